@@ -275,8 +275,36 @@ void place_memory::retire(std::shared_ptr<page_range> pages, std::vector<byte_ra
   add_retired({{{}, std::move(users)}, bytes, std::move(pages), std::move(mappings)});
 }
 
+std::optional<std::size_t> place_memory::free_on_gpu() const {
+  const context_scope scope(*machine_.gpu_driver(), machine_.location_of(place_));
+  std::size_t bytes = 0;
+  if (machine_.gpu_driver()->free_memory(&bytes) != result::success) return {};
+  return bytes;
+}
+
+/// The driver never refuses managed pages. On a full GPU they thrash, or their kernel faults, so
+/// this asks what others have taken. Visitors still on their way make one answer too high, and the
+/// lowest therefore stands.
+void place_memory::make_sure_of_pages(std::size_t bytes) {
+  const std::optional<std::size_t> unused = free_on_gpu();
+  if (!unused) return;
+  const std::size_t available = *unused + held();
+  const std::size_t most = available - std::min(available, margin_of(machine_.capacity(place_)));
+  if (available < refused_at_.value_or(no_budget) && most < ceiling_) {
+    ceiling_ = most;
+    refused_at_ = available;
+    require_room(bytes);
+  }
+  if (load() + bytes <= available) return;
+  throw refusal(concat("there is no room for ", size_text(bytes), " of managed memory at ",
+                       place_.name(), ", where ", size_text(*unused), " are free"),
+                account_, bytes);
+}
+
 void place_memory::admit_visitor(std::size_t bytes) {
   require_room(bytes);
+  if (divide_up(visiting_ + bytes, page()) > divide_up(visiting_, page()))
+    make_sure_of_pages(bytes);
   clear_space(bytes);
   visiting_ += bytes;
   held_ += bytes;
@@ -297,9 +325,9 @@ void place_memory::review_ceiling() {
   if (!refused_at_) return;
   std::size_t available = 0;
   if (place_.is_device() && !extension_.is_extension()) {
-    const context_scope scope(*machine_.gpu_driver(), machine_.location_of(place_));
-    if (machine_.gpu_driver()->free_memory(&available) != result::success) return;
-    available += held();
+    const std::optional<std::size_t> unused = free_on_gpu();
+    if (!unused) return;
+    available = *unused + held() - visiting_;  // they may not have arrived
     if (available <= *refused_at_ + margin_of(machine_.capacity(place_))) return;
     ceiling_ += available - *refused_at_;
     refused_at_ = available;

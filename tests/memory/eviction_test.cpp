@@ -203,5 +203,29 @@ TEST(eviction_on_a_full_gpu, never_oversubscribes_managed_memory) {
               throws<out_of_memory>("48 MiB", "dev0", "budget is 16 MiB"));
 }
 
+TEST(eviction_on_a_full_gpu, leaves_room_for_managed_memory_beside_another_library) {
+  const simulation sim({.gpus = 1, .memory = 128 * mib});
+  runtime rt = sim.start();
+  const exec_place gpu = exec_place::device(0);
+  const detail::topology same_gpu(sim.driver, {0});
+  void* const taken = allocate_raw(same_gpu, detail::place_id::device(0), 100 * mib, {});
+  auto x = rt.create<word>(words_in(48));
+  write_codes(rt, exec_place::host(), x.write().at(data_place::managed()));
+  for_each_window(x, words_in(4), [&](const box<1>& cells) {
+    add(rt, gpu, x.rw(cells).at(data_place::managed()), 1);
+  });
+  rt.wait();
+  EXPECT_GE(sim.driver->peak_bytes(0), 120 * mib) << "it is prefetched";
+  EXPECT_LE(sim.driver->peak_bytes(0), 128 * mib);
+  expect_codes(rt, x.read(), 1);
+
+  touch(rt, gpu, x.read().at(data_place::managed()));
+  EXPECT_THAT([&] { rt.wait(); }, throws<out_of_memory>("managed memory at dev0"));
+  EXPECT_LE(sim.driver->peak_bytes(0), 128 * mib);
+  deallocate_raw(same_gpu, detail::place_id::device(0), taken, {});
+  touch(rt, gpu, x.read().at(data_place::managed()));
+  EXPECT_NO_THROW(rt.wait());
+}
+
 }  // namespace
 }  // namespace placid::testing

@@ -1,6 +1,7 @@
 // The memory of simulated GPUs: host memory, under CUDA's rules.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -48,6 +49,9 @@ public:
   [[nodiscard]] bool is_one_operand(std::uintptr_t begin, std::uintptr_t end) const;
 
   [[nodiscard]] std::size_t bytes_used(int gpu) const { return used_[gpu]; }
+  [[nodiscard]] std::size_t bytes_free(int gpu) const {
+    return std::max(machine_.gpus[gpu].memory - used_[gpu], managed_[gpu]) - managed_[gpu];
+  }
   [[nodiscard]] std::size_t peak_bytes(int gpu) const { return peaks_[gpu]; }
   [[nodiscard]] std::size_t live_objects() const;
 

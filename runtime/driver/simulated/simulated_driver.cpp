@@ -203,9 +203,7 @@ result simulated_driver::allocate(memory_kind kind, std::size_t bytes, stream_ha
 }
 
 result simulated_driver::free_memory(std::size_t* bytes) {
-  return fallible("free_memory", [&](held_lock&) {
-    *bytes = info_.gpus[context_gpu()].memory - memory_.bytes_used(context_gpu());
-  });
+  return fallible("free_memory", [&](held_lock&) { *bytes = memory_.bytes_free(context_gpu()); });
 }
 
 result simulated_driver::prefetch(stream_handle order, std::byte* address, std::size_t bytes,

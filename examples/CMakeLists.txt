@@ -26,9 +26,12 @@ endfunction()
 
 function(placid_add_example name source)
   placid_add_program(${name} ${source})
-  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-  target_link_libraries(${name} PRIVATE CLI11::CLI11 ${ARGN})
+  target_link_libraries(${name} PRIVATE command_line ${ARGN})
 endfunction()
+
+placid_add_example_library(command_line common/command_line.cpp)
+target_link_libraries(command_line PRIVATE CLI11::CLI11)
+target_compile_options(command_line PRIVATE -O0)
 
 placid_add_example_library(matrix_market common/matrix_market.cpp)
 target_include_directories(matrix_market SYSTEM PRIVATE ${CHOLMOD_INCLUDE_DIR})

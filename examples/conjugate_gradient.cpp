@@ -201,20 +201,16 @@ int solve(const compressed_rows& a, double tolerance, index_t most_iterations) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("A sparse solve over all devices. PLACID_MACHINE chooses where it runs.",
-               "conjugate_gradient");
+  examples::command_line app("conjugate_gradient", "A sparse solve over all devices.");
   index_t side = 256;
   index_t most_iterations = 100'000;
   double tolerance = 1e-8;
   std::optional<std::string> input;
-  CLI::Option* n = examples::add_count(app, "--n", side, 1 << 14,
-                                       "Points along a side of a 2-D Poisson problem (256)");
-  app.add_option("--input", input, "A symmetric positive definite Matrix Market file")->excludes(n);
-  examples::add_amount(app, "--tolerance", tolerance,
-                       "The relative residual at which to stop (1e-8)");
-  examples::add_count(app, "--iterations", most_iterations, index_t{1} << 40,
-                      "The most to run (100000)");
-  return examples::parse_and_run(app, argc, argv, [&] {
+  app.add_count("--n", side, 1 << 14, "Points along a side of a 2-D Poisson problem (256)");
+  app.add_file("--input", input, "A symmetric positive definite Matrix Market file", "--n");
+  app.add_amount("--tolerance", tolerance, "The relative residual at which to stop (1e-8)");
+  app.add_count("--iterations", most_iterations, index_t{1} << 40, "The most to run (100000)");
+  return app.parse_and_run(argc, argv, [&] {
     return solve(input ? from_file(*input) : poisson(side), tolerance, most_iterations);
   });
 }

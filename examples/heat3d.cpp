@@ -104,17 +104,13 @@ int run(index_t n, index_t steps, const std::vector<index_t>& shape) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("Heat in a cube, over a grid of devices. PLACID_MACHINE chooses where it runs.",
-               "heat3d");
+  examples::command_line app("heat3d", "Heat in a cube, over a grid of devices.");
   index_t n = 128;
   index_t steps = 100;
   std::vector<index_t> shape;
-  examples::add_count(app, "--n", n, 1 << 16, "Cells along a side (128)");
-  examples::add_count(app, "--steps", steps, index_t{1} << 40, "Time steps (100)");
-  app.add_option("--grid", shape,
-                 "The grid's shape, such as 4, 2x2 or 2x2x2 (all devices in a line)")
-      ->delimiter('x')
-      ->expected(1, 3)
-      ->check(CLI::Range(1, 64));
-  return examples::parse_and_run(app, argc, argv, [&] { return run(n, steps, shape); });
+  app.add_count("--n", n, 1 << 16, "Cells along a side (128)");
+  app.add_count("--steps", steps, index_t{1} << 40, "Time steps (100)");
+  app.add_shape("--grid", shape,
+                "The grid's shape, such as 4, 2x2 or 2x2x2 (all devices in a line)");
+  return app.parse_and_run(argc, argv, [&] { return run(n, steps, shape); });
 }

@@ -1,4 +1,5 @@
 // C -= A Bᵀ, over windows of three single arrays that need not fit a device.
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <numeric>
@@ -127,12 +128,11 @@ int run(index_t n, index_t side, const examples::budget_option& budget) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("An FP64 matrix product, out of core. PLACID_MACHINE chooses where it runs.",
-               "matrix_product");
+  examples::command_line app("matrix_product", "An FP64 matrix product, out of core.");
   index_t n = 0;
   index_t side = 0;
-  examples::add_count(app, "--n", n, 1 << 20, "Order of the matrices (2048; 16384 on a GPU)");
-  examples::add_count(app, "--window", side, 1 << 20, "Order of a window (256; 4096 on a GPU)");
+  app.add_count("--n", n, 1 << 20, "Order of the matrices (2048; 16384 on a GPU)");
+  app.add_count("--window", side, 1 << 20, "Order of a window (256; 4096 on a GPU)");
   examples::budget_option budget(app);
-  return examples::parse_and_run(app, argc, argv, [&] { return run(n, side, budget); });
+  return app.parse_and_run(argc, argv, [&] { return run(n, side, budget); });
 }

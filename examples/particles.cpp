@@ -1,4 +1,5 @@
 // A pulse of particles crosses a tube. Their arrays grow as they enter, and shrink as they leave.
+#include <cmath>
 #include <iostream>
 
 #include "common/budget.hpp"
@@ -170,13 +171,11 @@ int run(index_t peak, index_t steps, const examples::budget_option& budget) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("Particles in arrays that grow and shrink. PLACID_MACHINE chooses where it runs.",
-               "particles");
+  examples::command_line app("particles", "Particles in arrays that grow and shrink.");
   index_t peak = 200'000;
   index_t steps = 60;
-  examples::add_count(app, "--source", peak, 1 << 30,
-                      "The most particles to enter in a step (200000)");
-  examples::add_count(app, "--steps", steps, 1 << 20, "Time steps (60)");
+  app.add_count("--source", peak, 1 << 30, "The most particles to enter in a step (200000)");
+  app.add_count("--steps", steps, 1 << 20, "Time steps (60)");
   examples::budget_option budget(app);
-  return examples::parse_and_run(app, argc, argv, [&] { return run(peak, steps, budget); });
+  return app.parse_and_run(argc, argv, [&] { return run(peak, steps, budget); });
 }

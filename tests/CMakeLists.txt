@@ -9,15 +9,21 @@ add_library(test_support STATIC support/machines.cpp support/work.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gtest_main)
 # The tests' own code need not be fast, and optimising it takes most of the build.
-target_compile_options(test_support PUBLIC $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
+if(NOT PLACID_SANITIZE)
+  target_compile_options(test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+endif()
 placid_set_warnings(test_support)
 
 function(placid_add_tests name)
   placid_add_program(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
   # Loading the CUDA libraries from a cold disk can outlast the default of 5 s.
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES DISCOVERY_TIMEOUT 120
-                       PROPERTIES TIMEOUT 300)
+  set(discovery DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES DISCOVERY_TIMEOUT 120)
+  # While a test fills the GPU, other processes' managed memory would be oversubscribed.
+  set(fills_the_gpu *takes_most_of_the_gpu*)
+  gtest_discover_tests(${name} ${discovery} TEST_FILTER -${fills_the_gpu} PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name} ${discovery} TEST_FILTER ${fills_the_gpu}
+                       PROPERTIES TIMEOUT 300 RUN_SERIAL ON)
 endfunction()
 
 placid_compile_for_gpus(support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp

@@ -1,5 +1,6 @@
 // Factors a symmetric positive definite matrix, then reports the speed and checks the result.
 #include <chrono>
+#include <cmath>
 #include <iomanip>
 #include <iostream>
 #include <optional>
@@ -104,16 +105,13 @@ int run(const options& chosen, const budget_option& budget) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("Tiled FP64 Cholesky factorisation. PLACID_MACHINE chooses where it runs.",
-               "cholesky");
+  command_line app("cholesky", "Tiled FP64 Cholesky factorisation.");
   options chosen;
-  CLI::Option* n = add_count(app, "--n", chosen.n, 1 << 22,
-                             "Order of a generated matrix (4096; 16384 on a GPU)");
-  add_count(app, "--tile", chosen.tile, 1 << 22, "Order of a tile (256; 2048 on a GPU)");
-  app.add_option("--input", chosen.input, "A symmetric positive definite Matrix Market file")
-      ->excludes(n);
+  app.add_count("--n", chosen.n, 1 << 22, "Order of a generated matrix (4096; 16384 on a GPU)");
+  app.add_count("--tile", chosen.tile, 1 << 22, "Order of a tile (256; 2048 on a GPU)");
+  app.add_file("--input", chosen.input, "A symmetric positive definite Matrix Market file", "--n");
   app.add_flag("--right-looking", chosen.right_looking,
                "Submit the same tasks in right-looking order");
   budget_option budget(app);
-  return parse_and_run(app, argc, argv, [&] { return run(chosen, budget); });
+  return app.parse_and_run(argc, argv, [&] { return run(chosen, budget); });
 }

@@ -1,25 +1,18 @@
 // The --budget option.
 #pragma once
 
-#include <CLI/CLI.hpp>
+#include <algorithm>
 #include <placid/placid.hpp>
 #include <string>
+
+#include "common/command_line.hpp"
 
 namespace examples {
 
 class budget_option {
 public:
-  explicit budget_option(CLI::App& app) {
-    const auto read = [this](const std::string& text) {
-      try {
-        bytes_ = placid::parse_size(text);
-      } catch (const placid::usage_error& problem) {
-        throw CLI::ValidationError("--budget", problem.what());
-      }
-    };
-    app.add_option_function<std::string>("--budget", read,
-                                         "Memory to use on each device, such as 512M or 4.7G (all)")
-        ->type_name("SIZE");
+  explicit budget_option(command_line& app) {
+    app.add_size("--budget", bytes_, "Memory to use on each device, such as 512M or 4.7G (all)");
   }
   budget_option(const budget_option&) = delete;
   budget_option& operator=(const budget_option&) = delete;

@@ -1,51 +1,48 @@
-// What the examples' command lines share.
+// The examples' options. CLI11 stays in one source file, since it takes longer to compile than most
+// of the programs do.
 #pragma once
 
-#include <CLI/CLI.hpp>
-#include <algorithm>
-#include <cmath>
+#include <cstddef>
 #include <cstdint>
-#include <iostream>
+#include <functional>
+#include <memory>
+#include <optional>
 #include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming): the library's name
+class App;       // NOLINT(readability-identifier-naming)
+}
 
 namespace examples {
 
-/// An option that takes a whole number from 1 to `most`.
-inline CLI::Option* add_count(CLI::App& app, const std::string& name, std::int64_t& value,
-                              std::int64_t most, const std::string& help) {
-  // CLI11 would take 010 for octal.
-  const auto decimal = [](const std::string& text) {
-    return text.substr(std::min(text.find_first_not_of('0'), text.size() - 1));
-  };
-  return app.add_option(name, value, help)
-      ->transform(decimal)
-      ->check(CLI::Range(std::int64_t{1}, most));
-}
+class command_line {
+public:
+  using text = const std::string&;
 
-/// An option that takes a finite number above 0.
-inline CLI::Option* add_amount(CLI::App& app, const std::string& name, double& value,
-                               const std::string& help) {
-  const auto check = [](const std::string& text) -> std::string {
-    double given = 0;
-    const bool is_good =
-        CLI::detail::lexical_cast(text, given) && std::isfinite(given) && given > 0;
-    return is_good ? "" : text + " is not a number above 0, such as 2.5 or 1e-8";
-  };
-  return app.add_option(name, value, help)->check(check);
-}
+  command_line(text program, text purpose);
+  command_line(const command_line&) = delete;
+  command_line& operator=(const command_line&) = delete;
+  ~command_line();
 
-/// Parses the arguments, then returns run(), or 1 after printing what it threw.
-template <class Run>
-int parse_and_run(CLI::App& app, int argc, char** argv, Run run) {
-  try {
-    app.parse(argc, argv);
-    return run();
-  } catch (const CLI::ParseError& problem) {
-    return app.exit(problem);
-  } catch (const std::exception& problem) {
-    std::cerr << app.get_name() << ": " << problem.what() << '\n';
-    return 1;
-  }
-}
+  /// A whole number from 1 to `most`.
+  void add_count(text name, std::int64_t& value, std::int64_t most, text help);
+  /// A finite number above 0.
+  void add_amount(text name, double& value, text help);
+  /// Bytes, as placid::parse_size reads them.
+  void add_size(text name, std::size_t& value, text help);
+  /// Up to three extents, as in 2x2x2.
+  void add_shape(text name, std::vector<std::int64_t>& value, text help);
+  void add_choice(text name, std::string& value, const std::vector<std::string>& among, text help);
+  /// It may not be given together with the option named by `excluded`.
+  void add_file(text name, std::optional<std::string>& value, text help, text excluded = {});
+  void add_flag(text name, bool& value, text help);
+
+  /// Parses the arguments, then returns run(), or 1 after printing what it threw.
+  int parse_and_run(int argc, char** argv, const std::function<int()>& run);
+
+private:
+  std::unique_ptr<CLI::App> app_;
+};
 
 }  // namespace examples

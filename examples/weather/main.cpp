@@ -1,7 +1,10 @@
 // Runs the atmosphere model over all devices, and checks that it kept its mass.
+#include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <iostream>
 #include <map>
 #include <optional>
 
@@ -66,15 +69,15 @@ int run(const options& chosen) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("A two-dimensional dry atmosphere. PLACID_MACHINE chooses where it runs.",
-               "weather");
+  examples::command_line app("weather", "A two-dimensional dry atmosphere.");
   options chosen;
-  app.add_option("--case", chosen.scenario, "What disturbs the air (thermal)")
-      ->transform(CLI::IsMember(scenarios, CLI::ignore_case));
-  examples::add_count(app, "--nx", chosen.nx, 1 << 20, "Cells across (100)");
-  examples::add_count(app, "--nz", chosen.nz, 1 << 20, "Cells upward (50)");
-  examples::add_amount(app, "--time", chosen.time, "Seconds to simulate (400)");
-  app.add_option("--picture", chosen.picture,
-                 "A PNG file for the potential temperature's departure from 300 K");
-  return examples::parse_and_run(app, argc, argv, [&] { return run(chosen); });
+  std::vector<std::string> names(scenarios.size());
+  std::ranges::transform(scenarios, names.begin(), [](const auto& each) { return each.first; });
+  app.add_choice("--case", chosen.scenario, names, "What disturbs the air (thermal)");
+  app.add_count("--nx", chosen.nx, 1 << 20, "Cells across (100)");
+  app.add_count("--nz", chosen.nz, 1 << 20, "Cells upward (50)");
+  app.add_amount("--time", chosen.time, "Seconds to simulate (400)");
+  app.add_file("--picture", chosen.picture,
+               "A PNG file for the potential temperature's departure from 300 K");
+  return app.parse_and_run(argc, argv, [&] { return run(chosen); });
 }

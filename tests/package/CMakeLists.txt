@@ -2,10 +2,10 @@
 
 set(prefix "${CMAKE_CURRENT_BINARY_DIR}/installed here")
 
-function(placid_test_consumer way language)
+function(placid_test_consumer way language folder)
   set(name package.${way}_serves_a_${language}_program)
   add_test(NAME ${name} COMMAND ${CMAKE_CTEST_COMMAND}
-    --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/consumer ${CMAKE_CURRENT_BINARY_DIR}/${way}_${language}
+    --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/consumer ${CMAKE_CURRENT_BINARY_DIR}/${folder}
     --build-generator ${CMAKE_GENERATOR} --build-noclean
     --build-options -DWAY=${way} -DMAIN_LANGUAGE=${language} -DPLACID_SOURCE=${PROJECT_SOURCE_DIR}
                     -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DTBB_DIR=${TBB_DIR} ${ARGN}
@@ -16,14 +16,17 @@ function(placid_test_consumer way language)
   endif()
 endfunction()
 
-placid_test_consumer(add_subdirectory CXX)
-placid_test_consumer(FetchContent CXX)
+# These two take turns in one build folder, so that the library is compiled once.
+placid_test_consumer(add_subdirectory CXX from_source)
+placid_test_consumer(FetchContent CXX from_source)
+set_tests_properties(package.add_subdirectory_serves_a_CXX_program
+                     package.FetchContent_serves_a_CXX_program PROPERTIES RESOURCE_LOCK from_source)
 if(PLACID_INSTALL)
   add_test(NAME package.installs COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
   set_tests_properties(package.installs PROPERTIES FIXTURES_SETUP installed TIMEOUT 60)
-  placid_test_consumer(find_package CXX -DCMAKE_PREFIX_PATH=${prefix})
+  placid_test_consumer(find_package CXX found -DCMAKE_PREFIX_PATH=${prefix})
   if(PLACID_CUDA)
-    placid_test_consumer(find_package CUDA -DCMAKE_PREFIX_PATH=${prefix}
+    placid_test_consumer(find_package CUDA found_by_nvcc -DCMAKE_PREFIX_PATH=${prefix}
                          -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER})
   endif()
 endif()

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <placid/placid.hpp>
+#include <utility>
 #include <vector>
 
 namespace placid::testing {
@@ -64,14 +65,10 @@ std::vector<std::remove_const_t<T>> values_of(runtime& rt, const logical_data<T>
 /// Calls action(point) for each cell, with the last index fastest.
 template <int N, class Action>
 void for_each_point(const box<N>& cells, Action action) {
-  for (index_t k = 0; k < cells.size(); ++k) {
-    detail::point<N> at;
-    index_t rest = k;
-    for (int d = N - 1; d >= 0; --d) {
-      at[d] = cells.lo[d] + rest % cells.extent(d);
-      rest /= cells.extent(d);
-    }
-    action(at);
+  detail::point<N> at = cells.lo;
+  for (index_t left = cells.size(); left > 0; --left) {
+    action(std::as_const(at));
+    for (int d = N - 1; d >= 0 && ++at[d] == cells.hi[d]; --d) at[d] = cells.lo[d];
   }
 }
 

@@ -5,7 +5,7 @@ project(consumer LANGUAGES CXX ${MAIN_LANGUAGE})
 if(WAY STREQUAL find_package)
   find_package(placid 0.1 REQUIRED)
 elseif(WAY STREQUAL add_subdirectory)
-  add_subdirectory(${PLACID_SOURCE} placid)
+  add_subdirectory(${PLACID_SOURCE} _deps/placid-build)  # where FetchContent builds it
 else()
   include(FetchContent)
   FetchContent_Declare(placid SOURCE_DIR ${PLACID_SOURCE})

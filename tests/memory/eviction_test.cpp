@@ -89,13 +89,13 @@ TEST_P(eviction, refuses_a_task_that_cannot_fit_at_once_and_loses_nothing) {
   rt.set_budget(there, 5 * mib);
   const auto x = coded(words_in(3)).named("pressure");
   const auto y = coded(words_in(3)).named("density");
-  const std::size_t tasks = rt.stats().tasks();
+  const std::size_t submitted = rt.stats().tasks();
   EXPECT_THAT(
       [&] {
         rt.task(gpu, task_name("flux"), x.read(), y.rw(), [](stream, auto, auto) { FAIL(); });
       },
       throws<out_of_memory>("flux", "pressure", "density", "6291456 bytes", "budget is 5 MiB"));
-  EXPECT_EQ(rt.stats().tasks(), tasks);
+  EXPECT_EQ(rt.stats().tasks(), submitted);
   add(rt, gpu, y.rw(), 2);
   expect_codes(rt, x.read());
   expect_codes(rt, y.read(), 2);

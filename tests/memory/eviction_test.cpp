@@ -207,10 +207,10 @@ TEST(eviction_on_a_full_gpu, leaves_room_for_managed_memory_beside_another_libra
   const simulation sim({.gpus = 1, .memory = 128 * mib});
   runtime rt = sim.start();
   const exec_place gpu = exec_place::device(0);
-  const detail::topology same_gpu(sim.driver, {0});
-  void* const taken = allocate_raw(same_gpu, detail::place_id::device(0), 100 * mib, {});
   auto x = rt.create<word>(words_in(48));
   write_codes(rt, exec_place::host(), x.write().at(data_place::managed()));
+  const detail::topology same_gpu(sim.driver, {0});
+  void* const taken = allocate_raw(same_gpu, detail::place_id::device(0), 100 * mib, {});
   for_each_window(x, words_in(4), [&](const box<1>& cells) {
     add(rt, gpu, x.rw(cells).at(data_place::managed()), 1);
   });

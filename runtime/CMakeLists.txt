@@ -16,6 +16,8 @@ add_library(placid
   submit/loop_parts.cpp
   submit/memory_control.cpp
   submit/placement.cpp
+  submit/player.cpp
+  submit/recording.cpp
   submit/runtime.cpp
   submit/statistics.cpp
   submit/window.cpp
@@ -33,15 +35,21 @@ add_library(placid
   coherence/cell.cpp
   coherence/place_memory.cpp
   execute/arena.cpp
+  execute/capture.cpp
   execute/completion_watcher.cpp
   execute/device_lanes.cpp
   execute/device_set.cpp
+  execute/draft.cpp
   execute/executor.cpp
   execute/failure_log.cpp
+  execute/frozen_body.cpp
+  execute/graph_cache.cpp
   execute/host_pool.cpp
   execute/lane.cpp
+  execute/launching.cpp
   execute/loop_launch.cpp
   execute/performer.cpp
+  execute/replayer.cpp
   execute/status_words.cpp
   execute/stream.cpp
   execute/task_graph.cpp
@@ -58,12 +66,14 @@ add_library(placid
   places/settings.cpp
   places/topology.cpp
   driver/cuda/cuda_driver.cpp
+  driver/cuda/cuda_graphs.cpp
   driver/cuda/loader.cpp
   driver/cuda/strided_kernels.cpp
   driver/driver.cpp
   driver/result.cpp
   driver/simulated/memory_model.cpp
   driver/simulated/simulated_driver.cpp
+  driver/simulated/simulated_graphs.cpp
   driver/simulated/stream_model.cpp
   driver/simulated/work_runner.cpp
   geometry/copy_shape.cpp

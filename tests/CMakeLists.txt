@@ -48,12 +48,15 @@ placid_add_tests(placid_tests
   places/extension_test.cpp
   places/places_test.cpp
   random/random_program_test.cpp
+  replay/automatic_test.cpp
+  replay/recording_test.cpp
+  replay/repeat_while_test.cpp
   submit/data_test.cpp
   submit/usage_error_test.cpp)
 
 if(PLACID_CUDA)
   target_sources(placid_tests PRIVATE
-    driver/cuda_abi_test.cpp gpu/cuda_interop_test.cu gpu/host_compiled_loop.cpp)
+    driver/cuda_abi_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/host_compiled_loop.cpp)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)
   find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   set_source_files_properties(driver/cuda_abi_test.cpp PROPERTIES

@@ -4,7 +4,9 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <functional>
 #include <iterator>
+#include <limits>
 #include <memory>
 #include <placid/budget.hpp>
 #include <placid/detail/loop_call.hpp>
@@ -13,6 +15,7 @@
 #include <placid/guard.hpp>
 #include <placid/logical_data.hpp>
 #include <placid/machine.hpp>
+#include <placid/recording.hpp>
 #include <placid/statistics.hpp>
 #include <span>
 #include <string>
@@ -39,6 +42,8 @@ struct runtime_options {
   int host_threads = 0;
   /// Submission waits while this many tasks and copies are unfinished.
   std::size_t backlog = 8192;
+  /// Whether repeating tasks are issued as graphs. PLACID_REPLAY=off stops that too.
+  bool automatic_replay = true;
 };
 
 /// A program gives the result it would give if its tasks ran one at a time, in the order
@@ -168,7 +173,7 @@ public:
   template <class T, int N>
   void fill(const data_access<T, N>& to, const std::type_identity_t<T>& value) {
     static_assert(!std::is_const_v<T>, "fill needs write() or rw()");
-    submit_fill(to, std::addressof(value));
+    submit_fill(to, std::as_bytes(std::span(std::addressof(value), 1)));
   }
 
   /// The regions have equal shapes, and may overlap.
@@ -205,6 +210,30 @@ public:
   /// Returns idle memory to the driver. Freed memory that queued work still uses follows when that
   /// has finished.
   void trim();
+
+  /// Calls `tasks` once, and keeps what this thread submits meanwhile, without running it. Handles
+  /// and captures are frozen.
+  template <class Tasks>
+  [[nodiscard]] recording record(Tasks&& tasks) {
+    return recording(write_script([&] { tasks(); }));
+  }
+
+  /// Records `tasks`, then runs them while the flag is nonzero, testing first. It waits for the
+  /// last test, and returns the rounds that ran. Inside a recording it is recorded, and returns 0.
+  template <class T, class Tasks>
+  index_t repeat_while(const logical_data<T, 0>& flag, index_t max_rounds, Tasks&& tasks) {
+    static_assert((std::is_arithmetic_v<T> || std::is_enum_v<T>)&&sizeof(T) <= 8,
+                  "a flag is a number of at most 8 bytes");
+    // Negative zero is zero.
+    const std::uint64_t sign =
+        std::is_floating_point_v<T> ? std::uint64_t{1} << (8 * sizeof(T) - 1) : 0;
+    return repeat({flag.read(), sizeof(T), ~sign}, max_rounds, [&] { tasks(); });
+  }
+
+  template <class T, class Tasks>
+  index_t repeat_while(const logical_data<T, 0>& flag, Tasks&& tasks) {
+    return repeat_while(flag, std::numeric_limits<index_t>::max(), tasks);
+  }
 
   /// Waits for everything submitted. Throws the earliest failure not yet reported.
   void wait();
@@ -282,11 +311,13 @@ private:
   std::shared_ptr<detail::array_handle> make_array(const detail::array_description& array);
   void submit(const detail::task_call& call);
   void submit_parts(const detail::task_call& call);
-  void submit_fill(const detail::access_data& to, const void* element);
+  void submit_fill(const detail::access_data& to, std::span<const std::byte> element);
   void submit_prefetch(const detail::access_data& access);
   void submit_migration(const detail::access_data& all);
   void submit_discard(const detail::access_data& all);
   void submit_copy(const detail::access_data& from, const detail::access_data& to);
+  std::shared_ptr<const detail::script> write_script(const std::function<void()>& tasks);
+  index_t repeat(const detail::loop_flag& flag, index_t most, const std::function<void()>& tasks);
   detail::hold_pointer hold(const detail::access_data& access, std::byte* packed_view);
   void read_value(const detail::access_data& scalar, std::span<std::byte> value);
 

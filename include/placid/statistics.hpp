@@ -26,12 +26,17 @@ struct place_counters {
 class statistics {
 public:
   statistics() = default;
-  statistics(std::size_t tasks, std::size_t machine_places,
+  statistics(std::size_t tasks, std::size_t replayed, std::size_t machine_places,
              std::vector<detail::place_counters> places)
-      : tasks_(tasks), machine_places_(machine_places), places_(std::move(places)) {}
+      : tasks_(tasks),
+        replayed_(replayed),
+        machine_places_(machine_places),
+        places_(std::move(places)) {}
 
   /// Tasks, loops, fills and copies.
   [[nodiscard]] std::size_t tasks() const { return tasks_; }
+  /// Those of them that have been issued as part of a graph, recorded or not.
+  [[nodiscard]] std::size_t tasks_replayed() const { return replayed_; }
 
   /// The payload that coherence moved, once for each hop between two places.
   [[nodiscard]] std::size_t bytes_copied() const;
@@ -54,6 +59,7 @@ private:
   [[nodiscard]] const detail::place_counters& counters_of(const data_place& place) const;
 
   std::size_t tasks_ = 0;
+  std::size_t replayed_ = 0;
   std::size_t machine_places_ = 0;
   std::vector<detail::place_counters> places_;
 };

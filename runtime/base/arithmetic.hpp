@@ -1,7 +1,8 @@
-// Rounding. Only divide_down takes negative values.
+// Rounding and hashing. Only divide_down takes negative values.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 namespace placid::detail {
@@ -27,6 +28,11 @@ constexpr T round_up(T value, std::type_identity_t<T> unit) {
 template <class T>
 constexpr T round_down(T value, std::type_identity_t<T> unit) {
   return value / unit * unit;
+}
+
+/// Its high bits depend on all of the value's.
+constexpr std::uint64_t scrambled(std::uint64_t value) {
+  return value * 0x9E3779B97F4A7C15U;
 }
 
 }  // namespace placid::detail

@@ -47,6 +47,10 @@ struct array_state {
   /// Takes a copy out of some cells, and appends their unfinished users.
   void leave(const instance& copy, const region& cut, std::vector<op_ref>& users);
 
+  /// Tells it from other arrays, in the patterns of operations.
+  [[nodiscard]] std::uint64_t pattern() const {
+    return is_temporary ? 0 : reinterpret_cast<std::uintptr_t>(this);
+  }
   [[nodiscard]] int slowest() const { return shape.order.front(); }
   /// A copy's box, without its margin.
   [[nodiscard]] region cells_in(const instance& copy) const {
@@ -61,6 +65,7 @@ struct array_state {
   std::vector<std::unique_ptr<instance>> copies;
   instance* adopted = nullptr;
   bool has_grown = false;
+  bool is_temporary = false;  // it lasts for one call
   /// The composite that it was last admitted at, and the pages' owners there.
   data_place composite;
   std::shared_ptr<page_owners> composite_owners;

@@ -16,7 +16,9 @@ void replica::thin_readers() {
       point = op->issued;
       if (point.where == nullptr || point.where->reached(point.sequence)) continue;
       // Waiting for a later operation on a lane covers an earlier one.
-      if (point.where == last.where && point.sequence >= last.sequence) --kept;
+      if (point.where == last.where && point.sequence >= last.sequence &&
+          point.where->keeps_order())
+        --kept;
     }
     last = point;
     readers[kept++] = reader;

@@ -67,12 +67,23 @@ struct kernel_launch {
   std::array<unsigned, 3> grid{1, 1, 1};
   std::array<unsigned, 3> block{1, 1, 1};
   void** arguments = nullptr;
+  /// The arguments' sizes, in static memory. They are needed only to hold a launch back.
+  std::span<const std::size_t> sizes{};
+  unsigned shared_bytes = 0;
 
-  /// If the launch succeeds this is called once, with `run` false if a fault dropped the work.
-  void (*host_form)(void* context, bool run) = nullptr;
+  /// Returns false if it failed. A fault drops it, and a loop in a graph repeats it.
+  bool (*host_form)(void* context) = nullptr;
+  /// If the launch succeeds, this is called once, at the end.
+  void (*release)(void* context) = nullptr;
   void* context = nullptr;
   std::span<const footprint> footprints{};
+
+  void let_go() const {
+    if (release != nullptr) release(context);
+  }
 };
+
+class graph_driver;
 
 /// A device_error that keeps the driver's code.
 class driver_failure : public device_error {
@@ -160,6 +171,8 @@ public:
   /// Moves the pages of managed memory to a location. It changes no value.
   virtual result prefetch(stream_handle order, std::byte* address, std::size_t bytes,
                           int location) = 0;
+
+  virtual graph_driver& graphs() = 0;
 
   /// Tells the simulated driver which bytes the CPU is using, until the ticket is handed back.
   virtual std::uint64_t begin_host_access(std::span<const footprint> /*bytes*/) { return 0; }

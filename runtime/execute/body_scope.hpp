@@ -7,11 +7,20 @@
 
 namespace placid::detail {
 
+class capture;
+class draft;
+
 class body_scope {
 public:
-  /// `issuing` is the lane that a stream body is enqueueing on.
-  explicit body_scope(operation& op, lane* issuing = nullptr)
-      : op_(op), issuing_(issuing), outer_(std::exchange(innermost_, this)) {}
+  /// `issuing` is the lane that a stream body is enqueueing on. While `drafting`, kernels go there
+  /// instead.
+  explicit body_scope(operation& op, lane* issuing = nullptr, draft* drafting = nullptr,
+                      capture* capturing = nullptr)
+      : op_(op),
+        issuing_(issuing),
+        drafting_(drafting),
+        capturing_(capturing),
+        outer_(std::exchange(innermost_, this)) {}
   body_scope(const body_scope&) = delete;
   body_scope& operator=(const body_scope&) = delete;
   ~body_scope() { innermost_ = outer_; }
@@ -30,12 +39,16 @@ public:
 
   [[nodiscard]] operation& op() const { return op_; }
   [[nodiscard]] lane* issuing() const { return issuing_; }
+  [[nodiscard]] draft* drafting() const { return drafting_; }
+  [[nodiscard]] capture* capturing() const { return capturing_; }
 
 private:
   static inline thread_local body_scope* innermost_ = nullptr;
 
   operation& op_;
   lane* issuing_;
+  draft* drafting_;
+  capture* capturing_;
   body_scope* outer_;
 };
 

@@ -9,7 +9,7 @@ device_lanes::device_lanes(const topology& machine, failure_log& failures, place
   for (std::size_t i = 0; i < lane_count; ++i) {
     // Copies are urgent too, since a strided one is a kernel.
     lanes_.emplace_back(machine, failures, device, device.ordinal() * lane_count + i,
-                        i >= groups[0].count);
+                        i >= groups[0].count && i < first_for_graphs);
   }
 }
 

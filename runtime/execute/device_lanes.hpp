@@ -13,7 +13,7 @@ namespace placid::detail {
 
 class device_lanes {
 public:
-  static constexpr std::size_t lane_count = 12;
+  static constexpr std::size_t lane_count = 14;
 
   /// The device's context is current. Throws device_error.
   device_lanes(const topology& machine, failure_log& failures, place_id device);
@@ -26,6 +26,9 @@ public:
   lane& first_of(lane_class kind) { return lanes_[groups[static_cast<int>(kind)].first]; }
   /// For pieces of pageable data, which must not queue behind copies that wait for kernels.
   stream_handle staging_stream(bool uploads) { return lanes_[uploads ? 10 : 11].handle(); }
+
+  lane& for_graphs() { return lanes_[first_for_graphs]; }
+  lane& for_captures() { return lanes_[first_for_graphs + 1]; }
 
   std::deque<lane>& all() { return lanes_; }
 
@@ -41,7 +44,8 @@ private:
     std::uint64_t issued;  // to all the compute lanes
   };
 
-  /// By lane_class. The two staging lanes follow.
+  static constexpr std::size_t first_for_graphs = 12;
+  /// By lane_class. The lanes for staging, graphs and captures follow.
   static constexpr std::array<group, 4> groups{{{0, 4}, {4, 2}, {6, 2}, {8, 2}}};
 
   [[nodiscard]] bool is_among(const lane* candidate, group among) const;

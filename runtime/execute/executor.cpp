@@ -47,12 +47,13 @@ private:
   std::priority_queue<ready_operation> several_;
 };
 
-executor::executor(const topology& machine, int host_threads)
+executor::executor(const topology& machine, int host_threads, bool replays)
     : machine_(machine),
       devices_(machine, failures_),
       arena_(host_threads),
       pool_(arena_, &run_on_host),
       performer_(machine, failures_, devices_, pool_),
+      replayer_(machine, failures_, devices_, replays),
       watcher_(failures_, [this] { return poll(nullptr); }) {}
 
 void executor::start(operation* first) {
@@ -94,16 +95,32 @@ void executor::advance(operation& op, operation** keep) {
   }
 }
 
-void executor::issue(operation& op) {
+lane_point executor::enqueue(operation& op) {
   lane& order = op.lanes == lane_class::borrowed ? *op.borrowed_lane
                                                  : devices_.lanes(op.processor).choose(op);
+  const std::scoped_lock held(order.issuing());
+  const context_scope context(*machine_.gpu_driver(), machine_.location_of(op.processor));
+  for (const edge& each : op.edges) order.wait_for(each.after);
+  performer_.enqueue(op, order, context);
+  return {&order, order.count_issued(op.is_small)};
+}
+
+lane_point executor::hold(operation& op) {
+  thread_local draft work;  // what a body submits is issued after it, so one is enough
+  const int gpu = machine_.location_of(op.processor);
+  work.begin(op.processor, gpu);
   {
-    const std::scoped_lock held(order.issuing());
-    const context_scope context(*machine_.gpu_driver(), machine_.location_of(op.processor));
-    for (const edge& each : op.edges) order.wait_for(each.after);
-    performer_.enqueue(op, order, context);
-    op.issued = {&order, order.count_issued(op.is_small)};
+    const context_scope context(*machine_.gpu_driver(), gpu);
+    performer_.enqueue(op, devices_.lanes(op.processor).for_graphs(), context, &work);
   }
+  if (work.size() == 0) work.add_nothing();
+  const lane_point point = replayer_.hold(op, work);
+  work.clear();
+  return point;
+}
+
+void executor::issue(operation& op) {
+  op.issued = replayer_.wants(op) ? hold(op) : enqueue(op);
   if (op.status == nullptr) return resolve(op, nullptr);
   op.kind = operation_kind::status;
   op.edges.assign(1, {.after = op.issued});
@@ -179,6 +196,7 @@ std::shared_ptr<const failure> executor::await(waiter& signal, bool helps) {
 
 void executor::make_progress() {
   constexpr std::chrono::microseconds moment(100);
+  replayer_.keep_busy();
   if (failures_.faulted()) devices_.for_each_lane([](lane& each) { each.drain(); });
   const clock::time_point end = clock::now() + moment;
   if (pool_.help([end] { return clock::now() >= end; })) return;
@@ -189,6 +207,7 @@ void executor::make_progress() {
 void executor::stop() {
   watcher_.stop();
   pool_.stop();
+  replayer_.stop();
   devices_.for_each_lane([](lane& each) { each.close(); });
 }
 

@@ -8,6 +8,7 @@
 #include "execute/device_set.hpp"
 #include "execute/host_pool.hpp"
 #include "execute/performer.hpp"
+#include "execute/replayer.hpp"
 #include "execute/waiter.hpp"
 
 namespace placid::detail {
@@ -17,12 +18,13 @@ namespace placid::detail {
 /// takes the engine's lock, and none of it may be called with that lock held, but for poll_lanes().
 class executor {
 public:
-  executor(const topology& machine, int host_threads);
+  executor(const topology& machine, int host_threads, bool replays);
   executor(const executor&) = delete;
   executor& operator=(const executor&) = delete;
 
   failure_log& failures() { return failures_; }
   device_set& devices() { return devices_; }
+  replayer& graphs() { return replayer_; }
   performer& work() { return performer_; }
 
   /// Starts a list of operations whose predecessors are all resolved.
@@ -49,6 +51,8 @@ private:
   bool poll_and_help(const std::function<bool()>& done, bool helps);
   void advance(operation& op, operation** keep);
   void issue(operation& op);
+  lane_point enqueue(operation& op);
+  lane_point hold(operation& op);
   void resolve(operation& op, operation** keep);
   static operation* run_on_host(operation& op);
 
@@ -58,6 +62,7 @@ private:
   arena arena_;
   host_pool pool_;
   performer performer_;
+  replayer replayer_;
   completion_watcher watcher_;
 };
 

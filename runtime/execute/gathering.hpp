@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/arithmetic.hpp"
 #include "base/spin.hpp"
 
 namespace placid::detail {
@@ -26,7 +27,7 @@ public:
   /// Counts a small operation whose type of body is `kind`. Returns whether it ends a window.
   bool count(const void* kind) {
     const std::uint64_t bit = std::uint64_t{1}
-                              << (reinterpret_cast<std::uintptr_t>(kind) * golden_ratio >> 58U);
+                              << (scrambled(reinterpret_cast<std::uintptr_t>(kind)) >> 58U);
     if (is_on() && (kinds_ & bit) == 0) interrupt();
     kinds_ |= bit;
     return ++counted_ >= window();
@@ -53,7 +54,6 @@ public:
   }
 
 private:
-  static constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15U;
   static constexpr int least_patience = 4;
 
   std::atomic<bool> on_{false};

@@ -74,10 +74,22 @@ std::uint64_t lane::count_issued(bool is_small) {
   return sequence;
 }
 
+void lane::count_launched(std::size_t operations) {
+  issued_.fetch_add(operations, std::memory_order_release);
+  const std::scoped_lock held(marking_);
+  mark_end();
+}
+
+void lane::launch_held(std::uint64_t sequence) {
+  if (sequence > issued())
+    holder_.load(std::memory_order_relaxed)->launch_through({this, sequence});
+}
+
 void lane::wait_for_other(lane_point point) {
+  if (is_after(point)) return;
   lane& other = *point.where;
   if (waited_.size() <= other.id_) waited_.resize(other.id_ + 1);
-  if (waited_[other.id_] >= point.sequence || other.reached(point.sequence)) return;
+  other.launch_held(point.sequence);
   const std::scoped_lock held(other.marking_);  // so that the event is not recycled meanwhile
   const mark* found = other.mark_covering(point.sequence);
   if (found != nullptr && succeeded(driver_.wait(stream_, found->event), "ordering streams")) {
@@ -86,6 +98,7 @@ void lane::wait_for_other(lane_point point) {
 }
 
 void lane::expect(std::uint64_t sequence) {
+  launch_held(sequence);
   const std::scoped_lock held(marking_);
   mark_covering(sequence);
 }

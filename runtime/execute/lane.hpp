@@ -14,6 +14,15 @@
 
 namespace placid::detail {
 
+/// Gives out points of a lane before their work has been launched.
+class held_work {
+public:
+  virtual void launch_through(lane_point point) = 0;
+
+protected:
+  ~held_work() = default;
+};
+
 /// A failure of any call that orders work faults the runtime, because later plans rest on that
 /// order. Any thread may call, except where a method says otherwise.
 class lane {
@@ -32,6 +41,7 @@ public:
   [[nodiscard]] stream_handle handle() const { return stream_; }
   [[nodiscard]] std::size_t id() const { return id_; }
   [[nodiscard]] place_id device() const { return device_; }
+  [[nodiscard]] int gpu() const { return gpu_; }
   [[nodiscard]] const exec_place& place() const { return place_; }
   [[nodiscard]] bool simulated() const { return driver_.info().simulated; }
 
@@ -41,8 +51,23 @@ public:
   void wait_for(lane_point point) {
     if (point.where != nullptr && point.where != this) wait_for_other(point);
   }
+  /// Whether wait_for() would do nothing.
+  [[nodiscard]] bool is_after(lane_point point) const {
+    const lane* other = point.where;
+    return other == nullptr || other == this || other->reached(point.sequence) ||
+           (other->id_ < waited_.size() && waited_[other->id_] >= point.sequence);
+  }
   /// Returns the sequence number of the operation just enqueued.
   std::uint64_t count_issued(bool is_small);
+
+  // A lane for graphs. Its holder's lock stands for issuing(), and issued() counts only what has
+  // been launched.
+  void set_holder(held_work* holder) { holder_.store(holder, std::memory_order_relaxed); }
+  void count_launched(std::size_t operations);
+  /// False if operations of one graph may run in either order.
+  [[nodiscard]] bool keeps_order() const {
+    return holder_.load(std::memory_order_relaxed) == nullptr;
+  }
 
   [[nodiscard]] std::uint64_t issued() const { return issued_.load(std::memory_order_acquire); }
   [[nodiscard]] bool reached(std::uint64_t sequence) const {
@@ -79,6 +104,7 @@ private:
 
   void wait_for_other(lane_point point);
   bool succeeded(result code, const char* action);
+  void launch_held(std::uint64_t sequence);
   void advance_to(std::uint64_t sequence);
   // With `marking_` held.
   void mark_end();
@@ -92,6 +118,8 @@ private:
   stream_handle stream_ = nullptr;
   std::atomic<std::uint64_t> issued_{0};
   std::atomic<std::uint64_t> completed_{0};
+
+  std::atomic<held_work*> holder_{nullptr};
 
   spin_mutex issuing_;
   std::vector<std::uint64_t> waited_;     // by lane id: how much of it this lane is ordered after

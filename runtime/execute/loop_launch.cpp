@@ -6,9 +6,8 @@
 
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
-#include "execute/lane.hpp"
+#include "execute/launching.hpp"
 #include "geometry/region.hpp"
-#include "places/stream_internals.hpp"
 
 namespace placid::detail {
 
@@ -76,7 +75,6 @@ void launch_loop(stream order, const loop_kernel& kernel, const region& range) {
   const index_t z_blocks = std::min(divide_up(extent(axes, 2), covered[2]), most_blocks);
   const indices limits{(most_x_blocks - 1) * covered[0], most_blocks * covered[1],
                        most_blocks * covered[2], most_blocks / z_blocks};
-  driver& gpu = stream_internals::owner(order)->gpu_driver();
   const auto launch = [&](const region& part) {
     loop_tile tile{{}, {}, part.lo[0], steps, 0, kernel.reversed};
     std::ranges::copy(part.lo, tile.lo);
@@ -88,9 +86,8 @@ void launch_loop(stream order, const loop_kernel& kernel, const region& range) {
     const std::array grid{static_cast<unsigned>(divide_up(part.hi[0] - tile.x_origin, covered[0])),
                           static_cast<unsigned>(divide_up(extent(part, 1), covered[1])),
                           tile.z_blocks * static_cast<unsigned>(extent(part, 3))};
-    gpu.check(gpu.launch(stream_internals::handle(order),
-                         {kernel.handle, grid, threads, kernel.arguments.data()}),
-              "launch a loop");
+    launch_or_draft(order, {kernel.handle, grid, threads, kernel.arguments.data(), kernel.sizes},
+                    "launch a loop");
   };
   for_each_part(axes, limits, kernel.rank - 1, launch);
 }
@@ -117,16 +114,17 @@ void launch_reduction(stream order, const loop_kernel& kernel, const region& ran
     rest /= length;
   }
   kernel.arguments[0] = &tile;
-  driver& gpu = stream_internals::owner(order)->gpu_driver();
-  gpu.check(gpu.launch(stream_internals::handle(order), {kernel.handle,
-                                                         {static_cast<unsigned>(shares), 1, 1},
-                                                         {loop_block_threads, 1, 1},
-                                                         kernel.arguments.data()}),
-            "launch a loop");
+  launch_or_draft(order,
+                  {kernel.handle,
+                   {static_cast<unsigned>(shares), 1, 1},
+                   {loop_block_threads, 1, 1},
+                   kernel.arguments.data(),
+                   kernel.sizes},
+                  "launch a loop");
 }
 
 void check_kernel_lookup(int code, const char* explanation) {
-  if (code != 0) throw device_error(concat("could not load a loop's kernel: ", explanation));
+  if (code != 0) throw device_error(concat("could not load a kernel: ", explanation));
 }
 
 }  // namespace placid::detail

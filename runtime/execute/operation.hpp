@@ -85,6 +85,9 @@ struct alignas(cache_line) operation {
   std::vector<edge> edges;
   status_word* status = nullptr;
   executor* owner = nullptr;
+  /// Equal for the same work on the same arrays. 0 if it is too large to gain from a graph.
+  std::uint64_t pattern = 0;
+  std::uint64_t round = 0;  // the replayer's number for it, if a recording submitted it
   alignas(cache_line) std::array<std::byte, 4 * cache_line> inline_payload;
 
   /// Those whose results it reads: if one of them failed or was skipped, so is this.

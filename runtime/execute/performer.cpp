@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "execute/body_scope.hpp"
 #include "execute/executor.hpp"
+#include "execute/launching.hpp"
 #include "places/stream_internals.hpp"
 
 namespace placid::detail {
@@ -70,8 +71,8 @@ void performer::run_loop(operation& op) {
   pool_.for_each(divide_up(op.iterations, length), std::cref(run_stretch));
 }
 
-void performer::enqueue(operation& op, lane& order, const context_scope& context) {
-  const body_scope scope(op, &order);
+void performer::enqueue(operation& op, lane& order, const context_scope& context, draft* into) {
+  const body_scope scope(op, &order, into);
   bool body_is_queued = false;
   attempt(op, [&] {
     context.check();
@@ -79,42 +80,51 @@ void performer::enqueue(operation& op, lane& order, const context_scope& context
         machine_.simulated() && op.kind == operation_kind::task && op.forms->portable;
     if (machine_.simulated()) enqueue_simulated(op, order);
     body_is_queued = runs_host_form;
-    if (!runs_host_form) enqueue_work(op, order);
+    if (!runs_host_form) enqueue_work(op, order, into);
   });
   if (!body_is_queued) destroy_body(op);
 }
 
-void performer::enqueue_work(operation& op, lane& order) {
+void performer::enqueue_work(operation& op, lane& order, draft* into) {
   if (op.kind == operation_kind::transfer) {
-    return transfers_.enqueue(op.payload_as<transfer>(), order.handle());
+    const auto& work = op.payload_as<transfer>();
+    return into != nullptr ? into->add_strided(work.shape)
+                           : transfers_.enqueue(work, order.handle());
   }
   if (op.kind == operation_kind::fill) {
-    return transfers_.enqueue(op.payload_as<fill_work>(), order.handle());
+    const auto& work = op.payload_as<fill_work>();
+    if (into == nullptr) return transfers_.enqueue(work, order.handle());
+    return work.for_each_slice([&](const copy_shape& slice, std::span<const std::byte> pattern) {
+      into->add_strided(slice, pattern);
+    });
   }
   op.forms->device(op.body, op.payload, stream_internals::make(order.handle(), &order));
-  if (op.status != nullptr) devices_.statuses(op.processor).fetch(*op.status, order.handle());
+  if (op.status != nullptr && into == nullptr)
+    devices_.statuses(op.processor).fetch(*op.status, order.handle());
 }
 
 /// A host form can throw long after it was issued, so on a simulated device every operation looks
 /// at its inputs again when its turn comes.
 void performer::enqueue_simulated(operation& op, lane& order) {
-  driver& gpu = *machine_.gpu_driver();
-  const bool is_stream_body = op.kind == operation_kind::task && !op.forms->portable;
-  gpu.check(gpu.launch(order.handle(), {.host_form = is_stream_body ? nullptr : &run_simulated,
-                                        .context = &op,
-                                        .footprints = op.footprints}),
-            "launch a kernel");
+  kernel_launch kernel{.context = &op, .footprints = op.footprints};
+  if (op.kind != operation_kind::task || op.forms->portable) {
+    kernel.host_form = &run_simulated;
+    kernel.release = [](void* context) {
+      const body_scope scope(*static_cast<operation*>(context));
+      destroy_body(scope.op());
+    };
+  }
+  launch_or_draft(stream_internals::make(order.handle(), &order), kernel, "launch a kernel");
 }
 
-void performer::run_simulated(void* context, bool run) {
+bool performer::run_simulated(void* context) {
   operation& op = *static_cast<operation*>(context);
   const body_scope scope(op);
-  if (run) {
-    op.owner->work().attempt(op, [&] {
-      if (op.kind == operation_kind::task) op.forms->host(op.body, op.payload, 0, op.iterations);
-    });
-  }
-  destroy_body(op);
+  performer& self = op.owner->work();
+  self.attempt(op, [&] {
+    if (op.kind == operation_kind::task) op.forms->host(op.body, op.payload, 0, op.iterations);
+  });
+  return !self.failures_.faulted() && !self.failures_.find(op.serial);
 }
 
 void performer::check_status(operation& op) {

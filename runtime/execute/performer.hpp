@@ -2,6 +2,7 @@
 #pragma once
 
 #include "execute/device_set.hpp"
+#include "execute/draft.hpp"
 #include "execute/failure_log.hpp"
 #include "execute/host_pool.hpp"
 #include "execute/transfer.hpp"
@@ -20,8 +21,9 @@ public:
         transfers_(machine, devices, pool) {}
 
   void run_on_host(operation& op);
-  /// The lane is held, and already waits for the operation's predecessors.
-  void enqueue(operation& op, lane& order, const context_scope& context);
+  /// The lane is held, and already waits for the operation's predecessors. Or else the work is
+  /// written into a draft, and the lane only tells where it is.
+  void enqueue(operation& op, lane& order, const context_scope& context, draft* into = nullptr);
   /// Fails an operation whose status word, now on the host, is not zero.
   void check_status(operation& op);
 
@@ -33,9 +35,9 @@ private:
   template <class Work>
   void attempt(operation& op, Work&& work);
   void run_loop(operation& op);
-  void enqueue_work(operation& op, lane& order);
-  void enqueue_simulated(operation& op, lane& order);
-  static void run_simulated(void* context, bool run);
+  void enqueue_work(operation& op, lane& order, draft* into);
+  static void enqueue_simulated(operation& op, lane& order);
+  static bool run_simulated(void* context);
 
   const topology& machine_;
   failure_log& failures_;

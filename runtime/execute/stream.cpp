@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "execute/body_scope.hpp"
+#include "execute/capture.hpp"
 #include "execute/executor.hpp"
 #include "places/raw_memory.hpp"
 
@@ -35,6 +36,9 @@ exec_place stream::place() const {
 
 void* stream::find_or_make_local(const void* key, const std::function<void*()>& make,
                                  void (*destroy)(void*)) const {
+  const detail::body_scope* scope = detail::body_scope::current();
+  if (scope != nullptr && scope->capturing() != nullptr && scope->issuing() == lane_)
+    return scope->capturing()->local(key, make, destroy);
   return require_runtime(lane_, "local()").local(key, make, destroy);
 }
 

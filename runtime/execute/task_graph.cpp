@@ -80,6 +80,8 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
   op.kind = kind;
   op.is_paced = op.checked = false;
   op.status = nullptr;
+  op.pattern = 0;
+  op.round = round_;
   op.name.clear();
   reset(op.labels);
   reset(op.edges);

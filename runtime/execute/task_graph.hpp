@@ -71,6 +71,7 @@ public:
   /// The committed operations that were ready at once, as a list for executor::start.
   operation* take_ready() {
     ready_end_ = &ready_;
+    round_ = 0;
     return std::exchange(ready_, nullptr);
   }
 
@@ -83,6 +84,8 @@ public:
   /// Whether large operations wait for memory now, and so should be paced.
   void set_paced(bool paces) { paced_ = paces; }
   [[nodiscard]] bool is_paced() const { return paced_; }
+  /// For the operations begun from now until take_ready().
+  void set_round(std::uint64_t round) { round_ = round; }
   /// Reuses the records of finished operations; see executor::poll_lanes.
   void reclaim(bool to_the_end = true);
   void poll_lanes() { executor_.poll_lanes(true); }
@@ -100,6 +103,7 @@ private:
   operation* current_ = nullptr;
   std::vector<operation*> predecessors_;
   serial_number last_serial_ = 0;
+  std::uint64_t round_ = 0;
   bool congested_ = false;
   bool paced_ = false;
   operation* ready_ = nullptr;

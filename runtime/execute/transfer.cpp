@@ -45,14 +45,9 @@ void transfer_runner::enqueue(const transfer& work, stream_handle order) const {
 
 void transfer_runner::enqueue(const fill_work& work, stream_handle order) const {
   driver& gpu = *machine_.gpu_driver();
-  // An element longer than a pattern is filled in slices.
-  for (std::size_t done = 0; done < work.value().size(); done += max_fill_pattern) {
-    copy_shape slice = work.shape;
-    slice.to += done;
-    slice.run = std::min(max_fill_pattern, slice.run - done);
-    gpu.check(gpu.fill(order, simplified(slice), work.value().subspan(done, slice.run)),
-              "start a fill");
-  }
+  work.for_each_slice([&](const copy_shape& slice, std::span<const std::byte> pattern) {
+    gpu.check(gpu.fill(order, slice, pattern), "start a fill");
+  });
 }
 
 void transfer_runner::run(const transfer& work) {

@@ -1,6 +1,7 @@
 // Copies and fills: what they move, and how.
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -8,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "base/arithmetic.hpp"
 #include "execute/device_set.hpp"
 #include "execute/host_pool.hpp"
 #include "geometry/copy_shape.hpp"
@@ -30,6 +32,11 @@ struct transfer {
   route way;
   bool has_holes;     // unmapped pages lie between the runs, which a copy engine refuses
   bool is_composite;  // one side has pages of several places
+
+  /// In a graph it is a kernel, which would keep a large one off the link's copy engines.
+  [[nodiscard]] bool suits_graphs() const {
+    return way == route::device && (shape.bytes() < mib || (from.is_device() && to.is_device()));
+  }
 };
 
 struct fill_work {
@@ -38,6 +45,17 @@ struct fill_work {
   /// The element follows this record in its operation's payload.
   [[nodiscard]] std::span<const std::byte> value() const {
     return {reinterpret_cast<const std::byte*>(this + 1), shape.run};
+  }
+
+  /// Calls action(shape, pattern): several times for an element that is longer than a pattern.
+  template <class Action>
+  void for_each_slice(Action action) const {
+    for (std::size_t done = 0; done < shape.run; done += max_fill_pattern) {
+      copy_shape slice = shape;
+      slice.to += done;
+      slice.run = std::min(max_fill_pattern, slice.run - done);
+      action(simplified(slice), value().subspan(done, slice.run));
+    }
   }
 };
 

@@ -1,4 +1,4 @@
-// Reads sizes, and PLACID_BUDGET.
+// Reads sizes, PLACID_BUDGET and PLACID_REPLAY.
 #include "places/settings.hpp"
 
 #include <algorithm>
@@ -86,6 +86,14 @@ std::vector<std::pair<data_place, std::size_t>> environment_budgets(int devices)
   } catch (const usage_error& problem) {
     throw usage_error(concat("PLACID_BUDGET ", in_quotes(given), ": ", problem.what()));
   }
+}
+
+bool environment_allows_replay() {
+  const char* given = std::getenv("PLACID_REPLAY");
+  const std::string word = normalised(given != nullptr ? given : "");
+  if (word == "off" || word == "0" || word == "false" || word == "no") return false;
+  if (word.empty() || word == "on" || word == "1" || word == "true" || word == "yes") return true;
+  throw usage_error(concat("PLACID_REPLAY is on or off, not ", in_quotes(given)));
 }
 
 }  // namespace detail

@@ -19,5 +19,7 @@ std::size_t read_size(std::string_view key, std::string_view text);
 
 /// What PLACID_BUDGET asks for, to be set in this order. Throws usage_error.
 std::vector<std::pair<data_place, std::size_t>> environment_budgets(int devices);
+/// False for PLACID_REPLAY=off. Throws usage_error.
+bool environment_allows_replay();
 
 }  // namespace placid::detail

@@ -115,7 +115,7 @@ instance& binder::bind_at_host(array_state& array, const region& cells, int prio
     const bool stays = copy.account == pageable_account() || copy.is_adopted();
     if (stays && copy.place == host && !copy.is_ghost() && copy.holds(cells)) return copy;
   }
-  ++changes_;
+  count(changes_, array);
   return make_in(memories_[pageable_account()], wanted, false, priority);
 }
 
@@ -144,7 +144,7 @@ place_memory& binder::open(const request& wanted) {
 }
 
 instance& binder::make_room(const request& wanted, bool is_exact, int priority) try {
-  ++changes_;
+  count(changes_, *wanted.array);
   if (wanted.owners != nullptr) return make_composite(wanted, priority);
   return make_in(open(wanted), wanted, is_exact, priority);
 } catch (const refusal& problem) {
@@ -363,7 +363,7 @@ void binder::retire_parts(instance& copy, const std::vector<holding*>& parts,
 }
 
 void binder::release_mapping(holding& gone) {
-  ++removals_;
+  count(removals_, *gone.array);
   array_state& array = *gone.array;
   instance& copy = *gone.copy;
   for (const region& cells : boxes_in(copy.memory, array.shape.order, gone.span)) {
@@ -384,7 +384,7 @@ void binder::release_mapping(holding& gone) {
 }
 
 void binder::release(array_state& array, instance& copy) {
-  ++removals_;
+  count(removals_, array);
   std::vector<op_ref> users;
   for (instance* ghost : copy.ghosts) array.remove_copy(*ghost, users);
   const std::size_t bytes = copy.whole != nullptr ? copy.whole->span.size() : 0;

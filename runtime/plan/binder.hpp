@@ -42,6 +42,9 @@ public:
   /// Goes up whenever one of them may be gone.
   [[nodiscard]] std::uint64_t removals() const { return removals_; }
 
+  /// Goes up with both of those, but not for temporaries.
+  [[nodiscard]] std::uint64_t upheavals() const { return upheavals_; }
+
   /// Frees a copy, once its users have finished.
   void release(array_state& array, instance& copy);
   /// The same for one mapping, whose cells become stale.
@@ -71,6 +74,10 @@ private:
   static bool is_better(const instance& copy, const instance& other);
   static bool may_grow(const instance& copy, const place_memory& memory);
 
+  void count(std::uint64_t& counter, const array_state& array) {
+    ++counter;
+    upheavals_ += array.is_temporary ? 0 : 1;
+  }
   place_memory& open(place_id place);
   instance& make_in(place_memory& memory, const request& wanted, bool is_exact, int priority);
   static growth plan_growth(const request& wanted, const place_memory& memory, bool is_tight);
@@ -100,6 +107,7 @@ private:
   std::deque<place_memory> memories_;  // by account
   std::uint64_t changes_ = 0;
   std::uint64_t removals_ = 0;
+  std::uint64_t upheavals_ = 0;
 };
 
 }  // namespace placid::detail

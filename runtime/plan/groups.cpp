@@ -12,8 +12,13 @@ namespace {
 
 /// A join does nothing, wherever it is.
 const task_forms& join_forms() {
-  const auto nothing = [](auto... /*order*/) {};
-  return forms_of_task<either<decltype(nothing), decltype(nothing)>>(view_types<>{});
+  static const task_forms forms = [] {
+    const auto nothing = [](auto... /*order*/) {};
+    task_forms made = forms_of_task<either<decltype(nothing), decltype(nothing)>>(view_types<>{});
+    made.replay = replay_form::own;
+    return made;
+  }();
+  return forms;
 }
 
 }  // namespace

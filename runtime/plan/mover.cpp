@@ -35,6 +35,20 @@ region moved_to(const region& cells, const indices& corner) {
 
 }  // namespace
 
+traffic_table traffic_since(const traffic_table& before, traffic_table now) {
+  for (std::size_t to = 0; to < before.size(); ++to) {
+    for (std::size_t from = 0; from < before[to].size(); ++from) now[to][from] -= before[to][from];
+  }
+  return now;
+}
+
+void mover::count_traffic(const traffic_table& once, std::size_t times) {
+  for (std::size_t to = 0; to < once.size(); ++to) {
+    for (std::size_t from = 0; from < once[to].size(); ++from)
+      received_[to][from] += once[to][from] * times;
+  }
+}
+
 mover::mover(const topology& machine, task_graph& graph, executor& runner)
     : machine_(machine),
       graph_(graph),
@@ -117,6 +131,8 @@ void mover::copy_cells(array_state& array, const side& to, const region& cells, 
                        int priority) {
   operation& op = begin_copy(to, cells, from, cells.lo, priority);
   op.labels.push_back(array.name);
+  if (array.shape.bytes_of(cells) < small_kernel_bytes)
+    op.pattern = (scrambled(array.pattern() + to.account) + from.account) << 1U | 1U;
   if (const route way = op.payload_as<transfer>().way;
       way == route::staged_upload || way == route::staged_download) {
     try {

@@ -12,6 +12,11 @@ namespace placid::detail {
 /// An operation that touches less than this is dominated by latency.
 inline constexpr std::size_t small_kernel_bytes = std::size_t{4} << 20;
 
+/// Bytes received, by account and then by the source's. It may stop short.
+using traffic_table = std::vector<std::vector<std::size_t>>;
+
+traffic_table traffic_since(const traffic_table& before, traffic_table now);
+
 class mover {
 public:
   mover(const topology& machine, task_graph& graph, executor& runner);
@@ -40,6 +45,10 @@ public:
   [[nodiscard]] std::vector<std::size_t> received(std::size_t account) const {
     return account < received_.size() ? received_[account] : std::vector<std::size_t>{};
   }
+
+  [[nodiscard]] const traffic_table& traffic() const { return received_; }
+  /// For copies that ran this many more times than they were planned.
+  void count_traffic(const traffic_table& once, std::size_t times);
 
 private:
   /// One end of a copy. In a composite it depends on the pages.
@@ -72,7 +81,7 @@ private:
   device_set& devices_;
   transfer_runner& transfers_;
   const failure_log& failures_;
-  std::vector<std::vector<std::size_t>> received_;
+  traffic_table received_;
   std::vector<stale_box> stale_;
   std::vector<region> group_;
 };

@@ -134,13 +134,19 @@ void planner::describe_as(operation& op, const admitted_task& task) {
   if (!task.name.empty()) op.name = task.name;
   op.labels_are_written = std::ranges::any_of(task.requests, &request::writes);
   std::size_t bytes = 0;
+  std::uint64_t pattern =
+      op.kind == operation_kind::task ? reinterpret_cast<std::uintptr_t>(op.forms) : 0;
   for (const request& each : task.requests) {
     bytes += each.bytes;
+    if (each.array != nullptr) pattern = scrambled(pattern) + each.array->pattern();
     if (each.array != nullptr && each.writes() == op.labels_are_written &&
         (op.labels.empty() || &op.labels.back().text() != &each.array->name.text())) {
       op.labels.push_back(each.array->name);
     }
   }
+  const bool is_join = op.kind == operation_kind::task && op.forms->replay == replay_form::own;
+  if (bytes < small_kernel_bytes || is_join)
+    op.pattern = (pattern + task.processor.index()) << 1U | 1U;
   if (op.kind == operation_kind::transfer) return;
   op.is_small = bytes < small_kernel_bytes;
   op.lanes = task.priority > 0 ? lane_class::urgent : lane_class::compute;
@@ -354,7 +360,8 @@ statistics planner::snapshot(std::size_t unplanned) const {
                       .extension = each.extension()});
   }
   places[place_id::host().index()].held += places[binder_.pageable_account()].held;
-  return {tasks_ + unplanned, machine_.place_count(), std::move(places)};
+  return {tasks_ + unplanned, executor_.graphs().tasks(), machine_.place_count(),
+          std::move(places)};
 }
 
 }  // namespace placid::detail

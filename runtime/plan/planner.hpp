@@ -86,8 +86,14 @@ public:
   void trim(bool may_block);
   void review_ceilings();
 
-  /// With this many tasks still in the window.
+  /// With this many tasks that it has not planned.
   [[nodiscard]] statistics snapshot(std::size_t unplanned) const;
+  [[nodiscard]] std::size_t tasks() const { return tasks_; }
+  [[nodiscard]] std::uint64_t upheavals() const { return binder_.upheavals(); }
+  [[nodiscard]] const traffic_table& traffic() const { return mover_.traffic(); }
+  void count_traffic(const traffic_table& once, std::size_t times) {
+    mover_.count_traffic(once, times);
+  }
 
 private:
   bool bind_resident(admitted_task& task);

@@ -36,7 +36,7 @@ std::byte* write_view_of_rank(std::byte* out, const layout& memory, const region
   }
   put(0, memory.base + offset * static_cast<index_t>(memory.element_bytes));
   put(1, origin);
-  put(2 + 3 * Rank, combines);
+  put(2 + 3 * Rank, static_cast<index_t>(combines));  // the padding too, as views are compared
   return out + view_bytes(Rank);
 }
 

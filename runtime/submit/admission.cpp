@@ -38,6 +38,7 @@ void admission::refuse(const std::string& what) const {
 }
 
 void admission::begin(const char* noun, std::string_view name, int priority) {
+  ++calls_;
   noun_ = noun;
   task_.name = name;
   task_.priority = priority;
@@ -126,7 +127,7 @@ request& admission::open_request(const access_data& access, memory where, place_
 }
 
 void admission::check_cells(const request& made, array_handle& array) {
-  if (made.is_empty) return;
+  if (made.is_empty || is_timeless_) return;
   if (!array.written.is_full()) {
     if (made.reads()) check_written(made, array);
     if (made.writes()) first_writes_.emplace_back(&array, made.cells);
@@ -264,7 +265,7 @@ void admission::admit_change(const char* verb, const array_handle* array) {
   begin(verb, verb, 0);
   check_handle(array);
   const std::string& name = array->state->name.text();
-  if (!array->detached && array->holds.empty()) return;
+  if (!array->detached && (array->holds.empty() || is_timeless_)) return;
   throw usage_error(concat("cannot ", verb, ' ', name,
                            array->detached ? ": it has been detached" : ": a live guard holds it"));
 }

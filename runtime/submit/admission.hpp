@@ -49,6 +49,22 @@ public:
   /// Records what the task last admitted writes, once it is certain to be planned.
   void commit();
 
+  /// Counts admissions, refused ones too.
+  [[nodiscard]] std::uint64_t calls() const { return calls_; }
+
+  /// While one lives, the checks that depend on when a task runs are left out: of what has been
+  /// written, and of guards.
+  class timeless {
+  public:
+    explicit timeless(admission& checks) : checks_(checks) { checks.is_timeless_ = true; }
+    timeless(const timeless&) = delete;
+    timeless& operator=(const timeless&) = delete;
+    ~timeless() { checks_.is_timeless_ = false; }
+
+  private:
+    admission& checks_;
+  };
+
 private:
   friend class group_admission;
 
@@ -109,6 +125,8 @@ private:
   bool placed_ = false;  // task_.processor has been chosen
   const hold* own_hold_ = nullptr;
   std::uint64_t count_ = 0;
+  std::uint64_t calls_ = 0;
+  bool is_timeless_ = false;
   bool repeats_array_ = false;
   bool may_not_fit_ = false;
   std::size_t total_bytes_ = 0;

@@ -41,6 +41,9 @@ public:
   }
   /// Takes on a state of another length, keeping what was written. Returns the one before.
   std::shared_ptr<array_state> reshape(const array_shape& shape);
+  /// A copy of `written`, cut to a shape.
+  cell_set writes_within(const array_shape& shape);
+  void forget_writes();
 
   const std::shared_ptr<engine> owner;
   bool was_adopted = false;

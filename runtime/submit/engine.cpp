@@ -77,10 +77,12 @@ void engine::forget_old_failures() {
 void engine::begin_submission(session& locked) {
   if (!window_.empty()) make_room_in_window(locked);
   make_room_in_backlog(locked);
-  if (executor_.failures().spoiled_count() <= failures_worth_sweeping_) return;
-  // The window may hold arrays that no handle names any more.
-  if (may_wait()) empty_window(locked);
-  if (window_.empty()) forget_old_failures();
+  if (executor_.failures().spoiled_count() > failures_worth_sweeping_) {
+    // The window may hold arrays that no handle names any more.
+    if (may_wait()) empty_window(locked);
+    if (window_.empty()) forget_old_failures();
+  }
+  if (playing_.first == this) planner_->graph().set_round(playing_.second);
 }
 
 /// Returns false if the task must go to the window.
@@ -110,6 +112,7 @@ void engine::hold_step(step only, void* body) {
 
 void engine::submit(const task_call& call) {
   if (call.has_parts || call.split != nullptr || call.place.is_grid()) return submit_parts(call);
+  if (script* into = recorder::of(*this)) return keep(*into, call, false);
   session locked(*this);
   begin_submission(locked);
   admitted_task& task = admission_.admit_task(call);
@@ -132,6 +135,7 @@ void engine::submit_group(admitted_group& group) {
 }
 
 void engine::submit_parts(const task_call& call) {
+  if (script* into = recorder::of(*this)) return keep(*into, call, true);
   session locked(*this);
   begin_submission(locked);
   admitted_group group;
@@ -146,13 +150,16 @@ void engine::submit_built_in(admitted_task& task, step::action kind, const void*
   admission_.commit();
 }
 
-void engine::submit_fill(const access_data& to, const void* element) {
+void engine::submit_fill(const access_data& to, std::span<const std::byte> element) {
+  if (script* into = recorder::of(*this))
+    return keep(*into, {kept_action::kind::fill, {to}, {element.begin(), element.end()}});
   session locked(*this);
   begin_submission(locked);
-  submit_built_in(admission_.admit_fill(to), step::action::fill, element);
+  submit_built_in(admission_.admit_fill(to), step::action::fill, element.data());
 }
 
 void engine::submit_copy(const access_data& from, const access_data& to) {
+  if (script* into = recorder::of(*this)) return keep(*into, {kept_action::kind::copy, {from, to}});
   session locked(*this);
   begin_submission(locked);
   submit_built_in(admission_.admit_copy(from, to), step::action::copy, nullptr);
@@ -173,6 +180,7 @@ void engine::wait_for_everything(session& locked) {
 }
 
 void engine::wait() {
+  require_not_recording("wait()", nullptr);
   require_may_wait("wait()");
   {
     session locked(*this);
@@ -187,7 +195,7 @@ void engine::wait() {
 statistics engine::snapshot() {
   session locked(*this);
   plan_window(locked, window_.end(), false);
-  return open_planner().snapshot(window_.tasks());
+  return open_planner().snapshot(window_.tasks() + unplanned_tasks_);
 }
 
 stream engine::data_stream(const data_place& place) {

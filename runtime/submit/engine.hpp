@@ -15,6 +15,7 @@
 #include "plan/planner.hpp"
 #include "submit/admission.hpp"
 #include "submit/loop_parts.hpp"
+#include "submit/script.hpp"
 #include "submit/window.hpp"
 
 namespace placid::detail {
@@ -35,7 +36,7 @@ public:
   // engine.cpp: tasks.
   void submit(const task_call& call);
   void submit_parts(const task_call& call);
-  void submit_fill(const access_data& to, const void* element);
+  void submit_fill(const access_data& to, std::span<const std::byte> element);
   void submit_copy(const access_data& from, const access_data& to);
   void wait();
 
@@ -52,6 +53,11 @@ public:
   void set_budget(const data_place& place, std::size_t bytes);
   void trim();
 
+  // recording.cpp
+  std::shared_ptr<const script> record(const std::function<void()>& tasks);
+  /// Returns the rounds that were submitted.
+  index_t play(const kept_loop& loop);
+
   // lifetimes.cpp: arrays, and the runtime itself.
   std::shared_ptr<array_handle> make_array(const array_description& description);
   void rename(array_handle& array, std::string_view name);
@@ -60,6 +66,8 @@ public:
   void close() noexcept;
 
 private:
+  friend class player;
+
   /// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
   class session {
   public:
@@ -100,6 +108,18 @@ private:
   void submit_group(admitted_group& group);
   void hold_step(step only, void* body);
 
+  // recording.cpp
+  void require_not_recording(const char* call, const array_handle* array);
+  void keep(script& into, const task_call& call, bool is_group);
+  void keep(script& into, const kept_action& action);
+  void keep(script& into, const kept_loop& loop);
+  /// These two only admit, and tell where the work would run.
+  void admit_kept(const kept_call& kept, const std::function<void(place_id)>& at_each);
+  place_id admit_kept(const kept_action& kept);
+  void submit(const kept_action& kept);
+  /// The last task was the runtime's own.
+  void uncount_task();
+
   // look_ahead.cpp
   void wait_for_frees(session& locked, std::optional<std::size_t> account);
   void overcome(session& locked, const not_yet& lack);
@@ -136,6 +156,13 @@ private:
   serial_number last_nested_ = 0;  // the latest operation that a body submitted
   std::size_t failures_worth_sweeping_ = 0;
   bool closed_ = false;
+
+  /// Goes up whenever a call that was admissible may have ceased to be, but for a guard's sake.
+  std::uint64_t epoch_ = 1;
+  std::size_t guards_ = 0;
+  std::size_t unplanned_tasks_ = 0;  // that graphs repeated, less the runtime's own, modulo 2^64
+  /// The replayer's number for the rounds that this thread is submitting.
+  static inline thread_local std::pair<const engine*, std::uint64_t> playing_{};
 
   window window_;
   std::array<std::uint64_t, 16> window_ends_{};  // at the last ticks, the latest last

@@ -41,7 +41,9 @@ admission::memory group_admission::begin_step(std::size_t which) {
 }
 
 array_state& group_admission::make_temporary(const array_shape& shape, const label& name) {
-  return group_.temporaries.emplace_back(shape, name);
+  array_state& made = group_.temporaries.emplace_back(shape, name);
+  made.is_temporary = true;
+  return made;
 }
 
 request& group_admission::add_temporary(array_state& temporary, access_mode mode,

@@ -41,6 +41,7 @@ void engine::await_cells(session& locked, const admitted_task& task, waiter& sig
 }
 
 void engine::read_value(const access_data& scalar, std::span<std::byte> value) {
+  require_not_recording("get()", scalar.array.get());
   require_may_wait("acquire() or get()");
   session locked(*this);
   const admitted_task& task = prepare_for_caller(locked, scalar, access_mode::read, nullptr);
@@ -58,6 +59,7 @@ void engine::acquire_step(session& locked, const access_data& access, access_mod
     held.cells = wanted.cells;
     held.writes = access.mode != access_mode::read;
     held.array->holds.push_back(&held);
+    ++guards_;
   }
   admission_.set_guarded(held, wanted.copy);
   waiter signal;
@@ -66,6 +68,7 @@ void engine::acquire_step(session& locked, const access_data& access, access_mod
 
 /// Nothing ever waits for a guard: a task that would have to is refused.
 hold_pointer engine::acquire(const access_data& access, std::byte* packed_view) {
+  require_not_recording("acquire()", access.array.get());
   require_may_wait("acquire() or get()");
   hold_pointer held(new hold);  // outlives the session, because releasing it takes the lock
   session locked(*this);
@@ -98,6 +101,7 @@ void engine::release(hold& held) {
   const session locked(*this);
   held.access.reset();
   std::erase(held.array->holds, &held);
+  --guards_;
   admission_.set_guarded(held, nullptr);
 }
 

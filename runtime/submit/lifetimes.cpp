@@ -3,6 +3,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "places/settings.hpp"
 #include "submit/engine.hpp"
 
 namespace placid::detail {
@@ -24,7 +25,8 @@ const runtime_options& checked(const runtime_options& options) {
 engine::engine(topology machine, const runtime_options& options)
     : machine_(std::move(machine)),
       backlog_(checked(options).backlog),
-      executor_(machine_, options.host_threads),
+      executor_(machine_, options.host_threads,
+                environment_allows_replay() && options.automatic_replay),
       admission_(*this, machine_),
       planner_(std::in_place, machine_, executor_) {}
 
@@ -93,6 +95,7 @@ void engine::give_back_in_order(array_handle& array, waiter* listener) {
 }
 
 void engine::detach(array_handle& array) {
+  require_not_recording("detach()", &array);
   session locked(*this);
   const std::string name = array.state->name.text();
   if (!array.was_adopted) throw usage_error(concat("cannot detach ", name, ": it was not adopted"));
@@ -103,12 +106,16 @@ void engine::detach(array_handle& array) {
     return true;
   };
   if (!is_attached()) return;
-  if (!may_wait()) return give_back_in_order(array, nullptr);
+  if (!may_wait()) {
+    ++epoch_;
+    return give_back_in_order(array, nullptr);
+  }
   waiter signal;
   plan_now(locked, [&](planner& plans) {
     if (!is_attached()) return signal.signal(nullptr);  // by another thread, meanwhile
     give_back(plans, *array.state, &signal, false);
     array.detached = true;
+    ++epoch_;
   });
   const std::shared_ptr<const failure> spoiled_by = locked.await(signal, false);
   executor_.failures().throw_if_faulted();

@@ -14,17 +14,27 @@ cell_set no_cells_of(const array_shape& shape) {
 
 }  // namespace
 
-std::shared_ptr<array_state> array_handle::reshape(const array_shape& shape) {
+void array_handle::forget_writes() {
+  written = no_cells_of(state->shape);
+}
+
+cell_set array_handle::writes_within(const array_shape& shape) {
   cell_set kept = no_cells_of(shape);
   if (const region both = intersection(shape.bounds, state->shape.bounds); !is_empty(both)) {
     for (const region& cells : written.boxes_within(both)) kept.add(cells);
   }
-  written = std::move(kept);
+  return kept;
+}
+
+std::shared_ptr<array_state> array_handle::reshape(const array_shape& shape) {
+  written = writes_within(shape);
   length_.store(shape.bounds.hi[slowest_], std::memory_order_relaxed);
   return std::exchange(state, std::make_shared<array_state>(shape, state->name));
 }
 
 void engine::prefetch(const access_data& access) {
+  if (script* into = recorder::of(*this))
+    return keep(*into, {kept_action::kind::prefetch, {access}});
   session locked(*this);
   begin_submission(locked);
   admitted_group group;
@@ -34,6 +44,7 @@ void engine::prefetch(const access_data& access) {
 }
 
 void engine::migrate(const access_data& all) {
+  if (script* into = recorder::of(*this)) return keep(*into, {kept_action::kind::migrate, {all}});
   session locked(*this);
   begin_submission(locked);
   admitted_group group;
@@ -42,15 +53,18 @@ void engine::migrate(const access_data& all) {
 }
 
 void engine::discard(const access_data& all) {
+  if (script* into = recorder::of(*this)) return keep(*into, {kept_action::kind::discard, {all}});
   session locked(*this);
   begin_submission(locked);
   admission_.admit_change("discard", all.array.get());
   array_handle& array = *all.array;
-  array.written = no_cells_of(array.state->shape);
+  array.forget_writes();
+  ++epoch_;
   in_order([state = array.state](planner& plans) { plans.discard(*state); });
 }
 
 void engine::resize(array_handle& array, index_t length) {
+  require_not_recording("resize()", &array);
   session locked(*this);
   begin_submission(locked);
   admission_.admit_change("resize", &array);
@@ -60,6 +74,7 @@ void engine::resize(array_handle& array, index_t length) {
   }
   const array_shape shape = resized(*array.state, length);
   if (shape.bounds == array.state->shape.bounds) return;
+  ++epoch_;
   const std::shared_ptr<array_state> from = array.reshape(shape);
   in_order([from, to = array.state](planner& plans) { plans.resize(*from, *to); });
 }
@@ -67,6 +82,7 @@ void engine::resize(array_handle& array, index_t length) {
 void engine::set_budget(const data_place& place, std::size_t bytes) {
   session locked(*this);
   open_planner();
+  ++epoch_;
   for (const auto& [where, extension] : admission_.set_budget(place, bytes)) {
     in_order([this, bytes, at = where, space = extension](planner& plans) {
       try {

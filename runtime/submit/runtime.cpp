@@ -99,7 +99,7 @@ void runtime::submit_parts(const detail::task_call& call) {
   core().submit_parts(call);
 }
 
-void runtime::submit_fill(const detail::access_data& to, const void* element) {
+void runtime::submit_fill(const detail::access_data& to, std::span<const std::byte> element) {
   core().submit_fill(to, element);
 }
 
@@ -125,6 +125,20 @@ void runtime::set_budget(const data_place& place, std::size_t bytes) {
 
 void runtime::trim() {
   core().trim();
+}
+
+std::shared_ptr<const detail::script> runtime::write_script(const std::function<void()>& tasks) {
+  return core().record(tasks);
+}
+
+index_t runtime::repeat(const detail::loop_flag& flag, index_t most,
+                        const std::function<void()>& tasks) {
+  return core().play({core().record(tasks), most, flag});
+}
+
+void recording::replay(index_t times) const {
+  if (!script_) throw usage_error("this recording is an empty handle");
+  script_->owner->play({script_, times});
 }
 
 void runtime::wait() {

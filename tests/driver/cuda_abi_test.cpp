@@ -57,6 +57,22 @@ static_assert(sizeof(copy_2d) == sizeof(CUDA_MEMCPY2D));
 static_assert(offsetof(copy_2d, from.device) == offsetof(CUDA_MEMCPY2D, srcDevice));
 static_assert(offsetof(copy_2d, to.memory_type) == offsetof(CUDA_MEMCPY2D, dstMemoryType));
 static_assert(offsetof(copy_2d, to.pitch) == offsetof(CUDA_MEMCPY2D, dstPitch));
+static_assert(same(capture_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
+static_assert(same(node_type::kernel, CU_GRAPH_NODE_TYPE_KERNEL));
+static_assert(same(node_type::copy, CU_GRAPH_NODE_TYPE_MEMCPY));
+static_assert(same(node_type::set, CU_GRAPH_NODE_TYPE_MEMSET));
+static_assert(same(node_type::empty, CU_GRAPH_NODE_TYPE_EMPTY));
+static_assert(sizeof(kernel_node) == sizeof(CUDA_KERNEL_NODE_PARAMS));
+static_assert(offsetof(kernel_node, arguments) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
+static_assert(offsetof(kernel_node, kernel) == offsetof(CUDA_KERNEL_NODE_PARAMS, kern));
+#if CUDA_VERSION >= 12050
+static_assert(same(node_type::conditional, CU_GRAPH_NODE_TYPE_CONDITIONAL));
+static_assert(same(condition_while, CU_GRAPH_COND_TYPE_WHILE));
+static_assert(same(condition_assign_default, CU_GRAPH_COND_ASSIGN_DEFAULT));
+static_assert(sizeof(loop_node) == sizeof(CUgraphNodeParams));
+static_assert(offsetof(loop_node, bodies) == offsetof(CUgraphNodeParams, conditional.phGraph_out));
+static_assert(offsetof(loop_node, where) == offsetof(CUgraphNodeParams, conditional.ctx));
+#endif
 
 TEST(cuda_loader, tells_a_missing_library_an_old_one_and_the_stub_apart) {
   using testing::throws;

@@ -96,6 +96,13 @@ protected:
     return true;
   }
 
+  /// Of the last reduction, if it has not been looked at.
+  void check_total() {
+    if (const std::optional<word> expected = std::exchange(expected_total_, std::nullopt)) {
+      EXPECT_EQ(rt_.get(total_), *expected);
+    }
+  }
+
 private:
   exec_place_grid random_grid(bool is_linked) {
     point<N> shape;
@@ -148,10 +155,12 @@ private:
       near.extents = to.model.bounds().hi;
       return scatter(from, to, split, grid, cells, near, is_relative ? &around : nullptr);
     }
-    rt_.parallel_for(split, grid, cells, is_relative ? from.data.read(around) : from.data.read(),
-                     is_relative ? to.data.rw(piece) : to.data.rw(),
-                     by_point<N>(gather_neighbours<N>{near}));
-    model_gather(from, to, cells, near, data_place::host());
+    const auto submit = [&] {
+      rt_.parallel_for(split, grid, cells, is_relative ? from.data.read(around) : from.data.read(),
+                       is_relative ? to.data.rw(piece) : to.data.rw(),
+                       by_point<N>(gather_neighbours<N>{near}));
+    };
+    if (this->act(submit)) model_gather(from, to, cells, near, data_place::host());
   }
 
   static void model_gather(array& from, array& to, const box<N>& cells,
@@ -170,8 +179,11 @@ private:
                       const relative_region& around) {
     const exec_place_grid grid(random_grid(false).places());
     const auto split = static_cast<int>(below(N));
-    rt_.parallel_for(blocked{split}, grid, cells, from.data.read(around), to.data.rw(piece),
-                     by_point<N>(gather_neighbours<N>{near}));
+    const auto submit = [&] {
+      rt_.parallel_for(blocked{split}, grid, cells, from.data.read(around), to.data.rw(piece),
+                       by_point<N>(gather_neighbours<N>{near}));
+    };
+    if (!this->act(submit)) return;
     box<N> part = cells;
     for (index_t left = std::ssize(grid.places()); left > 0;
          --left, part.lo[split] = part.hi[split]) {
@@ -192,11 +204,13 @@ private:
 
   void scatter(array& from, array& to, const partitioner& split, const exec_place_grid& grid,
                const box<N>& cells, const neighbourhood<N>& near, const relative_region* around) {
-    const auto total = rt_.template create<word>();
-    rt_.parallel_for(
-        split, grid, cells, around != nullptr ? from.data.read(piece) : from.data.read(),
-        around != nullptr ? to.data.accumulate(op::sum, *around) : to.data.accumulate(op::sum),
-        total.reduce(op::sum), by_point<N>(scatter_to_neighbours<N>{near}));
+    const auto submit = [&] {
+      rt_.parallel_for(
+          split, grid, cells, around != nullptr ? from.data.read(piece) : from.data.read(),
+          around != nullptr ? to.data.accumulate(op::sum, *around) : to.data.accumulate(op::sum),
+          total_.reduce(op::sum), by_point<N>(scatter_to_neighbours<N>{near}));
+    };
+    if (!this->act(submit)) return;
     word expected = 0;
     for_each_point(cells, [&](const point<N>& at) {
       const word value = from.model[at].value;
@@ -204,10 +218,13 @@ private:
       near.for_each(at,
                     [&](const point<N>& other) { to.model[near.wrapped(other)].value += value; });
     });
-    EXPECT_EQ(rt_.get(total), expected);
+    expected_total_ = expected;
+    if (!this->is_in_phase_) check_total();
   }
 
   bool has_grids_;
+  logical_data<word, 0> total_ = rt_.template create<word>();
+  std::optional<word> expected_total_;
 };
 
 }  // namespace placid::testing

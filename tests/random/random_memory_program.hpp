@@ -58,8 +58,9 @@ class random_memory_program : public random_grid_program<N> {
   using base::rt_;
 
 public:
-  random_memory_program(const std::string& machine_text, std::uint64_t seed)
+  random_memory_program(const std::string& machine_text, std::uint64_t seed, bool is_tight = true)
       : random_grid_program<N>(machine_text, seed), devices_(this->machine_) {
+    if (!is_tight) return;
     this->counts_bytes_ = false;
     this->has_budgets_ = true;
     if (rt_.device_count() == 0) return;
@@ -85,11 +86,14 @@ public:
   }
 
   void run() {
-    base::run([this](array& from, array& to) {
-      if (!chance(4)) return this->try_grid_step(from, to);
-      step(to);
-      return true;
-    });
+    base::run([this](array& from, array& to) { return try_step(from, to); });
+  }
+
+protected:
+  bool try_step(array& from, array& to) {
+    if (!this->has_budgets_ || !chance(4)) return this->try_grid_step(from, to);
+    step(to);
+    return true;
   }
 
 private:

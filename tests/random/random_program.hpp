@@ -74,6 +74,16 @@ protected:
     int slowest = 0;
   };
 
+  /// Who takes the steps that submit tasks.
+  enum class acting : std::uint8_t { both, runtime, interpreter };
+
+  /// Calls submit(), if the runtime acts, and returns whether the interpreter does.
+  template <class Submit>
+  bool act(Submit submit) {
+    if (acting_ != acting::interpreter) submit();
+    return acting_ != acting::runtime;
+  }
+
   /// A call that a budget refuses changes nothing. One that it admits must not fail later.
   template <class Call>
   void if_it_fits(Call call) {
@@ -144,6 +154,7 @@ protected:
   }
 
   exec_place random_processor() {
+    if (prefers_devices_) return rt_.all_devices()[below(std::clamp(rt_.device_count(), 1, 2))];
     return exec_place::device(static_cast<int>(below(rt_.device_count() + 1)) - 1);
   }
 
@@ -151,7 +162,7 @@ protected:
   data_place random_memory(const exec_place& user) {
     if (!counts_bytes_ && user.is_device() && machine_.peers && chance(5)) return composite_;
     if (extension_.is_extension() && user == exec_place::device(0) && chance(4)) return extension_;
-    if (!chance(5)) return user.affine_data_place();
+    if (!chance(prefers_devices_ ? 25 : 5)) return user.affine_data_place();
     const bool reaches_devices = user.is_device() && machine_.peers;
     return data_place::device(
         static_cast<int>(below(2 + (reaches_devices ? rt_.device_count() : 0))) - 2);
@@ -159,15 +170,15 @@ protected:
 
   /// Returns whether the call should have gone through.
   template <class Call>
-  static bool expect_outcome(bool written, bool spoiled, Call call) {
+  bool expect_outcome(bool written, bool spoiled, Call call) {
     if (!written) {
       EXPECT_THROW(call(), usage_error);
     } else if (spoiled) {
       EXPECT_THROW(call(), task_error);
     } else {
-      call();
+      return act(call);
     }
-    return written && !spoiled;
+    return false;
   }
 
   void compute(array& from, array& to) {
@@ -210,7 +221,7 @@ protected:
   void fill(array& to, const box<N>& target) {
     const word value = random_();
     const data_place place = random_memory(random_processor());
-    rt_.fill(to.data.write(target).at(place), value);
+    if (!act([&] { rt_.fill(to.data.write(target).at(place), value); })) return;
     to.model.write_at(target, place, false, [&](const point<N>&) { return value; });
   }
 
@@ -272,6 +283,9 @@ protected:
   std::vector<std::unique_ptr<array>> arrays_;
   data_place composite_ = data_place::device(0);  // now and then, where bytes are not counted
   data_place extension_;                          // beside device 0, if there is one
+  acting acting_ = acting::both;
+  bool is_in_phase_ = false;  // of steps that repeat
+  bool prefers_devices_ = false;
   bool has_budgets_ = false;
   int unreported_ = 0;
   bool counts_bytes_ = true;

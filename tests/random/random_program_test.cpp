@@ -1,7 +1,7 @@
 // Seeded random programs, against the interpreter. PLACID_TEST_SEEDS=FIRST:COUNT runs others.
 #include <cstdlib>
 
-#include "random/random_memory_program.hpp"
+#include "random/random_replay_program.hpp"
 #include "support/machines.hpp"
 
 namespace placid::testing {
@@ -38,6 +38,10 @@ TEST_P(random_programs, match_the_interpreter) {
 
 TEST_P(random_programs, match_it_under_tight_budgets) {
   run_seeds<random_memory_program>(GetParam());
+}
+
+TEST_P(random_programs, match_it_with_recordings_and_repeating_phases) {
+  run_seeds<random_replay_program>(GetParam());
 }
 
 }  // namespace

@@ -29,6 +29,10 @@ struct change {
   }
 };
 
+struct decrement {
+  PLACID_FUNCTION void operator()(view<word, 0> left) const { --left(); }
+};
+
 struct late_increment {
   PLACID_FUNCTION void operator()(view<const word> from, view<word> to) const {
 #ifdef __CUDA_ARCH__
@@ -81,6 +85,10 @@ void write_codes(runtime& rt, const partitioner& split, const exec_place& grid, 
 void add(runtime& rt, const partitioner& split, const exec_place& grid, const box<2>& cells,
          const data_access<word, 2>& access, word amount) {
   rt.parallel_for(split, grid, cells, access, by_point<2>(change{true, amount}));
+}
+
+void count_down(runtime& rt, const logical_data<word, 0>& left) {
+  rt.single(left.rw(), decrement{});
 }
 
 void slow_increment(runtime& rt, const exec_place& where, const data_access<const word>& from,

@@ -38,6 +38,9 @@ void write_codes(runtime& rt, const partitioner& split, const exec_place& grid, 
 void add(runtime& rt, const partitioner& split, const exec_place& grid, const box<2>& cells,
          const data_access<word, 2>& access, word amount);
 
+/// On device 0, if there is one.
+void count_down(runtime& rt, const logical_data<word, 0>& left);
+
 /// to = from + 1, after a pause of some milliseconds during which both are in use.
 void slow_increment(runtime& rt, const exec_place& where, const data_access<const word>& from,
                     const data_access<word>& to);

@@ -25,6 +25,11 @@ struct merge<T, std::index_sequence<D...>> {
   }
 };
 
+template <class Access>
+std::shared_ptr<access_data> clone_access(const access_data& access) {
+  return std::make_shared<Access>(static_cast<const Access&>(access));
+}
+
 /// Loop forms whose make_part() starts from the access. Null for an access that needs none.
 template <bool ForGpus, class Argument>
 const combiner* combiner_for(const Argument& /*argument*/) {
@@ -47,6 +52,7 @@ const combiner* combiner_for(const reduction<T, Operator>& /*access*/) {
                                1,
                                {{}, {slot{access.combine, access.identity}}, {access.combine}}};
     };
+    folding.clone = &clone_access<reduction<T, Operator>>;
     return folding;
   }();
   return &made;
@@ -65,6 +71,7 @@ const combiner* combiner_for(const accumulation<T, N>& /*access*/) {
     merging.identity = [](const access_data& access) -> const void* {
       return &static_cast<const accumulation<T, N>&>(access).identity;
     };
+    merging.clone = &clone_access<accumulation<T, N>>;
     return merging;
   }();
   return &made;

@@ -122,17 +122,22 @@ struct device_loop {
   static void launch(stored_loop<N, Body>& loop, stream order, Views&... views) {
     // A view begins with its address, so each serves as its own restricted pointer too.
     void* arguments[] = {nullptr, &loop.body, &views..., &views...};
-    loop_kernel kernel{nullptr, N, true, false, arguments};
+    const std::span<const std::size_t> sizes = argument_sizes<loop_tile, Body, Views...>;
+    loop_kernel kernel{nullptr, N, true, false, arguments, sizes};
     const loop_layout layout = loop.aliased ? loop_layout::mixed : layout_of(views...);
     if (layout == loop_layout::rows) kernel.handle = tuned_handle<loop_layout::rows>();
     if constexpr (N > 1) {
       if (layout == loop_layout::columns) {
-        kernel = {tuned_handle<loop_layout::columns>(), N, true, true, arguments};
+        kernel = {tuned_handle<loop_layout::columns>(), N, true, true, arguments, sizes};
       }
     }
     if (kernel.handle == nullptr) {
-      kernel = {general_handle(), N, false, first_index_is_fastest(views...),
-                std::span(arguments).first(2 + sizeof...(Views))};
+      kernel = {general_handle(),
+                N,
+                false,
+                first_index_is_fastest(views...),
+                arguments,
+                sizes.first(2 + sizeof...(Views))};
     }
     launch_loop(order, kernel, to_region(loop.range));
   }

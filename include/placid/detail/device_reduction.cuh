@@ -90,13 +90,15 @@ template <int N, class Body, class... Views>
 struct device_reduction {
   static void launch(stored_loop<N, Body>& loop, stream order, Views&... views) {
     void* arguments[] = {nullptr, &loop.body, &views..., &views...};
-    loop_kernel kernel{nullptr, N, false, false, arguments};
+    loop_kernel kernel{nullptr, N,         false,
+                       false,   arguments, argument_sizes<reduction_tile, Body, Views...>};
     if (!loop.aliased && layout_of(views...) == loop_layout::rows) {
       static void* const handle = look_up_kernel(&tuned_reduction<N, Body, Views...>);
       kernel.handle = handle;
     } else {
       static void* const handle = look_up_kernel(&general_reduction<N, Body, Views...>);
       kernel.handle = handle;
+      kernel.sizes = kernel.sizes.first(2 + sizeof...(Views));
       kernel.reversed = first_index_is_fastest(views...);
     }
     launch_reduction(order, kernel, to_region(loop.range), loop.shares);

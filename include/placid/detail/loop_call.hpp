@@ -78,6 +78,9 @@ struct with_piece {
 };
 
 template <int N, class Body, class... Views>
+inline constexpr bool only_launches<with_piece<N, Body, Views...>> = only_launches<Body>;
+
+template <int N, class Body, class... Views>
 void give_part(with_piece<N, Body, Views...>& body, const loop_part& part) {
   body.part = to_box<N>(part.range);
 }

@@ -50,6 +50,7 @@ task_forms make_loop_forms(std::atomic<float>& iteration_cost) {
   }
   if constexpr (std::is_copy_constructible_v<Body>) made.make_part = &copy_loop_for_part<N, Body>;
   made.portable = true;
+  made.replay = replay_form::launches;
   made.iteration_cost = &iteration_cost;
   return made;
 }

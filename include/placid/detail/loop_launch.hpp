@@ -1,6 +1,8 @@
-// The agreement between a loop's kernel and the library code that launches it.
+// The agreement between a kernel and the library code that launches it.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <placid/box.hpp>
 #include <placid/detail/region.hpp>
 #include <placid/stream.hpp>
@@ -44,7 +46,28 @@ struct loop_kernel {
   bool reversed;
   /// The kernel's arguments. The library points the first at its tile.
   std::span<void*> arguments;
+  std::span<const std::size_t> sizes;  // of those that the kernel takes, in static memory
 };
+
+/// The sizes of a kernel's arguments, where its views are followed by their addresses.
+template <class Tile, class Body, class... Views>
+inline constexpr std::size_t argument_sizes[] = {sizeof(Tile), sizeof(Body), sizeof(Views)...,
+                                                 sizeof(typename Views::element_type*)...};
+
+/// The caller's own kernel.
+struct described_kernel {
+  void* handle;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  std::size_t shared_bytes;
+  void** arguments;
+  std::span<const std::size_t> sizes;
+};
+
+/// Throws usage_error unless it is a runtime's stream on a real GPU.
+void require_real_stream(stream order);
+/// Throws usage_error or device_error.
+void launch_described(stream order, const described_kernel& kernel);
 
 /// Covers `range` with as few launches as the grid limits allow. Throws device_error.
 void launch_loop(stream order, const loop_kernel& kernel, const region& range);

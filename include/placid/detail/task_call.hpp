@@ -3,6 +3,8 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <placid/access.hpp>
 #include <placid/detail/loop_part.hpp>
 #include <placid/places.hpp>
@@ -21,6 +23,14 @@ struct argument {
   const combiner* finisher;  // for a loop's reduction or accumulation
 };
 
+/// How a device form can become part of a graph.
+enum class replay_form : std::uint8_t {
+  none,
+  launches,  // it only launches kernels through the library
+  captured,  // it stands for a recorded stream body
+  own,       // as `launches`, and it is the runtime's own, so no task of the user's
+};
+
 /// How to keep and run one type of body. `views` are the body's views, packed in order.
 struct task_forms {
   std::size_t bytes;
@@ -37,12 +47,15 @@ struct task_forms {
   bool portable;
   /// Loops only: nanoseconds that an iteration last took on the host, or 0 if none has run.
   std::atomic<float>* iteration_cost;
+  replay_form replay = replay_form::none;
+  bool is_trivial = false;  // copying its bytes copies it
 };
 
 /// The loop that combines what the parts leave. Its make_part() copies from the access_data.
 struct combiner {
   task_forms forms;
   const void* (*identity)(const access_data& access) = nullptr;  // of an accumulation
+  std::shared_ptr<access_data> (*clone)(const access_data& access) = nullptr;
 };
 
 struct task_call {

@@ -4,6 +4,7 @@
 #include <new>
 #include <placid/detail/arguments.hpp>
 #include <placid/detail/task_call.hpp>
+#include <placid/kernel_task.hpp>
 #include <placid/task.hpp>
 #include <tuple>
 #include <type_traits>
@@ -22,7 +23,8 @@ constexpr task_forms storage_forms() {
           .host = nullptr,
           .device = nullptr,
           .portable = false,
-          .iteration_cost = nullptr};
+          .iteration_cost = nullptr,
+          .is_trivial = std::is_trivially_copyable_v<Body>};
 }
 
 template <class Body>
@@ -30,6 +32,15 @@ inline constexpr bool is_either = false;
 
 template <class DeviceBody, class HostBody>
 inline constexpr bool is_either<either<DeviceBody, HostBody>> = true;
+
+template <class Body>
+inline constexpr bool only_launches = false;
+
+template <class Describe>
+inline constexpr bool only_launches<kernel_task<Describe>> = true;
+
+template <class DeviceBody, class HostBody>
+inline constexpr bool only_launches<either<DeviceBody, HostBody>> = only_launches<DeviceBody>;
 
 template <class Body, class... Views>
 struct task_runner {
@@ -55,11 +66,12 @@ struct task_runner {
 
   static constexpr task_forms forms() {
     task_forms made = storage_forms<Body>();
+    if constexpr (only_launches<Body>) made.replay = replay_form::launches;
     if constexpr (is_either<Body>) {
       made.host = &on_host;
       made.device = &on_device;
       made.portable = true;
-    } else if constexpr (std::is_invocable_v<Body&, Views&...>) {
+    } else if constexpr (!only_launches<Body> && std::is_invocable_v<Body&, Views&...>) {
       made.host = &on_host;
     } else {
       static_assert(std::is_invocable_v<Body&, stream&, Views&...>,

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "driver/driver.hpp"
+#include "driver/graph_driver.hpp"
 
 namespace placid::detail::cuda {
 
@@ -47,6 +47,11 @@ inline constexpr int link_performance_rank = 1;
 inline constexpr int resource_multiprocessors = 1;
 inline constexpr unsigned green_default_stream = 1;
 inline constexpr flags64 lookup_legacy_stream = 1;
+inline constexpr int capture_relaxed = 2;
+inline constexpr unsigned condition_assign_default = 1;
+inline constexpr int condition_while = 1;
+
+enum class node_type : int { kernel = 0, copy = 1, set = 2, empty = 5, conditional = 13 };
 
 struct location {
   int type;
@@ -81,6 +86,28 @@ struct copy_2d {
   side to;
   std::size_t width;
   std::size_t height;
+};
+
+struct kernel_node {
+  void* function = nullptr;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra = nullptr;
+  void* kernel;
+  context where;
+};
+
+struct loop_node {
+  node_type type = node_type::conditional;
+  std::array<int, 3> reserved{};
+  std::uint64_t condition;
+  int kind = condition_while;
+  unsigned body_count = 1;
+  graph_handle* bodies = nullptr;
+  context where;
+  std::array<long long, 26> more{};
 };
 
 /// Entry points, each at the version of its prototype: loader.cpp pairs them with their names.
@@ -149,6 +176,24 @@ struct entry_points {
   call<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, stream_handle,
        void**, void**>
       launch;
+
+  call<graph_handle*, unsigned> create_graph;
+  call<graph_handle> destroy_graph;
+  call<node_handle*, graph_handle, const node_handle*, size> add_empty_node;
+  call<node_handle*, graph_handle, const node_handle*, size, const kernel_node*> add_kernel_node;
+  call<node_handle*, graph_handle, const node_handle*, size, graph_handle> add_child_node;
+  call<graph_handle, node_handle*, size*> graph_nodes;
+  call<node_handle, node_type*> type_of_node;
+  call<executable_handle*, graph_handle, flags64> instantiate;
+  call<executable_handle, node_handle, const kernel_node*> update_kernel_node;
+  call<executable_handle, stream_handle> launch_graph;
+  call<executable_handle> destroy_executable;
+  call<stream_handle, int> begin_capture;
+  call<stream_handle, graph_handle*> end_capture;
+
+  // Null before CUDA 12.5.
+  call<std::uint64_t*, graph_handle, context, unsigned, unsigned> create_condition;
+  call<node_handle*, graph_handle, const node_handle*, size, loop_node*> add_loop_node;
 };
 
 /// Opens the driver library and initialises CUDA. Throws device_error naming the cause.

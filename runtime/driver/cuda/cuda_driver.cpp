@@ -3,12 +3,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 #include <placid/error.hpp>
 #include <vector>
 
 #include "base/text.hpp"
-#include "driver/cuda/abi.hpp"
+#include "driver/cuda/cuda_graphs.hpp"
 #include "driver/cuda/strided_kernels.hpp"
 
 namespace placid::detail {
@@ -197,9 +196,11 @@ public:
   }
   result launch(stream_handle order, const kernel_launch& kernel) override {
     return cu_.launch(kernel.function, kernel.grid[0], kernel.grid[1], kernel.grid[2],
-                      kernel.block[0], kernel.block[1], kernel.block[2], 0, order, kernel.arguments,
-                      nullptr);
+                      kernel.block[0], kernel.block[1], kernel.block[2], kernel.shared_bytes, order,
+                      kernel.arguments, nullptr);
   }
+
+  graph_driver& graphs() override { return graphs_; }
 
 private:
   /// 0 if the driver is too old to know it.
@@ -235,33 +236,18 @@ private:
     return {cuda::location_device, location};
   }
 
-  /// The kernels belong to no context: the driver loads them into each on first use.
-  result load_strided_kernels() {
-    const std::scoped_lock lock(loading_);
-    if (loaded_) return result::success;
-    void* library = nullptr;
-    result code = cu_.load_library(&library, cuda::strided_kernels_ptx().c_str(), nullptr, nullptr,
-                                   0, nullptr, nullptr, 0);
-    for (std::size_t i = 0; i < kernels_.size() && code == result::success; ++i) {
-      code = cu_.library_kernel(&kernels_[i], library, cuda::strided_kernel_name(i).c_str());
-    }
-    loaded_ = code == result::success;
-    return code;
-  }
-
   result launch_strided(stream_handle order, cuda::strided_launch call) {
-    if (const result code = load_strided_kernels(); code != result::success) return code;
     void* argument = &call.arguments;
-    return launch(order,
-                  {kernels_[call.kernel], {call.blocks, 1, 1}, {call.threads, 1, 1}, &argument});
+    kernel_launch kernel{nullptr, {call.blocks, 1, 1}, {call.threads, 1, 1}, &argument};
+    const result code = strided_.find(call.kernel, &kernel.function);
+    return code != result::success ? code : launch(order, kernel);
   }
 
   cuda::entry_points cu_;
   std::vector<std::atomic<cuda::context>> contexts_;
   int host_node_ = 0;
-  std::mutex loading_;
-  bool loaded_ = false;
-  std::array<void*, cuda::strided_kernel_count> kernels_{};
+  cuda::own_kernels strided_{cu_, &cuda::strided_kernels_ptx, cuda::strided_kernel_names()};
+  cuda::cuda_graphs graphs_{cu_, contexts_, strided_};
 };
 
 }  // namespace

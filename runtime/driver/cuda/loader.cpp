@@ -76,6 +76,19 @@ entry_points load_entry_points(const std::string& library) {
   bind(cu.load_library, "cuLibraryLoadData", 12000);
   bind(cu.library_kernel, "cuLibraryGetKernel", 12000);
   bind(cu.launch, "cuLaunchKernel", 4000);
+  bind(cu.create_graph, "cuGraphCreate", 10000);
+  bind(cu.destroy_graph, "cuGraphDestroy", 10000);
+  bind(cu.add_empty_node, "cuGraphAddEmptyNode", 10000);
+  bind(cu.add_kernel_node, "cuGraphAddKernelNode", 12000);
+  bind(cu.add_child_node, "cuGraphAddChildGraphNode", 10000);
+  bind(cu.graph_nodes, "cuGraphGetNodes", 10000);
+  bind(cu.type_of_node, "cuGraphNodeGetType", 10000);
+  bind(cu.instantiate, "cuGraphInstantiateWithFlags", 11040);
+  bind(cu.update_kernel_node, "cuGraphExecKernelNodeSetParams", 12000);
+  bind(cu.launch_graph, "cuGraphLaunch", 10000);
+  bind(cu.destroy_executable, "cuGraphExecDestroy", 10000);
+  bind(cu.begin_capture, "cuStreamBeginCapture", 10010);
+  bind(cu.end_capture, "cuStreamEndCapture", 10000);
 
   entry_points::call<int*> driver_version = nullptr;
   bind(driver_version, "cuDriverGetVersion", 2020);
@@ -86,6 +99,8 @@ entry_points load_entry_points(const std::string& library) {
     bind(cu.create_green, "cuGreenCtxCreate", 12040);
     bind(cu.destroy_green, "cuGreenCtxDestroy", 12040);
     bind(cu.create_green_stream, "cuGreenCtxStreamCreate", 12050);
+    bind(cu.create_condition, "cuGraphConditionalHandleCreate", 12030);
+    bind(cu.add_loop_node, "cuGraphAddNode", 12020);
   }
 
   if (const result code = cu.init(0); code != result::success) {

@@ -25,6 +25,11 @@ constexpr std::array<word_type, 5> word_types{{
 }};
 constexpr std::size_t widest_word = 16;
 
+std::string strided_kernel_name(std::size_t kernel) {
+  return concat(kernel >= word_types.size() ? "placid_fill_" : "placid_copy_",
+                1U << (kernel % word_types.size()));
+}
+
 std::string load_argument(const char* into, std::size_t offset) {
   return concat("  ld.param.u64 ", into, ", [arguments+", offset, "];\n");
 }
@@ -103,9 +108,10 @@ NEXT:
 
 }  // namespace
 
-std::string strided_kernel_name(std::size_t kernel) {
-  return concat(kernel >= word_types.size() ? "placid_fill_" : "placid_copy_",
-                1U << (kernel % word_types.size()));
+std::vector<std::string> strided_kernel_names() {
+  std::vector<std::string> names(strided_kernel_count);
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = strided_kernel_name(i);
+  return names;
 }
 
 std::string strided_kernels_ptx() {

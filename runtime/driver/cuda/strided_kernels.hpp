@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "driver/driver.hpp"
 
@@ -16,7 +17,7 @@ namespace placid::detail::cuda {
 inline constexpr std::size_t strided_kernel_count = 10;
 
 std::string strided_kernels_ptx();
-std::string strided_kernel_name(std::size_t kernel);
+std::vector<std::string> strided_kernel_names();
 
 /// The one argument of each kernel.
 struct alignas(16) strided_arguments {

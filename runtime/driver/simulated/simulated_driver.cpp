@@ -7,7 +7,6 @@
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "driver/host_copy.hpp"
-#include "driver/simulated/violation.hpp"
 
 namespace placid::detail {
 
@@ -56,31 +55,9 @@ simulated_driver::simulated_driver(const simulated_machine& machine)
       memory_(info()),
       runner_(lock_, streams_, machine.seed) {}
 
-template <class Body>
-result simulated_driver::guarded(Body&& body) {
-  held_lock held(lock_);
-  try {
-    body(held);
-    return result::success;
-  } catch (const simulated::refusal& refused) {
-    return refused.code;
-  } catch (const simulated::violation& broken) {
-    violations_.push_back(broken.reason);
-    fault();
-    return result::illegal_address;
-  }
-}
-
-template <class Body>
-result simulated_driver::fallible(std::string_view call, Body&& body) {
-  return guarded([&](held_lock& held) {
-    ++calls_[call];
-    require(!faulted_, result::illegal_address);
-    const result injected = injector_ ? injector_(call) : result::success;
-    if (is_sticky(injected)) fault();
-    require(injected == result::success, injected);
-    body(held);
-  });
+void simulated_driver::note_violation(const simulated::violation& broken) {
+  violations_.push_back(broken.reason);
+  fault();
 }
 
 void simulated_driver::fault() {
@@ -209,6 +186,7 @@ result simulated_driver::free_memory(std::size_t* bytes) {
 result simulated_driver::prefetch(stream_handle order, std::byte* address, std::size_t bytes,
                                   int location) {
   return fallible("prefetch", [&](held_lock&) {
+    require_context_of(order);
     require(memory_.inspect(address, bytes).kind == memory_kind::managed, result::invalid_value);
     enqueue(order, {}, [=, this](bool /*run*/) {
       (void)guarded([&](held_lock&) { memory_.move_managed(address, bytes, location); });
@@ -286,10 +264,13 @@ result simulated_driver::synchronize(stream_handle order) {
   return code != result::success ? code : fallible("synchronize", [](held_lock&) {});
 }
 
+void simulated_driver::require_context_of(stream_handle order) {
+  require(streams_.gpu_of(order) == context_gpu(), result::invalid_handle);
+}
+
 void simulated_driver::enqueue(stream_handle order, std::span<const footprint> bytes,
                                simulated::stream_model::action perform) {
   const int gpu = streams_.gpu_of(order);
-  require(gpu == context_gpu(), result::invalid_handle);
   for (const footprint& each : bytes) {
     require(memory_.reaches(gpu, each), "a GPU touched memory that it cannot address");
   }
@@ -305,7 +286,30 @@ void simulated_driver::enqueue_copy(stream_handle order, const copy_shape& shape
   });
 }
 
+void simulated_driver::enqueue_fill(stream_handle order, const copy_shape& shape,
+                                    std::span<const std::byte> pattern) {
+  require(pattern.size() <= max_fill_pattern && shape.run % pattern.size() == 0,
+          "a fill's pattern does not fit its runs");
+  const footprint bytes = written_by(shape);
+  enqueue(order, {&bytes, 1},
+          [shape, kept = std::vector(pattern.begin(), pattern.end())](bool run) {
+            if (run) fill_on_host(shape, kept);
+          });
+}
+
+void simulated_driver::enqueue_kernel(stream_handle order, const kernel_launch& kernel) {
+  enqueue(order, kernel.footprints, [kernel](bool run) {
+    if (run && kernel.host_form != nullptr) kernel.host_form(kernel.context);
+    kernel.let_go();
+  });
+}
+
+void simulated_driver::enqueue_release(stream_handle order, const kernel_launch& kernel) {
+  enqueue(order, {}, [kernel](bool /*run*/) { kernel.let_go(); });
+}
+
 void simulated_driver::enqueue_engine_copy(stream_handle order, const copy_shape& shape) {
+  require_context_of(order);
   for (const footprint& side : {read_by(shape), written_by(shape)}) {
     require(memory_.is_one_operand(side.begin, side.end()), result::invalid_value);
   }
@@ -340,28 +344,24 @@ result simulated_driver::copy_rows(stream_handle order, const copy_shape& shape)
 }
 
 result simulated_driver::copy_strided(stream_handle order, const copy_shape& shape) {
-  return fallible("copy_strided", [&](held_lock&) { enqueue_copy(order, shape); });
+  return fallible("copy_strided", [&](held_lock&) {
+    require_context_of(order);
+    enqueue_copy(order, shape);
+  });
 }
 
 result simulated_driver::fill(stream_handle order, const copy_shape& shape,
                               std::span<const std::byte> pattern) {
   return fallible("fill", [&](held_lock&) {
-    require(pattern.size() <= max_fill_pattern && shape.run % pattern.size() == 0,
-            result::invalid_value);
-    const footprint bytes = written_by(shape);
-    enqueue(order, {&bytes, 1},
-            [shape, kept = std::vector(pattern.begin(), pattern.end())](bool run) {
-              if (run) fill_on_host(shape, kept);
-            });
+    require_context_of(order);
+    enqueue_fill(order, shape, pattern);
   });
 }
 
 result simulated_driver::launch(stream_handle order, const kernel_launch& kernel) {
   return fallible("launch", [&](held_lock&) {
-    enqueue(order, kernel.footprints,
-            [form = kernel.host_form, context = kernel.context](bool run) {
-              if (form != nullptr) form(context, run);
-            });
+    require_context_of(order);
+    enqueue_kernel(order, kernel);
   });
 }
 
@@ -436,7 +436,8 @@ bool simulated_driver::was_opened(int gpu) const {
 std::size_t simulated_driver::live_objects() const {
   const std::scoped_lock held(lock_);
   return std::accumulate(retains_.begin(), retains_.end(),
-                         memory_.live_objects() + streams_.live_objects() + green_gpus_.size());
+                         memory_.live_objects() + streams_.live_objects() + green_gpus_.size() +
+                             graphs_.live_objects());
 }
 
 }  // namespace placid::detail

@@ -11,7 +11,9 @@
 
 #include "driver/driver.hpp"
 #include "driver/simulated/memory_model.hpp"
+#include "driver/simulated/simulated_graphs.hpp"
 #include "driver/simulated/stream_model.hpp"
+#include "driver/simulated/violation.hpp"
 #include "driver/simulated/work_runner.hpp"
 
 namespace placid::detail {
@@ -53,7 +55,7 @@ public:
   /// The most that a GPU has held at once, with the managed memory prefetched to it.
   [[nodiscard]] std::size_t peak_bytes(int gpu) const;
   [[nodiscard]] bool was_opened(int gpu) const;
-  /// Contexts, memory, streams and events not yet given back.
+  /// Contexts, memory, streams, events and graphs not yet given back.
   [[nodiscard]] std::size_t live_objects() const;
 
   // The driver interface.
@@ -99,10 +101,12 @@ public:
   result launch(stream_handle order, const kernel_launch& kernel) override;
   result prefetch(stream_handle order, std::byte* address, std::size_t bytes,
                   int location) override;
+  graph_driver& graphs() override { return graphs_; }
   std::uint64_t begin_host_access(std::span<const footprint> bytes) override;
   void end_host_access(std::uint64_t ticket) override;
 
 private:
+  friend class simulated_graphs;
   using held_lock = std::unique_lock<std::mutex>;
 
   /// Runs body(lock) under the lock, and turns what it throws into a code.
@@ -113,10 +117,16 @@ private:
   result fallible(std::string_view call, Body&& body);
 
   void fault();
+  void note_violation(const simulated::violation& broken);
   int context_gpu();
+  void require_context_of(stream_handle order);
   void enqueue(stream_handle order, std::span<const footprint> bytes,
                simulated::stream_model::action perform);
   void enqueue_copy(stream_handle order, const copy_shape& shape);
+  void enqueue_fill(stream_handle order, const copy_shape& shape,
+                    std::span<const std::byte> pattern);
+  void enqueue_kernel(stream_handle order, const kernel_launch& kernel);
+  void enqueue_release(stream_handle order, const kernel_launch& kernel);
   void enqueue_engine_copy(stream_handle order, const copy_shape& shape);
   void finish(held_lock& held, const simulated::history& point);
 
@@ -133,7 +143,34 @@ private:
   bool ignoring_waits_ = false;
   simulated::memory_model memory_;
   simulated::stream_model streams_;
+  simulated_graphs graphs_{*this};
   simulated::work_runner runner_;
 };
+
+template <class Body>
+result simulated_driver::guarded(Body&& body) {
+  held_lock held(lock_);
+  try {
+    body(held);
+    return result::success;
+  } catch (const simulated::refusal& refused) {
+    return refused.code;
+  } catch (const simulated::violation& broken) {
+    note_violation(broken);
+    return result::illegal_address;
+  }
+}
+
+template <class Body>
+result simulated_driver::fallible(std::string_view call, Body&& body) {
+  return guarded([&](held_lock& held) {
+    ++calls_[call];
+    simulated::require(!faulted_, result::illegal_address);
+    const result injected = injector_ ? injector_(call) : result::success;
+    if (is_sticky(injected)) fault();
+    simulated::require(injected == result::success, injected);
+    body(held);
+  });
+}
 
 }  // namespace placid::detail

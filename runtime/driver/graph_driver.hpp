@@ -1,0 +1,130 @@
+// The part of the driver interface that builds and launches graphs.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "driver/driver.hpp"
+
+namespace placid::detail {
+
+enum class graph_handle : std::uintptr_t {};
+enum class node_handle : std::uintptr_t {};
+enum class executable_handle : std::uintptr_t {};
+
+/// What one node does. Copies and fills are kernels, so that any of them can be updated in place.
+struct graph_work {
+  enum class kind : std::uint8_t {
+    nothing,
+    kernel,
+    copy,       // of `shape`
+    fill,       // of `shape`, with `pattern`
+    child,      // a clone of `child`
+    condition,  // the loop `loop` goes round again if `*goes_on` is not zero
+  };
+
+  kind type = kind::nothing;
+  int gpu = 0;
+  kernel_launch kernel{};
+  copy_shape shape{};
+  std::span<const std::byte> pattern{};
+  graph_handle child{};
+  std::uint64_t loop = 0;
+  const std::uint64_t* goes_on = nullptr;
+};
+
+/// The state of a loop whose rounds end with the kernel that find_round_test() gives.
+struct round_count {
+  std::uint64_t rounds = 0;
+  std::uint64_t goes_on = 0;
+};
+
+/// That kernel's one argument. It counts the round, and goes on if there have been fewer than
+/// `most` and the flag has a bit of `mask` set.
+struct round_test {
+  const void* flag;
+  round_count* count;
+  std::uint64_t flag_bytes;
+  std::uint64_t mask;
+  std::uint64_t most;
+};
+
+/// Every call is made in some GPU's context. No two threads may use one graph at once.
+class graph_driver {
+public:
+  graph_driver(const graph_driver&) = delete;
+  graph_driver& operator=(const graph_driver&) = delete;
+  virtual ~graph_driver() = default;
+
+  virtual result create(graph_handle* graph) = 0;
+  /// Gives an empty graph one node, which runs `body` once, and again while a condition node in it
+  /// says so. The body belongs to that graph, and all its work must be on this GPU.
+  virtual result add_loop(graph_handle graph, int gpu, graph_handle* body, std::uint64_t* loop) = 0;
+  virtual result add(graph_handle graph, std::span<const node_handle> after, const graph_work& work,
+                     node_handle* node) = 0;
+  virtual result destroy(graph_handle graph) = 0;
+
+  virtual result instantiate(graph_handle graph, executable_handle* executable) = 0;
+  /// For later launches. The node's graph is still alive, and its kind and GPU stay.
+  virtual result update(executable_handle executable, node_handle node, const graph_work& work) = 0;
+  virtual result launch(stream_handle order, executable_handle executable) = 0;
+  /// Launches that are under way go on.
+  virtual result destroy(executable_handle executable) = 0;
+
+  // Capture, which holds up no other thread's calls. Simulated streams take no work to capture.
+  virtual result begin_capture(stream_handle /*order*/) { return result::not_supported; }
+  virtual result end_capture(stream_handle /*order*/, graph_handle* /*graph*/) {
+    return result::not_supported;
+  }
+  /// Whether it can be a child, in a loop too: it has only kernels, copies and fills.
+  virtual bool can_nest(graph_handle /*graph*/) { return false; }
+  virtual result find_round_test(void** /*function*/) { return result::not_supported; }
+
+  /// For a kernel that could not be launched after all: releases its host form, in stream order.
+  virtual void abandon(stream_handle /*order*/, const kernel_launch& /*kernel*/) {}
+
+protected:
+  graph_driver() = default;
+};
+
+/// Launches a kernel, a copy or a fill outside any graph, in the stream's context.
+result launch_alone(driver& gpu, stream_handle order, const graph_work& work);
+
+/// Owns a graph, and the executable made from it. Its methods throw as driver::check does.
+class owned_graph {
+public:
+  /// An empty one.
+  explicit owned_graph(driver& owner) : driver_(owner) {
+    owner.check(owner.graphs().create(&graph_), "create a graph");
+  }
+  owned_graph(driver& owner, graph_handle taken) : driver_(owner), graph_(taken) {}
+  owned_graph(const owned_graph&) = delete;
+  owned_graph& operator=(const owned_graph&) = delete;
+  ~owned_graph() {
+    if (executable_ != executable_handle{}) (void)driver_.graphs().destroy(executable_);
+    (void)driver_.graphs().destroy(graph_);
+  }
+
+  [[nodiscard]] graph_handle handle() const { return graph_; }
+
+  /// It is made on first use.
+  executable_handle executable() {
+    if (executable_ == executable_handle{}) {
+      executable_handle made{};
+      driver_.check(driver_.graphs().instantiate(graph_, &made), "instantiate a graph");
+      executable_ = made;
+    }
+    return executable_;
+  }
+
+  void launch(stream_handle order) {
+    driver_.check(driver_.graphs().launch(order, executable()), "launch a graph");
+  }
+
+private:
+  driver& driver_;
+  graph_handle graph_{};
+  executable_handle executable_{};
+};
+
+}  // namespace placid::detail

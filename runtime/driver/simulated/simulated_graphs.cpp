@@ -1,0 +1,197 @@
+// Keeps graphs as lists of work, and enqueues that work when they are launched.
+#include "driver/simulated/simulated_graphs.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "driver/host_copy.hpp"
+#include "driver/simulated/simulated_driver.hpp"
+
+namespace placid::detail {
+
+using simulated::require;
+
+namespace {
+
+constexpr std::size_t streams_for_each_gpu = 4;
+
+std::size_t index_of(node_handle node) {
+  return static_cast<std::size_t>(node);
+}
+
+}  // namespace
+
+void simulated_graphs::node_state::set(const graph_work& given) {
+  require(given.type != graph_work::kind::child, result::not_supported);
+  work = given;
+  pattern.assign(given.pattern.begin(), given.pattern.end());
+}
+
+simulated_graphs::graph_state& simulated_graphs::state_of(graph_handle graph) {
+  const auto found = graphs_.find(graph);
+  require(found != graphs_.end(), "a stale graph was used");
+  return found->second;
+}
+
+simulated_graphs::executable_state& simulated_graphs::state_of(executable_handle executable) {
+  const auto found = executables_.find(executable);
+  require(found != executables_.end(), "a stale executable graph was used");
+  return found->second;
+}
+
+result simulated_graphs::create(graph_handle* graph) {
+  return owner_.fallible("create_graph",
+                         [&](auto&) { graphs_[*graph = graph_handle{++last_handle_}]; });
+}
+
+result simulated_graphs::add_loop(graph_handle graph, int gpu, graph_handle* body,
+                                  std::uint64_t* loop) {
+  return owner_.fallible("add_loop", [&](auto&) {
+    state_of(graph).loop_gpu = gpu;
+    *body = graph;
+    *loop = static_cast<std::uint64_t>(graph);
+  });
+}
+
+result simulated_graphs::add(graph_handle graph, std::span<const node_handle> after,
+                             const graph_work& work, node_handle* node) {
+  return owner_.fallible("add_node", [&](auto&) {
+    graph_state& state = state_of(graph);
+    const std::set distinct(after.begin(), after.end());
+    require(distinct.size() == after.size(), result::invalid_value);
+    require(after.empty() || index_of(*distinct.rbegin()) < state.nodes.size(),
+            result::invalid_value);
+    require(state.loop_gpu == host_location || work.gpu == state.loop_gpu, result::invalid_value);
+    node_state made{{}, {}, {after.begin(), after.end()}};
+    made.set(work);
+    *node = node_handle{state.nodes.size()};
+    state.nodes.push_back(std::move(made));
+  });
+}
+
+result simulated_graphs::destroy(graph_handle graph) {
+  return owner_.guarded(
+      [&](auto&) { require(graphs_.erase(graph) == 1, "a stale graph was destroyed"); });
+}
+
+/// A node goes right behind one that it follows if it can, and else the streams take turns.
+void simulated_graphs::deal_streams(executable_state& made) {
+  std::map<std::pair<int, std::size_t>, stream_handle> streams;
+  std::map<stream_handle, std::size_t> last_on;
+  std::size_t turn = 0;
+  for (const node_state& each : made.graph.nodes) {
+    const auto before = std::ranges::find_if(each.after, [&](node_handle other) {
+      return made.graph.nodes[index_of(other)].work.gpu == each.work.gpu &&
+             last_on[made.streams[index_of(other)]] == index_of(other);
+    });
+    stream_handle& chosen = before != each.after.end()
+                                ? made.streams[index_of(*before)]
+                                : streams[{each.work.gpu, turn++ % streams_for_each_gpu}];
+    if (chosen == nullptr) chosen = owner_.streams_.create_stream(each.work.gpu);
+    last_on[chosen] = made.streams.size();
+    made.streams.push_back(stream_handle{chosen});
+  }
+}
+
+result simulated_graphs::instantiate(graph_handle graph, executable_handle* executable) {
+  return owner_.fallible("instantiate", [&](auto&) {
+    executable_state made{state_of(graph), {}};
+    if (made.graph.loop_gpu == host_location) deal_streams(made);
+    executables_[*executable = executable_handle{++last_handle_}] = std::move(made);
+  });
+}
+
+result simulated_graphs::update(executable_handle executable, node_handle node,
+                                const graph_work& work) {
+  return owner_.fallible("update_node", [&](auto&) {
+    node_state& changed = state_of(executable).graph.nodes.at(index_of(node));
+    require(changed.work.type == work.type && changed.work.gpu == work.gpu, result::invalid_value);
+    changed.set(work);
+  });
+}
+
+result simulated_graphs::destroy(executable_handle executable) {
+  return owner_.guarded([&](auto&) {
+    const std::vector<stream_handle>& streams = state_of(executable).streams;
+    for (stream_handle each : std::set(streams.begin(), streams.end()))
+      owner_.streams_.destroy_stream(each);
+    executables_.erase(executable);
+  });
+}
+
+/// As on a GPU, a node that breaks a rule does not fail the launch, but faults later calls.
+void simulated_graphs::launch_nodes(stream_handle order, const executable_state& launched) {
+  simulated::stream_model& streams = owner_.streams_;
+  const auto mark = [&](stream_handle where) {
+    event_handle made = streams.create_event(streams.gpu_of(where));
+    streams.record(made, where);
+    return made;
+  };
+  const std::set own(launched.streams.begin(), launched.streams.end());
+  event_handle start = mark(order);
+  for (stream_handle each : own) streams.wait(each, start);
+  std::vector<event_handle> ends;
+  for (const node_state& each : launched.graph.nodes) {
+    stream_handle where = launched.streams[ends.size()];
+    for (const node_handle other : each.after) {
+      if (launched.streams[index_of(other)] != where) streams.wait(where, ends[index_of(other)]);
+    }
+    try {
+      using enum graph_work::kind;
+      if (each.work.type == kernel) owner_.enqueue_kernel(where, each.work.kernel);
+      if (each.work.type == copy) owner_.enqueue_copy(where, each.work.shape);
+      if (each.work.type == fill) owner_.enqueue_fill(where, each.work.shape, each.pattern);
+    } catch (const simulated::violation& broken) {
+      owner_.note_violation(broken);
+      owner_.enqueue_release(where, each.work.kernel);
+    }
+    ends.push_back(mark(where));
+  }
+  for (stream_handle each : own) streams.wait(order, ends.emplace_back(mark(each)));
+  ends.push_back(start);
+  for (event_handle each : ends) streams.destroy_event(each);
+}
+
+bool simulated_graphs::run_round(const std::vector<node_state>& nodes) {
+  bool is_sound = true;
+  bool goes_on = false;
+  for (const auto& [work, pattern, after] : nodes) {
+    using enum graph_work::kind;
+    if (work.kernel.host_form != nullptr) is_sound &= work.kernel.host_form(work.kernel.context);
+    if (work.type == copy) copy_on_host(work.shape);
+    if (work.type == fill) fill_on_host(work.shape, pattern);
+    if (work.type == condition) goes_on = is_sound && *work.goes_on != 0;
+  }
+  return goes_on;
+}
+
+/// A loop is one piece of work, which runs the nodes in turn. It ends after a host form has failed.
+void simulated_graphs::launch_loop(stream_handle order, const graph_state& body) {
+  std::vector<footprint> bytes;
+  for (const auto& [work, pattern, after] : body.nodes) {
+    using enum graph_work::kind;
+    bytes.insert(bytes.end(), work.kernel.footprints.begin(), work.kernel.footprints.end());
+    if (work.type == copy) bytes.push_back(read_by(work.shape));
+    if (work.type == copy || work.type == fill) bytes.push_back(written_by(work.shape));
+  }
+  owner_.enqueue(order, bytes, [nodes = body.nodes](bool run) {
+    while (run) run = run_round(nodes);
+    for (const node_state& each : nodes) each.work.kernel.let_go();
+  });
+}
+
+result simulated_graphs::launch(stream_handle order, executable_handle executable) {
+  return owner_.fallible("launch_graph", [&](auto&) {
+    owner_.require_context_of(order);
+    const executable_state& launched = state_of(executable);
+    if (launched.graph.loop_gpu == host_location) return launch_nodes(order, launched);
+    require(launched.graph.loop_gpu == owner_.streams_.gpu_of(order), result::invalid_value);
+    launch_loop(order, launched.graph);
+  });
+}
+
+void simulated_graphs::abandon(stream_handle order, const kernel_launch& kernel) {
+  (void)owner_.guarded([&](auto&) { owner_.enqueue_release(order, kernel); });
+}
+
+}  // namespace placid::detail

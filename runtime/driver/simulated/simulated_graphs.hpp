@@ -1,0 +1,68 @@
+// The graph interface, on simulated streams.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "driver/graph_driver.hpp"
+
+namespace placid::detail {
+
+class simulated_driver;
+
+/// A launch deals the nodes over streams of the executable's own, and orders them by the graph's
+/// edges alone. So the race check sees a missing edge, and addresses are checked at each launch.
+class simulated_graphs final : public graph_driver {
+public:
+  explicit simulated_graphs(simulated_driver& owner) : owner_(owner) {}
+
+  result create(graph_handle* graph) override;
+  result add_loop(graph_handle graph, int gpu, graph_handle* body, std::uint64_t* loop) override;
+  result add(graph_handle graph, std::span<const node_handle> after, const graph_work& work,
+             node_handle* node) override;
+  result destroy(graph_handle graph) override;
+  result instantiate(graph_handle graph, executable_handle* executable) override;
+  result update(executable_handle executable, node_handle node, const graph_work& work) override;
+  result launch(stream_handle order, executable_handle executable) override;
+  result destroy(executable_handle executable) override;
+  void abandon(stream_handle order, const kernel_launch& kernel) override;
+
+  /// With the driver's lock held.
+  [[nodiscard]] std::size_t live_objects() const { return graphs_.size() + executables_.size(); }
+
+private:
+  struct node_state {
+    graph_work work;
+    std::vector<std::byte> pattern;
+    std::vector<node_handle> after;  // a node's handle is its index
+
+    void set(const graph_work& given);
+  };
+
+  /// The graph around a loop is its body too.
+  struct graph_state {
+    std::vector<node_state> nodes;
+    int loop_gpu = host_location;
+  };
+
+  struct executable_state {
+    graph_state graph;
+    std::vector<stream_handle> streams;  // by node
+  };
+
+  graph_state& state_of(graph_handle graph);
+  executable_state& state_of(executable_handle executable);
+  void deal_streams(executable_state& made);
+  void launch_nodes(stream_handle order, const executable_state& launched);
+  void launch_loop(stream_handle order, const graph_state& body);
+  /// Returns whether another round follows.
+  static bool run_round(const std::vector<node_state>& nodes);
+
+  simulated_driver& owner_;
+  std::map<graph_handle, graph_state> graphs_;
+  std::map<executable_handle, executable_state> executables_;
+  std::uintptr_t last_handle_ = 0;
+};
+
+}  // namespace placid::detail

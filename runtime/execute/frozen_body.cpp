@@ -1,0 +1,115 @@
+// Stand-ins for recorded bodies, and the captures that they share.
+#include "execute/frozen_body.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <placid/detail/task_forms.hpp>
+
+#include "execute/body_scope.hpp"
+
+namespace placid::detail {
+
+struct frozen_body::stand_in {
+  std::shared_ptr<frozen_body> frozen;
+  std::optional<loop_part> part{};
+
+  static void on_host(void* stored, const std::byte* views, index_t begin, index_t end) {
+    const auto& self = *static_cast<const stand_in*>(stored);
+    self.frozen->with_body(self.part,
+                           [&](void* body) { self.frozen->forms_.host(body, views, begin, end); });
+  }
+
+  void enqueue(const std::byte* views, stream order) const {
+    frozen->with_body(part, [&](void* body) { frozen->forms_.device(body, views, order); });
+  }
+
+  static void on_device(void* stored, const std::byte* views, stream order) {
+    const auto& self = *static_cast<const stand_in*>(stored);
+    const body_scope& scope = *body_scope::current();
+    if (scope.drafting() == nullptr || scope.op().forms->replay != replay_form::captured)
+      return self.enqueue(views, order);
+    self.frozen->draft_capture(self, {views, static_cast<const std::byte*>(stored)});
+  }
+
+  static const task_forms& forms_like(const task_forms& original, replay_form replay) {
+    static const auto all = [] {
+      std::array<task_forms, 9> made{};
+      for (std::size_t i = 0; i < made.size(); ++i) {
+        made[i] = storage_forms<stand_in>();
+        made[i].make_part = [](void* to, const void* from, const loop_part& given) {
+          new (to) stand_in{static_cast<const stand_in*>(from)->frozen, given};
+        };
+        made[i].host = i % 3 != 1 ? &on_host : nullptr;
+        made[i].device = i % 3 != 0 ? &on_device : nullptr;
+        made[i].portable = i % 3 == 2;
+        made[i].replay = static_cast<replay_form>(i / 3);
+      }
+      return made;
+    }();
+    const std::size_t kind = original.portable ? 2 : original.device != nullptr ? 1 : 0;
+    return all[3 * static_cast<std::size_t>(replay) + kind];
+  }
+};
+
+frozen_body::frozen_body(const task_call& call)
+    : forms_(*call.forms),
+      range_(call.range),
+      body_(forms_, [&](void* to) { forms_.move(to, call.body); }) {}
+
+const task_forms& frozen_body::replay_forms() const {
+  if (forms_.iteration_cost != nullptr) return forms_;
+  const bool captures = forms_.replay == replay_form::none && forms_.device != nullptr &&
+                        !is_direct_.load(std::memory_order_relaxed);
+  return stand_in::forms_like(forms_, captures ? replay_form::captured : forms_.replay);
+}
+
+void frozen_body::make(void* to) {
+  if (forms_.iteration_cost != nullptr) return forms_.make_part(to, body_.get(), {range_});
+  new (to) stand_in{shared_from_this()};
+}
+
+template <class Use>
+void frozen_body::with_body(const std::optional<loop_part>& part, Use use) {
+  if (!part && !forms_.is_trivial) {
+    const std::scoped_lock held(calling_);
+    return use(body_.get());
+  }
+  const body_holder copy(forms_, [&](void* to) {
+    if (part) return forms_.make_part(to, body_.get(), *part);
+    std::memcpy(to, body_.get(), forms_.bytes);
+  });
+  use(copy.get());
+}
+
+void frozen_body::draft_capture(const stand_in& self, std::span<const std::byte> views) {
+  const body_scope& scope = *body_scope::current();
+  const operation& op = scope.op();
+  const region range = self.part ? self.part->range : region{};
+  const auto find = [&] {
+    return std::ranges::find_if(captures_, [&](const kept_capture& each) {
+      return each.device == op.processor && each.range == range;
+    });
+  };
+  std::unique_lock held(capturing_);
+  if (const auto kept = find(); kept != captures_.end() && std::ranges::equal(kept->views, views)) {
+    ++reuses_;
+    return scope.drafting()->add_captured(kept->work);
+  }
+  held.unlock();
+  captured_work work = capture::of([&](stream order) { self.enqueue(views.data(), order); });
+  scope.drafting()->add_captured(work);
+  held.lock();
+  // A status word serves one run. Views keep changing if they are scratch, or often evicted.
+  const auto outdated = find();
+  if (outdated != captures_.end()) {
+    ++recaptures_;
+    captures_.erase(outdated);
+  }
+  if (op.status != nullptr || recaptures_ > 2 * captures_.size() + 4 + reuses_ / 16) {
+    is_direct_ = true;
+  } else {
+    captures_.push_back({op.processor, range, {views.begin(), views.end()}, std::move(work)});
+  }
+}
+
+}  // namespace placid::detail

@@ -1,0 +1,278 @@
+// Checks a recording, submits it, and ends each unit.
+#include "submit/player.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <placid/detail/task_forms.hpp>
+
+#include "execute/launching.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+/// So that one call does not keep other threads' graphs waiting for long.
+constexpr index_t most_repeats = 256;
+
+/// The task that ends each round of a loop that the device may decide.
+struct end_round {
+  std::uint64_t flag_bytes;
+  std::uint64_t mask;
+  std::uint64_t most;
+
+  static void on_host(void* stored, const std::byte* packed, index_t /*begin*/, index_t /*end*/) {
+    const auto& self = *static_cast<const end_round*>(stored);
+    const auto [flag, count] = unpack_views<view<const std::byte, 0>, view<round_count, 0>>(packed);
+    std::uint64_t value = 0;
+    std::memcpy(&value, flag.data(), self.flag_bytes);
+    ++count().rounds;
+    count().goes_on = (value & self.mask) != 0 && count().rounds < self.most ? 1 : 0;
+  }
+
+  static void on_device(void* stored, const std::byte* packed, stream order) {
+    const auto& self = *static_cast<const end_round*>(stored);
+    const auto [flag, count] = unpack_views<view<const std::byte, 0>, view<round_count, 0>>(packed);
+    launch_round_test(order, {flag.data(), count.data(), self.flag_bytes, self.mask, self.most});
+  }
+
+  static const task_forms& forms() {
+    static constexpr task_forms made = [] {
+      task_forms all = storage_forms<end_round>();
+      all.host = &on_host;
+      all.device = &on_device;
+      all.portable = true;
+      all.replay = replay_form::own;
+      return all;
+    }();
+    return made;
+  }
+};
+
+const std::uint64_t* goes_on_at(array_state& count, place_id device) {
+  for (const replica& each : count.cells.uniform()->replicas) {
+    if (each.valid && each.copy->place == device)
+      return &reinterpret_cast<const round_count*>(each.copy->memory.base)->goes_on;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void player::rehearse(const script& tasks, bool is_repeated) {
+  // Only a discard can make a later round inadmissible.
+  for (int round = 0; round < (is_repeated && tasks.discards ? 2 : 1); ++round) {
+    for (const script::item& each : tasks.items) {
+      if (const auto* loop = std::get_if<kept_loop>(&each)) {
+        if (loop->flag) core_.require_may_wait("repeat_while()");
+        if (loop->flag) core_.admission_.admit_acquire(loop->flag->access, nullptr);
+        rehearse(*loop->body, loop->rounds > 1);
+      } else if (const auto* call = std::get_if<kept_call>(&each)) {
+        core_.admit_kept(*call, [](place_id /*processor*/) {});
+        core_.admission_.commit();
+      } else {
+        const auto& action = std::get<kept_action>(each);
+        core_.admit_kept(action);
+        core_.admission_.commit();
+        if (action.type == kept_action::kind::discard)
+          action.accesses.front().array->forget_writes();
+      }
+    }
+  }
+}
+
+/// Admits a round and takes it back, so that a refusal comes before anything has changed.
+void player::check(bool is_repeated) {
+  const engine::session locked(core_);
+  core_.open_planner();
+  std::uint64_t& checked = script_.checked[is_repeated ? 1 : 0];
+  const auto is_guarded = [](const array_handle* array) { return !array->holds.empty(); };
+  if (checked == core_.epoch_ && core_.may_wait() &&
+      (core_.guards_ == 0 || std::ranges::none_of(script_.arrays, is_guarded)))
+    return;
+  std::vector<std::pair<array_handle*, cell_set>> saved;
+  const scope_exit restore([&] {
+    for (auto& [array, cells] : saved) array->written = std::move(cells);
+  });
+  for (array_handle* array : script_.written) {
+    if (script_.discards || !array->written.is_full())
+      saved.emplace_back(array, array->writes_within(array->state->shape));
+  }
+  rehearse(script_, is_repeated);
+  checked = core_.epoch_;
+}
+
+void player::submit(const kept_call& kept) {
+  task_call call = kept.call;
+  call.forms = &kept.body->replay_forms();
+  const body_holder body(*call.forms, [&](void* to) { kept.body->make(to); });
+  call.body = body.get();
+  kept.is_group ? core_.submit_parts(call) : core_.submit(call);
+  ++calls_;
+}
+
+void player::submit(const kept_loop& kept) {
+  if (kept.flag) {
+    player(core_, *kept.body).repeat_while(*kept.flag, kept.rounds);
+  } else if (static_cast<std::size_t>(kept.rounds) >
+             16 * repetition::least_batch / std::max<std::size_t>(kept.body->steps, 1)) {
+    player(core_, *kept.body).replay(kept.rounds);
+  } else {
+    for (index_t i = 0; i < kept.rounds; ++i) submit_round(*kept.body);
+  }
+}
+
+void player::submit_round(const script& tasks) {
+  for (const script::item& each : tasks.items) {
+    if (const auto* call = std::get_if<kept_call>(&each)) {
+      submit(*call);
+    } else if (const auto* loop = std::get_if<kept_loop>(&each)) {
+      submit(*loop);
+    } else {
+      core_.submit(std::get<kept_action>(each));
+      ++calls_;
+    }
+  }
+}
+
+player::vital_signs player::signs() const {
+  return {core_.admission_.calls(),
+          core_.open_planner().upheavals() + core_.epoch_ + core_.window_.end()};
+}
+
+template <class Submit, class Finish>
+std::optional<player::unit> player::play_unit(bool may_repeat, Submit submit_all, Finish finish) {
+  replayer& graphs = core_.executor_.graphs();
+  // The graphs of a longer round would push each other out of the cache.
+  const bool fits = script_.steps < graph_cache::most_nodes / 2;
+  unit played{{fits ? graphs.begin_rounds() : 0}};
+  scope_exit launch_once([&] { graphs.end_rounds(played.ending); });
+  const scope_exit untag([outer = std::exchange(engine::playing_, {&core_, played.ending.round})] {
+    engine::playing_ = outer;
+  });
+  if (!may_repeat || !fits) {
+    submit_all();
+    return std::nullopt;
+  }
+
+  vital_signs before{};
+  serial_number first = 0;
+  {
+    const engine::session locked(core_);
+    before = signs();
+    first = core_.planner_->graph().last_serial();
+    played.tasks = core_.planner_->tasks();
+    played.traffic = core_.planner_->traffic();
+  }
+  calls_ = 0;
+  submit_all();
+  {
+    const engine::session locked(core_);
+    const vital_signs now = signs();
+    planner& plans = *core_.planner_;
+    const bool is_clean = now == vital_signs{before.calls + calls_, before.upheavals} &&
+                          core_.window_.empty() && !plans.books().has_pressure();
+    const bool is_steady = is_clean && after_ == before;
+    after_ = is_clean ? std::optional(now) : std::nullopt;
+    if (!is_steady) return std::nullopt;
+    played.ending.operations = plans.graph().last_serial() - first;
+    played.tasks = plans.tasks() - played.tasks;
+    played.traffic = traffic_since(played.traffic, plans.traffic());
+    finish(played.ending);
+  }
+  launch_once.dismiss();
+  return graphs.end_rounds(played.ending) ? std::optional(std::move(played)) : std::nullopt;
+}
+
+void player::count_repeats(const unit& played, std::size_t repeats) {
+  const engine::session locked(core_);
+  core_.open_planner().count_traffic(played.traffic, repeats);
+  core_.unplanned_tasks_ += played.tasks * repeats;
+  core_.executor_.graphs().count_repeated(played.tasks * repeats);
+}
+
+void player::replay(index_t times) {
+  if (times == 0) return;
+  check(times > 1);
+  if (script_.steps == 0) return;
+  const auto unit_rounds = static_cast<index_t>(divide_up(repetition::least_batch, script_.steps));
+  // A simulated kernel can throw in any round, and only planning tells what that spoils.
+  const bool may_repeat =
+      script_.first_device && !core_.machine_.simulated() && times > 2 * unit_rounds;
+  while (times > 0) {
+    const index_t rounds = std::min(times, unit_rounds);
+    times -= rounds;
+    const auto repeats = static_cast<std::size_t>(std::min(times / unit_rounds, most_repeats));
+    const std::optional<unit> played = play_unit(
+        may_repeat,
+        [&] {
+          for (index_t i = 0; i < rounds; ++i) submit_round(script_);
+        },
+        [&](round_ending& ending) { ending.repeats = repeats; });
+    if (!played) continue;
+    count_repeats(*played, repeats);
+    times -= static_cast<index_t>(repeats) * unit_rounds;
+  }
+}
+
+bool player::is_set(const loop_flag& flag) {
+  std::uint64_t value = 0;
+  core_.read_value(flag.access, std::as_writable_bytes(std::span(&value, 1)).first(flag.bytes));
+  return (value & flag.mask) != 0;
+}
+
+/// The host reads the count and never the flag, which would leave a copy of it that the next round
+/// might use, and that no later one would refresh.
+index_t player::repeat_on_device(const loop_flag& flag, index_t most) {
+  const data_place device = data_place::device(script_.first_device->ordinal());
+  const std::shared_ptr<array_handle> array =
+      core_.make_array({.element_bytes = sizeof(round_count)});
+  core_.rename(*array, "the flag of repeat_while");
+  round_count count;
+  core_.submit_fill(placed_at(access_data(array, access_mode::write), device),
+                    std::as_bytes(std::span(&count, 1)));
+  core_.uncount_task();
+
+  const access_data updating(array, access_mode::read_write);
+  call_builder<2> test;
+  test.add(device.get_affine_exec_place());
+  test.add(flag.access);
+  test.add(updating);
+  const auto submit_all = [&] {
+    submit_round(script_);
+    end_round body{flag.bytes, flag.mask, static_cast<std::uint64_t>(most)};
+    core_.submit(test.finish(end_round::forms(), &body));
+    core_.uncount_task();
+    ++calls_;
+  };
+  do {
+    const std::uint64_t planned = count.rounds + 1;
+    std::optional<unit> played = play_unit(true, submit_all, [&](round_ending& ending) {
+      // A loop that could not be made will probably fail again, at the cost of building it.
+      if (planned <= 8 || std::has_single_bit(planned))
+        ending.goes_on = goes_on_at(*array->state, *script_.first_device);
+    });
+    core_.read_value({array, access_mode::read}, std::as_writable_bytes(std::span(&count, 1)));
+    if (after_) ++after_->calls;
+    if (!played) continue;
+    --played->tasks;
+    count_repeats(*played, count.rounds - planned);
+  } while (count.goes_on != 0);
+  return static_cast<index_t>(count.rounds);
+}
+
+index_t player::repeat_while(const loop_flag& flag, index_t most) {
+  core_.require_may_wait("repeat_while()");
+  if (!is_set(flag) || most == 0) return 0;
+  check(most > 1);
+  if (script_.first_device && script_.suits_device_loop &&
+      script_.written.contains(flag.access.array.get()))
+    return repeat_on_device(flag, most);
+  index_t rounds = 0;
+  do {
+    replay(1);
+  } while (++rounds < most && is_set(flag));
+  return rounds;
+}
+
+}  // namespace placid::detail

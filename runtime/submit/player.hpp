@@ -1,0 +1,62 @@
+// Submits the rounds of a recording, and has the device repeat them once they are steady.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "submit/engine.hpp"
+
+namespace placid::detail {
+
+/// For one call of replay or repeat_while.
+///
+/// Rounds are planned like any tasks, a *unit* of one or more at a time, and their operations make
+/// one graph. A unit is *clean* if it made and freed no copy, and nothing else happened meanwhile.
+/// The second of two clean units in a row ends in the state that it began in, so its graph can be
+/// launched again with no planning.
+class player {
+public:
+  player(engine& core, const script& tasks) : core_(core), script_(tasks) {}
+
+  void replay(index_t times);
+  /// Returns the rounds that ran.
+  index_t repeat_while(const loop_flag& flag, index_t most);
+
+private:
+  struct vital_signs {
+    std::uint64_t calls;
+    std::uint64_t upheavals;
+
+    friend bool operator==(const vital_signs&, const vital_signs&) = default;
+  };
+
+  struct unit {
+    round_ending ending;
+    std::size_t tasks = 0;
+    traffic_table traffic{};
+  };
+
+  void check(bool is_repeated);
+  void rehearse(const script& tasks, bool is_repeated);
+  void submit_round(const script& tasks);
+  void submit(const kept_call& kept);
+  void submit(const kept_loop& kept);
+
+  /// With the lock held.
+  [[nodiscard]] vital_signs signs() const;
+  /// Calls submit_all(), then finish(ending) if the unit is steady. Returns the unit if it has been
+  /// launched as its ending says.
+  template <class Submit, class Finish>
+  std::optional<unit> play_unit(bool may_repeat, Submit submit_all, Finish finish);
+  void count_repeats(const unit& played, std::size_t repeats);
+
+  bool is_set(const loop_flag& flag);
+  index_t repeat_on_device(const loop_flag& flag, index_t most);
+
+  engine& core_;
+  const script& script_;
+  std::uint64_t calls_ = 0;           // that the current unit has made
+  std::optional<vital_signs> after_;  // the last unit, if it was clean
+};
+
+}  // namespace placid::detail

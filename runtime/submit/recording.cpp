@@ -1,0 +1,200 @@
+// Writes calls into a script, after the checks that do not depend on when they run.
+#include <algorithm>
+#include <map>
+#include <placid/error.hpp>
+
+#include "base/text.hpp"
+#include "submit/engine.hpp"
+#include "submit/group_admission.hpp"
+#include "submit/player.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+constexpr std::size_t most_counted_steps = std::size_t{1} << 30;
+
+/// The function may refer to the caller's variables. It is called only under the engine's lock.
+void keep_answers(access_data& access) {
+  if (!access.relative || !access.relative->function) return;
+  auto rule = std::make_shared<relative_rule>(*access.relative);
+  rule->function = [function = access.relative->function,
+                    answers = std::map<std::pair<indices, indices>, region>{}](
+                       const region& part) mutable {
+    const auto known = answers.find({part.lo, part.hi});
+    return known != answers.end() ? known->second : answers[{part.lo, part.hi}] = function(part);
+  };
+  access.relative = std::move(rule);
+}
+
+void note_access(script& into, const access_data& access) {
+  if (!access.array) return;
+  into.arrays.insert(access.array.get());
+  if (access.mode != access_mode::read) into.written.insert(access.array.get());
+}
+
+void note_processor(script& into, const topology& machine, place_id processor) {
+  if (!into.first_device && processor.is_device()) into.first_device = processor;
+  into.suits_device_loop &= processor.is_device() && machine.location_of(processor) ==
+                                                         machine.location_of(*into.first_device);
+}
+
+}  // namespace
+
+kept_call::kept_call(const task_call& given, bool has_parts)
+    : call(given),
+      is_group(has_parts),
+      name_(given.name),
+      arguments_(given.arguments.begin(), given.arguments.end()) {
+  call.name = name_;
+  call.arguments = arguments_;
+  if (given.split != nullptr) call.split = &split_.emplace(*given.split);
+  for (argument& list : arguments_) {
+    if (list.count == 0) continue;
+    const access_data& first = access_at(list, 0);
+    std::span<access_data> kept;
+    if (list.finisher != nullptr) {
+      const std::shared_ptr<access_data> clone = list.finisher->clone(first);
+      kept = {clone.get(), 1};
+      accesses_.push_back(clone);
+    } else {
+      const auto clones = std::make_shared<std::vector<access_data>>(&first, &first + list.count);
+      kept = *clones;
+      accesses_.push_back(clones);
+    }
+    std::ranges::for_each(kept, keep_answers);
+    list.first = reinterpret_cast<const std::byte*>(kept.data());
+  }
+}
+
+void engine::require_not_recording(const char* call, const array_handle* array) {
+  if (recorder::of(*this) == nullptr) return;
+  const session locked(*this);
+  const bool is_ours = array != nullptr && array->owner.get() == this;
+  throw usage_error(concat(call, is_ours ? " of " + array->state->name.text() : "",
+                           " cannot be part of a recording, whose tasks have not run; call it ",
+                           "before record() or after replay()"));
+}
+
+void engine::admit_kept(const kept_call& kept, const std::function<void(place_id)>& at_each) {
+  if (!kept.is_group) return at_each(admission_.admit_task(kept.call).processor);
+  admitted_group group;
+  group_admission(admission_, splitter_, kept.call, group).admit();
+  for (const step& each : group.parts) at_each(each.task.processor);
+}
+
+place_id engine::admit_kept(const kept_action& kept) {
+  const access_data& first = kept.accesses.front();
+  switch (kept.type) {
+    case kept_action::kind::fill:
+      return admission_.admit_fill(first).processor;
+    case kept_action::kind::copy:
+      return admission_.admit_copy(first, kept.accesses.back()).processor;
+    case kept_action::kind::prefetch:
+      return admission_.admit_prefetch(first).processor;
+    case kept_action::kind::migrate:
+      return admission_.admit_migration(first).processor;
+    case kept_action::kind::discard:
+      admission_.admit_change("discard", first.array.get());
+  }
+  return place_id::host();
+}
+
+void engine::keep(script& into, const task_call& call, bool is_group) {
+  if (call.forms->iteration_cost != nullptr && call.forms->make_part == nullptr)
+    throw usage_error("a recorded loop needs a body that can be copied");
+  std::list<script::item> added;  // outlives the session, because dropping arrays takes the lock
+  auto& kept =
+      std::get<kept_call>(added.emplace_back(std::in_place_type<kept_call>, call, is_group));
+  std::vector<place_id> processors;
+  {
+    const session locked(*this);
+    open_planner();
+    const admission::timeless checks(admission_);
+    admit_kept(kept, [&](place_id each) { processors.push_back(each); });
+  }
+  kept.body = std::make_shared<frozen_body>(call);
+  kept.call.body = nullptr;
+  for (const place_id each : processors) note_processor(into, machine_, each);
+  for (const argument& list : call.arguments) {
+    for (std::size_t i = 0; i < list.count; ++i) note_access(into, access_at(list, i));
+  }
+  into.steps += processors.size();
+  into.items.splice(into.items.end(), added);
+}
+
+void engine::keep(script& into, const kept_action& action) {
+  {
+    const session locked(*this);
+    open_planner();
+    const admission::timeless checks(admission_);
+    note_processor(into, machine_, admit_kept(action));
+  }
+  for (const access_data& each : action.accesses) note_access(into, each);
+  into.discards |= action.type == kept_action::kind::discard;
+  ++into.steps;
+  into.items.emplace_back(action);
+}
+
+void engine::keep(script& into, const kept_loop& loop) {
+  const script& inner = *loop.body;
+  if (loop.flag) {
+    const session locked(*this);
+    open_planner();
+    const admission::timeless checks(admission_);
+    admission_.admit_acquire(loop.flag->access, nullptr);
+    note_access(into, loop.flag->access);
+  }
+  into.arrays.insert(inner.arrays.begin(), inner.arrays.end());
+  into.written.insert(inner.written.begin(), inner.written.end());
+  into.discards |= inner.discards;
+  if (inner.first_device) note_processor(into, machine_, *inner.first_device);
+  into.suits_device_loop &= inner.suits_device_loop && !loop.flag;
+  const std::size_t rounds = std::min<std::size_t>(loop.rounds, most_counted_steps);
+  into.steps = std::min(into.steps + inner.steps * rounds, most_counted_steps);
+  into.items.emplace_back(loop);
+}
+
+void engine::submit(const kept_action& kept) {
+  const access_data& first = kept.accesses.front();
+  switch (kept.type) {
+    case kept_action::kind::fill:
+      return submit_fill(first, kept.element);
+    case kept_action::kind::copy:
+      return submit_copy(first, kept.accesses.back());
+    case kept_action::kind::prefetch:
+      return prefetch(first);
+    case kept_action::kind::migrate:
+      return migrate(first);
+    case kept_action::kind::discard:
+      return discard(first);
+  }
+}
+
+index_t engine::play(const kept_loop& loop) {
+  if (loop.rounds < 0) {
+    throw usage_error(concat(loop.flag ? "repeat_while()" : "replay()", " was given ", loop.rounds,
+                             " rounds, which is negative"));
+  }
+  if (script* into = recorder::of(*this)) {
+    if (loop.rounds > 0) keep(*into, loop);
+    return 0;
+  }
+  if (loop.flag) return player(*this, *loop.body).repeat_while(*loop.flag, loop.rounds);
+  player(*this, *loop.body).replay(loop.rounds);
+  return loop.rounds;
+}
+
+void engine::uncount_task() {
+  const session locked(*this);
+  --unplanned_tasks_;
+}
+
+std::shared_ptr<const script> engine::record(const std::function<void()>& tasks) {
+  auto made = std::make_shared<script>(script{shared_from_this()});
+  const recorder writing(*made);
+  tasks();
+  return made;
+}
+
+}  // namespace placid::detail

@@ -1,0 +1,103 @@
+// What a recording holds, and the recorder that writes it.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <optional>
+#include <placid/recording.hpp>
+#include <string>
+#include <unordered_set>
+#include <variant>
+#include <vector>
+
+#include "execute/body_scope.hpp"
+#include "execute/frozen_body.hpp"
+#include "submit/array_handle.hpp"
+
+namespace placid::detail {
+
+/// A task_call that owns all that it points to, but for its body.
+class kept_call {
+public:
+  /// Region functions are called once for each part, and their answers kept.
+  kept_call(const task_call& given, bool has_parts);
+  kept_call(const kept_call&) = delete;
+  kept_call& operator=(const kept_call&) = delete;
+
+  task_call call;
+  const bool is_group;
+  std::shared_ptr<frozen_body> body;
+
+private:
+  std::string name_;
+  std::optional<partitioner> split_;
+  std::vector<argument> arguments_;
+  std::vector<std::shared_ptr<void>> accesses_;
+};
+
+/// A call that has no body.
+struct kept_action {
+  enum class kind : std::uint8_t { fill, copy, prefetch, migrate, discard };
+
+  kind type;
+  std::vector<access_data> accesses;
+  std::vector<std::byte> element{};
+};
+
+/// A replay, or with a flag a repeat_while, of at most this many rounds.
+struct kept_loop {
+  std::shared_ptr<const script> body;
+  index_t rounds;
+  std::optional<loop_flag> flag{};
+};
+
+/// Calls are kept as they were made, and admitted again at each replay. So a replay is right
+/// whatever has become of the data's copies, length or budgets.
+struct script {
+  using item = std::variant<kept_call, kept_action, kept_loop>;
+
+  std::shared_ptr<engine> owner;
+  std::list<item> items{};
+
+  // These cover nested recordings too.
+  std::size_t steps = 0;  // in one round; it stops counting at a large number
+  std::unordered_set<array_handle*> arrays{};
+  std::unordered_set<array_handle*> written{};
+  bool discards = false;
+  /// Where its first task runs, and whether all could be nodes of one graph on that GPU.
+  std::optional<place_id> first_device{};
+  bool suits_device_loop = true;
+
+  /// Under the engine's lock: the engine's epoch when a round was last found admissible, and the
+  /// same for a round that follows another.
+  mutable std::uint64_t checked[2]{};
+};
+
+/// While one lives, its thread's submissions to that engine are written down instead.
+class recorder {
+public:
+  explicit recorder(script& into)
+      : script_(into), scope_(body_scope::current()), outer_(std::exchange(innermost_, this)) {}
+  recorder(const recorder&) = delete;
+  recorder& operator=(const recorder&) = delete;
+  ~recorder() { innermost_ = outer_; }
+
+  /// Null unless the caller is being recorded. A body that happens to run on its thread is not.
+  static script* of(const engine& owner) {
+    for (const recorder* each = innermost_; each != nullptr; each = each->outer_) {
+      if (each->script_.owner.get() == &owner && each->scope_ == body_scope::current())
+        return &each->script_;
+    }
+    return nullptr;
+  }
+
+private:
+  static inline thread_local recorder* innermost_ = nullptr;
+
+  script& script_;
+  const body_scope* scope_;
+  recorder* outer_;
+};
+
+}  // namespace placid::detail

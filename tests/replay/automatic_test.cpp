@@ -1,0 +1,127 @@
+// Replay that nobody asked for: when it starts, and that it changes no result.
+#include <random>
+
+#include "execute/repetition.hpp"
+#include "support/gate.hpp"
+#include "support/machines.hpp"
+#include "support/work.hpp"
+
+namespace placid::testing {
+namespace {
+
+using detail::repetition;
+
+/// How many of the last half of `count` patterns would be held.
+template <class Pattern>
+int held_of(repetition& seen, int count, Pattern pattern) {
+  int held = 0;
+  for (int i = 0; i < count; ++i) held += seen.note(pattern(i)) && i >= count / 2 ? 1 : 0;
+  return held;
+}
+
+TEST(finding_repetition, finds_each_period_and_cuts_batches_at_whole_ones) {
+  for (const int period : {1, 2, 7, 100, 1024}) {
+    repetition seen;
+    EXPECT_EQ(held_of(seen, 8000, [=](int i) { return 1 + i % period; }), 4000) << period;
+    EXPECT_EQ(seen.batch_size() % period, 0U);
+  }
+}
+
+TEST(finding_repetition, sees_past_a_run_within_the_period) {
+  repetition seen;
+  EXPECT_EQ(held_of(seen, 4000, [](int i) { return i % 201 == 0 ? 1 : 2; }), 2000);
+  EXPECT_EQ(seen.batch_size(), 201U);
+}
+
+TEST(finding_repetition, finds_none_in_noise) {
+  repetition seen;
+  std::mt19937 random(1);
+  EXPECT_EQ(held_of(seen, 100'000, [&](int) { return 1 + random() % 4; }), 0);
+}
+
+TEST(finding_repetition, gives_up_for_longer_when_graphs_are_never_used_again) {
+  repetition seen;
+  int held = 0;
+  for (int i = 0; i < 1'000'000; ++i) {
+    if (seen.note(1) && ++held % 64 == 0) seen.count_batch(64, true, false);
+  }
+  EXPECT_GT(held, 0);
+  EXPECT_LT(held, 3000);
+}
+
+using automatic_replay = on_machine;
+INSTANTIATE_TEST_SUITE_P(on, automatic_replay, machines_with_devices, name_machine);
+
+TEST_P(automatic_replay, uses_the_current_captures_of_a_loop_that_swaps_its_buffers) {
+  auto x = rt.create<word>(100);
+  auto y = rt.create<word>(100);
+  write_codes(rt, far(), x.write());
+  word added = 0;
+  for (word step = 0; step < 600; ++step) {
+    rt.copy(x.read(), y.write());
+    add(rt, far(), y.rw(), step);
+    added += step;
+    std::swap(x, y);
+  }
+  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  expect_codes(rt, x.read(), added);
+}
+
+TEST_P(automatic_replay, is_right_when_the_sequence_changes_or_the_host_looks_in_mid_step) {
+  auto x = rt.create<word>(100);
+  write_codes(rt, far(), x.write());
+  int bodies = 0;
+  for (word step = 1; step <= 1500; ++step) {
+    add(rt, far(), x.rw(), 1);
+    if (step % 211 == 0) {
+      EXPECT_EQ(values_of(rt, x)[0], code_of(0) + 2 * step - 1);
+    }
+    if (step % 307 == 0) rt.wait();
+    if (step % 100 == 0) rt.task(far(), x.rw(), [&bodies](stream, view<word>) { ++bodies; });
+    add(rt, step % 401 == 0 ? exec_place::device(0) : far(), x.rw(), 1);
+  }
+  expect_codes(rt, x.read(), 3000);
+  rt.wait();
+  EXPECT_EQ(bodies, 15);
+  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+}
+
+struct open_gate {
+  const gate* reached;
+
+  void operator()(view<word> /*cells*/) const { reached->open(); }
+};
+
+TEST(automatic_replay_in_simulation, issues_held_work_when_nothing_more_comes) {
+  runtime rt(machine::simulated());
+  const auto x = rt.create<word>(1);
+  int submitted = 0;
+  const gate all_ran(150);
+  for (; submitted < 150; ++submitted) rt.single(x.write(), open_gate{&all_ran});
+  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  EXPECT_NO_THROW(all_ran.pass());
+  rt.wait();
+}
+
+std::size_t replayed_with(const runtime_options& options) {
+  runtime rt(machine::simulated(), options);
+  const auto x = rt.create<word>(1);
+  for (int i = 0; i < 200; ++i) rt.fill(x.write(), i);
+  EXPECT_EQ(values_of(rt, x)[0], 199U);
+  return rt.stats().tasks_replayed();
+}
+
+TEST(automatic_replay_in_simulation, is_switched_off_by_an_option_or_the_environment) {
+  const environment_variable unset("PLACID_REPLAY", "");
+  EXPECT_GT(replayed_with({}), 0U);
+  EXPECT_EQ(replayed_with({.automatic_replay = false}), 0U);
+  for (const char* off : {"off", " OFF\r", "\"0\""}) {
+    const environment_variable given("PLACID_REPLAY", off);
+    EXPECT_EQ(replayed_with({}), 0U);
+  }
+  const environment_variable misspelt("PLACID_REPLAY", "of");
+  EXPECT_THAT([] { runtime{machine::host()}; }, throws<usage_error>("PLACID_REPLAY", "\"of\""));
+}
+
+}  // namespace
+}  // namespace placid::testing

@@ -21,8 +21,9 @@ endif()
 if(NOT PLACID_CUDA)
   return()
 endif()
-target_sources(placid_bench PRIVATE placid_gpu_cases.cu handwritten_cases.cu compile_cases.cpp)
-target_link_libraries(placid_bench PRIVATE cholesky_tasks)
+target_sources(placid_bench PRIVATE placid_gpu_cases.cu handwritten_cases.cu replay_cases.cu
+                                    weather_cases.cu compile_cases.cpp)
+target_link_libraries(placid_bench PRIVATE atmosphere cholesky_tasks)
 target_compile_definitions(placid_bench PRIVATE WITH_NVCC)
 set_source_files_properties(compile_cases.cpp PROPERTIES COMPILE_DEFINITIONS
                             "NVCC=\"${CMAKE_CUDA_COMPILER}\";SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")

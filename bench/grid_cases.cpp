@@ -1,4 +1,4 @@
-// What submitting a stencil costs for each place, on few and on many simulated devices.
+// What submitting costs, on few and on many simulated devices.
 #include <placid/placid.hpp>
 #include <semaphore>
 
@@ -49,6 +49,31 @@ double submit_per_place() {
   return seconds;
 }
 
+/// Recording a ring of tasks over 32 devices, and replaying it once.
+template <int Tasks>
+double record_and_replay() {
+  constexpr int devices = 32;
+  runtime rt(machine::simulated(devices));
+  std::vector<logical_data<double, 0>> x(devices);
+  for (auto& each : x) rt.fill((each = rt.create<double>()).write(), 0.0);
+  double expected = 0;
+  const auto ring = [&] {
+    for (int i = 0; i < Tasks; ++i) {
+      rt.single(exec_place::device(i % devices), x[(i + devices - 1) % devices].read(),
+                x[i % devices].write(),
+                [](view<const double, 0> from, view<double, 0> to) { to() = from() + 1; });
+    }
+  };
+  const auto batch = [&] {
+    rt.record(ring).replay();
+    rt.wait();
+    expected += Tasks;
+  };
+  const double seconds = median_time(Tasks, batch, {}, 5);
+  require(rt.get(x.back()) == expected, "ring");
+  return seconds;
+}
+
 }  // namespace
 
 void add_grid_cases() {
@@ -56,6 +81,8 @@ void add_grid_cases() {
   add_case("plan_place/two_devices", submit_per_place<2, false>);
   add_case("submit_place/placid", submit_per_place<64, true>);
   add_case("submit_place/two_devices", submit_per_place<2, true>);
+  add_case("long_recording/placid", record_and_replay<10'240>);
+  add_case("long_recording/short", record_and_replay<1024>);
 }
 
 }  // namespace bench

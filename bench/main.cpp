@@ -34,6 +34,14 @@ constexpr auto targets = std::to_array<target>({
     {"sweep", "link", 1 / 1.3},
     {"half_cholesky", "in_core", 0.8},
     {"half_right", "in_core", 0.8},
+    {"recorded_chain", "handwritten", 1 / 1.1},
+    {"time_loop", "handwritten", 2.5},
+    {"kernel_tasks", "handwritten", 2.5},
+    {"weather", "handwritten", 1.5},
+    {"never_repeats", "replay_off", 1 / 1.03},
+    {"long_kernels", "replay_off", 1 / 1.03},
+    {"flag_loop", "get", 0},
+    {"long_recording", "short", 1 / 1.5},
     {"evicting_task", "few_arrays", 1 / 1.25},
     {"victim", "few_arrays", 1 / 1.25},
     {"compile_axpy", "cudastf", 6},
@@ -107,6 +115,8 @@ int main(int argc, char** argv) try {
 #ifdef WITH_NVCC
     bench::add_placid_gpu_cases();
     bench::add_handwritten_cases();
+    bench::add_replay_cases();
+    bench::add_weather_cases();
 #endif
 #ifdef WITH_CUDASTF
     bench::add_cudastf_cases();

@@ -59,6 +59,8 @@ void add_starpu_cases();
 void add_compile_cases();
 void add_placid_gpu_cases();
 void add_handwritten_cases();
+void add_replay_cases();
+void add_weather_cases();
 void add_cudastf_cases();
 
 }  // namespace bench

@@ -126,6 +126,16 @@ struct turn_p {
   }
 };
 
+struct end_iteration {
+  double small_rr;
+
+  PLACID_FUNCTION void operator()(scalar_in pq, scalar_in rr, scalar_in next_rz, view<double, 0> rz,
+                                  view<bool, 0> goes_on) const {
+    rz() = next_rz();
+    goes_on() = pq() > 0 && rr() > small_rr;
+  }
+};
+
 struct squared_distance {
   PLACID_FUNCTION void operator()(index_t i, in a, in b, double& sum) const {
     sum += (a(i) - b(i)) * (a(i) - b(i));
@@ -144,10 +154,15 @@ int solve(const compressed_rows& a, double tolerance, index_t most_iterations) {
   const auto diagonal = rt.adopt(a.diagonal).named("diagonal");
   const auto vector = [&](const char* name) { return rt.create<double>(rows.size()).named(name); };
   const auto scalar = [&](const char* name) { return rt.create<double>().named(name); };
-  const auto [b, x, r, p, q] =
-      std::array{vector("b"), vector("x"), vector("r"), vector("p"), vector("q")};
-  auto [rz, next_rz, pq, rr] =
-      std::array{scalar("r.z"), scalar("next r.z"), scalar("p.q"), scalar("r.r")};
+  const auto b = vector("b");
+  const auto x = vector("x");
+  const auto r = vector("r");
+  const auto p = vector("p");
+  const auto q = vector("q");
+  const auto rz = scalar("r.z");
+  const auto next_rz = scalar("next r.z");
+  const auto pq = scalar("p.q");
+  const auto rr = scalar("r.r");
 
   // What some rows need of the other arrays. A place holds, and is sent, only that.
   const auto their_starts = [](box<1> part) { return box<1>(part.lo[0], part.hi[0] + 1); };
@@ -172,19 +187,28 @@ int solve(const compressed_rows& a, double tolerance, index_t most_iterations) {
     throw std::runtime_error(
         "the matrix is singular, or its entries are too large or small to square");
 
-  examples::progress progress(rt);
-  index_t iterations = 0;
-  for (double left = 1; left > tolerance && iterations < most_iterations;) {
+  const auto goes_on = rt.create<bool>().named("goes on");
+  rt.fill(goes_on.write(), true);
+  const auto iterate = [&] {
     apply_a(p, q, pq);
     rt.parallel_for(grid, rows, rz.read(), pq.read(), p.read(piece), q.read(piece),
                     diagonal.read(piece), x.rw(piece), r.rw(piece), next_rz.reduce(op::sum),
                     rr.reduce(op::sum), advance_along_p{});
     rt.parallel_for(grid, rows, rz.read(), next_rz.read(), r.read(piece), diagonal.read(piece),
                     p.rw(piece), turn_p{});
-    std::swap(rz, next_rz);
+    rt.single(pq.read(), rr.read(), next_rz.read(), rz.write(), goes_on.write(),
+              end_iteration{tolerance * tolerance * bb});
+  };
+
+  // The device decides when to stop. The host looks in only to show progress.
+  constexpr index_t between_looks = 500;
+  examples::progress progress(rt);
+  index_t iterations = 0;
+  while (iterations < most_iterations && rt.get(goes_on)) {
+    iterations +=
+        rt.repeat_while(goes_on, std::min(between_looks, most_iterations - iterations), iterate);
     if (!(rt.get(pq) > 0)) throw std::runtime_error("the matrix is not positive definite");
-    left = std::sqrt(rt.get(rr) / bb);
-    progress.after_step("iteration ", ++iterations, ", residual ", left);
+    progress.after_wait("iteration ", iterations, ", residual ", std::sqrt(rt.get(rr) / bb));
   }
   std::cout << "iterations: " << iterations << ", in " << progress.seconds()
             << " s\nmoved:      " << rt.stats().bytes_copied() << " bytes\n";

@@ -10,7 +10,7 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PRO
 target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gtest_main)
 # The tests' own code need not be fast, and optimising it takes most of the build.
 if(NOT PLACID_SANITIZE)
-  target_compile_options(test_support PUBLIC $<$<CONFIG:Release>:-O1>)
+  target_compile_options(test_support PUBLIC $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
 endif()
 placid_set_warnings(test_support)
 

@@ -23,6 +23,13 @@ public:
     const clock::time_point now = clock::now();
     if (now - last_wait_ < std::chrono::milliseconds(200)) between_waits_ *= 2;
     last_wait_ = now;
+    after_wait(status...);
+  }
+
+  /// For a program that waits by itself.
+  template <class... Parts>
+  void after_wait(const Parts&... status) {
+    const clock::time_point now = clock::now();
     if (now - last_line_ < std::chrono::seconds(2)) return;
     (std::cerr << ... << status) << std::endl;
     last_line_ = now;

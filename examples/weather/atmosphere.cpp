@@ -1,7 +1,6 @@
 // The model's loops.
 #include "weather/atmosphere.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "common/machine.hpp"
@@ -33,9 +32,7 @@ bool atmosphere::runs_on_gpus() {
 }
 
 double atmosphere::step_length() const {
-  constexpr double fastest_wave = 450;
-  constexpr double courant_number = 1.5;
-  return std::min(dx_, dz_) / fastest_wave * courant_number;
+  return longest_step(dx_, dz_);
 }
 
 template <bool Vertical>

@@ -25,6 +25,13 @@ constexpr double pressure_scale = 27.562941092972592;
 constexpr double hyperviscosity = 0.05;
 constexpr index_t reach = 2;  // of a cell's update, in cells
 
+/// The longest stable step on cells of this size.
+inline double longest_step(double dx, double dz) {
+  constexpr double fastest_wave = 450;
+  constexpr double courant_number = 1.5;
+  return std::fmin(dx, dz) / fastest_wave * courant_number;
+}
+
 /// From density times potential temperature.
 PLACID_FUNCTION inline double pressure(double heat) {
   return pressure_scale * pow(heat, cp / cv);
@@ -93,7 +100,7 @@ struct start {
   }
 
   /// The cell's mean, by 3 x 3 Gauss-Legendre quadrature.
-  PLACID_FUNCTION void operator()(index_t j, index_t i, field_out q) const {
+  [[nodiscard]] PLACID_FUNCTION state at(index_t j, index_t i) const {
     const auto node = [](index_t cell, int k) {
       return static_cast<double>(cell) + 0.5 + k * sqrt(0.15);
     };
@@ -105,8 +112,10 @@ struct start {
       for (int m = -1; m <= 1; ++m)
         heat += weight(m) * weight(n) * density * warmth(node(i, m) * dx, z);
     }
-    q(j, i) = {0, 0, 0, heat};
+    return {0, 0, 0, heat};
   }
+
+  PLACID_FUNCTION void operator()(index_t j, index_t i, field_out q) const { q(j, i) = at(j, i); }
 };
 
 /// One Runge-Kutta stage along x, or along z: next = base + length * (the rate of change of q).
@@ -136,7 +145,8 @@ struct stage {
   }
 
   /// Beyond the floor and the lid, the nearest cell slides along without rising.
-  [[nodiscard]] PLACID_FUNCTION state in_column(const field_in& q, const column& rest, index_t j,
+  template <class Field, class Column>
+  [[nodiscard]] PLACID_FUNCTION state in_column(const Field& q, const Column& rest, index_t j,
                                                 index_t i) const {
     if (j >= 0 && j < rows) return q(j, i);
     const index_t edge = j < 0 ? 0 : rows - 1;
@@ -146,8 +156,9 @@ struct stage {
             near.heat};
   }
 
-  PLACID_FUNCTION void operator()(index_t j, index_t i, column rest, field_in q, field_in base,
-                                  field_out next) const {
+  template <class Field, class Column>
+  [[nodiscard]] PLACID_FUNCTION state change(index_t j, index_t i, const Column& rest,
+                                             const Field& q) const {
     state line[2 * reach + 1];
     for (index_t k = -reach; k <= reach; ++k)
       line[k + reach] = Vertical ? in_column(q, rest, j + k, i) : q(j, i + k);
@@ -157,7 +168,12 @@ struct stage {
                            Vertical && j == rows - 1);
     state rate = (1 / spacing) * (in - out);
     if (Vertical) rate.upward -= gravity * line[reach].density;
-    next(j, i) = base(j, i) + length * rate;
+    return length * rate;
+  }
+
+  PLACID_FUNCTION void operator()(index_t j, index_t i, column rest, field_in q, field_in base,
+                                  field_out next) const {
+    next(j, i) = base(j, i) + change(j, i, rest, q);
   }
 };
 

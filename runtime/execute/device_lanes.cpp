@@ -80,7 +80,7 @@ lane& device_lanes::gather_or_scatter(const operation& op, lane* behind) {
     gathering_.interrupt();
     return scatter(op, behind);
   }
-  if (gathering_.count(op.kind == operation_kind::task ? op.forms : nullptr)) end_window();
+  if (gathering_.count(op.forms)) end_window();
   if (!gathering_.is_on()) latest_ = &scatter(op, behind);
   return *latest_;
 }

@@ -79,6 +79,7 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
   op.processor = processor;
   op.kind = kind;
   op.is_paced = op.checked = false;
+  op.forms = nullptr;
   op.status = nullptr;
   op.pattern = 0;
   op.round = round_;

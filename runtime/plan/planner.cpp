@@ -134,8 +134,7 @@ void planner::describe_as(operation& op, const admitted_task& task) {
   if (!task.name.empty()) op.name = task.name;
   op.labels_are_written = std::ranges::any_of(task.requests, &request::writes);
   std::size_t bytes = 0;
-  std::uint64_t pattern =
-      op.kind == operation_kind::task ? reinterpret_cast<std::uintptr_t>(op.forms) : 0;
+  auto pattern = reinterpret_cast<std::uintptr_t>(op.forms);
   for (const request& each : task.requests) {
     bytes += each.bytes;
     if (each.array != nullptr) pattern = scrambled(pattern) + each.array->pattern();
@@ -144,7 +143,7 @@ void planner::describe_as(operation& op, const admitted_task& task) {
       op.labels.push_back(each.array->name);
     }
   }
-  const bool is_join = op.kind == operation_kind::task && op.forms->replay == replay_form::own;
+  const bool is_join = op.forms != nullptr && op.forms->replay == replay_form::own;
   if (bytes < small_kernel_bytes || is_join)
     op.pattern = (pattern + task.processor.index()) << 1U | 1U;
   if (op.kind == operation_kind::transfer) return;

@@ -51,6 +51,7 @@ private:
 
 template <int N>
 class random_memory_program : public random_grid_program<N> {
+protected:
   using base = random_program<N>;
   using array = typename base::array;
   using base::below;

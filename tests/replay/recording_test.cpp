@@ -300,6 +300,23 @@ TEST(replay_as_graphs, reports_a_fault_and_frees_every_body) {
   EXPECT_EQ(captured.use_count(), 1);
 }
 
+TEST(replay_as_graphs, takes_a_few_for_ten_thousand_tasks_on_32_devices) {
+  const simulation sim({.gpus = 32, .memory = 4 << 20});
+  runtime rt = sim.start();
+  std::vector<logical_data<word>> arrays(32);
+  for (auto& each : arrays)
+    write_codes(rt, exec_place::host(), (each = rt.create<word>(1)).write());
+  const auto ring = [&] {
+    for (int i = 0; i < 10'240; ++i) add(rt, exec_place::device(i % 32), arrays[i % 32].rw(), 1);
+  };
+  rt.record(ring).replay();
+  for (const auto& each : arrays) expect_codes(rt, each.read(), 320);
+  rt.wait();
+  EXPECT_EQ(rt.stats().tasks_replayed(), 10'240U);
+  EXPECT_LE(sim.driver->calls_to("add_node"), 10'240U + 32);
+  EXPECT_LE(sim.driver->calls_to("launch_graph"), 80U);
+}
+
 TEST(replay_as_graphs, keeps_a_bounded_number_of_them) {
   const simulation sim({.gpus = 1});
   runtime rt = sim.start();

@@ -11,6 +11,7 @@ namespace {
 
 constexpr double tasks = host_stencil::width * host_stencil::steps;
 
+template <bool Replays>
 double placid_stencil() {
   host_stencil stencil;
   double seconds = 0;
@@ -21,13 +22,24 @@ double placid_stencil() {
       for (auto& cell : stencil.rows[row]) rows[row].push_back(rt.adopt(&cell.value));
     }
     using in = view<const std::uint64_t, 0>;
+    const auto submit = [&](int from, int to, int left, int i, int right) {
+      rt.task(rows[from][left].read(), rows[from][i].read(), rows[from][right].read(),
+              rows[to][i].write(), [](in a, in b, in c, view<std::uint64_t, 0> out) {
+                out() = host_stencil::update(a(), b(), c());
+              });
+    };
+    constexpr int width = host_stencil::width;
+    const recording two_steps = rt.record([&] {
+      for (int i = 0; i < 2 * width; ++i)
+        submit(i / width, 1 - i / width, (i + width - 1) % width, i % width, (i + 1) % width);
+    });
     seconds = median_time(tasks, [&] {
-      stencil.for_each_task([&](int from, int to, int left, int i, int right) {
-        rt.task(rows[from][left].read(), rows[from][i].read(), rows[from][right].read(),
-                rows[to][i].write(), [](in a, in b, in c, view<std::uint64_t, 0> out) {
-                  out() = host_stencil::update(a(), b(), c());
-                });
-      });
+      if (Replays) {
+        ++stencil.batches;
+        two_steps.replay(host_stencil::steps / 2);
+      } else {
+        stencil.for_each_task(submit);
+      }
       rt.wait();
     });
   }
@@ -56,7 +68,9 @@ double openmp_stencil() {
 }  // namespace
 
 void add_host_cases() {
-  add_case("host_stencil/placid", placid_stencil);
+  add_case("host_stencil/placid", placid_stencil<false>);
+  add_case("host_replay/placid", placid_stencil<true>);
+  add_case("host_replay/submitted", placid_stencil<false>);
   add_case("host_stencil/openmp", openmp_stencil);
 }
 

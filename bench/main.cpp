@@ -47,6 +47,7 @@ constexpr auto targets = std::to_array<target>({
     {"compile_axpy", "cudastf", 6},
     {"host_stencil", "openmp", 1},
     {"host_stencil", "starpu", 0},
+    {"host_replay", "submitted", 1},
     {"plan_place", "two_devices", 1 / 1.5},
     {"submit_place", "two_devices", 1 / 1.5},
 });

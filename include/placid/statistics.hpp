@@ -35,7 +35,7 @@ public:
 
   /// Tasks, loops, fills and copies.
   [[nodiscard]] std::size_t tasks() const { return tasks_; }
-  /// Those of them that have been issued as part of a graph, recorded or not.
+  /// Those of them that have been issued as part of a graph, or repeated without planning.
   [[nodiscard]] std::size_t tasks_replayed() const { return replayed_; }
 
   /// The payload that coherence moved, once for each hop between two places.

@@ -77,6 +77,7 @@ struct alignas(cache_line) operation {
   /// lane.
   bool is_paced = false;
   bool checked = false;  // it has footprints
+  bool has_run = false;  // ahead of its turn
 
   // What running it touches.
   alignas(cache_line) std::byte* payload = nullptr;

@@ -38,8 +38,7 @@ void performer::attempt(operation& op, Work&& work) {
   }
 }
 
-void performer::run_on_host(operation& op) {
-  const body_scope scope(op);
+void performer::run_work(operation& op) {
   attempt(op, [&] {
     const host_access_scope access(machine_.gpu_driver(),
                                    op.checked ? op.footprints : std::span<const footprint>{});
@@ -48,7 +47,30 @@ void performer::run_on_host(operation& op) {
     if (op.iterations > 1) return run_loop(op);
     op.forms->host(op.body, op.payload, 0, 1);
   });
+}
+
+void performer::run_on_host(operation& op) {
+  const body_scope scope(op);
+  if (!op.has_run) run_work(op);
   destroy_body(op);
+}
+
+std::size_t performer::run_ahead(std::span<operation* const> operations, std::size_t times,
+                                 clock::duration patience) {
+  const auto is_on_host = [](const operation* op) { return !op->processor.is_device(); };
+  if (!std::ranges::all_of(operations, is_on_host)) return 0;
+  for (std::size_t pass = 0; pass < times; ++pass) {
+    const clock::time_point deadline = clock::now() + patience;
+    for (std::size_t i = 0; i < operations.size(); ++i) {
+      const body_scope scope(*operations[i]);
+      run_work(scope.op());
+      if (!failures_.faulted() && !failures_.find(scope.op().serial) && clock::now() < deadline)
+        continue;
+      for (operation* done : operations.first(i + 1)) done->has_run = true;
+      return pass;
+    }
+  }
+  return times;
 }
 
 /// An iteration may take a nanosecond or a second, so its count says little. The time that this

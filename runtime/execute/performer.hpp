@@ -21,6 +21,11 @@ public:
         transfers_(machine, devices, pool) {}
 
   void run_on_host(operation& op);
+  /// Runs operations that have not been started, in turn, up to `times` times over, and returns how
+  /// often it got through them all. It stops at a failure, or when one pass outlasts `patience`.
+  /// Starting them then completes one more pass.
+  std::size_t run_ahead(std::span<operation* const> operations, std::size_t times,
+                        clock::duration patience);
   /// The lane is held, and already waits for the operation's predecessors. Or else the work is
   /// written into a draft, and the lane only tells where it is.
   void enqueue(operation& op, lane& order, const context_scope& context, draft* into = nullptr);
@@ -34,6 +39,7 @@ public:
 private:
   template <class Work>
   void attempt(operation& op, Work&& work);
+  void run_work(operation& op);
   void run_loop(operation& op);
   void enqueue_work(operation& op, lane& order, draft* into);
   static void enqueue_simulated(operation& op, lane& order);

@@ -78,7 +78,7 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
   op.next_ready = nullptr;
   op.processor = processor;
   op.kind = kind;
-  op.is_paced = op.checked = false;
+  op.is_paced = op.checked = op.has_run = false;
   op.forms = nullptr;
   op.status = nullptr;
   op.pattern = 0;
@@ -94,6 +94,12 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
 
 void task_graph::order_after_everything() {
   for (operation* op : in_flight_) order_after({op, op->occupant});
+}
+
+void task_graph::order_after_rounds() {
+  for (operation* op : in_flight_) {
+    if (op->round != 0) order_after({op, op->occupant});
+  }
 }
 
 void task_graph::commit() {

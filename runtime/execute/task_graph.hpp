@@ -65,6 +65,8 @@ public:
   }
 
   void order_after_everything();
+  /// The same, for the operations that recordings submitted.
+  void order_after_rounds();
   /// Links the current operation to its predecessors.
   void commit();
 
@@ -78,6 +80,8 @@ public:
   [[nodiscard]] serial_number last_serial() const { return last_serial_; }
   /// Operations committed and not yet reclaimed.
   [[nodiscard]] std::size_t backlog() const { return in_flight_.size(); }
+  /// Those operations, in the order planned.
+  [[nodiscard]] const std::vector<operation*>& unfinished() const { return in_flight_; }
   /// The backlog holds much freed memory, so the next submission should wait for that.
   void note_congestion() { congested_ = true; }
   bool take_congestion() { return congested_ && std::exchange(congested_, false); }

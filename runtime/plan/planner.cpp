@@ -309,6 +309,12 @@ void planner::plan_signal_after_everything(waiter* listener) {
   graph_.commit();
 }
 
+void planner::plan_signal_after_rounds(waiter* listener) {
+  begin_signal(listener);
+  graph_.order_after_rounds();
+  graph_.commit();
+}
+
 void planner::plan_signal_after_frees(std::optional<std::size_t> account, waiter* listener) {
   begin_signal(listener);
   for (place_memory& each : binder_.memories()) {

@@ -18,7 +18,10 @@ void engine::session::leave() {
     if (!owner_.may_wait()) owner_.last_nested_ = owner_.planner_->graph().last_serial();
   }
   held_.unlock();
-  if (ready != nullptr) owner_.executor_.start(ready);
+  if (ready == nullptr) return;
+  const playing* rounds = playing::of(owner_);
+  rounds != nullptr && rounds->held != nullptr ? rounds->held->push_back(ready)
+                                               : owner_.executor_.start(ready);
 }
 
 std::shared_ptr<const failure> engine::session::await(waiter& signal, bool helps) {
@@ -28,7 +31,9 @@ std::shared_ptr<const failure> engine::session::await(waiter& signal, bool helps
 }
 
 bool engine::may_wait() const {
-  return body_scope::forbidding_wait_for(executor_) == nullptr;
+  const playing* rounds = playing::of(*this);
+  return body_scope::forbidding_wait_for(executor_) == nullptr &&
+         (rounds == nullptr || rounds->held == nullptr);
 }
 
 void engine::require_may_wait(const char* call) const {
@@ -82,7 +87,7 @@ void engine::begin_submission(session& locked) {
     if (may_wait()) empty_window(locked);
     if (window_.empty()) forget_old_failures();
   }
-  if (playing_.first == this) planner_->graph().set_round(playing_.second);
+  if (const playing* rounds = playing::of(*this)) planner_->graph().set_round(rounds->round);
 }
 
 /// Returns false if the task must go to the window.

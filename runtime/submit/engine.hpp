@@ -94,6 +94,30 @@ private:
     std::unique_lock<spin_mutex> held_;
   };
 
+  /// While one lives, the operations that this thread plans are those of a recording's rounds.
+  class playing {
+  public:
+    /// If there is a list for them to be `held` in, they are not started, and nothing waits.
+    playing(const engine& owner, std::uint64_t number, std::vector<operation*>* list = nullptr)
+        : round(number), held(list), owner_(owner), outer_(std::exchange(innermost_, this)) {}
+    playing(const playing&) = delete;
+    playing& operator=(const playing&) = delete;
+    ~playing() { innermost_ = outer_; }
+
+    static const playing* of(const engine& owner) {
+      return innermost_ != nullptr && &innermost_->owner_ == &owner ? innermost_ : nullptr;
+    }
+
+    const std::uint64_t round;
+    std::vector<operation*>* const held;
+
+  private:
+    static inline thread_local const playing* innermost_ = nullptr;
+
+    const engine& owner_;
+    const playing* outer_;
+  };
+
   [[nodiscard]] bool may_wait() const;
   void require_may_wait(const char* call) const;
   planner& open_planner();
@@ -161,8 +185,6 @@ private:
   std::uint64_t epoch_ = 1;
   std::size_t guards_ = 0;
   std::size_t unplanned_tasks_ = 0;  // that graphs repeated, less the runtime's own, modulo 2^64
-  /// The replayer's number for the rounds that this thread is submitting.
-  static inline thread_local std::pair<const engine*, std::uint64_t> playing_{};
 
   window window_;
   std::array<std::uint64_t, 16> window_ends_{};  // at the last ticks, the latest last

@@ -14,6 +14,8 @@ namespace {
 
 /// So that one call does not keep other threads' graphs waiting for long.
 constexpr index_t most_repeats = 256;
+/// A longer replay inside a recording has units of its own.
+constexpr std::size_t most_inlined_steps = 1024;
 
 /// The task that ends each round of a loop that the device may decide.
 struct end_round {
@@ -64,7 +66,6 @@ void player::rehearse(const script& tasks, bool is_repeated) {
   for (int round = 0; round < (is_repeated && tasks.discards ? 2 : 1); ++round) {
     for (const script::item& each : tasks.items) {
       if (const auto* loop = std::get_if<kept_loop>(&each)) {
-        if (loop->flag) core_.require_may_wait("repeat_while()");
         if (loop->flag) core_.admission_.admit_acquire(loop->flag->access, nullptr);
         rehearse(*loop->body, loop->rounds > 1);
       } else if (const auto* call = std::get_if<kept_call>(&each)) {
@@ -87,7 +88,8 @@ void player::check(bool is_repeated) {
   core_.open_planner();
   std::uint64_t& checked = script_.checked[is_repeated ? 1 : 0];
   const auto is_guarded = [](const array_handle* array) { return !array->holds.empty(); };
-  if (checked == core_.epoch_ && core_.may_wait() &&
+  if (script_.waits) core_.require_may_wait("repeat_while()");
+  if (checked == core_.epoch_ &&
       (core_.guards_ == 0 || std::ranges::none_of(script_.arrays, is_guarded)))
     return;
   std::vector<std::pair<array_handle*, cell_set>> saved;
@@ -115,10 +117,10 @@ void player::submit(const kept_loop& kept) {
   if (kept.flag) {
     player(core_, *kept.body).repeat_while(*kept.flag, kept.rounds);
   } else if (static_cast<std::size_t>(kept.rounds) >
-             16 * repetition::least_batch / std::max<std::size_t>(kept.body->steps, 1)) {
+             most_inlined_steps / std::max<std::size_t>(kept.body->steps, 1)) {
     player(core_, *kept.body).replay(kept.rounds);
   } else {
-    for (index_t i = 0; i < kept.rounds; ++i) submit_round(*kept.body);
+    submit_rounds(*kept.body, kept.rounds);
   }
 }
 
@@ -135,26 +137,17 @@ void player::submit_round(const script& tasks) {
   }
 }
 
+void player::submit_rounds(const script& tasks, index_t rounds) {
+  for (; rounds > 0 && tasks.steps > 0; --rounds) submit_round(tasks);
+}
+
 player::vital_signs player::signs() const {
   return {core_.admission_.calls(),
           core_.open_planner().upheavals() + core_.epoch_ + core_.window_.end()};
 }
 
-template <class Submit, class Finish>
-std::optional<player::unit> player::play_unit(bool may_repeat, Submit submit_all, Finish finish) {
-  replayer& graphs = core_.executor_.graphs();
-  // The graphs of a longer round would push each other out of the cache.
-  const bool fits = script_.steps < graph_cache::most_nodes / 2;
-  unit played{{fits ? graphs.begin_rounds() : 0}};
-  scope_exit launch_once([&] { graphs.end_rounds(played.ending); });
-  const scope_exit untag([outer = std::exchange(engine::playing_, {&core_, played.ending.round})] {
-    engine::playing_ = outer;
-  });
-  if (!may_repeat || !fits) {
-    submit_all();
-    return std::nullopt;
-  }
-
+template <class Submit, class Steady>
+bool player::watch(unit& played, Submit submit_all, Steady when_steady) {
   vital_signs before{};
   serial_number first = 0;
   {
@@ -166,20 +159,35 @@ std::optional<player::unit> player::play_unit(bool may_repeat, Submit submit_all
   }
   calls_ = 0;
   submit_all();
-  {
-    const engine::session locked(core_);
-    const vital_signs now = signs();
-    planner& plans = *core_.planner_;
-    const bool is_clean = now == vital_signs{before.calls + calls_, before.upheavals} &&
-                          core_.window_.empty() && !plans.books().has_pressure();
-    const bool is_steady = is_clean && after_ == before;
-    after_ = is_clean ? std::optional(now) : std::nullopt;
-    if (!is_steady) return std::nullopt;
-    played.ending.operations = plans.graph().last_serial() - first;
-    played.tasks = plans.tasks() - played.tasks;
-    played.traffic = traffic_since(played.traffic, plans.traffic());
-    finish(played.ending);
+  const engine::session locked(core_);
+  const vital_signs now = signs();
+  planner& plans = *core_.planner_;
+  const bool is_clean = now == vital_signs{before.calls + calls_, before.upheavals} &&
+                        core_.window_.empty() && !plans.books().has_pressure();
+  const bool is_steady = is_clean && after_ == before;
+  after_ = is_clean ? std::optional(now) : std::nullopt;
+  if (!is_steady) return false;
+  played.ending.operations = plans.graph().last_serial() - first;
+  played.tasks = plans.tasks() - played.tasks;
+  played.traffic = traffic_since(played.traffic, plans.traffic());
+  when_steady(played.ending);
+  return true;
+}
+
+template <class Submit, class Steady>
+std::optional<player::unit> player::play_unit(bool may_repeat, Submit submit_all,
+                                              Steady when_steady) {
+  replayer& graphs = core_.executor_.graphs();
+  // The graphs of a longer round would push each other out of the cache.
+  const bool fits = script_.steps < graph_cache::most_nodes / 2;
+  unit played{{fits ? graphs.begin_rounds() : 0}};
+  scope_exit launch_once([&] { graphs.end_rounds(played.ending); });
+  const engine::playing tag(core_, played.ending.round);
+  if (!may_repeat || !fits) {
+    submit_all();
+    return std::nullopt;
   }
+  if (!watch(played, submit_all, when_steady)) return std::nullopt;
   launch_once.dismiss();
   return graphs.end_rounds(played.ending) ? std::optional(std::move(played)) : std::nullopt;
 }
@@ -191,6 +199,51 @@ void player::count_repeats(const unit& played, std::size_t repeats) {
   core_.executor_.graphs().count_repeated(played.tasks * repeats);
 }
 
+void player::wait_for_rounds() {
+  engine::session locked(core_);
+  waiter signal;
+  core_.open_planner().plan_signal_after_rounds(&signal);
+  locked.await(signal, true);
+}
+
+/// The first unit is planned and timed. The second is planned but held, while this thread runs its
+/// operations again and again, for as long as that is quicker than the first was.
+index_t player::repeat_on_host(index_t unit_rounds, std::size_t most_units) {
+  const auto submit_all = [&] { submit_rounds(script_, unit_rounds); };
+  wait_for_rounds();
+  const clock::time_point start = clock::now();
+  play_unit(true, submit_all, [](round_ending& /*ending*/) {});
+  wait_for_rounds();
+  const clock::duration planned_time = clock::now() - start;
+
+  unit played{{core_.executor_.graphs().begin_rounds()}};
+  std::vector<operation*> held;
+  const scope_exit start_them([&] {
+    for (operation* each : held) core_.executor_.start(each);
+  });
+  std::vector<operation*> operations;
+  {
+    const engine::playing tag(core_, played.ending.round, &held);
+    bool is_alone = false;
+    const auto submit_if_alone = [&] {
+      {
+        const engine::session locked(core_);
+        core_.open_planner().graph().reclaim();
+        is_alone = core_.planner_->graph().backlog() == 0;
+      }
+      submit_all();
+    };
+    watch(played, submit_if_alone, [&](const round_ending& /*ending*/) {
+      if (is_alone) operations = core_.planner_->graph().unfinished();
+    });
+  }
+  const bool may_run = !operations.empty() && operations.size() == played.ending.operations;
+  const std::size_t repeats =
+      may_run ? core_.executor_.work().run_ahead(operations, most_units - 2, planned_time) : 0;
+  if (repeats > 0) count_repeats(played, repeats);
+  return static_cast<index_t>(2 + repeats) * unit_rounds;
+}
+
 void player::replay(index_t times) {
   if (times == 0) return;
   check(times > 1);
@@ -199,15 +252,21 @@ void player::replay(index_t times) {
   // A simulated kernel can throw in any round, and only planning tells what that spoils.
   const bool may_repeat =
       script_.first_device && !core_.machine_.simulated() && times > 2 * unit_rounds;
-  while (times > 0) {
+  const bool suits_host = !script_.first_device && !script_.waits &&
+                          script_.steps <= most_inlined_steps && core_.may_wait();
+  for (std::size_t tries = 1; times > 0; ++tries) {
+    // The caller would have to wait for room in the backlog anyway.
+    const auto units = static_cast<std::size_t>(times / unit_rounds);
+    if (suits_host && tries > 1 && std::has_single_bit(tries) && units > 2 &&
+        static_cast<std::size_t>(times) > core_.backlog_ / script_.steps) {
+      times -= repeat_on_host(unit_rounds, units);
+      continue;
+    }
     const index_t rounds = std::min(times, unit_rounds);
     times -= rounds;
     const auto repeats = static_cast<std::size_t>(std::min(times / unit_rounds, most_repeats));
     const std::optional<unit> played = play_unit(
-        may_repeat,
-        [&] {
-          for (index_t i = 0; i < rounds; ++i) submit_round(script_);
-        },
+        may_repeat, [&] { submit_rounds(script_, rounds); },
         [&](round_ending& ending) { ending.repeats = repeats; });
     if (!played) continue;
     count_repeats(*played, repeats);

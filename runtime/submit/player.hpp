@@ -1,4 +1,4 @@
-// Submits the rounds of a recording, and has the device repeat them once they are steady.
+// Submits the rounds of a recording, and repeats them without planning once they are steady.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,8 @@ namespace placid::detail {
 ///
 /// Rounds are planned like any tasks, a *unit* of one or more at a time, and their operations make
 /// one graph. A unit is *clean* if it made and freed no copy, and nothing else happened meanwhile.
-/// The second of two clean units in a row ends in the state that it began in, so its graph can be
-/// launched again with no planning.
+/// The second of two clean units in a row ends in the state that it began in, so its operations can
+/// run again with no planning.
 class player {
 public:
   player(engine& core, const script& tasks) : core_(core), script_(tasks) {}
@@ -39,16 +39,24 @@ private:
   void check(bool is_repeated);
   void rehearse(const script& tasks, bool is_repeated);
   void submit_round(const script& tasks);
+  void submit_rounds(const script& tasks, index_t rounds);
   void submit(const kept_call& kept);
   void submit(const kept_loop& kept);
 
   /// With the lock held.
   [[nodiscard]] vital_signs signs() const;
-  /// Calls submit_all(), then finish(ending) if the unit is steady. Returns the unit if it has been
-  /// launched as its ending says.
-  template <class Submit, class Finish>
-  std::optional<unit> play_unit(bool may_repeat, Submit submit_all, Finish finish);
+  /// Calls submit_all(). If that was a steady unit, calls when_steady(ending) with the lock held,
+  /// and returns true.
+  template <class Submit, class Steady>
+  bool watch(unit& played, Submit submit_all, Steady when_steady);
+  /// The same, and launches the unit. Returns it if it is repeated as its ending says.
+  template <class Submit, class Steady>
+  std::optional<unit> play_unit(bool may_repeat, Submit submit_all, Steady when_steady);
   void count_repeats(const unit& played, std::size_t repeats);
+
+  void wait_for_rounds();
+  /// Returns the rounds that it took: at least two units.
+  index_t repeat_on_host(index_t unit_rounds, std::size_t most_units);
 
   bool is_set(const loop_flag& flag);
   index_t repeat_on_device(const loop_flag& flag, index_t most);

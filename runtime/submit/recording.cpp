@@ -148,10 +148,12 @@ void engine::keep(script& into, const kept_loop& loop) {
   into.arrays.insert(inner.arrays.begin(), inner.arrays.end());
   into.written.insert(inner.written.begin(), inner.written.end());
   into.discards |= inner.discards;
+  into.waits |= inner.waits || loop.flag;
   if (inner.first_device) note_processor(into, machine_, *inner.first_device);
   into.suits_device_loop &= inner.suits_device_loop && !loop.flag;
   const std::size_t rounds = std::min<std::size_t>(loop.rounds, most_counted_steps);
-  into.steps = std::min(into.steps + inner.steps * rounds, most_counted_steps);
+  into.steps =
+      std::min(into.steps + inner.steps * rounds + (loop.flag ? 1 : 0), most_counted_steps);
   into.items.emplace_back(loop);
 }
 

@@ -65,6 +65,7 @@ struct script {
   std::unordered_set<array_handle*> arrays{};
   std::unordered_set<array_handle*> written{};
   bool discards = false;
+  bool waits = false;  // it has a repeat_while
   /// Where its first task runs, and whether all could be nodes of one graph on that GPU.
   std::optional<place_id> first_device{};
   bool suits_device_loop = true;

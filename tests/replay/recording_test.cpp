@@ -38,7 +38,7 @@ TEST_P(replay, runs_nothing_when_recorded_and_everything_each_time) {
   step.replay(999);
   EXPECT_EQ(calls, 1);
   EXPECT_EQ(rt.stats().tasks(), 2001U);
-  EXPECT_EQ(rt.stats().tasks_replayed(), devices() > 0 ? 2000U : 0U);
+  EXPECT_EQ(rt.stats().tasks_replayed(), devices() > 0 ? 2000U : 0U) << "these fit the backlog";
   expect_codes(rt, x.read(), 3000);
 }
 
@@ -235,6 +235,44 @@ TEST_P(replay, may_outlive_its_runtime_but_not_run_there) {
   step.replay(2);
   rt = runtime(machine::host());
   EXPECT_THAT([&] { step.replay(); }, throws<usage_error>("destroyed"));
+}
+
+TEST(replay_on_the_host, repeats_short_tasks_without_planning_them) {
+  runtime rt(machine::host());
+  const auto x = rt.create<word>(4);
+  const auto y = rt.create<word>(4);
+  write_codes(rt, exec_place::host(), x.write());
+  const recording step = rt.record([&] {
+    rt.copy(x.read(), y.write());
+    add(rt, exec_place::host(), y.rw(), 1);
+    rt.copy(y.read(), x.write());
+  });
+  step.replay(30'001);
+  EXPECT_EQ(rt.stats().tasks(), 90'004U);
+  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  EXPECT_EQ(values_of(rt, x)[1], code_of(1) + 30'001);
+}
+
+TEST(replay_on_the_host, spoils_exactly_what_follows_a_failure_in_an_unplanned_round) {
+  runtime rt(machine::host(), {.backlog = 256});
+  std::array<logical_data<word, 0>, 4> all;
+  for (auto& each : all) rt.fill((each = rt.create<word>()).write(), 0);
+  using scalar = view<word, 0>;
+  const recording step = rt.record([&] {
+    rt.task(all[0].rw(), [](scalar before) { ++before(); });
+    rt.task(all[2].read(), all[1].write(), [](view<const word, 0> a, scalar b) { b() = a(); });
+    rt.task(all[2].rw(), [](scalar count) {
+      if (++count() == 3001) throw std::runtime_error("planned");
+    });
+    rt.task(all[3].rw(), [](scalar after) { ++after(); });
+  });
+  step.replay(5000);
+  EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("planned"));
+  EXPECT_NO_THROW(rt.wait());
+  EXPECT_EQ(rt.get(all[0]), 5000U);
+  EXPECT_THROW(rt.get(all[1]), task_error);
+  EXPECT_THROW(rt.get(all[2]), task_error);
+  EXPECT_EQ(rt.get(all[3]), 5000U);
 }
 
 TEST(replay_as_graphs, builds_one_graph_for_a_steady_recording_and_changes_no_copy_in_it) {

@@ -38,6 +38,8 @@ constexpr auto targets = std::to_array<target>({
     {"time_loop", "handwritten", 2.5},
     {"kernel_tasks", "handwritten", 2.5},
     {"weather", "handwritten", 1.5},
+    {"weather", "own_graph", 0},
+    {"weather", "replay_off", 0},
     {"never_repeats", "replay_off", 1 / 1.03},
     {"long_kernels", "replay_off", 1 / 1.03},
     {"flag_loop", "get", 0},

@@ -1,4 +1,4 @@
-// Streams and memory for the cases in plain CUDA.
+// Streams, graphs and memory for the cases in plain CUDA.
 #pragma once
 
 #include <memory>
@@ -27,6 +27,27 @@ public:
 
 private:
   cudaStream_t handle_ = nullptr;
+};
+
+class own_graph {
+public:
+  /// Of what enqueue() puts on the stream.
+  template <class Enqueue>
+  own_graph(cudaStream_t order, Enqueue enqueue) {
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(order, cudaStreamCaptureModeRelaxed));
+    enqueue();
+    check(cudaStreamEndCapture(order, &graph));
+    check(cudaGraphInstantiate(&handle_, graph, 0));
+    check(cudaGraphDestroy(graph));
+  }
+  own_graph(const own_graph&) = delete;
+  ~own_graph() { cudaGraphExecDestroy(handle_); }
+
+  void launch(cudaStream_t order) const { check(cudaGraphLaunch(handle_, order)); }
+
+private:
+  cudaGraphExec_t handle_ = nullptr;
 };
 
 template <class T>

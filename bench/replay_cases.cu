@@ -48,19 +48,14 @@ double handbuilt_chain() {
   const own_stream order;
   const auto x = on_device(small_cells);
   check(cudaMemsetAsync(x.get(), 0, small_cells * sizeof(double), order));
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t chain = nullptr;
-  check(cudaStreamBeginCapture(order, cudaStreamCaptureModeRelaxed));
-  for (int i = 0; i < chain_length; ++i) launch_increment(order, x.get());
-  check(cudaStreamEndCapture(order, &graph));
-  check(cudaGraphInstantiate(&chain, graph));
+  const own_graph chain(order, [&] {
+    for (int i = 0; i < chain_length; ++i) launch_increment(order, x.get());
+  });
   double expected = 0;
   const double seconds = order.time(chain_rounds, [&] {
-    check(cudaGraphLaunch(chain, order));
+    chain.launch(order);
     expected += chain_length;
   });
-  check(cudaGraphExecDestroy(chain));
-  check(cudaGraphDestroy(graph));
   require(fetch(x.get()) == expected, "hand-built chain");
   return seconds / chain_length;
 }
@@ -79,16 +74,15 @@ double time_loop() {
   const double seconds = median_time(small_tasks, [&] {
     for (int i = 0; i < small_tasks; ++i, std::swap(x[0], x[1])) {
       const double added = ++step;
-      const auto loop = PLACID_LAMBDA(index_t k, cells_in from, cells_out to) {
-        to(k) = from(k) + added;
-      };
       const auto describe = [added](cells_in from, cells_out to) {
         return kernel_call(add_step, {loop_cells / 256, 256}, from.data(), to.data(), added);
       };
       if (Describes) {
         rt.task(x[0].read(), x[1].write(), kernel_task{describe});
       } else {
-        rt.parallel_for(x[0].bounds(), x[0].read(), x[1].write(), loop);
+        rt.parallel_for(
+            x[0].bounds(), x[0].read(), x[1].write(),
+            PLACID_LAMBDA(index_t k, cells_in from, cells_out to) { to(k) = from(k) + added; });
       }
     }
     rt.wait();
@@ -151,7 +145,7 @@ double never_repeats() {
   });
 }
 
-/// A stencil of kernels that touch little, and each take about 100 us.
+/// A stencil of kernels that touch little, and each take tens of microseconds.
 template <bool Replays>
 double long_kernels() {
   return time_levels(Replays, 1024, 5000, [](int task) {

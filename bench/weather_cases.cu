@@ -1,4 +1,5 @@
-// The weather example's time loop, beside the same stages launched by hand on one stream.
+// The weather example's time loop, beside the same stages launched by hand, or as a graph built by
+// hand.
 #include "plain_cuda.cuh"
 #include "weather/atmosphere.hpp"
 
@@ -27,9 +28,10 @@ double reference_max_w() {
   return found;
 }
 
+template <bool Replays>
 double placid_weather() {
   check(cudaSetDevice(0));
-  placid::runtime rt(placid::machine::cuda(1));
+  placid::runtime rt(placid::machine::cuda(1), {.automatic_replay = Replays});
   atmosphere air(rt, rt.all_devices(), scenario::thermal, nx, nz);
   const double seconds = median_time(weather_steps, [&] {
     for (int i = 0; i < weather_steps; ++i) air.step(air.step_length());
@@ -54,6 +56,7 @@ __global__ void plain_stage(stage<Vertical> physics, const resting* __restrict__
   next[j * nx + i] = base[j * nx + i] + physics.change(j, i, level, cell_at);
 }
 
+template <bool AsGraph>
 double plain_weather() {
   std::vector<resting> levels(level_of_floor(nz + reach));
   for (index_t k = 0; k < std::ssize(levels); ++k)
@@ -81,12 +84,20 @@ double plain_weather() {
     std::swap(q, first);
   };
   bool starts_across = false;
-  const double seconds = order.time(weather_steps, [&] {
+  const auto step = [&] {
     starts_across = !starts_across;
     if (starts_across) sweep(std::false_type{});
     sweep(std::true_type{});
     if (!starts_across) sweep(std::false_type{});
-  });
+  };
+  constexpr int run_length = 10;
+  const auto some_steps = [&] {
+    for (int i = 0; i < run_length; ++i) step();
+  };
+  const own_graph graph(order, some_steps);
+  const double seconds = order.time(weather_steps / run_length, [&] {
+    AsGraph ? graph.launch(order) : some_steps();
+  }) / run_length;
   check(cudaMemcpy(cells.data(), q.get(), bytes, cudaMemcpyDefault));
   double max_w = 0;
   for (const state& each : cells) max_w = std::max(max_w, std::abs(each.upward));
@@ -97,8 +108,10 @@ double plain_weather() {
 }  // namespace
 
 void add_weather_cases() {
-  add_case("weather/placid", placid_weather);
-  add_case("weather/handwritten", plain_weather);
+  add_case("weather/placid", placid_weather<true>);
+  add_case("weather/replay_off", placid_weather<false>);
+  add_case("weather/handwritten", plain_weather<false>);
+  add_case("weather/own_graph", plain_weather<true>);
 }
 
 }  // namespace bench

@@ -3,10 +3,21 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "execute/capture.hpp"
 
 namespace placid::detail {
+
+namespace {
+
+copy_shape shape_at(const std::byte* bytes) {
+  copy_shape shape;
+  std::memcpy(static_cast<void*>(&shape), bytes, sizeof shape);
+  return shape;
+}
+
+}  // namespace
 
 void draft::clear() {
   nodes_.clear();
@@ -23,41 +34,62 @@ void draft::begin(place_id device, int gpu) {
   gpu_ = gpu;
 }
 
-draft::node_record& draft::add(graph_work::kind type, const void* function) {
-  nodes_.push_back(
-      {type, device_, gpu_, reinterpret_cast<std::uintptr_t>(function), {}, bytes_.size()});
-  return nodes_.back();
-}
-
-void draft::add_bytes(const void* first, std::size_t count) {
-  const auto* bytes = static_cast<const std::byte*>(first);
-  bytes_.insert(bytes_.end(), bytes, bytes + count);
-  nodes_.back().bytes += count;
+std::byte* draft::add(graph_work::kind type, std::size_t bytes, const kernel_launch& kernel) {
+  const std::size_t first = nodes_.emplace_back(type, *this, bytes, kernel).first_byte;
+  bytes_.resize(first + bytes);
+  return bytes_.data() + first;
 }
 
 void draft::add_kernel(const kernel_launch& kernel) {
-  add(graph_work::kind::kernel, kernel.function).kernel = kernel;
-  for (std::size_t i = 0; i < kernel.sizes.size(); ++i)
-    add_bytes(kernel.arguments[i], kernel.sizes[i]);
+  const std::span<const std::size_t> sizes = kernel.sizes;
+  std::byte* next = add(graph_work::kind::kernel, std::reduce(sizes.begin(), sizes.end()), kernel);
+  for (std::size_t i = 0; i < sizes.size(); next += sizes[i++])
+    std::memcpy(next, kernel.arguments[i], sizes[i]);
 }
 
 void draft::add_strided(const copy_shape& shape, std::span<const std::byte> pattern) {
-  add(pattern.empty() ? graph_work::kind::copy : graph_work::kind::fill, nullptr);
-  add_bytes(&shape, sizeof shape);
-  add_bytes(pattern.data(), pattern.size());
+  std::byte* first = add(pattern.empty() ? graph_work::kind::copy : graph_work::kind::fill,
+                         sizeof shape + pattern.size());
+  std::memcpy(first, &shape, sizeof shape);
+  std::ranges::copy(pattern, first + sizeof shape);
 }
 
 void draft::add_captured(const captured_work& work) {
   uses_locals_ |= work.uses_locals;
   for (const std::shared_ptr<captured_part>& part : work.parts) {
-    node_record& made = add(graph_work::kind::child, nullptr);
+    add(graph_work::kind::child);
+    node_record& made = nodes_.back();
     made.identity = part->number;
     made.captured = captured_.size();
     captured_.push_back(part);
   }
 }
 
+/// Opposite faces of a halo are alike. One kernel copies both, by an axis that steps from one to
+/// the other, and so the graph stays a chain, which a GPU runs faster than a fork.
+bool draft::join_last_copy(const draft& work, std::span<const std::uint32_t> after) {
+  const node_record& added = work.nodes_.front();
+  if (work.size() != 1 || added.type != graph_work::kind::copy || nodes_.empty() ||
+      nodes_.back().type != added.type || nodes_.back().device != added.device ||
+      !std::ranges::equal(predecessors_of(size() - 1), after))
+    return false;
+  std::byte* kept = &bytes_[nodes_.back().first_byte];
+  copy_shape first = shape_at(kept);
+  const copy_shape second = shape_at(work.bytes_.data());
+  auto* unused = std::ranges::find(first.axes, 1U, &copy_shape::axis::count);
+  if (first.run != second.run || first.axes != second.axes || unused == first.axes.end())
+    return false;
+  // A step backwards wraps round, and so does the kernel's arithmetic.
+  const auto step = [](const std::byte* from, const std::byte* to) {
+    return reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+  };
+  *unused = {2, step(first.to, second.to), step(first.from, second.from)};
+  std::memcpy(kept, &first, sizeof first);
+  return true;
+}
+
 void draft::append(const draft& work, std::span<const std::uint32_t> after) {
+  if (join_last_copy(work, after)) return;
   std::uint32_t before = 0;
   for (const node_record& each : work.nodes_) {
     edges_.insert(edges_.end(), after.begin(), after.end());
@@ -103,7 +135,7 @@ graph_work draft::work_of(std::size_t node) {
   } else if (found.type == graph_work::kind::child) {
     work.child = captured_at(node)->graph.handle();
   } else if (found.bytes > 0) {
-    std::memcpy(static_cast<void*>(&work.shape), next, sizeof work.shape);
+    work.shape = shape_at(next);
     work.pattern = {next + sizeof work.shape, found.bytes - sizeof work.shape};
   }
   return work;

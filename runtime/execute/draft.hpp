@@ -23,13 +23,14 @@ public:
   void begin(place_id device, int gpu);
   void clear();
 
-  void add_nothing() { add(graph_work::kind::nothing, nullptr); }
+  void add_nothing() { add(graph_work::kind::nothing); }
   void add_kernel(const kernel_launch& kernel);
   /// A copy, or a fill if there is a pattern.
   void add_strided(const copy_shape& shape, std::span<const std::byte> pattern = {});
   void add_captured(const captured_work& work);
 
-  /// Adds one operation's nodes, the first of them after these nodes of this draft.
+  /// Adds one operation's nodes, the first of them after these nodes of this draft, which are
+  /// sorted. The draft's last node is then the operation's last.
   void append(const draft& work, std::span<const std::uint32_t> after);
 
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
@@ -51,19 +52,30 @@ public:
 
 private:
   struct node_record {
+    node_record(graph_work::kind kind, const draft& owner, std::size_t size,
+                const kernel_launch& launch)
+        : type(kind),
+          device(owner.device_),
+          gpu(owner.gpu_),
+          identity(reinterpret_cast<std::uintptr_t>(launch.function)),
+          kernel(launch),
+          first_byte(owner.bytes_.size()),
+          bytes(size) {}
+
     graph_work::kind type;
     place_id device;
     int gpu;
     std::uint64_t identity;  // of its function or its captured part
-    kernel_launch kernel{};
-    std::size_t first_byte = 0;
-    std::size_t bytes = 0;
+    kernel_launch kernel;
+    std::size_t first_byte;
+    std::size_t bytes;
     std::size_t captured = 0;
     std::size_t edges_end = 0;
   };
 
-  node_record& add(graph_work::kind type, const void* function);
-  void add_bytes(const void* first, std::size_t count);
+  /// Returns where its bytes go.
+  std::byte* add(graph_work::kind type, std::size_t bytes = 0, const kernel_launch& kernel = {});
+  bool join_last_copy(const draft& work, std::span<const std::uint32_t> after);
 
   place_id device_ = place_id::host();
   int gpu_ = 0;

@@ -15,6 +15,7 @@ namespace {
 
 /// Below this, a GPU has threads to spare, and each iteration gets its own.
 constexpr index_t unrolled_iterations = index_t{1} << 21;
+constexpr index_t spread_iterations = index_t{1} << 15;
 constexpr index_t warp = 32;
 constexpr index_t most_blocks = 65535;  // along y and z
 constexpr index_t most_x_blocks = (index_t{1} << 31) - 1;
@@ -30,12 +31,14 @@ std::array<unsigned, 3> choose_block(const region& axes, int rank, int steps) {
   if (rank == 1)
     return {steps > 1 ? loop_block_threads : threads_for(extent(axes, 0), loop_block_threads), 1,
             1};
-  const unsigned x = threads_for(extent(axes, 0), 64);
-  const unsigned y =
-      threads_for(divide_up(extent(axes, 1), rank == 2 ? steps : 1), loop_block_threads / x);
-  const unsigned z = threads_for(divide_up(extent(axes, 2), steps),
-                                 std::min<index_t>(loop_block_threads / (x * y), 64));
-  return {threads_for(extent(axes, 0), loop_block_threads / (y * z)), y, z};
+  // A small loop ends sooner if it is spread over more multiprocessors.
+  const bool is_small = volume(axes) < spread_iterations;
+  const index_t threads = is_small ? loop_block_threads / 2 : loop_block_threads;
+  const unsigned x = threads_for(extent(axes, 0), is_small ? warp : 64);
+  const unsigned y = threads_for(divide_up(extent(axes, 1), rank == 2 ? steps : 1), threads / x);
+  const unsigned z =
+      threads_for(divide_up(extent(axes, 2), steps), std::min<index_t>(threads / (x * y), 64));
+  return {threads_for(extent(axes, 0), threads / (y * z)), y, z};
 }
 
 /// Calls launch(part) for parts of `axes` that are at most `limits` long.

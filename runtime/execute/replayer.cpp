@@ -79,7 +79,7 @@ void replayer::order_after(const operation& op, lane_point also) {
     if (point.where == lane_ && point.sequence > launched)
       after_.push_back(last_nodes_[point.sequence - launched - 1]);
   });
-  if (also.where == nullptr) return;
+  if (after_.size() < 2) return;
   std::ranges::sort(after_);
   after_.erase(std::unique(after_.begin(), after_.end()), after_.end());
 }
@@ -214,7 +214,8 @@ void replayer::keep_busy() {
 }
 
 bool replayer::on_tick() {
-  const std::scoped_lock held(lock_);
+  const std::unique_lock held(lock_, std::try_to_lock);
+  if (!held) return true;  // someone is at work
   const bool has_paused = !std::exchange(has_grown_, false);
   if (last_nodes_.empty()) return is_ticking_ = !has_paused;
   if (round_ != 0 && round_ == open_round_) return true;

@@ -14,6 +14,8 @@ struct copy_shape {
     std::size_t count = 1;
     std::size_t to_stride = 0;  // in bytes
     std::size_t from_stride = 0;
+
+    friend bool operator==(const axis&, const axis&) = default;
   };
 
   std::byte* to = nullptr;

@@ -271,7 +271,7 @@ TEST_P(stream_tasks, get_scratch_that_goes_back_afterwards) {
 
 TEST(lanes, a_chain_needs_no_waits_and_few_events) {
   const simulation sim;
-  runtime rt = sim.start();
+  runtime rt = sim.start({}, {.automatic_replay = false});
   auto x = rt.create<word>(4);
   rt.fill(x.write(), 0);
   for (int i = 0; i < 2000; ++i) add(rt, exec_place::device(0), x.rw(), 1);

@@ -1,6 +1,8 @@
 // Replay that nobody asked for: when it starts, and that it changes no result.
 #include <random>
 
+#include "driver/host_copy.hpp"
+#include "execute/draft.hpp"
 #include "execute/repetition.hpp"
 #include "support/gate.hpp"
 #include "support/machines.hpp"
@@ -47,6 +49,26 @@ TEST(finding_repetition, gives_up_for_longer_when_graphs_are_never_used_again) {
   }
   EXPECT_GT(held, 0);
   EXPECT_LT(held, 3000);
+}
+
+TEST(drafts, join_two_copies_of_one_shape_unless_they_follow_different_nodes) {
+  std::array<std::uint8_t, 12> cells{1, 2, 3, 4, 5, 6};
+  auto* first = reinterpret_cast<std::byte*>(cells.data());
+  detail::draft batch;
+  const auto append_copy = [&](int to, int from, const std::vector<std::uint32_t>& after) {
+    detail::draft work;
+    work.begin(detail::place_id::device(0), 0);
+    work.add_strided({first + to, first + from, 2});
+    batch.append(work, after);
+  };
+  append_copy(6, 0, {});
+  append_copy(10, 4, {});
+  ASSERT_EQ(batch.size(), 1U);
+  detail::copy_on_host(batch.work_of(0).shape);
+  EXPECT_THAT(cells, ::testing::ElementsAre(1, 2, 3, 4, 5, 6, 1, 2, 0, 0, 5, 6));
+  append_copy(8, 6, {0});
+  append_copy(2, 8, {1});
+  EXPECT_EQ(batch.size(), 3U);
 }
 
 using automatic_replay = on_machine;

@@ -44,6 +44,7 @@ add_library(placid
   execute/failure_log.cpp
   execute/frozen_body.cpp
   execute/graph_cache.cpp
+  execute/graph_launcher.cpp
   execute/host_pool.cpp
   execute/lane.cpp
   execute/launching.cpp

@@ -64,7 +64,8 @@ public:
                      node_handle* node) = 0;
   virtual result destroy(graph_handle graph) = 0;
 
-  virtual result instantiate(graph_handle graph, executable_handle* executable) = 0;
+  /// If it `allocates`, each launch first frees what the one before left.
+  virtual result instantiate(graph_handle graph, bool allocates, executable_handle* executable) = 0;
   /// For later launches. The node's graph is still alive, and its kind and GPU stay.
   virtual result update(executable_handle executable, node_handle node, const graph_work& work) = 0;
   virtual result launch(stream_handle order, executable_handle executable) = 0;
@@ -97,7 +98,9 @@ public:
   explicit owned_graph(driver& owner) : driver_(owner) {
     owner.check(owner.graphs().create(&graph_), "create a graph");
   }
-  owned_graph(driver& owner, graph_handle taken) : driver_(owner), graph_(taken) {}
+  /// One that was captured.
+  owned_graph(driver& owner, graph_handle taken)
+      : driver_(owner), graph_(taken), allocates_(true) {}
   owned_graph(const owned_graph&) = delete;
   owned_graph& operator=(const owned_graph&) = delete;
   ~owned_graph() {
@@ -111,7 +114,7 @@ public:
   executable_handle executable() {
     if (executable_ == executable_handle{}) {
       executable_handle made{};
-      driver_.check(driver_.graphs().instantiate(graph_, &made), "instantiate a graph");
+      driver_.check(driver_.graphs().instantiate(graph_, allocates_, &made), "instantiate a graph");
       executable_ = made;
     }
     return executable_;
@@ -124,6 +127,7 @@ public:
 private:
   driver& driver_;
   graph_handle graph_{};
+  bool allocates_ = false;
   executable_handle executable_{};
 };
 

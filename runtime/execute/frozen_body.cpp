@@ -70,6 +70,7 @@ void frozen_body::make(void* to) {
 
 template <class Use>
 void frozen_body::with_body(const std::optional<loop_part>& part, Use use) {
+  if (!part && forms_.is_const) return use(body_.get());
   if (!part && !forms_.is_trivial) {
     const std::scoped_lock held(calling_);
     return use(body_.get());

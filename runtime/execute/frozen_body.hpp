@@ -59,7 +59,7 @@ private:
     captured_work work;
   };
 
-  /// Calls use(body), with a fresh copy if there can be one, and else one call at a time.
+  /// Calls use(body). One that could change itself is copied if it can be, and else takes turns.
   template <class Use>
   void with_body(const std::optional<loop_part>& part, Use use);
   void draft_capture(const stand_in& self, std::span<const std::byte> views);

@@ -54,7 +54,7 @@ graph_cache::found graph_cache::prepare(draft& work) {
     nodes_ += added;
   }
   entry& chosen = entries_.front();
-  scope_exit undo([this] { remove(entries_.begin()); });
+  scope_exit undo([this] { drop(); });
   if (is_new) {
     chosen.nodes = add_nodes(*driver_, chosen.graph.handle(), work);
     chosen.graph.executable();
@@ -77,7 +77,7 @@ void graph_cache::remove(std::list<entry>::iterator gone) {
 }
 
 void graph_cache::clear() {
-  while (!entries_.empty()) remove(entries_.begin());
+  while (!entries_.empty()) drop();
 }
 
 }  // namespace placid::detail

@@ -28,6 +28,8 @@ public:
   found prepare(draft& work);
   /// After prepare(): takes what the graph now does, and leaves the draft with something else.
   void keep(draft& work);
+  /// Or else gives that graph up.
+  void drop() { remove(entries_.begin()); }
   void clear();
 
   /// Adds a draft's nodes to a graph, and returns them. Throws as prepare() does.

@@ -37,8 +37,8 @@ std::array<unsigned, 3> choose_block(const region& axes, int rank, int steps) {
   const unsigned x = threads_for(extent(axes, 0), is_small ? warp : 64);
   const unsigned y = threads_for(divide_up(extent(axes, 1), rank == 2 ? steps : 1), threads / x);
   const unsigned z =
-      threads_for(divide_up(extent(axes, 2), steps), std::min<index_t>(threads / (x * y), 64));
-  return {threads_for(extent(axes, 0), threads / (y * z)), y, z};
+      threads_for(divide_up(extent(axes, 2), steps), std::min<index_t>(threads / x / y, 64));
+  return {threads_for(extent(axes, 0), threads / y / z), y, z};
 }
 
 /// Calls launch(part) for parts of `axes` that are at most `limits` long.

@@ -1,9 +1,8 @@
-// When a batch is cut, and the ways of launching it.
+// What goes into a batch, and when it is cut.
 #include "execute/replayer.hpp"
 
 #include <algorithm>
 
-#include "execute/capture.hpp"
 #include "execute/transfer.hpp"
 
 namespace placid::detail {
@@ -25,7 +24,8 @@ replayer::replayer(const topology& machine, failure_log& failures, device_set& d
       devices_(devices),
       is_automatic_(is_automatic),
       checked_(machine.device_count() > 0 ? 4096 : 0),
-      cache_(machine.gpu_driver()),
+      launcher_(machine, failures, devices),
+      given_(machine.device_count()),
       users_of_locals_(machine.device_count()) {}
 
 bool replayer::can_hold(const operation& op) const {
@@ -47,7 +47,9 @@ bool replayer::repeats(const operation& op) {
 
 void replayer::check(const kernel_launch& kernel, int gpu) {
   auto key = reinterpret_cast<std::uintptr_t>(kernel.function);
-  for (const unsigned each : {kernel.block[0], kernel.block[1], kernel.block[2],
+  // A kernel with clusters takes only grids that those divide.
+  const unsigned grid = kernel.grid[0] % 16 | kernel.grid[1] % 16 << 4U | kernel.grid[2] % 16 << 8U;
+  for (const unsigned each : {kernel.block[0], kernel.block[1], kernel.block[2], grid,
                               kernel.shared_bytes, static_cast<unsigned>(gpu)})
     key = scrambled(key) + each;
   std::atomic<std::uint64_t>& known = checked_[scrambled(key) >> 52U];
@@ -69,15 +71,15 @@ void replayer::order_after(const operation& op, lane_point also) {
     action(also);
   };
   for_each_point([this](lane_point point) {
-    if (lane_->is_after(point)) return;
+    if (batch_.order->is_after(point)) return;
     launch();
-    const context_scope scope(lane_->gpu_driver(), lane_->gpu());
-    lane_->wait_for(point);
+    const context_scope scope(batch_.order->gpu_driver(), batch_.order->gpu());
+    batch_.order->wait_for(point);
   });
   after_.clear();
-  for_each_point([this, launched = lane_->issued()](lane_point point) {
-    if (point.where == lane_ && point.sequence > launched)
-      after_.push_back(last_nodes_[point.sequence - launched - 1]);
+  for_each_point([this, before = points_given() - last_nodes_.size()](lane_point point) {
+    if (point.where == batch_.order && point.sequence > before)
+      after_.push_back(last_nodes_[point.sequence - before - 1]);
   });
   if (after_.size() < 2) return;
   std::ranges::sort(after_);
@@ -88,18 +90,19 @@ lane_point replayer::hold(const operation& op, const draft& work) {
   const std::scoped_lock held(lock_);
   const bool can_nest = work.can_nest();
   if (round_ != op.round || !can_nest) launch();
-  if (last_nodes_.empty()) lane_ = &devices_.lanes(op.processor).for_graphs();
+  if (last_nodes_.empty()) batch_.order = &devices_.lanes(op.processor).for_graphs();
   lane_point& user_of_locals = users_of_locals_[op.processor.ordinal()];
   order_after(op, work.uses_locals() ? user_of_locals : lane_point{});
   if (last_nodes_.empty()) {
     round_ = op.round;
     begun_ = clock::now();
-    lane_->set_holder(this);
+    batch_.order->set_holder(this);
     if (!std::exchange(is_ticking_, true)) ticker_.wake();
   }
   has_grown_ = true;
-  batch_.append(work, after_);
-  last_nodes_.push_back(static_cast<std::uint32_t>(batch_.size() - 1));
+  batch_.work.append(work, after_);
+  ++batch_.operations;
+  last_nodes_.push_back(static_cast<std::uint32_t>(batch_.work.size() - 1));
   is_spoiled_ |= op.status != nullptr || failures_.find(op.serial) != nullptr;
   const bool is_users = op.kind != operation_kind::task || op.forms->replay != replay_form::own;
   if (op.task_number > last_task_ && is_users) {
@@ -107,90 +110,29 @@ lane_point replayer::hold(const operation& op, const draft& work) {
     tasks_.fetch_add(1, std::memory_order_relaxed);
   }
 
-  const lane_point point{lane_, lane_->issued() + last_nodes_.size()};
+  const lane_point point{batch_.order, ++points_given()};
   if (work.uses_locals()) user_of_locals = point;
-  if (!can_nest || last_nodes_.size() >= (round_ != 0 ? most_batched : repetition_->batch_size()))
+  if (!can_nest || last_nodes_.size() >= most_batched) {
     launch();
+  } else if (round_ == 0 && last_nodes_.size() >= repetition_->batch_size()) {
+    launcher_.launch_soon(batch_);
+    end_batch(false);
+  }
   return point;
 }
 
-void replayer::end_batch() {
-  lane_->count_launched(last_nodes_.size());
-  batch_.clear();
+void replayer::end_batch(bool was_late) {
+  if (round_ == 0) repetition_->count_batch(last_nodes_.size(), launcher_.take_missed(), was_late);
   last_nodes_.clear();
   is_spoiled_ = false;
 }
 
-/// The operations count as issued, so nothing but a fault can tell of a failure now.
-void replayer::launch_each_node() {
-  driver& gpu = *machine_.gpu_driver();
-  for (std::size_t i = 0; i < batch_.size(); ++i) {
-    const graph_work work = batch_.work_of(i);
-    const bool is_elsewhere = work.gpu != lane_->gpu();
-    stream_handle order =
-        is_elsewhere ? devices_.lanes(batch_.device_of(i)).staging_stream(true) : lane_->handle();
-    const context_scope scope(gpu, work.gpu);
-    bool is_launched = false;
-    try {
-      failures_.throw_if_faulted();
-      if (is_elsewhere) gpu.check(gpu.synchronize(lane_->handle()), "wait for a stream");
-      if (captured_part* part = batch_.captured_at(i)) {
-        part->graph.launch(order);
-      } else {
-        gpu.check(launch_alone(gpu, order, work), "launch replayed work");
-      }
-      is_launched = true;
-      if (is_elsewhere) gpu.check(gpu.synchronize(order), "wait for a stream");
-    } catch (const error& problem) {
-      failures_.set_fault(problem.what());
-      if (!is_launched) gpu.graphs().abandon(lane_->handle(), work.kernel);
-    }
-  }
-}
-
 bool replayer::launch(std::size_t repeats, bool is_late) {
+  launcher_.catch_up();
   if (last_nodes_.empty()) return false;
-  const context_scope scope(*machine_.gpu_driver(), lane_->gpu());
-  std::size_t launches = 0;
-  bool was_built = true;
-  try {
-    if (batch_.can_nest() && !failures_.faulted()) {
-      const graph_cache::found ready = cache_.prepare(batch_);
-      was_built = ready.is_new;
-      for (; launches <= repeats; ++launches) ready.graph.launch(lane_->handle());
-      cache_.keep(batch_);
-    }
-  } catch (const error& problem) {
-    cache_.clear();  // the GPU may be short of memory
-    if (launches > 0) failures_.set_fault(problem.what());
-  }
-  if (launches == 0) launch_each_node();
-  if (round_ == 0) repetition_->count_batch(last_nodes_.size(), was_built, is_late);
-  end_batch();
-  return launches > 0;
-}
-
-bool replayer::launch_loop(const std::uint64_t* goes_on) try {
-  driver& gpu = *machine_.gpu_driver();
-  const int where = lane_->gpu();
-  const context_scope scope(gpu, where);
-  owned_graph outer(gpu);
-  graph_handle body{};
-  graph_work ending{.type = graph_work::kind::condition, .gpu = where, .goes_on = goes_on};
-  gpu.check(gpu.graphs().add_loop(outer.handle(), where, &body, &ending.loop), "make a loop");
-  std::vector<node_handle> ends = graph_cache::add_nodes(gpu, body, batch_);
-  std::vector<bool> is_followed(ends.size());
-  for (std::size_t i = 0; i < ends.size(); ++i) {
-    for (const std::uint32_t each : batch_.predecessors_of(i)) is_followed[each] = true;
-  }
-  std::erase_if(ends, [&](const node_handle& each) { return is_followed[&each - ends.data()]; });
-  node_handle node{};
-  gpu.check(gpu.graphs().add(body, ends, ending, &node), "end a loop");
-  outer.launch(lane_->handle());
-  end_batch();
-  return true;
-} catch (const error&) {
-  return false;  // the host can decide instead
+  const bool is_graph = launcher_.launch(batch_, repeats);
+  end_batch(is_late);
+  return is_graph;
 }
 
 bool replayer::end_rounds(const round_ending& ending) {
@@ -199,18 +141,22 @@ bool replayer::end_rounds(const round_ending& ending) {
   open_round_.compare_exchange_strong(own, 0);
   if (ending.round == 0 || round_ != ending.round || last_nodes_.empty()) return false;
   const bool may_repeat = last_nodes_.size() == ending.operations && !is_spoiled_;
-  if (may_repeat && ending.goes_on != nullptr && launch_loop(ending.goes_on)) return true;
+  if (may_repeat && ending.goes_on != nullptr && launcher_.launch_loop(batch_, ending.goes_on)) {
+    end_batch(false);
+    return true;
+  }
   return launch(may_repeat ? ending.repeats : 0) && may_repeat && ending.goes_on == nullptr;
 }
 
 void replayer::launch_through(lane_point point) {
   const std::scoped_lock held(lock_);
+  launcher_.catch_up();
   if (point.sequence > point.where->issued()) launch();
 }
 
 void replayer::keep_busy() {
   const std::scoped_lock held(lock_);
-  if (!last_nodes_.empty() && lane_->is_idle()) launch();
+  if (!last_nodes_.empty() && !launcher_.is_behind() && batch_.order->is_idle()) launch();
 }
 
 bool replayer::on_tick() {
@@ -221,16 +167,14 @@ bool replayer::on_tick() {
   if (round_ != 0 && round_ == open_round_) return true;
   const bool is_late = clock::now() - begun_ > longest_pause + slowest_pace * last_nodes_.size();
   if (!has_paused && !is_late) return true;
-  lane_->poll();
-  if (lane_->is_idle() || failures_.faulted()) launch(0, is_late);
+  batch_.order->poll();
+  if (batch_.order->is_idle() || failures_.faulted()) launch(0, is_late);
   return true;
 }
 
 void replayer::stop() {
   ticker_.stop();
-  if (lane_ == nullptr) return;
-  const context_scope scope(*machine_.gpu_driver(), lane_->gpu());
-  cache_.clear();
+  launcher_.stop();
 }
 
 }  // namespace placid::detail

@@ -8,7 +8,7 @@
 
 #include "base/ticker.hpp"
 #include "execute/device_set.hpp"
-#include "execute/graph_cache.hpp"
+#include "execute/graph_launcher.hpp"
 #include "execute/repetition.hpp"
 
 namespace placid::detail {
@@ -61,11 +61,10 @@ private:
 
   // With the lock held.
   void order_after(const operation& op, lane_point also);
-  /// Returns false if the batch could not be a graph, and has been launched node by node, once.
+  /// Everything that is held. Returns whether there was a batch, and it became a graph.
   bool launch(std::size_t repeats = 0, bool is_late = false);
-  bool launch_loop(const std::uint64_t* goes_on);
-  void launch_each_node();
-  void end_batch();
+  void end_batch(bool was_late);
+  std::uint64_t& points_given() { return given_[batch_.order->device().ordinal()]; }
 
   const topology& machine_;
   failure_log& failures_;
@@ -77,10 +76,10 @@ private:
   std::atomic<std::size_t> tasks_{0};
 
   spin_mutex lock_;
-  lane* lane_ = nullptr;  // of the batch's first operation
   std::unique_ptr<repetition> repetition_;
-  graph_cache cache_;
-  draft batch_;
+  graph_launcher launcher_;
+  std::vector<std::uint64_t> given_;       // points of each device's lane
+  held_batch batch_;                       // on the device of its first operation
   std::vector<std::uint32_t> last_nodes_;  // one for each held operation
   std::vector<std::uint32_t> after_;
   std::vector<lane_point> users_of_locals_;  // the last on each device

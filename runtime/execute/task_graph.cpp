@@ -96,9 +96,9 @@ void task_graph::order_after_everything() {
   for (operation* op : in_flight_) order_after({op, op->occupant});
 }
 
-void task_graph::order_after_rounds() {
+void task_graph::order_after_rounds(std::uint64_t round) {
   for (operation* op : in_flight_) {
-    if (op->round != 0) order_after({op, op->occupant});
+    if (op->round == round) order_after({op, op->occupant});
   }
 }
 

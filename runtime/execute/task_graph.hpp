@@ -65,8 +65,8 @@ public:
   }
 
   void order_after_everything();
-  /// The same, for the operations that recordings submitted.
-  void order_after_rounds();
+  /// The same, for the operations of some rounds of a recording.
+  void order_after_rounds(std::uint64_t round);
   /// Links the current operation to its predecessors.
   void commit();
 

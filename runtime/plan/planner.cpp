@@ -11,6 +11,20 @@
 
 namespace placid::detail {
 
+namespace {
+
+void note_footprints(operation& op, const admitted_task& task) {
+  op.checked = true;
+  for (const request& each : task.requests) {
+    if (each.copy == nullptr || each.is_token() || each.role == request_role::view) continue;
+    // Which of the shared cells each part writes is not known, so their join stands for them.
+    const bool writes = each.mode != access_mode::read && each.role != request_role::shared;
+    op.footprints.push_back(footprint_of(each.copy->memory, each.cells, writes));
+  }
+}
+
+}  // namespace
+
 planner::planner(const topology& machine, executor& runner)
     : machine_(machine),
       executor_(runner),
@@ -159,14 +173,7 @@ void planner::describe_as(operation& op, const admitted_task& task) {
     op.borrowed_lane = executor_.devices().borrow(*task.extended);
     if (op.borrowed_lane != nullptr) op.lanes = lane_class::borrowed;
   }
-  if (!machine_.simulated()) return;
-  op.checked = true;
-  for (const request& each : task.requests) {
-    if (each.copy == nullptr || each.is_token() || each.role == request_role::view) continue;
-    // Which of the shared cells each part writes is not known, so their join stands for them.
-    const bool writes = each.mode != access_mode::read && each.role != request_role::shared;
-    op.footprints.push_back(footprint_of(each.copy->memory, each.cells, writes));
-  }
+  if (machine_.simulated()) note_footprints(op, task);
 }
 
 /// Orders the graph's current operation after every conflict, and commits it.
@@ -309,9 +316,9 @@ void planner::plan_signal_after_everything(waiter* listener) {
   graph_.commit();
 }
 
-void planner::plan_signal_after_rounds(waiter* listener) {
+void planner::plan_signal_after_rounds(std::uint64_t round, waiter* listener) {
   begin_signal(listener);
-  graph_.order_after_rounds();
+  graph_.order_after_rounds(round);
   graph_.commit();
 }
 

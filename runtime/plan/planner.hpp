@@ -65,7 +65,7 @@ public:
   /// When the host may use the task's one request.
   void plan_signal(const admitted_task& task, waiter* listener);
   void plan_signal_after_everything(waiter* listener);
-  void plan_signal_after_rounds(waiter* listener);
+  void plan_signal_after_rounds(std::uint64_t round, waiter* listener);
   /// When the memory that has been freed in an account, or in all, is unused.
   void plan_signal_after_frees(std::optional<std::size_t> account, waiter* listener);
   /// When the array's adopted memory is current and unused. Throws as prepare() does.

@@ -69,6 +69,7 @@ void player::rehearse(const script& tasks, bool is_repeated) {
         if (loop->flag) core_.admission_.admit_acquire(loop->flag->access, nullptr);
         rehearse(*loop->body, loop->rounds > 1);
       } else if (const auto* call = std::get_if<kept_call>(&each)) {
+        call->require_covered();
         core_.admit_kept(*call, [](place_id /*processor*/) {});
         core_.admission_.commit();
       } else {
@@ -180,7 +181,8 @@ std::optional<player::unit> player::play_unit(bool may_repeat, Submit submit_all
   replayer& graphs = core_.executor_.graphs();
   // The graphs of a longer round would push each other out of the cache.
   const bool fits = script_.steps < graph_cache::most_nodes / 2;
-  unit played{{fits ? graphs.begin_rounds() : 0}};
+  if (fits && (script_.first_device || round_ == 0)) round_ = graphs.begin_rounds();
+  unit played{{round_}};
   scope_exit launch_once([&] { graphs.end_rounds(played.ending); });
   const engine::playing tag(core_, played.ending.round);
   if (!may_repeat || !fits) {
@@ -202,7 +204,7 @@ void player::count_repeats(const unit& played, std::size_t repeats) {
 void player::wait_for_rounds() {
   engine::session locked(core_);
   waiter signal;
-  core_.open_planner().plan_signal_after_rounds(&signal);
+  core_.open_planner().plan_signal_after_rounds(round_, &signal);
   locked.await(signal, true);
 }
 
@@ -216,7 +218,7 @@ index_t player::repeat_on_host(index_t unit_rounds, std::size_t most_units) {
   wait_for_rounds();
   const clock::duration planned_time = clock::now() - start;
 
-  unit played{{core_.executor_.graphs().begin_rounds()}};
+  unit played{{round_}};
   std::vector<operation*> held;
   const scope_exit start_them([&] {
     for (operation* each : held) core_.executor_.start(each);
@@ -286,7 +288,10 @@ index_t player::repeat_on_device(const loop_flag& flag, index_t most) {
   const data_place device = data_place::device(script_.first_device->ordinal());
   const std::shared_ptr<array_handle> array =
       core_.make_array({.element_bytes = sizeof(round_count)});
-  core_.rename(*array, "the flag of repeat_while");
+  {
+    const engine::session locked(core_);
+    array->state->name = flag.access.array->state->name;  // it is spoiled only if the flag is
+  }
   round_count count;
   core_.submit_fill(placed_at(access_data(array, access_mode::write), device),
                     std::as_bytes(std::span(&count, 1)));
@@ -330,7 +335,8 @@ index_t player::repeat_while(const loop_flag& flag, index_t most) {
   index_t rounds = 0;
   do {
     replay(1);
-  } while (++rounds < most && is_set(flag));
+    ++rounds;
+  } while (is_set(flag) && rounds < most);
   return rounds;
 }
 

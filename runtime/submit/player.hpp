@@ -63,7 +63,8 @@ private:
 
   engine& core_;
   const script& script_;
-  std::uint64_t calls_ = 0;           // that the current unit has made
+  std::uint64_t round_ = 0;  // the replayer's number for the last unit; on the host, for all
+  std::uint64_t calls_ = 0;  // that the current unit has made
   std::optional<vital_signs> after_;  // the last unit, if it was clean
 };
 

@@ -62,8 +62,24 @@ kept_call::kept_call(const task_call& given, bool has_parts)
       kept = *clones;
       accesses_.push_back(clones);
     }
-    std::ranges::for_each(kept, keep_answers);
+    for (access_data& each : kept) {
+      keep_answers(each);
+      const bool follows_array = each.whole || (each.relative && !each.relative->function);
+      if (follows_array && each.array && call.rank > 0 && !is_empty(call.range) &&
+          contains(each.array->bounds(), call.range))
+        covering_.push_back(each.array.get());
+    }
     list.first = reinterpret_cast<const std::byte*>(kept.data());
+  }
+}
+
+void kept_call::require_covered() const {
+  for (const array_handle* array : covering_) {
+    if (array->state->shape.rank != call.rank || contains(array->bounds(), call.range)) continue;
+    throw usage_error(concat("loop ", name_.empty() ? "" : in_quotes(name_) + ' ',
+                             "was recorded over ", to_string(call.range, call.rank),
+                             ", but has since been left with ",
+                             name_cells(*array->state, array->bounds())));
   }
 }
 

@@ -25,6 +25,9 @@ public:
   kept_call(const kept_call&) = delete;
   kept_call& operator=(const kept_call&) = delete;
 
+  /// Throws usage_error if an array that held the loop's box has shrunk, and no longer does.
+  void require_covered() const;
+
   task_call call;
   const bool is_group;
   std::shared_ptr<frozen_body> body;
@@ -34,6 +37,7 @@ private:
   std::optional<partitioner> split_;
   std::vector<argument> arguments_;
   std::vector<std::shared_ptr<void>> accesses_;
+  std::vector<const array_handle*> covering_;
 };
 
 /// A call that has no body.

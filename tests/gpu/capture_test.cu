@@ -89,6 +89,18 @@ TEST_P(capturing, repeats_a_body_that_allocates_in_flat_memory) {
   EXPECT_LE(most, 256U << 20);
 }
 
+TEST_P(capturing, repeats_a_body_that_never_frees_what_it_allocates) {
+  const auto kept = std::make_shared<void*>();
+  const recording step = recorded([kept](stream s, view<word> cells) {
+    ASSERT_EQ(cudaMallocAsync(kept.get(), 1024, s), cudaSuccess);
+    add_to_each<<<1, length, 0, s>>>(cells.data(), 1);
+  });
+  step.replay(5);
+  expect_codes(rt, x.read(), 5);
+  rt.wait();
+  EXPECT_EQ(cudaFree(*kept), cudaSuccess);
+}
+
 struct workspace {
   explicit workspace(cudaStream_t order) {
     cudaMalloc(&cells, length * sizeof(word));

@@ -230,6 +230,14 @@ TEST_P(replay, is_refused_whole_if_any_of_its_tasks_would_be) {
   expect_codes(rt, x.read(), 1);
 }
 
+TEST_P(replay, is_refused_once_an_array_is_shorter_than_the_loop_over_it) {
+  auto x = coded_array().named("x");
+  const recording step = adding(x);
+  x.resize(4);
+  EXPECT_THAT([&] { step.replay(); }, throws<usage_error>("[0,100)", "\"x\" [0,4)"));
+  expect_codes(rt, x.read());
+}
+
 TEST_P(replay, may_outlive_its_runtime_but_not_run_there) {
   const recording step = adding(coded_array());
   step.replay(2);
@@ -251,6 +259,25 @@ TEST(replay_on_the_host, repeats_short_tasks_without_planning_them) {
   EXPECT_EQ(rt.stats().tasks(), 90'004U);
   EXPECT_GT(rt.stats().tasks_replayed(), 0U);
   EXPECT_EQ(values_of(rt, x)[1], code_of(1) + 30'001);
+}
+
+TEST(replay_on_the_host, lets_independent_rounds_overlap) {
+  runtime rt(machine::host(), {.host_threads = 2});
+  const gate both(2);
+  rt.record([&] { rt.task([both] { both.meet(); }); }).replay(2);
+  EXPECT_NO_THROW(rt.wait());
+}
+
+TEST(replay_on_the_host, waits_for_no_other_recording) {
+  runtime rt(machine::host(), {.host_threads = 2, .backlog = 256});
+  const gate held;
+  rt.record([&] { rt.task([held] { held.pass(); }); }).replay();
+  const auto left = rt.create<word>();
+  rt.fill(left.write(), 2000);
+  rt.record([&] { count_down(rt, left); }).replay(2000);
+  EXPECT_EQ(rt.get(left), 0U);
+  held.open();
+  EXPECT_NO_THROW(rt.wait());
 }
 
 TEST(replay_on_the_host, spoils_exactly_what_follows_a_failure_in_an_unplanned_round) {

@@ -97,13 +97,18 @@ struct fail_at_ten {
   }
 };
 
-TEST(flag_loops_on_a_device, end_with_the_error_when_the_flag_is_spoiled) {
-  runtime rt(machine::simulated());
-  const auto left = rt.create<word>();
-  rt.fill(left.write(), 50);
-  EXPECT_THAT([&] { rt.repeat_while(left, [&] { rt.single(left.rw(), fail_at_ten{}); }); },
-              throws<task_error>("planned"));
-  EXPECT_THROW(rt.wait(), task_error);
+TEST(flag_loops_anywhere, throw_when_the_flag_is_spoiled_even_in_the_last_round) {
+  for (const machine& where : {machine::host(), machine::simulated()}) {
+    for (const index_t most : {40, 1000}) {
+      runtime rt(where);
+      const auto left = rt.create<word>().named("left");
+      rt.fill(left.write(), 50);
+      const auto round = [&] { rt.single(left.rw(), fail_at_ten{}); };
+      EXPECT_THAT([&] { rt.repeat_while(left, most, round); },
+                  throws<task_error>("left", "planned"));
+      EXPECT_THROW(rt.wait(), task_error);
+    }
+  }
 }
 
 }  // namespace

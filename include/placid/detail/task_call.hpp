@@ -49,6 +49,7 @@ struct task_forms {
   std::atomic<float>* iteration_cost;
   replay_form replay = replay_form::none;
   bool is_trivial = false;  // copying its bytes copies it
+  bool is_const = false;    // calling it does not change it
 };
 
 /// The loop that combines what the parts leave. Its make_part() copies from the access_data.

@@ -71,13 +71,17 @@ struct task_runner {
       made.host = &on_host;
       made.device = &on_device;
       made.portable = true;
+      made.is_const = std::is_invocable_v<const decltype(Body::host)&, Views&...> &&
+                      std::is_invocable_v<const decltype(Body::device)&, stream&, Views&...>;
     } else if constexpr (!only_launches<Body> && std::is_invocable_v<Body&, Views&...>) {
       made.host = &on_host;
+      made.is_const = std::is_invocable_v<const Body&, Views&...>;
     } else {
       static_assert(std::is_invocable_v<Body&, stream&, Views&...>,
                     "a task's body takes an optional stream, then one view for each access: "
                     "view<const T, N> for a read, and nothing for a token");
       made.device = &on_device;
+      made.is_const = std::is_invocable_v<const Body&, stream&, Views&...>;
     }
     return made;
   }

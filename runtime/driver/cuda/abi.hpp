@@ -47,6 +47,7 @@ inline constexpr int link_performance_rank = 1;
 inline constexpr int resource_multiprocessors = 1;
 inline constexpr unsigned green_default_stream = 1;
 inline constexpr flags64 lookup_legacy_stream = 1;
+inline constexpr flags64 instantiate_auto_free = 1;
 inline constexpr int capture_relaxed = 2;
 inline constexpr unsigned condition_assign_default = 1;
 inline constexpr int condition_while = 1;

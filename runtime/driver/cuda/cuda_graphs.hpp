@@ -23,8 +23,8 @@ public:
              node_handle* node) override;
   result destroy(graph_handle graph) override { return cu_.destroy_graph(graph); }
 
-  result instantiate(graph_handle graph, executable_handle* executable) override {
-    return cu_.instantiate(executable, graph, 0);
+  result instantiate(graph_handle graph, bool allocates, executable_handle* executable) override {
+    return cu_.instantiate(executable, graph, allocates ? instantiate_auto_free : 0);
   }
   result update(executable_handle executable, node_handle node, const graph_work& work) override;
   result launch(stream_handle order, executable_handle executable) override {

@@ -93,7 +93,8 @@ void simulated_graphs::deal_streams(executable_state& made) {
   }
 }
 
-result simulated_graphs::instantiate(graph_handle graph, executable_handle* executable) {
+result simulated_graphs::instantiate(graph_handle graph, bool /*allocates*/,
+                                     executable_handle* executable) {
   return owner_.fallible("instantiate", [&](auto&) {
     executable_state made{state_of(graph), {}};
     if (made.graph.loop_gpu == host_location) deal_streams(made);

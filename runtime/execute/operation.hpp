@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/arithmetic.hpp"
 #include "base/label.hpp"
 #include "base/spin.hpp"
 #include "geometry/footprint.hpp"
@@ -54,11 +55,14 @@ enum class lane_class : std::uint8_t { compute, urgent, upload, download, borrow
 /// device when it has been issued. It is *finished* once the host has seen it complete, and then
 /// its record is reused. Whoever resolves it must not touch it afterwards.
 struct alignas(cache_line) operation {
-  // The planner's own line: other threads read it only to describe a failure.
+  // The planner's own line: the host's threads read it only to describe a failure.
   serial_number occupant = 0;     // `serial`, until the record is reclaimed
   serial_number last_waiter = 0;  // the latest operation to depend on this one
   std::vector<label> labels;      // the arrays it writes, or else those it reads
   bool labels_are_written = false;
+  /// Equal for the same work on the same arrays. 0 if automatic replay is not for it.
+  std::uint32_t pattern = 0;
+  std::uint64_t round = 0;      // the replayer's number for it, if a recording submitted it
   std::size_t task_number = 0;  // counted from 1; 0 if coherence made it
 
   // What resolving and scheduling touch.
@@ -72,12 +76,12 @@ struct alignas(cache_line) operation {
   place_id processor = place_id::host();
   operation_kind kind = operation_kind::task;
   lane_class lanes = lane_class::compute;
-  bool is_small = false;  // it touches so few bytes that its cost is latency
+  bool is_small : 1 = false;  // it touches so few bytes that its cost is latency
   /// It is issued only once its predecessors have finished, so that it holds up nothing on its
   /// lane.
-  bool is_paced = false;
-  bool checked = false;  // it has footprints
-  bool has_run = false;  // ahead of its turn
+  bool is_paced : 1 = false;
+  bool checked : 1 = false;  // it has footprints
+  bool has_run : 1 = false;  // ahead of its turn
 
   // What running it touches.
   alignas(cache_line) std::byte* payload = nullptr;
@@ -86,9 +90,6 @@ struct alignas(cache_line) operation {
   std::vector<edge> edges;
   status_word* status = nullptr;
   executor* owner = nullptr;
-  /// Equal for the same work on the same arrays. 0 if it is too large to gain from a graph.
-  std::uint64_t pattern = 0;
-  std::uint64_t round = 0;  // the replayer's number for it, if a recording submitted it
   alignas(cache_line) std::array<std::byte, 4 * cache_line> inline_payload;
 
   /// Those whose results it reads: if one of them failed or was skipped, so is this.
@@ -97,6 +98,10 @@ struct alignas(cache_line) operation {
   std::vector<footprint> footprints;
   std::string name;
   std::vector<std::byte> large_payload;
+
+  void set_pattern(std::uint64_t hash) {
+    pattern = static_cast<std::uint32_t>(scrambled(hash) >> 32U) | 1U;
+  }
 
   /// What `successors` holds once resolved.
   static edge* closed() {

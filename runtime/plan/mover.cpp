@@ -132,7 +132,7 @@ void mover::copy_cells(array_state& array, const side& to, const region& cells, 
   operation& op = begin_copy(to, cells, from, cells.lo, priority);
   op.labels.push_back(array.name);
   if (array.shape.bytes_of(cells) < small_kernel_bytes)
-    op.pattern = (scrambled(array.pattern() + to.account) + from.account) << 1U | 1U;
+    op.set_pattern(scrambled(array.pattern() + to.account) + from.account);
   if (const route way = op.payload_as<transfer>().way;
       way == route::staged_upload || way == route::staged_download) {
     try {

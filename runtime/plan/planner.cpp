@@ -13,6 +13,14 @@ namespace placid::detail {
 
 namespace {
 
+std::uint64_t pattern_of(const operation& op, const admitted_task& task) {
+  auto pattern = reinterpret_cast<std::uintptr_t>(op.forms);
+  for (const request& each : task.requests) {
+    if (each.array != nullptr) pattern = scrambled(pattern) + each.array->pattern();
+  }
+  return pattern + task.processor.index();
+}
+
 void note_footprints(operation& op, const admitted_task& task) {
   op.checked = true;
   for (const request& each : task.requests) {
@@ -148,18 +156,16 @@ void planner::describe_as(operation& op, const admitted_task& task) {
   if (!task.name.empty()) op.name = task.name;
   op.labels_are_written = std::ranges::any_of(task.requests, &request::writes);
   std::size_t bytes = 0;
-  auto pattern = reinterpret_cast<std::uintptr_t>(op.forms);
   for (const request& each : task.requests) {
     bytes += each.bytes;
-    if (each.array != nullptr) pattern = scrambled(pattern) + each.array->pattern();
     if (each.array != nullptr && each.writes() == op.labels_are_written &&
         (op.labels.empty() || &op.labels.back().text() != &each.array->name.text())) {
       op.labels.push_back(each.array->name);
     }
   }
-  const bool is_join = op.forms != nullptr && op.forms->replay == replay_form::own;
-  if (bytes < small_kernel_bytes || is_join)
-    op.pattern = (pattern + task.processor.index()) << 1U | 1U;
+  const replay_form form = op.forms != nullptr ? op.forms->replay : replay_form::launches;
+  if (form == replay_form::own || (form == replay_form::launches && bytes < small_kernel_bytes))
+    op.set_pattern(pattern_of(op, task));
   if (op.kind == operation_kind::transfer) return;
   op.is_small = bytes < small_kernel_bytes;
   op.lanes = task.priority > 0 ? lane_class::urgent : lane_class::compute;

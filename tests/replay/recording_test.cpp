@@ -271,7 +271,9 @@ TEST(replay_on_the_host, lets_independent_rounds_overlap) {
 TEST(replay_on_the_host, waits_for_no_other_recording) {
   runtime rt(machine::host(), {.host_threads = 2, .backlog = 256});
   const gate held;
-  rt.record([&] { rt.task([held] { held.pass(); }); }).replay();
+  const gate started;
+  rt.record([&] { rt.task([=] { started.open(), held.pass(); }); }).replay();
+  started.pass();
   const auto left = rt.create<word>();
   rt.fill(left.write(), 2000);
   rt.record([&] { count_down(rt, left); }).replay(2000);

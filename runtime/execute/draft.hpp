@@ -43,7 +43,6 @@ public:
   [[nodiscard]] captured_part* captured_at(std::size_t node) const;
   /// Whether each captured part can be a node of another graph.
   [[nodiscard]] bool can_nest() const;
-  [[nodiscard]] const auto& captured() const { return captured_; }
   /// A graph has its own clones of them.
   void drop_captured() { captured_.clear(); }
 

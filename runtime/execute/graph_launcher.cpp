@@ -11,17 +11,6 @@ void graph_launcher::end(held_batch& batch) {
   batch.work.clear();
 }
 
-void graph_launcher::keep_for(const held_batch& batch, std::shared_ptr<void> executable) {
-  if (running_.size() == running_.capacity()) {
-    batch.order->poll();
-    std::erase_if(running_,
-                  [](const auto& each) { return each.first.where->reached(each.first.sequence); });
-    running_.reserve(2 * running_.size());
-  }
-  running_.emplace_back(lane_point{batch.order, batch.order->issued() + batch.operations},
-                        std::move(executable));
-}
-
 void graph_launcher::launch_each_node(held_batch& batch) {
   driver& gpu = *driver_;
   for (std::size_t i = 0; i < batch.work.size(); ++i) {
@@ -67,7 +56,6 @@ bool graph_launcher::launch_now(held_batch& batch, std::size_t repeats) {
   if (launches == 0) {
     missed_ = true;
     launch_each_node(batch);
-    for (const auto& part : batch.work.captured()) keep_for(batch, part);
   }
   end(batch);
   return launches > 0;
@@ -81,12 +69,12 @@ bool graph_launcher::launch(held_batch& batch, std::size_t repeats) {
 bool graph_launcher::launch_loop(held_batch& batch, const std::uint64_t* goes_on) try {
   catch_up();
   driver& gpu = *driver_;
-  const int where = used_gpu_.emplace(batch.order->gpu());
+  const int where = batch.order->gpu();
   const context_scope scope(gpu, where);
-  const auto outer = std::make_shared<owned_graph>(gpu);
+  owned_graph outer(gpu);
   graph_handle body{};
   graph_work ending{.type = graph_work::kind::condition, .gpu = where, .goes_on = goes_on};
-  gpu.check(gpu.graphs().add_loop(outer->handle(), where, &body, &ending.loop), "make a loop");
+  gpu.check(gpu.graphs().add_loop(outer.handle(), where, &body, &ending.loop), "make a loop");
   std::vector<node_handle> ends = graph_cache::add_nodes(gpu, body, batch.work);
   std::vector<bool> is_followed(ends.size());
   for (std::size_t i = 0; i < ends.size(); ++i) {
@@ -95,8 +83,7 @@ bool graph_launcher::launch_loop(held_batch& batch, const std::uint64_t* goes_on
   std::erase_if(ends, [&](const node_handle& each) { return is_followed[&each - ends.data()]; });
   node_handle node{};
   gpu.check(gpu.graphs().add(body, ends, ending, &node), "end a loop");
-  outer->launch(batch.order->handle());
-  keep_for(batch, outer);
+  outer.launch(batch.order->handle());
   end(batch);
   return true;
 } catch (const error&) {
@@ -141,7 +128,6 @@ void graph_launcher::stop() {
   if (thread_.joinable()) thread_.join();
   if (!used_gpu_) return;
   const context_scope scope(*driver_, *std::exchange(used_gpu_, std::nullopt));
-  running_.clear();
   cache_.clear();
 }
 

@@ -3,11 +3,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <thread>
-#include <utility>
-#include <vector>
 
 #include "execute/device_set.hpp"
 #include "execute/graph_cache.hpp"
@@ -53,16 +50,12 @@ private:
   bool launch_now(held_batch& batch, std::size_t repeats);
   void launch_each_node(held_batch& batch);
   static void end(held_batch& batch);
-  void keep_for(const held_batch& batch, std::shared_ptr<void> executable);
   void serve();
 
   driver* driver_;
   failure_log& failures_;
   device_set& devices_;
   graph_cache cache_;
-  /// Graphs outside the cache that may still be running. The driver allows destroying those, but
-  /// compute-sanitizer then faults.
-  std::vector<std::pair<lane_point, std::shared_ptr<void>>> running_;
   std::optional<int> used_gpu_;
   std::atomic<bool> missed_{false};
 

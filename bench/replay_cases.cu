@@ -37,7 +37,8 @@ double recorded_chain() {
   });
   double expected = 1;
   const double seconds = median_time(chain_length * chain_rounds, [&] {
-    for (int i = 0; i < chain_rounds; ++i, expected += chain_length) chain.replay();
+    for (int i = 0; i < chain_rounds; ++i) chain.replay();
+    expected += chain_length * chain_rounds;
     rt.wait();
   });
   require(rt.acquire(x.read())(0) == expected, "recorded chain");

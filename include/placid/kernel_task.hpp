@@ -64,7 +64,7 @@ public:
   }
 
 private:
-  void* handle() const {
+  [[nodiscard]] void* handle() const {
     thread_local std::pair<void (*)(Parameters...), void*> last{};
     if (last.first != function_ || last.second == nullptr)
       last = {function_, detail::look_up_kernel(function_)};

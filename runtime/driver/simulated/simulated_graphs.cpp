@@ -149,6 +149,7 @@ void simulated_graphs::launch_nodes(stream_handle order, const executable_state&
     ends.push_back(mark(where));
   }
   for (stream_handle each : own) streams.wait(order, ends.emplace_back(mark(each)));
+  owner_.enqueue(order, {}, [](bool /*run*/) {});  // a stream keeps its waits until it has work
   ends.push_back(start);
   for (event_handle each : ends) streams.destroy_event(each);
 }

@@ -6,9 +6,10 @@ if(NOT (benchmark_FOUND AND OpenMP_CXX_FOUND AND TARGET cholesky_tasks))
   return()
 endif()
 
-placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp host_cases.cpp)
+placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp host_cases.cpp
+                   placement_cases.cpp)
 target_include_directories(placid_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
-target_link_libraries(placid_bench PRIVATE benchmark::benchmark OpenMP::OpenMP_CXX)
+target_link_libraries(placid_bench PRIVATE cholesky_tasks benchmark::benchmark OpenMP::OpenMP_CXX)
 
 find_package(PkgConfig)
 pkg_search_module(starpu QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
@@ -22,8 +23,8 @@ if(NOT PLACID_CUDA)
   return()
 endif()
 target_sources(placid_bench PRIVATE placid_gpu_cases.cu handwritten_cases.cu replay_cases.cu
-                                    weather_cases.cu compile_cases.cpp)
-target_link_libraries(placid_bench PRIVATE atmosphere cholesky_tasks)
+                                    placement_gpu_cases.cu weather_cases.cu compile_cases.cpp)
+target_link_libraries(placid_bench PRIVATE atmosphere)
 target_compile_definitions(placid_bench PRIVATE WITH_NVCC)
 set_source_files_properties(compile_cases.cpp PROPERTIES COMPILE_DEFINITIONS
                             "NVCC=\"${CMAKE_CUDA_COMPILER}\";SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")

@@ -38,8 +38,17 @@ double evicting_task() {
   return seconds;
 }
 
-/// The planner's books for that cycle, without the tasks and copies that dwarf them.
-template <std::size_t Arrays>
+template <class Action>
+double seconds_for(Action action) {
+  const auto start = std::chrono::steady_clock::now();
+  action();
+  return seconds_since(start);
+}
+
+/// The planner's books for that cycle, without the tasks and copies that dwarf them. Either all
+/// of it is timed, with the uses that come between evictions, or only choosing a victim and taking
+/// it off the books.
+template <std::size_t Arrays, bool TimesAll>
 double choose_victim() {
   constexpr std::size_t account = 2;
   constexpr std::size_t room = Arrays * 2 / 3;
@@ -54,26 +63,33 @@ double choose_victim() {
   residency books;
   std::size_t resident = 0;
   std::size_t evictions = 0;
+  std::vector<double> choosing;  // the seconds for each victim, in each batch
   const auto batch = [&] {
     evictions = 0;
+    double seconds = 0;
     for (std::size_t step = 0; step < steps; ++step) {
       instance& copy = copies[step % Arrays];
       books.begin();
       if (copy.whole == nullptr && resident++ >= room) {
-        books.press(account);
-        holding& victim = *books.choose(account, 2);
-        residency::remember(victim);
-        books.remove(victim);
+        const auto evict = [&] {
+          books.press(account);
+          holding& victim = *books.choose(account, 2);
+          residency::remember(victim);
+          books.remove(victim);
+        };
+        TimesAll ? evict() : void(seconds += seconds_for(evict) - seconds_for([] {}));
         ++evictions;
       }
       if (copy.whole == nullptr)
         books.add(arrays[step % Arrays], copy, account, holding::form::block, {0, 8}, shape.bounds);
       books.touch(copy, shape.bounds, true);
     }
+    choosing.push_back(seconds / static_cast<double>(evictions));
   };
   const double seconds = median_time(1, batch);
   require(evictions > steps / 4 && evictions < steps / 2, "the share of misses");
-  return seconds / static_cast<double>(evictions);
+  std::sort(choosing.begin() + 1, choosing.end());
+  return TimesAll ? seconds / static_cast<double>(evictions) : choosing[choosing.size() / 2];
 }
 
 }  // namespace
@@ -81,8 +97,10 @@ double choose_victim() {
 void add_eviction_cases() {
   add_case("evicting_task/placid", evicting_task<100'000>);
   add_case("evicting_task/few_arrays", evicting_task<1'000>);
-  add_case("victim/placid", choose_victim<100'000>);
-  add_case("victim/few_arrays", choose_victim<1'000>);
+  add_case("victim/placid", choose_victim<100'000, false>);
+  add_case("victim/few_arrays", choose_victim<1'000, false>);
+  add_case("victim_books/placid", choose_victim<100'000, true>);
+  add_case("victim_books/few_arrays", choose_victim<1'000, true>);
 }
 
 }  // namespace bench

@@ -1,5 +1,6 @@
 // Runs the cases, then holds Placid's time against each baseline's from this same run.
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <map>
 #include <placid/placid.hpp>
@@ -12,6 +13,21 @@ struct target {
   const char* row;
   const char* baseline;
   double speedup;  // the least baseline time over Placid's time; 0 if shown only for comparison
+  /// If not 0, the target is instead that Placid takes at most this many microseconds more,
+  double most_added = 0;
+  /// or that the two times differ by at most this share of the baseline's.
+  double most_error = 0;
+
+  /// Such as "0.800 met".
+  void print_verdict(double ours, double theirs) const {
+    const auto word = [](bool is_met) { return is_met ? "met" : "MISSED"; };
+    if (speedup > 0) std::printf(" %8.3f %s", speedup, word(theirs / ours >= speedup));
+    if (most_added > 0) std::printf("  +%.1f us %s", most_added, word(ours - theirs <= most_added));
+    if (most_error > 0) {
+      std::printf("   +-%2.0f%% %s", 100 * most_error,
+                  word(std::abs(ours - theirs) <= most_error * theirs));
+    }
+  }
 };
 
 constexpr auto targets = std::to_array<target>({
@@ -46,12 +62,24 @@ constexpr auto targets = std::to_array<target>({
     {"long_recording", "short", 1 / 1.5},
     {"evicting_task", "few_arrays", 1 / 1.25},
     {"victim", "few_arrays", 1 / 1.25},
+    {"victim_books", "few_arrays", 0},
     {"compile_axpy", "cudastf", 6},
     {"host_stencil", "openmp", 1},
     {"host_stencil", "starpu", 0},
     {"host_replay", "submitted", 1},
     {"plan_place", "two_devices", 1 / 1.5},
     {"submit_place", "two_devices", 1 / 1.5},
+    {"even_4", "cyclic", 1 / 1.05},
+    {"even_8", "cyclic", 1 / 1.05},
+    {"uneven_4", "cyclic", 1.15},
+    {"uneven_8", "cyclic", 1.15},
+    {"slow_links_4", "cyclic", 0},
+    {"slow_links_8", "cyclic", 0},
+    {"even_64", "cyclic", 0},
+    {.row = "choosing", .baseline = "named", .speedup = 0, .most_added = 1},
+    {.row = "prediction", .baseline = "real", .speedup = 0, .most_error = 0.15},
+    {"auto_shared", "cyclic", 0},
+    {"auto_kernels", "named", 0},
 });
 
 class ratio_reporter : public benchmark::ConsoleReporter {
@@ -82,9 +110,7 @@ public:
       }
       std::printf("%-15s %14.3f  %-12s %14.3f %9.3f", each.row, ours, each.baseline, theirs,
                   theirs / ours);
-      if (each.speedup > 0) {
-        std::printf(" %8.3f %s", each.speedup, theirs / ours >= each.speedup ? "met" : "MISSED");
-      }
+      each.print_verdict(ours, theirs);
       std::printf("\n");
     }
   }
@@ -119,6 +145,7 @@ int main(int argc, char** argv) try {
     bench::add_placid_gpu_cases();
     bench::add_handwritten_cases();
     bench::add_replay_cases();
+    bench::add_placement_gpu_cases();
     bench::add_weather_cases();
 #endif
 #ifdef WITH_CUDASTF
@@ -128,6 +155,7 @@ int main(int argc, char** argv) try {
   bench::add_host_cases();
   bench::add_grid_cases();
   bench::add_eviction_cases();
+  bench::add_placement_cases();
 #ifdef WITH_STARPU
   bench::add_starpu_cases();
 #endif

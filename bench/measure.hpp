@@ -34,7 +34,7 @@ inline void require(bool right, const std::string& what) {
 }
 
 /// Registers a function that returns a median_time(), and throws if its result is wrong.
-inline void add_case(const std::string& name, double (*measure)()) {
+inline void add_case(const std::string& name, const std::function<double()>& measure) {
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns it
   benchmark::RegisterBenchmark(name.c_str(),
                                [measure](benchmark::State& state) {
@@ -55,9 +55,11 @@ inline void add_case(const std::string& name, double (*measure)()) {
 void add_host_cases();
 void add_grid_cases();
 void add_eviction_cases();
+void add_placement_cases();
 void add_starpu_cases();
 void add_compile_cases();
 void add_placid_gpu_cases();
+void add_placement_gpu_cases();
 void add_handwritten_cases();
 void add_replay_cases();
 void add_weather_cases();

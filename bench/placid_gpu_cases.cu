@@ -1,7 +1,7 @@
 // The GPU cases, through Placid.
 #include <placid/placid.hpp>
 
-#include "gpu_work.cuh"
+#include "placid_gpu_work.cuh"
 
 using namespace placid;
 
@@ -13,11 +13,6 @@ using cholesky::loop_order;
 using array = logical_data<double>;
 using in = view<const double>;
 using out = view<double>;
-
-runtime one_gpu(int devices = 1) {
-  check(cudaSetDevice(0));  // as on the threads of the baselines
-  return runtime(machine{.type = machine::kind::cuda, .devices = devices, .gpus = {0}});
-}
 
 std::vector<array> small_arrays(runtime& rt, int count) {
   std::vector<array> arrays;
@@ -219,31 +214,16 @@ template <index_t Order, std::size_t Budget, loop_order Loops>
 double tiled_cholesky() {
   runtime rt = one_gpu();
   rt.set_budget(data_place::device(0), Budget);
-  const cholesky::tiled_matrix a(rt, "A", Order, tile_order);
+  const cholesky::tiled_matrix a(rt, "A", Order, tile_order, cholesky::placement::cyclic);
   if (Budget != no_budget) cholesky::reserve_at_host(rt, a);
-  const auto generate = [&] {
-    a.for_each_lower_tile([&](int i, int j) {
-      rt.task(a.cells.write(a.tile(i, j)), [](stream s, view<double, 2> tile) {
-        require(tile.stride(1) == tile_order, "a tile's stride");
-        launch_generate(s, tile.data(), tile_order, tile.bounds().lo[0], tile.bounds().lo[1],
-                        Order);
-      });
-    });
-    rt.wait();
-  };
+  const auto generate = [&] { generate_tiles(rt, a); };
   const auto factor = [&] {
     cholesky::factor(rt, a, Loops);
     rt.wait();
   };
   const double seconds = median_time(1, factor, generate, cholesky_repeats);
   require(rt.stats().peak_bytes(data_place::device(0)) <= Budget, "the peak");
-  const auto row_of_factor = [&](index_t i) {
-    const auto cells = rt.acquire(a.cells.read(box<2>({i, 0}, {i + 1, i + 1})));
-    std::vector<double> row;
-    for (index_t k = 0; k <= i; ++k) row.push_back(cells(i, k));
-    return row;
-  };
-  check_factor(row_of_factor, Order);
+  check_factor_of(rt, a);
   return seconds;
 }
 

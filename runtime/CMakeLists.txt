@@ -5,6 +5,7 @@ find_package(Threads REQUIRED)
 add_library(placid
   submit/admission.cpp
   submit/array_description.cpp
+  submit/chooser.cpp
   submit/combining.cpp
   submit/engine.cpp
   submit/fitting.cpp
@@ -21,6 +22,11 @@ add_library(placid
   submit/runtime.cpp
   submit/statistics.cpp
   submit/window.cpp
+  schedule/cost_model.cpp
+  schedule/durations.cpp
+  schedule/forecast.cpp
+  schedule/placer.cpp
+  schedule/timeline.cpp
   plan/binder.cpp
   plan/composites.cpp
   plan/eviction.cpp
@@ -52,11 +58,13 @@ add_library(placid
   execute/performer.cpp
   execute/replayer.cpp
   execute/status_words.cpp
+  execute/stopwatch.cpp
   execute/stream.cpp
   execute/task_graph.cpp
   execute/transfer.cpp
   memory/block_pool.cpp
   memory/page_range.cpp
+  places/clock_settings.cpp
   places/exec_places.cpp
   places/extension.cpp
   places/green_contexts.cpp
@@ -111,7 +119,7 @@ endif()
 if(CMAKE_UNITY_BUILD OR NOT CMAKE_EXPORT_COMPILE_COMMANDS)
   get_target_property(task_path placid SOURCES)
   set(support ${task_path})
-  list(FILTER task_path INCLUDE REGEX "^(submit|plan|coherence|execute)/")
+  list(FILTER task_path INCLUDE REGEX "^(submit|schedule|plan|coherence|execute)/")
   list(REMOVE_ITEM support ${task_path})
   set_source_files_properties(${task_path} PROPERTIES UNITY_GROUP task_path)
   set_source_files_properties(${support} PROPERTIES UNITY_GROUP support)

@@ -51,6 +51,9 @@ placid_add_tests(placid_tests
   replay/automatic_test.cpp
   replay/recording_test.cpp
   replay/repeat_while_test.cpp
+  schedule/clock_test.cpp
+  schedule/earliest_finish_test.cpp
+  schedule/policy_test.cpp
   submit/data_test.cpp
   submit/usage_error_test.cpp)
 

@@ -1,5 +1,5 @@
 // Factors a symmetric positive definite matrix, then reports the speed and checks the result.
-#include <chrono>
+#include <algorithm>
 #include <cmath>
 #include <iomanip>
 #include <iostream>
@@ -9,6 +9,7 @@
 #include "common/command_line.hpp"
 #include "common/machine.hpp"
 #include "common/matrix_market.hpp"
+#include "costs.hpp"
 #include "tile_kernels.hpp"
 #include "tiled_matrix.hpp"
 
@@ -26,6 +27,7 @@ struct options {
   index_t tile = 0;
   std::optional<std::string> input;
   bool right_looking = false;
+  std::string placement = "auto";
 };
 
 /// Host tasks write each lower tile, from the file if there is one.
@@ -49,26 +51,54 @@ void load(runtime& rt, const tiled_matrix& a, const sparse_matrix* file) {
 
 /// cuBLAS and cuSOLVER take most of a second to load, which is no part of a factorisation.
 void warm_up(runtime& rt, index_t n, index_t tile) {
-  const tiled_matrix small(rt, "warm-up", std::min(n, 5 * tile), tile);
+  const tiled_matrix small(rt, "warm-up", std::min(n, 5 * tile), tile, placement::cyclic);
   load(rt, small, nullptr);
   factor(rt, small);
   rt.wait();
+}
+
+/// Such as "placed:   816 tasks on dev0, 804 on dev1".
+std::string report_places(const runtime& rt, const statistics& before) {
+  const statistics now = rt.stats();
+  std::string text;
+  for (int ordinal = -1; ordinal < rt.device_count(); ++ordinal) {
+    const exec_place place = exec_place::device(ordinal);
+    const std::size_t tasks = now.tasks_placed(place) - before.tasks_placed(place);
+    if (tasks == 0) continue;
+    text +=
+        (text.empty() ? "placed:   " : ", ") + std::to_string(tasks) + " on " + place.to_string();
+  }
+  return text.empty() ? text : text + '\n';
+}
+
+/// A virtual clock gets an H100's costs for the tasks that it has none for.
+void complete_costs(virtual_clock& clock, index_t tile) {
+  for (const task_cost& each : costs_on_h100(tile)) {
+    if (std::ranges::find(clock.costs, each.name, &task_cost::name) == clock.costs.end())
+      clock.costs.push_back(each);
+  }
 }
 
 int run(const options& chosen, const budget_option& budget) {
   std::optional<sparse_matrix> file;
   if (chosen.input) file = read_matrix_market(*chosen.input);
 
-  const machine where = usable_machine(gpu::is_built_in());
+  machine where = usable_machine(gpu::is_built_in());
+  const bool only_predicts = where.clock && where.clock->skips_bodies;
   runtime rt(where);
   host::use_one_thread_for_each_call();
   const bool on_gpu = rt.device_count() > 0 && where.type != machine::kind::simulated;
-  const index_t default_n = on_gpu ? 16384 : 4096;
+  const index_t default_n = on_gpu || only_predicts ? 16384 : 4096;
   const index_t n = file ? std::ssize(file->columns) : chosen.n > 0 ? chosen.n : default_n;
-  const index_t tile = std::min(n, chosen.tile > 0 ? chosen.tile : on_gpu ? 2048 : 256);
+  const index_t default_tile = on_gpu || only_predicts ? 2048 : 256;
+  const index_t tile = std::min(n, chosen.tile > 0 ? chosen.tile : default_tile);
   if ((n - 1) / tile >= most_tiles) {
     throw std::runtime_error("that is over " + std::to_string(most_tiles) +
                              " tiles along a side; give a larger --tile");
+  }
+  if (where.clock) {
+    complete_costs(*where.clock, tile);
+    rt = runtime(where);
   }
   std::cout << "machine:  " << rt.describe() << "\nmatrix:   " << n << " x " << n
             << ", in tiles of " << tile << std::endl;
@@ -76,24 +106,31 @@ int run(const options& chosen, const budget_option& budget) {
   budget.apply(rt);
   if (on_gpu) warm_up(rt, n, tile);
   const std::size_t moved_before = rt.stats().bytes_copied();
-  const tiled_matrix a(rt, "A", n, tile);
-  const tiled_matrix l(rt, "L", n, tile);
+  const placement how = chosen.placement == "cyclic" ? placement::cyclic : placement::automatic;
+  const tiled_matrix a(rt, "A", n, tile, how);
+  const tiled_matrix l(rt, "L", n, tile, how);
   load(rt, a, file ? &*file : nullptr);
   if (budget.is_given()) reserve_at_host(rt, l);
   copy_tiles(rt, a, l);
   rt.wait();
-  const std::size_t moved_to_load = rt.stats().bytes_copied();
+  const statistics loaded = rt.stats();
+  const std::size_t moved_to_load = loaded.bytes_copied();
 
-  const auto start = std::chrono::steady_clock::now();
+  const double start = rt.seconds();
   factor(rt, l, chosen.right_looking ? loop_order::right_looking : loop_order::left_looking);
   rt.wait();
-  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+  const double seconds = rt.seconds() - start;
   const double flops = std::pow(static_cast<double>(n), 3) / 3;
-  std::cout << std::fixed << std::setprecision(1) << "speed:    " << flops / seconds.count() / 1e9
-            << " GFLOP/s, in " << std::setprecision(3) << seconds.count()
-            << " s\nmoved:    " << moved_to_load - moved_before << " bytes to load, "
+  std::cout << std::fixed << std::setprecision(1) << "speed:    " << flops / seconds / 1e9
+            << " GFLOP/s, in " << std::setprecision(3) << seconds
+            << (where.clock ? " s (simulated)" : " s")
+            << "\nmoved:    " << moved_to_load - moved_before << " bytes to load, "
             << rt.stats().bytes_copied() - moved_to_load << " bytes to factor\n"
-            << budget_option::report(rt) << std::flush;
+            << report_places(rt, loaded) << budget_option::report(rt) << std::flush;
+  if (only_predicts) {
+    std::cout << "residual: not checked, since no task ran\n";
+    return 0;
+  }
 
   const double error = residual(rt, a, l);
   const bool passed = error < residual_limit;
@@ -112,6 +149,8 @@ int main(int argc, char** argv) {
   app.add_file("--input", chosen.input, "A symmetric positive definite Matrix Market file", "--n");
   app.add_flag("--right-looking", chosen.right_looking,
                "Submit the same tasks in right-looking order");
+  app.add_choice("--placement", chosen.placement, {"auto", "cyclic"},
+                 "Let the runtime place the tasks, or deal the tiles block-cyclically (auto)");
   budget_option budget(app);
   return app.parse_and_run(argc, argv, [&] { return run(chosen, budget); });
 }

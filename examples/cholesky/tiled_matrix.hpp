@@ -10,13 +10,20 @@ namespace cholesky {
 
 using placid::index_t;
 
+enum class placement : std::uint8_t {
+  automatic,  // the runtime chooses, for each task
+  cyclic,     // by hand: block-cyclic over the devices, in two dimensions
+};
+
 /// Only the tiles on and below the diagonal are ever used, so only those take memory.
 class tiled_matrix {
 public:
-  tiled_matrix(placid::runtime& rt, std::string_view name, index_t n, index_t tile_size)
+  tiled_matrix(placid::runtime& rt, std::string_view name, index_t n, index_t tile_size,
+               placement how = placement::automatic)
       : cells(rt.create<double>(placid::column_major, n, n).named(name)),
         n_(n),
         tile_size_(std::min(tile_size, n)),
+        how_(how),
         devices_(rt.device_count()) {
     for (int rows = 1; rows * rows <= devices_; ++rows) {
       if (devices_ % rows == 0) device_rows_ = rows;
@@ -32,9 +39,10 @@ public:
             {std::min((i + 1) * tile_size_, n_), std::min((j + 1) * tile_size_, n_)}};
   }
 
-  /// Block-cyclic over the devices, in two dimensions.
+  /// Where the tasks that write a tile run.
   [[nodiscard]] placid::exec_place owner(int i, int j) const {
     if (devices_ == 0) return placid::exec_place::host();
+    if (how_ == placement::automatic) return placid::exec_place::device_auto();
     return placid::exec_place::device(i % device_rows_ +
                                       j % (devices_ / device_rows_) * device_rows_);
   }
@@ -51,6 +59,7 @@ public:
 private:
   index_t n_;
   index_t tile_size_;
+  placement how_;
   int devices_;
   int device_rows_ = 1;
 };

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <placid/virtual_clock.hpp>
 #include <string_view>
 #include <vector>
 
@@ -27,6 +29,8 @@ struct machine {
   bool peers = true;
   /// simulated: chooses among the legal orders of execution.
   std::uint64_t seed = 1;
+  /// simulated: with one, runtime::seconds() tells how long such a machine would take.
+  std::optional<virtual_clock> clock{};
 
   static machine host() { return {.type = kind::host}; }
   static machine cuda(int count = 0) { return {.type = kind::cuda, .devices = count}; }

@@ -31,7 +31,7 @@ public:
   static exec_place host() { return {}; }
   /// Device -1 is the host. Throws usage_error below that.
   static exec_place device(int ordinal = 0);
-  /// Leaves the choice to the runtime, as naming no place does.
+  /// Leaves the choice to the runtime's placement policy.
   static exec_place device_auto() { return exec_place(automatic); }
   /// The extension's device, or the host, with the extension's stream and memory.
   static exec_place from_extension(std::shared_ptr<const data_place_extension> extension);
@@ -113,7 +113,7 @@ public:
   static data_place managed() { return {kind::memory, -2}; }
   /// Wherever the task runs.
   static data_place affine() { return {kind::affine, 0}; }
-  /// Leaves the choice to the runtime.
+  /// Where the task runs. For a fill, copy, prefetch or migration, the placement policy chooses.
   static data_place device_auto() { return {kind::automatic, 0}; }
   /// Device -1 is the host and -2 is managed memory. Throws usage_error below that.
   static data_place device(int ordinal = 0);

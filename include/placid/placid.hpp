@@ -13,6 +13,7 @@
 #include <placid/macros.hpp>
 #include <placid/operators.hpp>
 #include <placid/partitioner.hpp>
+#include <placid/placement.hpp>
 #include <placid/places.hpp>
 #include <placid/recording.hpp>
 #include <placid/relative_region.hpp>
@@ -21,3 +22,4 @@
 #include <placid/stream.hpp>
 #include <placid/task.hpp>
 #include <placid/view.hpp>
+#include <placid/virtual_clock.hpp>

@@ -15,6 +15,7 @@
 #include <placid/guard.hpp>
 #include <placid/logical_data.hpp>
 #include <placid/machine.hpp>
+#include <placid/placement.hpp>
 #include <placid/recording.hpp>
 #include <placid/statistics.hpp>
 #include <span>
@@ -44,6 +45,11 @@ struct runtime_options {
   std::size_t backlog = 8192;
   /// Whether repeating tasks are issued as graphs. PLACID_REPLAY=off stops that too.
   bool automatic_replay = true;
+  /// Chooses for device_auto(). Null means earliest_finish.
+  std::shared_ptr<placement_policy> placement{};
+  /// With several tasks for each device placed on a guess, submission waits at most this long for
+  /// them to be timed. 0 means never.
+  double learning_seconds = 0.2;
 };
 
 /// A program gives the result it would give if its tasks ran one at a time, in the order
@@ -68,6 +74,8 @@ public:
   [[nodiscard]] int device_count() const;
   [[nodiscard]] std::string describe() const;
   [[nodiscard]] statistics stats() const;
+  /// Since the runtime was made, by the machine's virtual clock if it has one. It does not wait.
+  [[nodiscard]] double seconds() const;
 
   /// A grid of rank 1; of the host alone if there is no device.
   [[nodiscard]] exec_place_grid all_devices() const;

@@ -9,12 +9,19 @@
 namespace placid {
 
 namespace detail {
+struct task_counters {
+  std::size_t all = 0;
+  std::size_t replayed = 0;
+  std::size_t without_cost = 0;
+};
+
 struct place_counters {
   std::size_t in_use = 0;
   std::size_t peak = 0;
   std::size_t held = 0;
   std::size_t pinned = 0;
   std::size_t evictions = 0;
+  std::size_t placed = 0;
   std::vector<std::size_t> received;  // by the index of the source; it may stop short
   data_place extension{};             // for those that follow the machine's own places
 };
@@ -26,17 +33,18 @@ struct place_counters {
 class statistics {
 public:
   statistics() = default;
-  statistics(std::size_t tasks, std::size_t replayed, std::size_t machine_places,
+  statistics(const detail::task_counters& tasks, std::size_t machine_places,
              std::vector<detail::place_counters> places)
-      : tasks_(tasks),
-        replayed_(replayed),
-        machine_places_(machine_places),
-        places_(std::move(places)) {}
+      : tasks_(tasks), machine_places_(machine_places), places_(std::move(places)) {}
 
   /// Tasks, loops, fills and copies.
-  [[nodiscard]] std::size_t tasks() const { return tasks_; }
+  [[nodiscard]] std::size_t tasks() const { return tasks_.all; }
   /// Those of them that have been issued as part of a graph, or repeated without planning.
-  [[nodiscard]] std::size_t tasks_replayed() const { return replayed_; }
+  [[nodiscard]] std::size_t tasks_replayed() const { return tasks_.replayed; }
+  /// The calls for which device_auto() has chosen a device or the host.
+  [[nodiscard]] std::size_t tasks_placed(const exec_place& place) const;
+  /// The tasks, and parts of loops, for which a virtual clock has had no stated cost.
+  [[nodiscard]] std::size_t tasks_without_cost() const { return tasks_.without_cost; }
 
   /// The payload that coherence moved, once for each hop between two places.
   [[nodiscard]] std::size_t bytes_copied() const;
@@ -58,8 +66,7 @@ private:
   [[nodiscard]] std::size_t index_of(const data_place& place) const;
   [[nodiscard]] const detail::place_counters& counters_of(const data_place& place) const;
 
-  std::size_t tasks_ = 0;
-  std::size_t replayed_ = 0;
+  detail::task_counters tasks_;
   std::size_t machine_places_ = 0;
   std::vector<detail::place_counters> places_;
 };

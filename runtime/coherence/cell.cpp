@@ -12,7 +12,7 @@ void replica::thin_readers() {
     const operation* op = reader.live();
     if (op == nullptr) continue;
     lane_point point;
-    if (op->is_resolved()) {
+    if (op->is_resolved() && !op->is_due) {
       point = op->issued;
       if (point.where == nullptr || point.where->reached(point.sequence)) continue;
       // Waiting for a later operation on a lane covers an earlier one.

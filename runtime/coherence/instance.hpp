@@ -57,7 +57,7 @@ struct instance {
   std::size_t slot = 0;    // in its array's list
 
   [[nodiscard]] bool is_compact() const { return static_cast<bool>(pooled); }
-  [[nodiscard]] bool is_ghost() const { return wraps != wrap_counts{}; }
+  [[nodiscard]] bool is_ghost() const { return (wraps[0] | wraps[1] | wraps[2] | wraps[3]) != 0; }
   [[nodiscard]] bool is_adopted() const { return !is_compact() && !pages && !is_ghost(); }
   /// Whether someone else allocated it, so that other GPUs cannot address it.
   [[nodiscard]] bool is_foreign() const { return is_adopted() || space.is_extension(); }

@@ -149,10 +149,14 @@ public:
   virtual result create_stream(bool urgent, stream_handle* order) = 0;
   virtual result destroy_stream(stream_handle order) = 0;
   virtual result create_event(event_handle* event) = 0;
+  /// An event for elapsed(), which costs more to record.
+  virtual result create_timer(event_handle* event) = 0;
   virtual result destroy_event(event_handle event) = 0;
   virtual result record(event_handle event, stream_handle order) = 0;
   virtual result wait(stream_handle order, event_handle event) = 0;
   virtual result query(event_handle event) = 0;
+  /// Between two timers of one GPU that have both run. It is negative if `to` ran first.
+  virtual result elapsed(event_handle from, event_handle to, double* seconds) = 0;
   virtual result synchronize(stream_handle order) = 0;
 
   // Work, in the stream's context. No operand is pageable.

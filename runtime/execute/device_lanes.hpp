@@ -13,7 +13,14 @@ namespace placid::detail {
 
 class device_lanes {
 public:
+  struct group {
+    std::size_t first;
+    std::size_t count;
+  };
+
   static constexpr std::size_t lane_count = 14;
+  /// By lane_class. The lanes for staging, graphs and captures follow.
+  static constexpr std::array<group, 4> groups{{{0, 4}, {4, 2}, {6, 2}, {8, 2}}};
 
   /// The device's context is current. Throws device_error.
   device_lanes(const topology& machine, failure_log& failures, place_id device);
@@ -33,11 +40,6 @@ public:
   std::deque<lane>& all() { return lanes_; }
 
 private:
-  struct group {
-    std::size_t first;
-    std::size_t count;
-  };
-
   struct window_mark {
     lane_point point;
     clock::time_point time;
@@ -45,8 +47,6 @@ private:
   };
 
   static constexpr std::size_t first_for_graphs = 12;
-  /// By lane_class. The lanes for staging, graphs and captures follow.
-  static constexpr std::array<group, 4> groups{{{0, 4}, {4, 2}, {6, 2}, {8, 2}}};
 
   [[nodiscard]] bool is_among(const lane* candidate, group among) const;
   [[nodiscard]] lane* behind_predecessor(const operation& op, group among) const;

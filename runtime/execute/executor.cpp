@@ -54,6 +54,7 @@ executor::executor(const topology& machine, int host_threads, bool replays)
       pool_(arena_, &run_on_host),
       performer_(machine, failures_, devices_, pool_),
       replayer_(machine, failures_, devices_, replays),
+      stopwatch_(machine),
       watcher_(failures_, [this] { return poll(nullptr); }) {}
 
 void executor::start(operation* first) {
@@ -75,7 +76,7 @@ void executor::advance(operation& op, operation** keep) {
       }
     }
   }
-  if (on_device) {
+  if (on_device || (machine_.skips_bodies() && op.kind != operation_kind::signal)) {
     issue_batch::add(op);
   } else if (op.kind == operation_kind::status) {
     performer_.check_status(op);
@@ -83,7 +84,7 @@ void executor::advance(operation& op, operation** keep) {
   } else if (op.kind == operation_kind::signal) {
     waiter* listener = op.payload_as<waiter*>();
     auto spoiled_by = failures_.inherit(op) ? failures_.find(op.serial) : nullptr;
-    if (listener != nullptr) listener->copy_wanted();
+    if (listener != nullptr && !machine_.skips_bodies()) listener->copy_wanted();
     resolve(op, nullptr);
     if (listener != nullptr) listener->signal(std::move(spoiled_by));
   } else if (keep != nullptr && *keep == nullptr && pool_.may_skip_queue(op)) {
@@ -101,7 +102,13 @@ lane_point executor::enqueue(operation& op) {
   const std::scoped_lock held(order.issuing());
   const context_scope context(*machine_.gpu_driver(), machine_.location_of(op.processor));
   for (const edge& each : op.edges) order.wait_for(each.after);
-  performer_.enqueue(op, order, context);
+  if (times(op)) {
+    const stopwatch::started start = stopwatch_.start(order);
+    performer_.enqueue(op, order, context);
+    stopwatch_.stop(op, order, start);
+  } else {
+    performer_.enqueue(op, order, context);
+  }
   return {&order, order.count_issued(op.is_small)};
 }
 
@@ -120,6 +127,10 @@ lane_point executor::hold(operation& op) {
 }
 
 void executor::issue(operation& op) {
+  if (machine_.skips_bodies()) {
+    performer::skip(op);
+    return resolve(op, nullptr);
+  }
   op.issued = replayer_.wants(op) ? hold(op) : enqueue(op);
   if (op.status == nullptr) return resolve(op, nullptr);
   op.kind = operation_kind::status;
@@ -140,7 +151,9 @@ void executor::resolve(operation& op, operation** keep) {
 
 operation* executor::run_on_host(operation& op) {
   executor& self = *op.owner;
+  const clock::time_point start = self.times(op) ? clock::now() : clock::time_point{};
   self.performer_.run_on_host(op);
+  if (self.times(op)) self.stopwatch_.add({op, seconds_since(start)});
   operation* kept = nullptr;
   const issue_batch batch;
   self.resolve(op, &kept);
@@ -204,11 +217,18 @@ void executor::make_progress() {
   std::this_thread::sleep_for(moment);
 }
 
+void executor::sleep(double seconds) {
+  replayer_.keep_busy();
+  const host_pool::lent_core lent(pool_);
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+}
+
 void executor::stop() {
   watcher_.stop();
   pool_.stop();
   replayer_.stop();
   devices_.for_each_lane([](lane& each) { each.close(); });
+  stopwatch_.close();
 }
 
 void executor::release_devices() {

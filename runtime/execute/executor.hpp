@@ -9,6 +9,7 @@
 #include "execute/host_pool.hpp"
 #include "execute/performer.hpp"
 #include "execute/replayer.hpp"
+#include "execute/stopwatch.hpp"
 #include "execute/waiter.hpp"
 
 namespace placid::detail {
@@ -26,6 +27,8 @@ public:
   device_set& devices() { return devices_; }
   replayer& graphs() { return replayer_; }
   performer& work() { return performer_; }
+  stopwatch& timings() { return stopwatch_; }
+  [[nodiscard]] int host_threads() const { return pool_.threads(); }
 
   /// Starts a list of operations whose predecessors are all resolved.
   void start(operation* first);
@@ -35,6 +38,8 @@ public:
   std::shared_ptr<const failure> await(waiter& signal, bool helps);
   /// Gives queued work a moment to advance.
   void make_progress();
+  /// The same, but this thread runs none of it, since a task could block.
+  void sleep(double seconds);
   /// Learns how far every lane has come. It never blocks. Unless `to_the_end`, it records no event,
   /// and so may miss the last few small operations.
   void poll_lanes(bool to_the_end);
@@ -49,6 +54,9 @@ private:
 
   bool poll(operation** keep);
   bool poll_and_help(const std::function<bool()>& done, bool helps);
+  [[nodiscard]] bool times(const operation& op) const {
+    return op.is_timed && !machine_.stated_clock();
+  }
   void advance(operation& op, operation** keep);
   void issue(operation& op);
   lane_point enqueue(operation& op);
@@ -63,6 +71,7 @@ private:
   host_pool pool_;
   performer performer_;
   replayer replayer_;
+  stopwatch stopwatch_;
   completion_watcher watcher_;
 };
 

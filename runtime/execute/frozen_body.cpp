@@ -42,6 +42,9 @@ struct frozen_body::stand_in {
         made[i].host = i % 3 != 1 ? &on_host : nullptr;
         made[i].device = i % 3 != 0 ? &on_device : nullptr;
         made[i].portable = i % 3 == 2;
+        made[i].stands_for = [](const void* body) {
+          return &static_cast<const stand_in*>(body)->frozen->forms_;
+        };
         made[i].replay = static_cast<replay_form>(i / 3);
       }
       return made;

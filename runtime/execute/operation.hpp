@@ -1,6 +1,7 @@
 // One node of the task graph: a task, a copy, a fill or a signal.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -51,6 +52,12 @@ enum class operation_kind : std::uint8_t {
 /// Which of a device's streams suit an operation.
 enum class lane_class : std::uint8_t { compute, urgent, upload, download, borrowed };
 
+/// What a task's time is taken to grow with: a loop's iterations, and otherwise its bytes.
+inline index_t work_of(const task_forms* forms, index_t iterations, std::size_t bytes) {
+  const bool is_loop = forms != nullptr && forms->iteration_cost != nullptr;
+  return is_loop ? iterations : std::max<index_t>(static_cast<index_t>(bytes), 1);
+}
+
 /// An operation is *resolved* once its successors may go ahead: on the host when it has run, on a
 /// device when it has been issued. It is *finished* once the host has seen it complete, and then
 /// its record is reused. Whoever resolves it must not touch it afterwards.
@@ -60,6 +67,7 @@ struct alignas(cache_line) operation {
   serial_number last_waiter = 0;  // the latest operation to depend on this one
   std::vector<label> labels;      // the arrays it writes, or else those it reads
   bool labels_are_written = false;
+  bool is_due = false;  // a virtual clock has yet to finish it
   /// Equal for the same work on the same arrays. 0 if automatic replay is not for it.
   std::uint32_t pattern = 0;
   std::uint64_t round = 0;      // the replayer's number for it, if a recording submitted it
@@ -82,6 +90,7 @@ struct alignas(cache_line) operation {
   bool is_paced : 1 = false;
   bool checked : 1 = false;  // it has footprints
   bool has_run : 1 = false;  // ahead of its turn
+  bool is_timed : 1 = false;
 
   // What running it touches.
   alignas(cache_line) std::byte* payload = nullptr;
@@ -98,6 +107,13 @@ struct alignas(cache_line) operation {
   std::vector<footprint> footprints;
   std::string name;
   std::vector<std::byte> large_payload;
+  std::size_t bytes = 0;  // of a task's accesses
+  index_t work = 0;       // see work_of()
+
+  // For the graph's observers.
+  std::size_t timed_as = 0;
+  std::uint32_t forecast_slot = 0;
+  std::uint32_t timeline_slot = 0;
 
   void set_pattern(std::uint64_t hash) {
     pattern = static_cast<std::uint32_t>(scrambled(hash) >> 32U) | 1U;
@@ -114,13 +130,13 @@ struct alignas(cache_line) operation {
   }
 
   /// Points `payload` at this many bytes.
-  void reserve_payload(std::size_t bytes, std::size_t alignment) {
+  void reserve_payload(std::size_t size, std::size_t alignment) {
     void* start = inline_payload.data();
-    if (bytes > inline_payload.size() || alignment > cache_line) {
-      std::size_t room = bytes + alignment;
+    if (size > inline_payload.size() || alignment > cache_line) {
+      std::size_t room = size + alignment;
       large_payload.resize(room);
       start = large_payload.data();
-      std::align(alignment, bytes, start, room);
+      std::align(alignment, size, start, room);
     }
     payload = static_cast<std::byte*>(start);
   }

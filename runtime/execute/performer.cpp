@@ -55,6 +55,11 @@ void performer::run_on_host(operation& op) {
   destroy_body(op);
 }
 
+void performer::skip(operation& op) {
+  const body_scope scope(op);
+  destroy_body(op);
+}
+
 std::size_t performer::run_ahead(std::span<operation* const> operations, std::size_t times,
                                  clock::duration patience) {
   const auto is_on_host = [](const operation* op) { return !op->processor.is_device(); };

@@ -29,6 +29,8 @@ public:
   /// The lane is held, and already waits for the operation's predecessors. Or else the work is
   /// written into a draft, and the lane only tells where it is.
   void enqueue(operation& op, lane& order, const context_scope& context, draft* into = nullptr);
+  /// In place of either, where bodies are skipped.
+  static void skip(operation& op);
   /// Fails an operation whose status word, now on the host, is not zero.
   void check_status(operation& op);
 

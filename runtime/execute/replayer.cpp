@@ -29,7 +29,8 @@ replayer::replayer(const topology& machine, failure_log& failures, device_set& d
       users_of_locals_(machine.device_count()) {}
 
 bool replayer::can_hold(const operation& op) const {
-  if (op.lanes == lane_class::borrowed || op.is_paced || failures_.faulted()) return false;
+  if (op.lanes == lane_class::borrowed || op.is_paced || op.is_timed || failures_.faulted())
+    return false;
   if (op.kind == operation_kind::transfer) return op.payload_as<transfer>().suits_graphs();
   if (op.kind != operation_kind::task) return true;
   const replay_form form = op.forms->replay;

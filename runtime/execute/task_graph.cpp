@@ -78,7 +78,8 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
   op.next_ready = nullptr;
   op.processor = processor;
   op.kind = kind;
-  op.is_paced = op.checked = op.has_run = false;
+  op.is_paced = op.checked = op.has_run = op.is_timed = false;
+  op.work = 0;
   op.forms = nullptr;
   op.status = nullptr;
   op.pattern = 0;
@@ -106,6 +107,9 @@ void task_graph::commit() {
   operation& op = *current_;
   free_.pop_back();
   in_flight_.push_back(&op);
+  for (graph_observer* each : observers_) {
+    if (each != nullptr) each->note(op, predecessors_);
+  }
 
   // Once linked, an edge may be used at any moment. So none may move, and `blockers` starts too
   // high to reach zero before this is over.

@@ -1,8 +1,10 @@
 // Builds operations and their edges, and recycles the finished ones.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -26,17 +28,34 @@ struct op_ref {
   /// Whether the host has seen it complete.
   [[nodiscard]] bool is_finished() const {
     const operation* named = live();
-    return named == nullptr ||
-           (named->is_resolved() && (named->issued.where == nullptr ||
-                                     named->issued.where->reached(named->issued.sequence)));
+    return named == nullptr || (!named->is_due && named->is_resolved() &&
+                                (named->issued.where == nullptr ||
+                                 named->issued.where->reached(named->issued.sequence)));
   }
 
   friend bool operator==(const op_ref&, const op_ref&) = default;
 };
 
+/// Sees each operation as it is committed, before anything can run it.
+class graph_observer {
+public:
+  virtual void note(operation& op, std::span<operation* const> predecessors) = 0;
+
+protected:
+  ~graph_observer() = default;
+};
+
 class task_graph {
 public:
+  /// In the order that they are told.
+  enum class observing : std::uint8_t { forecast, timeline };
+
   explicit task_graph(executor& runner) : executor_(runner), failures_(runner.failures()) {}
+
+  /// Null for none.
+  void set_observer(observing role, graph_observer* observer) {
+    observers_[static_cast<std::size_t>(role)] = observer;
+  }
 
   /// Starts a new operation. Until something names it, it may be abandoned by starting another.
   operation& begin(operation_kind kind, place_id processor, int priority);
@@ -106,6 +125,7 @@ private:
   std::vector<operation*> in_flight_;  // oldest first
   operation* current_ = nullptr;
   std::vector<operation*> predecessors_;
+  std::array<graph_observer*, 2> observers_{};
   serial_number last_serial_ = 0;
   std::uint64_t round_ = 0;
   bool congested_ = false;

@@ -33,6 +33,10 @@ struct transfer {
   bool has_holes;     // unmapped pages lie between the runs, which a copy engine refuses
   bool is_composite;  // one side has pages of several places
 
+  [[nodiscard]] bool is_staged() const {
+    return way == route::staged_upload || way == route::staged_download;
+  }
+  [[nodiscard]] bool crosses_link() const { return way != route::host && from != to; }
   /// In a graph it is a kernel, which would keep a large one off the link's copy engines.
   [[nodiscard]] bool suits_graphs() const {
     return way == route::device && (shape.bytes() < mib || (from.is_device() && to.is_device()));

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/text.hpp"
+#include "places/clock_settings.hpp"
 #include "places/settings.hpp"
 #include "places/topology.hpp"
 
@@ -51,10 +52,12 @@ void set_option(machine& parsed, std::string_view key, std::string_view value) {
       throw usage_error(concat("peers takes all or none, not ", in_quotes(value)));
     }
     parsed.peers = value == "all";
-  } else {
+  } else if (!simulated || !detail::set_clock_option(parsed, key, value)) {
     throw usage_error(concat(
         "unknown option ", in_quotes(key), "; ",
-        simulated ? "sim takes devices, memory, peers and seed" : "cuda takes devices and gpus"));
+        simulated ? "sim takes devices, memory, peers, seed, clock, bodies, speeds, host_link, "
+                    "peer_link, memory_speed, launch and cost.NAME"
+                  : "cuda takes devices and gpus"));
   }
 }
 

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "driver/cuda/cuda_driver.hpp"
 #include "driver/simulated/simulated_driver.hpp"
+#include "places/clock_settings.hpp"
 #include "places/green_contexts.hpp"
 
 namespace placid::detail {
@@ -52,13 +53,18 @@ void check_machine(const machine& wanted) {
   if (wanted.type == machine::kind::simulated && (wanted.memory == 0 || wanted.memory >> 62 != 0)) {
     throw usage_error(concat("a simulated device cannot have memory of ", wanted.memory, " bytes"));
   }
+  check_clock(wanted);
 }
 
-topology::topology(const machine& wanted) {
+topology::topology(const machine& wanted) : clock_(wanted.clock) {
   check_machine(wanted);
   if (wanted.type == machine::kind::simulated) {
     const int count = std::max(wanted.devices, 1);
-    driver_ = shared_simulated_driver({count, wanted.memory, wanted.peers, wanted.seed});
+    driver_ = shared_simulated_driver({.gpus = count,
+                                       .memory = wanted.memory,
+                                       .peers = wanted.peers,
+                                       .seed = wanted.seed,
+                                       .backs_memory = !skips_bodies()});
     gpus_ = first_ordinals(count);
   } else if (wanted.type != machine::kind::host) {
     try {
@@ -93,7 +99,8 @@ void topology::use_cuda(const machine& wanted) {
 
 void topology::measure() {
   simulated_ = driver_ && driver_->info().simulated;
-  capacities_.assign(2, host_memory());
+  // A prediction must not depend on the computer that makes it.
+  capacities_.assign(2, skips_bodies() ? std::size_t{1} << 43 : host_memory());
   for (const int gpu : gpus_) capacities_.push_back(driver_->info().gpus[gpu].memory);
 }
 
@@ -105,7 +112,8 @@ std::string topology::describe() const {
   if (simulated_) {
     const bool linked = std::ranges::count(all.front().reaches, false) == 0;
     return concat(text, " (simulated, ", size_text(all.front().memory), " each",
-                  linked ? ")" : ", no peer links)");
+                  linked ? "" : ", no peer links", clock_ ? ", virtual clock" : "",
+                  skips_bodies() ? ", bodies skipped)" : ")");
   }
   const char* separator = " on ";
   for (const int gpu : users_of(place_id::managed())) {

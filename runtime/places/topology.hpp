@@ -27,6 +27,8 @@ public:
   /// Null on the host alone.
   [[nodiscard]] driver* gpu_driver() const { return driver_.get(); }
   [[nodiscard]] bool simulated() const { return simulated_; }
+  [[nodiscard]] const std::optional<virtual_clock>& stated_clock() const { return clock_; }
+  [[nodiscard]] bool skips_bodies() const { return clock_ && clock_->skips_bodies; }
   [[nodiscard]] int device_count() const { return static_cast<int>(gpus_.size()); }
   [[nodiscard]] std::size_t place_count() const { return gpus_.size() + 2; }
   [[nodiscard]] std::string describe() const;
@@ -70,6 +72,7 @@ private:
   std::vector<int> gpus_;
   std::vector<std::size_t> capacities_;
   bool simulated_ = false;
+  std::optional<virtual_clock> clock_;
   std::string why_no_gpu_;
 };
 

@@ -31,6 +31,9 @@ void planner::plan_step(step& next) {
       const bool is_made = next.made.body != nullptr;
       operation& op = begin_task(task, *next.forms, next.arguments, is_made ? &next.made : nullptr);
       if (!is_made) next.forms->make_part(op.body, next.source, next.part);
+      // The operation of a loop that reduces counts shares, and not iterations.
+      if (next.source != nullptr && task.iterations > 0)
+        op.work = work_of(next.forms, volume(next.part.range), op.bytes);
       return commit(task.requests);
     }
     case step::action::fill:

@@ -133,10 +133,9 @@ void mover::copy_cells(array_state& array, const side& to, const region& cells, 
   op.labels.push_back(array.name);
   if (array.shape.bytes_of(cells) < small_kernel_bytes)
     op.set_pattern(scrambled(array.pattern() + to.account) + from.account);
-  if (const route way = op.payload_as<transfer>().way;
-      way == route::staged_upload || way == route::staged_download) {
+  if (const auto& work = op.payload_as<transfer>(); work.is_staged()) {
     try {
-      transfers_.reserve_staging(way == route::staged_upload ? to.place : from.place);
+      transfers_.reserve_staging(work.way == route::staged_upload ? to.place : from.place);
     } catch (const out_of_memory& problem) {
       throw refusal(problem.what(), place_id::host().index(), mib);
     }
@@ -182,6 +181,7 @@ void mover::move_managed(instance& copy, byte_range bytes, place_id device, plac
       transfer{{address, address, bytes.size()}, copy.place, to, route::prefetch, false, false};
   op.lanes = to == device ? lane_class::upload : lane_class::download;
   op.is_small = bytes.size() <= small_copy_bytes;
+  op.work = static_cast<index_t>(bytes.size());
   graph_.order_after(copy.last_move);
   for (const op_ref& user : users) graph_.order_after(user);
   copy.last_move = graph_.current();
@@ -205,6 +205,7 @@ operation& mover::begin_copy(const side& to, const region& cells, const side& fr
   operation& op = graph_.begin(operation_kind::transfer, processor, priority);
   op.reserve_payload(sizeof work, alignof(transfer));
   new (op.payload) transfer(work);
+  op.work = static_cast<index_t>(work.shape.bytes());
   op.lanes = to.place == processor ? lane_class::upload : lane_class::download;
   // A halo keeps to the copy streams, or kernels behind it would wait for its neighbour.
   const bool is_between_devices =

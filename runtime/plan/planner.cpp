@@ -167,6 +167,8 @@ void planner::describe_as(operation& op, const admitted_task& task) {
   if (form == replay_form::own || (form == replay_form::launches && bytes < small_kernel_bytes))
     op.set_pattern(pattern_of(op, task));
   if (op.kind == operation_kind::transfer) return;
+  op.bytes = bytes;
+  op.work = work_of(op.forms, task.iterations, bytes);
   op.is_small = bytes < small_kernel_bytes;
   op.lanes = task.priority > 0 ? lane_class::urgent : lane_class::compute;
   // Tasks whose data is resident overtake one that waits for its own. When that has come, it goes
@@ -365,7 +367,7 @@ void planner::discard(array_state& array) {
   keep_only(overwrite);
 }
 
-statistics planner::snapshot(std::size_t unplanned) const {
+std::vector<place_counters> planner::counters() const {
   std::vector<place_counters> places;
   for (const place_memory& each : binder_.memories()) {
     const std::size_t account = each.account();
@@ -378,8 +380,7 @@ statistics planner::snapshot(std::size_t unplanned) const {
                       .extension = each.extension()});
   }
   places[place_id::host().index()].held += places[binder_.pageable_account()].held;
-  return {tasks_ + unplanned, executor_.graphs().tasks(), machine_.place_count(),
-          std::move(places)};
+  return places;
 }
 
 }  // namespace placid::detail

@@ -87,8 +87,10 @@ public:
   void trim(bool may_block);
   void review_ceilings();
 
-  /// With this many tasks that it has not planned.
-  [[nodiscard]] statistics snapshot(std::size_t unplanned) const;
+  [[nodiscard]] std::vector<place_counters> counters() const;
+  [[nodiscard]] const place_memory& memory_at(place_id place) const {
+    return binder_.memories()[place.index()];
+  }
   [[nodiscard]] std::size_t tasks() const { return tasks_; }
   [[nodiscard]] std::uint64_t upheavals() const { return binder_.upheavals(); }
   [[nodiscard]] const traffic_table& traffic() const { return mover_.traffic(); }

@@ -43,6 +43,19 @@ public:
   std::vector<std::pair<place_id, data_place>> set_budget(const data_place& place,
                                                           std::size_t bytes);
 
+  /// The most that one task may need at a place.
+  [[nodiscard]] std::size_t limit_at(place_id place) const {
+    const std::size_t budget = place == place_id::host() ? no_budget : budgets_[place.index()];
+    return std::min(budget, machine_.capacity(place));
+  }
+  // For these two, false may mean only that it takes an admission to tell.
+  [[nodiscard]] bool fits_everywhere(std::size_t bytes) const {
+    return bytes <= least_limit_ && (guarded_.empty() || !has_budgets_);
+  }
+  [[nodiscard]] bool surely_fits(place_id place, std::size_t bytes) const {
+    return bytes <= limit_at(place) && (guarded_.empty() || !has_budgets_);
+  }
+
   /// The copy that a guard points into cannot be evicted, so later tasks must fit beside it.
   void set_guarded(hold& held, instance* copy);
 

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "execute/body_scope.hpp"
 #include "places/stream_internals.hpp"
+#include "submit/chooser.hpp"
 #include "submit/group_admission.hpp"
 
 namespace placid::detail {
@@ -27,6 +28,7 @@ void engine::session::leave() {
 std::shared_ptr<const failure> engine::session::await(waiter& signal, bool helps) {
   std::shared_ptr<const failure> spoiled_by;
   outside([&] { spoiled_by = owner_.executor_.await(signal, helps); });
+  owner_.chooser_->note_wait();
   return spoiled_by;
 }
 
@@ -53,11 +55,21 @@ void engine::make_room_in_backlog(session& locked) {
   for (bool waited = false; open_planner().graph().backlog() >= backlog_ && may_wait();
        waited = true) {
     task_graph& graph = open_planner().graph();
+    if (timeline_) timeline_->drain_to(backlog_ - backlog_ / 16 - 1);
     graph.reclaim();
     // Room for one task would mean another search for each.
     if (graph.backlog() < backlog_ - (waited ? 0 : backlog_ / 16)) return;
     locked.outside([this] { executor_.make_progress(); });
   }
+}
+
+void engine::pause(session& locked, double length) {
+  timeline_ ? timeline_->pass(length) : locked.outside([&] { executor_.sleep(length); });
+}
+
+double engine::elapsed() {
+  const session locked(*this);
+  return seconds();
 }
 
 /// Every skipped task leaves an entry in the log, which is needed only while something names it.
@@ -108,16 +120,39 @@ bool engine::plan_at_once(admitted_task& task, Plan plan) {
   return true;
 }
 
+void engine::hold_group(admitted_group& group, void* body) {
+  chooser_->note_held(group, body);
+  window_.hold(*planner_, group, body);
+  note_held();
+}
+
 void engine::hold_step(step only, void* body) {
   admitted_group group;
   group.parts.push_back(std::move(only));
-  window_.hold(*planner_, group, body);
-  note_held();
+  hold_group(group, body);
+}
+
+void engine::submit_automatic(const task_call& call, bool is_group) {
+  const task_call chosen = placed(call, chooser_->choose(call, is_group));
+  is_group ? submit_parts(chosen) : submit(chosen);
+  chooser_->count(chosen.place);
+}
+
+bool engine::is_indirect(const access_data& deciding) const {
+  return deciding.place.is_device_auto() || recorder::of(*this) != nullptr;
+}
+
+void engine::submit_indirectly(const kept_action& action) {
+  if (script* into = recorder::of(*this)) return keep(*into, action);
+  const exec_place chosen = chooser_->choose(action);
+  submit(placed(action, chosen));
+  chooser_->count(chosen);
 }
 
 void engine::submit(const task_call& call) {
   if (call.has_parts || call.split != nullptr || call.place.is_grid()) return submit_parts(call);
   if (script* into = recorder::of(*this)) return keep(*into, call, false);
+  if (call.is_automatic) return submit_automatic(call, false);
   session locked(*this);
   begin_submission(locked);
   admitted_task& task = admission_.admit_task(call);
@@ -134,13 +169,13 @@ void engine::submit_group(admitted_group& group) {
     }
   }
   scope_exit undo([&] { planner_->release_temporaries(group); });
-  window_.hold(*planner_, group);
+  hold_group(group, nullptr);
   undo.dismiss();
-  note_held();
 }
 
 void engine::submit_parts(const task_call& call) {
   if (script* into = recorder::of(*this)) return keep(*into, call, true);
+  if (call.is_automatic) return submit_automatic(call, true);
   session locked(*this);
   begin_submission(locked);
   admitted_group group;
@@ -156,15 +191,16 @@ void engine::submit_built_in(admitted_task& task, step::action kind, const void*
 }
 
 void engine::submit_fill(const access_data& to, std::span<const std::byte> element) {
-  if (script* into = recorder::of(*this))
-    return keep(*into, {kept_action::kind::fill, {to}, {element.begin(), element.end()}});
+  if (is_indirect(to))
+    return submit_indirectly({kept_action::kind::fill, {to}, {element.begin(), element.end()}});
   session locked(*this);
   begin_submission(locked);
   submit_built_in(admission_.admit_fill(to), step::action::fill, element.data());
 }
 
 void engine::submit_copy(const access_data& from, const access_data& to) {
-  if (script* into = recorder::of(*this)) return keep(*into, {kept_action::kind::copy, {from, to}});
+  if (is_indirect(to.place.is_affine() ? from : to))
+    return submit_indirectly({kept_action::kind::copy, {from, to}});
   session locked(*this);
   begin_submission(locked);
   submit_built_in(admission_.admit_copy(from, to), step::action::copy, nullptr);
@@ -200,7 +236,12 @@ void engine::wait() {
 statistics engine::snapshot() {
   session locked(*this);
   plan_window(locked, window_.end(), false);
-  return open_planner().snapshot(window_.tasks() + unplanned_tasks_);
+  std::vector<place_counters> places = open_planner().counters();
+  chooser_->report(places);
+  return {{planner_->tasks() + window_.tasks() + unplanned_tasks_, executor_.graphs().tasks(),
+           timeline_ ? timeline_->unstated() : 0},
+          machine_.place_count(),
+          std::move(places)};
 }
 
 stream engine::data_stream(const data_place& place) {

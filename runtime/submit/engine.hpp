@@ -13,12 +13,15 @@
 
 #include "base/ticker.hpp"
 #include "plan/planner.hpp"
+#include "schedule/timeline.hpp"
 #include "submit/admission.hpp"
 #include "submit/loop_parts.hpp"
 #include "submit/script.hpp"
 #include "submit/window.hpp"
 
 namespace placid::detail {
+
+class chooser;
 
 /// Handles keep it alive, so it may outlive its runtime, closed. No body runs, and no user's object
 /// is destroyed, while its lock is held.
@@ -31,6 +34,7 @@ public:
 
   [[nodiscard]] const topology& machine() const { return machine_; }
   statistics snapshot();
+  double elapsed();
   stream data_stream(const data_place& place);
 
   // engine.cpp: tasks.
@@ -66,6 +70,7 @@ public:
   void close() noexcept;
 
 private:
+  friend class chooser;
   friend class player;
 
   /// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
@@ -123,6 +128,11 @@ private:
   planner& open_planner();
   void make_room_in_backlog(session& locked);
   void forget_old_failures();
+  /// Since it was made. Both go by the virtual clock, if there is one.
+  [[nodiscard]] double seconds() const {
+    return timeline_ ? timeline_->now() : seconds_since(born_);
+  }
+  void pause(session& locked, double length);
   void wait_for_everything(session& locked);
 
   void begin_submission(session& locked);
@@ -131,15 +141,24 @@ private:
   void submit_built_in(admitted_task& task, step::action kind, const void* source);
   void submit_group(admitted_group& group);
   void hold_step(step only, void* body);
+  void hold_group(admitted_group& group, void* body);
+  void submit_automatic(const task_call& call, bool is_group);
+  /// Whether a call without a body is for a recording, or must first be given a place.
+  [[nodiscard]] bool is_indirect(const access_data& deciding) const;
+  void submit_indirectly(const kept_action& action);
 
   // recording.cpp
   void require_not_recording(const char* call, const array_handle* array);
   void keep(script& into, const task_call& call, bool is_group);
   void keep(script& into, const kept_action& action);
   void keep(script& into, const kept_loop& loop);
-  /// These two only admit, and tell where the work would run.
-  void admit_kept(const kept_call& kept, const std::function<void(place_id)>& at_each);
-  place_id admit_kept(const kept_action& kept);
+  /// These only admit, and tell where the work would run.
+  void admit_call(const task_call& call, bool is_group,
+                  const std::function<void(place_id)>& at_each);
+  place_id admit_action(const kept_action& action);
+  /// The same, for calls that may name device_auto().
+  kept_places admit_kept(const kept_call& kept);
+  kept_places admit_kept(const kept_action& kept);
   void submit(const kept_action& kept);
   /// The last task was the runtime's own.
   void uncount_task();
@@ -169,12 +188,15 @@ private:
 
   const topology machine_;
   const std::size_t backlog_;
+  const clock::time_point born_ = clock::now();
   executor executor_;
 
   spin_mutex lock_;
   admission admission_;
   loop_splitter splitter_;
   std::optional<planner> planner_;  // gone once closed, unless a guard still needs its memory
+  std::optional<timeline> timeline_;
+  std::unique_ptr<chooser> chooser_;
   std::unordered_set<array_handle*> arrays_;
   std::size_t arrays_made_ = 0;
   serial_number last_nested_ = 0;  // the latest operation that a body submitted

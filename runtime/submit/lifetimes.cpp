@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "places/settings.hpp"
+#include "submit/chooser.hpp"
 #include "submit/engine.hpp"
 
 namespace placid::detail {
@@ -17,6 +18,8 @@ const runtime_options& checked(const runtime_options& options) {
         concat("host_threads must be from 0 to ", most_threads, ", not ", options.host_threads));
   }
   if (options.backlog == 0) throw usage_error("backlog must be at least 1");
+  if (!(options.learning_seconds >= 0))
+    throw usage_error(concat("learning_seconds must be 0 or more, not ", options.learning_seconds));
   return options;
 }
 
@@ -28,7 +31,12 @@ engine::engine(topology machine, const runtime_options& options)
       executor_(machine_, options.host_threads,
                 environment_allows_replay() && options.automatic_replay),
       admission_(*this, machine_),
-      planner_(std::in_place, machine_, executor_) {}
+      planner_(std::in_place, machine_, executor_),
+      chooser_(std::make_unique<chooser>(*this, options)) {
+  if (!machine_.stated_clock()) return;
+  timeline_.emplace(machine_, executor_.timings(), options.host_threads);
+  planner_->graph().set_observer(task_graph::observing::timeline, &*timeline_);
+}
 
 engine::~engine() {
   planner_.reset();
@@ -148,6 +156,7 @@ void engine::close() noexcept {
   locked.outside([this] {
     ticker_.stop();
     executor_.stop();
+    chooser_->drop_policy();
   });
   const auto has_copies = [](const array_handle* array) { return !array->state->copies.empty(); };
   if (std::ranges::none_of(arrays_, has_copies)) {

@@ -33,8 +33,7 @@ std::shared_ptr<array_state> array_handle::reshape(const array_shape& shape) {
 }
 
 void engine::prefetch(const access_data& access) {
-  if (script* into = recorder::of(*this))
-    return keep(*into, {kept_action::kind::prefetch, {access}});
+  if (is_indirect(access)) return submit_indirectly({kept_action::kind::prefetch, {access}});
   session locked(*this);
   begin_submission(locked);
   admitted_group group;
@@ -44,7 +43,7 @@ void engine::prefetch(const access_data& access) {
 }
 
 void engine::migrate(const access_data& all) {
-  if (script* into = recorder::of(*this)) return keep(*into, {kept_action::kind::migrate, {all}});
+  if (is_indirect(all)) return submit_indirectly({kept_action::kind::migrate, {all}});
   session locked(*this);
   begin_submission(locked);
   admitted_group group;

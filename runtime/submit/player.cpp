@@ -70,7 +70,7 @@ void player::rehearse(const script& tasks, bool is_repeated) {
         rehearse(*loop->body, loop->rounds > 1);
       } else if (const auto* call = std::get_if<kept_call>(&each)) {
         call->require_covered();
-        core_.admit_kept(*call, [](place_id /*processor*/) {});
+        core_.admit_kept(*call);
         core_.admission_.commit();
       } else {
         const auto& action = std::get<kept_action>(each);
@@ -140,6 +140,11 @@ void player::submit_round(const script& tasks) {
 
 void player::submit_rounds(const script& tasks, index_t rounds) {
   for (; rounds > 0 && tasks.steps > 0; --rounds) submit_round(tasks);
+}
+
+/// A virtual clock must see every operation, so it too needs each round planned.
+bool player::rounds_are_alike() const {
+  return !script_.chooses && !core_.timeline_;
 }
 
 player::vital_signs player::signs() const {
@@ -252,9 +257,9 @@ void player::replay(index_t times) {
   if (script_.steps == 0) return;
   const auto unit_rounds = static_cast<index_t>(divide_up(repetition::least_batch, script_.steps));
   // A simulated kernel can throw in any round, and only planning tells what that spoils.
-  const bool may_repeat =
-      script_.first_device && !core_.machine_.simulated() && times > 2 * unit_rounds;
-  const bool suits_host = !script_.first_device && !script_.waits &&
+  const bool may_repeat = rounds_are_alike() && script_.first_device &&
+                          !core_.machine_.simulated() && times > 2 * unit_rounds;
+  const bool suits_host = rounds_are_alike() && !script_.first_device && !script_.waits &&
                           script_.steps <= most_inlined_steps && core_.may_wait();
   for (std::size_t tries = 1; times > 0; ++tries) {
     // The caller would have to wait for room in the backlog anyway.
@@ -329,7 +334,7 @@ index_t player::repeat_while(const loop_flag& flag, index_t most) {
   core_.require_may_wait("repeat_while()");
   if (!is_set(flag) || most == 0) return 0;
   check(most > 1);
-  if (script_.first_device && script_.suits_device_loop &&
+  if (rounds_are_alike() && script_.first_device && script_.suits_device_loop &&
       script_.written.contains(flag.access.array.get()))
     return repeat_on_device(flag, most);
   index_t rounds = 0;

@@ -44,6 +44,7 @@ private:
   void submit(const kept_loop& kept);
 
   /// With the lock held.
+  [[nodiscard]] bool rounds_are_alike() const;
   [[nodiscard]] vital_signs signs() const;
   /// Calls submit_all(). If that was a steady unit, calls when_steady(ending) with the lock held,
   /// and returns true.

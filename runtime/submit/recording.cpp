@@ -4,6 +4,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "submit/chooser.hpp"
 #include "submit/engine.hpp"
 #include "submit/group_admission.hpp"
 #include "submit/player.hpp"
@@ -37,6 +38,12 @@ void note_processor(script& into, const topology& machine, place_id processor) {
   if (!into.first_device && processor.is_device()) into.first_device = processor;
   into.suits_device_loop &= processor.is_device() && machine.location_of(processor) ==
                                                          machine.location_of(*into.first_device);
+}
+
+void note_places(script& into, const topology& machine, const kept_places& found) {
+  for (const place_id each : found.processors) note_processor(into, machine, each);
+  into.steps += found.processors.size();
+  into.chooses |= found.may_vary;
 }
 
 }  // namespace
@@ -92,20 +99,21 @@ void engine::require_not_recording(const char* call, const array_handle* array) 
                            "before record() or after replay()"));
 }
 
-void engine::admit_kept(const kept_call& kept, const std::function<void(place_id)>& at_each) {
-  if (!kept.is_group) return at_each(admission_.admit_task(kept.call).processor);
+void engine::admit_call(const task_call& call, bool is_group,
+                        const std::function<void(place_id)>& at_each) {
+  if (!is_group) return at_each(admission_.admit_task(call).processor);
   admitted_group group;
-  group_admission(admission_, splitter_, kept.call, group).admit();
+  group_admission(admission_, splitter_, call, group).admit();
   for (const step& each : group.parts) at_each(each.task.processor);
 }
 
-place_id engine::admit_kept(const kept_action& kept) {
-  const access_data& first = kept.accesses.front();
-  switch (kept.type) {
+place_id engine::admit_action(const kept_action& action) {
+  const access_data& first = action.accesses.front();
+  switch (action.type) {
     case kept_action::kind::fill:
       return admission_.admit_fill(first).processor;
     case kept_action::kind::copy:
-      return admission_.admit_copy(first, kept.accesses.back()).processor;
+      return admission_.admit_copy(first, action.accesses.back()).processor;
     case kept_action::kind::prefetch:
       return admission_.admit_prefetch(first).processor;
     case kept_action::kind::migrate:
@@ -116,26 +124,44 @@ place_id engine::admit_kept(const kept_action& kept) {
   return place_id::host();
 }
 
+kept_places engine::admit_kept(const kept_call& kept) {
+  kept_places found;
+  const auto note = [&](place_id each) { found.processors.push_back(each); };
+  if (kept.call.is_automatic) {
+    const exec_place place = chooser_->any_place(kept.call, kept.is_group, found.may_vary);
+    admit_call(placed(kept.call, place), kept.is_group, note);
+  } else {
+    admit_call(kept.call, kept.is_group, note);
+  }
+  return found;
+}
+
+kept_places engine::admit_kept(const kept_action& kept) {
+  if (!is_automatic(kept)) return {{admit_action(kept)}};
+  kept_places found;
+  found.processors = {admit_action(placed(kept, chooser_->any_place(kept, found.may_vary)))};
+  return found;
+}
+
 void engine::keep(script& into, const task_call& call, bool is_group) {
   if (call.forms->iteration_cost != nullptr && call.forms->make_part == nullptr)
     throw usage_error("a recorded loop needs a body that can be copied");
   std::list<script::item> added;  // outlives the session, because dropping arrays takes the lock
   auto& kept =
       std::get<kept_call>(added.emplace_back(std::in_place_type<kept_call>, call, is_group));
-  std::vector<place_id> processors;
+  kept_places found;
   {
     const session locked(*this);
     open_planner();
     const admission::timeless checks(admission_);
-    admit_kept(kept, [&](place_id each) { processors.push_back(each); });
+    found = admit_kept(kept);
   }
   kept.body = std::make_shared<frozen_body>(call);
   kept.call.body = nullptr;
-  for (const place_id each : processors) note_processor(into, machine_, each);
+  note_places(into, machine_, found);
   for (const argument& list : call.arguments) {
     for (std::size_t i = 0; i < list.count; ++i) note_access(into, access_at(list, i));
   }
-  into.steps += processors.size();
   into.items.splice(into.items.end(), added);
 }
 
@@ -144,11 +170,10 @@ void engine::keep(script& into, const kept_action& action) {
     const session locked(*this);
     open_planner();
     const admission::timeless checks(admission_);
-    note_processor(into, machine_, admit_kept(action));
+    note_places(into, machine_, admit_kept(action));
   }
   for (const access_data& each : action.accesses) note_access(into, each);
   into.discards |= action.type == kept_action::kind::discard;
-  ++into.steps;
   into.items.emplace_back(action);
 }
 
@@ -164,6 +189,7 @@ void engine::keep(script& into, const kept_loop& loop) {
   into.arrays.insert(inner.arrays.begin(), inner.arrays.end());
   into.written.insert(inner.written.begin(), inner.written.end());
   into.discards |= inner.discards;
+  into.chooses |= inner.chooses;
   into.waits |= inner.waits || loop.flag;
   if (inner.first_device) note_processor(into, machine_, *inner.first_device);
   into.suits_device_loop &= inner.suits_device_loop && !loop.flag;
@@ -194,6 +220,9 @@ index_t engine::play(const kept_loop& loop) {
     throw usage_error(concat(loop.flag ? "repeat_while()" : "replay()", " was given ", loop.rounds,
                              " rounds, which is negative"));
   }
+  if (loop.flag && machine_.skips_bodies())
+    throw usage_error(
+        "repeat_while() needs its flag, but this machine skips bodies; use replay(n)");
   if (script* into = recorder::of(*this)) {
     if (loop.rounds > 0) keep(*into, loop);
     return 0;

@@ -87,6 +87,10 @@ statistics runtime::stats() const {
   return core().snapshot();
 }
 
+double runtime::seconds() const {
+  return core().elapsed();
+}
+
 std::shared_ptr<detail::array_handle> runtime::make_array(const detail::array_description& array) {
   return core().make_array(array);
 }

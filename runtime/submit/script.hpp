@@ -49,6 +49,12 @@ struct kept_action {
   std::vector<std::byte> element{};
 };
 
+/// Where a kept call's steps would run.
+struct kept_places {
+  std::vector<place_id> processors;
+  bool may_vary = false;  // from one replay to the next
+};
+
 /// A replay, or with a flag a repeat_while, of at most this many rounds.
 struct kept_loop {
   std::shared_ptr<const script> body;
@@ -69,7 +75,8 @@ struct script {
   std::unordered_set<array_handle*> arrays{};
   std::unordered_set<array_handle*> written{};
   bool discards = false;
-  bool waits = false;  // it has a repeat_while
+  bool waits = false;    // it has a repeat_while
+  bool chooses = false;  // places, so that no two rounds need be alike
   /// Where its first task runs, and whether all could be nodes of one graph on that GPU.
   std::optional<place_id> first_device{};
   bool suits_device_loop = true;

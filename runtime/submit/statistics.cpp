@@ -24,6 +24,10 @@ const detail::place_counters& statistics::counters_of(const data_place& place) c
   return index < places_.size() ? places_[index] : unused;
 }
 
+std::size_t statistics::tasks_placed(const exec_place& place) const {
+  return counters_of(place.affine_data_place()).placed;
+}
+
 std::size_t statistics::bytes_copied() const {
   std::size_t bytes = 0;
   for (const detail::place_counters& each : places_) {

@@ -154,6 +154,29 @@ TEST_P(driver_contract, an_event_orders_another_stream_and_can_be_polled) {
   EXPECT_EQ(gpu->destroy_stream(other), ok);
 }
 
+TEST_P(driver_contract, timers_tell_the_time_between_them_once_they_have_run) {
+  std::array<event_handle, 2> timers{};
+  event_handle plain = nullptr;
+  for (event_handle& each : timers) ASSERT_EQ(gpu->create_timer(&each), ok);
+  ASSERT_EQ(gpu->create_event(&plain), ok);
+  std::byte* from = pinned(4);
+  std::byte* to = device(4);
+  const auto start = detail::clock::now();
+  ASSERT_EQ(gpu->record(timers[0], order), ok);
+  ASSERT_EQ(gpu->copy(order, to, from, 4 * page), ok);
+  for (event_handle each : {timers[1], plain}) ASSERT_EQ(gpu->record(each, order), ok);
+  ASSERT_EQ(gpu->synchronize(order), ok);
+  double forward = 0;
+  double backward = 0;
+  EXPECT_EQ(gpu->elapsed(timers[0], timers[1], &forward), ok);
+  EXPECT_EQ(gpu->elapsed(timers[1], timers[0], &backward), ok);
+  EXPECT_GT(forward, 0);
+  EXPECT_LE(forward, detail::seconds_since(start));
+  EXPECT_EQ(backward, -forward);
+  EXPECT_EQ(gpu->elapsed(timers[0], plain, &forward), result::invalid_handle);
+  for (event_handle each : {timers[0], timers[1], plain}) EXPECT_EQ(gpu->destroy_event(each), ok);
+}
+
 TEST_P(driver_contract, strided_copies_and_fills_touch_their_bytes_at_every_alignment) {
   constexpr std::size_t bytes = 200'000;
   std::byte* source = pinned();

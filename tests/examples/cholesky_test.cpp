@@ -22,7 +22,8 @@ protected:
 INSTANTIATE_TEST_SUITE_P(on, cholesky_example, all_machines, name_machine);
 
 TEST_P(cholesky_example, passes_whether_or_not_the_tile_divides_the_matrix) {
-  for (const char* size : {"--n 1100 --tile 512", "--n 300 --tile 100", "--n 1 --tile 7"}) {
+  for (const char* size :
+       {"--n 1100 --tile 512", "--n 300 --tile 100 --placement cyclic", "--n 1 --tile 7"}) {
     const outcome ran = run_example(GetParam(), "cholesky", size);
     EXPECT_EQ(ran.status, 0) << size;
     EXPECT_THAT(ran.output, ContainsRegex("machine: .*GFLOP/s.*moved: .*residual: .*passed"));
@@ -71,7 +72,8 @@ TEST_P(cholesky_example, gives_the_same_bits_at_every_budget_down_to_one_task) {
   using enum cholesky::loop_order;
   const auto factor_within = [&](std::size_t budget, cholesky::loop_order order = left_looking) {
     for (int i = 0; i < devices(); ++i) rt.set_budget(data_place::device(i), budget);
-    const cholesky::tiled_matrix l(rt, "L", n, tile);
+    // The host, which automatic placement may use, rounds differently from a GPU.
+    const cholesky::tiled_matrix l(rt, "L", n, tile, cholesky::placement::cyclic);
     rt.task(l.cells.write(), [](view<double, 2> cells) {
       for (index_t k = 0; k < n * n; ++k)
         cells(k % n, k / n) = cholesky::generated_entry(n, k % n, k / n);
@@ -108,10 +110,22 @@ TEST(cholesky, one_wrong_entry_of_the_factor_fails_the_residual) {
   }
 }
 
+TEST(cholesky, predicts_its_time_on_a_machine_that_skips_bodies) {
+  const auto predict = [](const char* placement) {
+    return run_example("sim:devices=4,memory=80G,bodies=skip,speeds=1+1+1+0.5", "cholesky",
+                       std::string("--n 32768 --placement ") + placement);
+  };
+  const outcome chosen = predict("auto");
+  EXPECT_EQ(chosen.status, 0);
+  EXPECT_THAT(chosen.output, ContainsRegex("s \\(simulated\\).*placed: .* on dev3.*not checked"));
+  EXPECT_THAT(predict("cyclic").output, ::testing::Not(HasSubstr("placed:")));
+}
+
 TEST(cholesky, bad_options_are_named) {
   for (const auto& [arguments, cause] : {std::pair{"--n 0", "--n"},
                                          {"--tile -4", "--tile"},
                                          {"--n many", "many"},
+                                         {"--placement best", "best"},
                                          {"--budget 4,7G", "--budget: this takes a size such as"},
                                          {"--n 4000 --tile 1", "larger --tile"},
                                          {"--input /no/such.mtx", "/no/such.mtx: No such file"}}) {

@@ -79,7 +79,8 @@ public:
 
 private:
   static std::uint8_t bit_of(const data_place& place) {
-    return place.is_composite() || place.is_extension() ? 0 : 1U << to_index(place);
+    const bool is_counted = place.is_device() || place.is_host() || place.is_managed();
+    return is_counted ? 1U << to_index(place) : 0;
   }
 
   index_t count(const box<N>& cells, bool cell::*flag) {

@@ -79,9 +79,9 @@ protected:
 
 public:
   /// A third of the seeds have no grids, and a third only those whose traffic is easy to count.
-  random_grid_program(const std::string& machine_text, std::uint64_t seed)
-      : base(machine_text, seed), has_grids_(seed / 4 % 3 != 0) {
-    this->counts_bytes_ = seed / 4 % 3 != 2;
+  explicit random_grid_program(const program_setup& setup)
+      : base(setup), has_grids_(setup.seed / 4 % 3 != 0) {
+    this->counts_bytes_ = setup.seed / 4 % 3 != 2 && !setup.is_automatic;
     this->composite_ = data_place::composite(blocked{}, rt_.all_devices());
   }
 
@@ -148,8 +148,11 @@ private:
     if (this->counts_bytes_) return counted_gather(from, to, cells, near, around);
 
     const bool is_relative = !this->machine_.peers || !chance(3);
-    const exec_place_grid grid = random_grid(!is_relative);
-    const partitioner split = random_partitioner(grid, to.model.bounds(), is_relative);
+    const exec_place_grid places = random_grid(!is_relative);
+    const bool chooses = this->is_automatic_ && chance(2);
+    const exec_place grid = chooses ? exec_place::device_auto() : exec_place(places);
+    const partitioner split =
+        chooses ? blocked{} : random_partitioner(places, to.model.bounds(), is_relative);
     if (!is_relative) near.wrapping = 0;
     if (chance(3)) {
       near.extents = to.model.bounds().hi;
@@ -202,7 +205,7 @@ private:
     }
   }
 
-  void scatter(array& from, array& to, const partitioner& split, const exec_place_grid& grid,
+  void scatter(array& from, array& to, const partitioner& split, const exec_place& grid,
                const box<N>& cells, const neighbourhood<N>& near, const relative_region* around) {
     const auto submit = [&] {
       rt_.parallel_for(

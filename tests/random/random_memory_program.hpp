@@ -59,8 +59,8 @@ protected:
   using base::rt_;
 
 public:
-  random_memory_program(const std::string& machine_text, std::uint64_t seed, bool is_tight = true)
-      : random_grid_program<N>(machine_text, seed), devices_(this->machine_) {
+  explicit random_memory_program(const program_setup& setup, bool is_tight = true)
+      : random_grid_program<N>(setup), devices_(this->machine_) {
     if (!is_tight) return;
     this->counts_bytes_ = false;
     this->has_budgets_ = true;
@@ -71,7 +71,7 @@ public:
           data_place::from_extension(std::make_shared<unreliable_memory>(devices_, refusals_));
     }
     // No number is drawn, so that a seed gives the same program on a GPU and in simulation.
-    if (devices_.simulated() && seed / 2 % 2 == 1) {
+    if (devices_.simulated() && setup.seed / 2 % 2 == 1) {
       // A body's own allocations are not the runtime's to repeat.
       simulator().inject([plan = refusals_](std::string_view call) {
         return call == "create_pages" && detail::body_scope::current() == nullptr && plan->is_due()
@@ -119,7 +119,7 @@ private:
   }
 
   void step(array& chosen) {
-    const data_place place = this->random_memory(this->random_processor());
+    const data_place place = this->random_memory(this->random_or_automatic());
     const box<N> all = chosen.model.bounds();
     const index_t kind = below(20);
     if (kind < 4) {
@@ -136,7 +136,7 @@ private:
       const index_t length = 1 + below(most);
       chosen.data.resize(length);
       chosen.model.resize(chosen.slowest, length);
-    } else if (kind < 16 && !place.is_composite()) {
+    } else if (kind < 16 && !place.is_composite() && !place.is_device_auto()) {
       set_budget(place);
     } else if (kind < 17) {
       rt_.trim();

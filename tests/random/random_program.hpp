@@ -22,16 +22,40 @@ struct combine {
   }
 };
 
+/// Any choice must give the same result, however unwise.
+class random_policy : public placement_policy {
+public:
+  exec_place choose(const task_to_place& /*task*/,
+                    std::span<const placement_option> options) override {
+    return options[random_() % options.size()].place;
+  }
+
+private:
+  std::mt19937_64 random_;
+};
+
+struct program_setup {
+  std::string machine;
+  std::uint64_t seed;
+  bool is_automatic = false;  // most steps leave their place to the runtime
+};
+
 template <int N>
 class random_program {
 public:
-  random_program(const std::string& machine_text, std::uint64_t seed)
-      : random_(seed),
-        is_large_(seed % 16 >= 14),
-        has_failures_(seed % 3 == 0),
-        machine_(machine::parse(machine_text)) {
-    machine_.seed = seed;
-    rt_ = runtime(machine_, {.backlog = chance(3) ? std::size_t{5} : std::size_t{4096}});
+  explicit random_program(const program_setup& setup)
+      : random_(setup.seed),
+        is_large_(setup.seed % 16 >= 14),
+        has_failures_(setup.seed % 3 == 0),
+        is_automatic_(setup.is_automatic),
+        machine_(machine::parse(setup.machine)) {
+    machine_.seed = setup.seed;
+    runtime_options options{.backlog = chance(3) ? std::size_t{5} : std::size_t{4096}};
+    if (is_automatic_) {
+      if (chance(3)) options.placement = std::make_shared<random_policy>();
+      if (chance(3) && machine_.type == machine::kind::simulated) machine_.clock.emplace();
+    }
+    rt_ = runtime(machine_, options);
     for (int i = 0; i < 3; ++i) arrays_.push_back(make_array());
   }
 
@@ -158,8 +182,15 @@ protected:
     return exec_place::device(static_cast<int>(below(rt_.device_count() + 1)) - 1);
   }
 
+  exec_place random_or_automatic() {
+    return is_automatic_ && !chance(4) ? exec_place::device_auto() : random_processor();
+  }
+
   /// Mostly the processor's own memory, sometimes another that it can address.
   data_place random_memory(const exec_place& user) {
+    if (user.is_device_auto())
+      return chance(8) ? data_place::device(-1 - static_cast<int>(below(2)))
+                       : data_place::device_auto();
     if (!counts_bytes_ && user.is_device() && machine_.peers && chance(5)) return composite_;
     if (extension_.is_extension() && user == exec_place::device(0) && chance(4)) return extension_;
     if (!chance(prefers_devices_ ? 25 : 5)) return user.affine_data_place();
@@ -190,8 +221,12 @@ protected:
     if (overlaps) return;
     const combine body{random_(), chance(2)};
     const bool fails = has_failures_ && chance(12);
-    const exec_place where = random_processor();
-    const data_place source_place = random_memory(where);
+    const exec_place where = random_or_automatic();
+    // Data at a named device leaves only the places that can reach it.
+    const data_place source_place =
+        random_memory(where.is_device_auto() && chance(8)
+                          ? rt_.all_devices()[below(std::max(rt_.device_count(), 1))]
+                          : where);
     const data_place target_place = random_memory(where);
     const auto in = from.data.read(source).at(source_place);
     const auto out = (body.keeps ? to.data.rw(target) : to.data.write(target)).at(target_place);
@@ -220,7 +255,7 @@ protected:
 
   void fill(array& to, const box<N>& target) {
     const word value = random_();
-    const data_place place = random_memory(random_processor());
+    const data_place place = random_memory(random_or_automatic());
     if (!act([&] { rt_.fill(to.data.write(target).at(place), value); })) return;
     to.model.write_at(target, place, false, [&](const point<N>&) { return value; });
   }
@@ -233,9 +268,9 @@ protected:
       source.hi[d] = source.lo[d] + length;
       target.hi[d] = target.lo[d] + length;
     }
-    data_place source_place = random_memory(random_processor());
+    data_place source_place = random_memory(random_or_automatic());
     if (source_place.is_extension()) source_place = data_place::device(0);  // others cannot read it
-    const data_place target_place = random_memory(random_processor());
+    const data_place target_place = random_memory(random_or_automatic());
     const auto submit = [&] {
       rt_.copy(from.data.read(source).at(source_place), to.data.write(target).at(target_place));
     };
@@ -278,6 +313,7 @@ protected:
   std::mt19937_64 random_;
   bool is_large_;
   bool has_failures_;
+  bool is_automatic_;
   machine machine_;
   runtime rt_{machine::host()};
   std::vector<std::unique_ptr<array>> arrays_;

@@ -8,9 +8,9 @@ namespace placid::testing {
 namespace {
 
 template <template <int> class Program>
-void run_seeds(const std::string& machine_text) {
+void run_seeds(const std::string& machine_text, bool is_automatic = false) {
   std::uint64_t first = 1;
-  std::uint64_t count = 48;
+  std::uint64_t count = is_automatic ? 32 : 48;
   if (const char* chosen = std::getenv("PLACID_TEST_SEEDS")) {
     std::istringstream text(chosen);
     char colon = 0;
@@ -18,10 +18,11 @@ void run_seeds(const std::string& machine_text) {
   }
   const auto run = [&](std::uint64_t seed) {
     const std::uint64_t rank = 1 + (seed + seed / 16 * 2) % 4;
-    if (rank == 1) Program<1>(machine_text, seed).run();
-    if (rank == 2) Program<2>(machine_text, seed).run();
-    if (rank == 3) Program<3>(machine_text, seed).run();
-    if (rank == 4) Program<4>(machine_text, seed).run();
+    const program_setup setup{machine_text, seed, is_automatic};
+    if (rank == 1) Program<1>(setup).run();
+    if (rank == 2) Program<2>(setup).run();
+    if (rank == 3) Program<3>(setup).run();
+    if (rank == 4) Program<4>(setup).run();
   };
   for (std::uint64_t seed = first; seed < first + count && !::testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE("PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1");
@@ -42,6 +43,10 @@ TEST_P(random_programs, match_it_under_tight_budgets) {
 
 TEST_P(random_programs, match_it_with_recordings_and_repeating_phases) {
   run_seeds<random_replay_program>(GetParam());
+}
+
+TEST_P(random_programs, match_it_with_automatic_placement_budgets_and_replay) {
+  run_seeds<random_replay_program>(GetParam(), true);
 }
 
 }  // namespace

@@ -17,8 +17,8 @@ class random_replay_program : public random_memory_program<N> {
   using base::rt_;
 
 public:
-  random_replay_program(const std::string& machine_text, std::uint64_t seed)
-      : random_memory_program<N>(machine_text, seed, seed % 5 == 0) {}
+  explicit random_replay_program(const program_setup& setup)
+      : random_memory_program<N>(setup, setup.seed % 5 < (setup.is_automatic ? 3 : 1)) {}
 
   void run() {
     base::run([this](array& from, array& to) {

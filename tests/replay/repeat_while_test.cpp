@@ -10,6 +10,7 @@ protected:
   void SetUp() override {
     on_machine::SetUp();
     if (IsSkipped()) return;
+    first = rt.all_devices()[0];
     x = rt.create<word>(100);
     left = rt.create<word>().named("left");
     write_codes(rt, far(), x.write());
@@ -22,6 +23,7 @@ protected:
     };
   }
 
+  exec_place first;
   logical_data<word> x;
   logical_data<word, 0> left;
 };
@@ -29,7 +31,7 @@ INSTANTIATE_TEST_SUITE_P(on, flag_loops, all_machines, name_machine);
 
 TEST_P(flag_loops, run_while_the_flag_is_set_wherever_their_tasks_are) {
   word added = 0;
-  for (const exec_place& where : {exec_place::device_auto(), far(), exec_place::host()}) {
+  for (const exec_place& where : {first, exec_place::device_auto(), far(), exec_place::host()}) {
     for (const word rounds : {0, 1, 2, 3, 4, 50}) {
       const std::size_t before = rt.stats().tasks();
       rt.fill(left.write(), rounds);
@@ -44,7 +46,7 @@ TEST_P(flag_loops, run_while_the_flag_is_set_wherever_their_tasks_are) {
 TEST_P(flag_loops, stop_at_their_limit) {
   rt.fill(left.write(), 1000);
   for (const index_t most : {0, 1, 40})
-    EXPECT_EQ(rt.repeat_while(left, most, round_at(exec_place::device_auto())), most);
+    EXPECT_EQ(rt.repeat_while(left, most, round_at(first)), most);
   EXPECT_EQ(rt.get(left), 959U);
   expect_codes(rt, x.read(), 41);
 }
@@ -65,7 +67,7 @@ TEST_P(flag_loops, nest_in_recordings_and_in_each_other) {
     rt.fill(outer.write(), 3);
     rt.repeat_while(outer, [&] {
       rt.fill(left.write(), 5);
-      rt.repeat_while(left, round_at(exec_place::device_auto()));
+      rt.repeat_while(left, round_at(first));
       count_down(rt, outer);
     });
   });

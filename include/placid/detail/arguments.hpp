@@ -95,7 +95,10 @@ public:
   call_builder(const call_builder&) = delete;
   call_builder& operator=(const call_builder&) = delete;
 
-  void add(const exec_place& place) { call_.place = place; }
+  void add(const exec_place& place) {
+    call_.place = place;
+    call_.is_automatic = place.is_device_auto();
+  }
   void add(const task_name& name) { call_.name = name.text; }
   void add(const task_priority& priority) { call_.priority = priority.value; }
 

@@ -50,6 +50,8 @@ struct task_forms {
   replay_form replay = replay_form::none;
   bool is_trivial = false;  // copying its bytes copies it
   bool is_const = false;    // calling it does not change it
+  /// For a body that only points to a recorded one: the forms of that.
+  const task_forms* (*stands_for)(const void* body) = nullptr;
 };
 
 /// The loop that combines what the parts leave. Its make_part() copies from the access_data.
@@ -60,7 +62,7 @@ struct combiner {
 };
 
 struct task_call {
-  exec_place place = exec_place::device_auto();
+  exec_place place = exec_place::device_auto();  // then the default, unless `is_automatic`
   std::string_view name;
   int priority = 0;
   std::span<const argument> arguments;
@@ -69,6 +71,8 @@ struct task_call {
   const partitioner* split = nullptr;
   /// It has relative regions or reductions.
   bool has_parts = false;
+  /// The caller named device_auto().
+  bool is_automatic = false;
   const task_forms* forms = nullptr;
   void* body = nullptr;  // moved from, unless the call throws
 };

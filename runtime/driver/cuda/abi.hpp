@@ -167,6 +167,7 @@ struct entry_points {
   call<event_handle> destroy_event;
   call<event_handle, stream_handle> record_event;
   call<event_handle> query_event;
+  call<float*, event_handle, event_handle> elapsed_time;
 
   call<address, address, size, stream_handle> copy;
   call<address, context, address, context, size, stream_handle> copy_peer;

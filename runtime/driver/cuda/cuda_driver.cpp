@@ -157,6 +157,7 @@ public:
   result create_event(event_handle* event) override {
     return cu_.create_event(event, cuda::event_disable_timing);
   }
+  result create_timer(event_handle* event) override { return cu_.create_event(event, 0); }
   result destroy_event(event_handle event) override { return cu_.destroy_event(event); }
   result record(event_handle event, stream_handle order) override {
     return cu_.record_event(event, order);
@@ -165,6 +166,12 @@ public:
     return cu_.wait_event(order, event, 0);
   }
   result query(event_handle event) override { return cu_.query_event(event); }
+  result elapsed(event_handle from, event_handle to, double* seconds) override {
+    float milliseconds = 0;
+    const result code = cu_.elapsed_time(&milliseconds, from, to);
+    *seconds = milliseconds / 1e3;
+    return code;
+  }
   result synchronize(stream_handle order) override { return cu_.synchronize(order); }
 
   result copy(stream_handle order, std::byte* to, const std::byte* from,

@@ -69,6 +69,7 @@ entry_points load_entry_points(const std::string& library) {
   bind(cu.destroy_event, "cuEventDestroy", 4000);
   bind(cu.record_event, "cuEventRecord", 2000);
   bind(cu.query_event, "cuEventQuery", 2000);
+  bind(cu.elapsed_time, "cuEventElapsedTime", 2000);
   bind(cu.copy, "cuMemcpyAsync", 4000);
   bind(cu.copy_peer, "cuMemcpyPeerAsync", 4000);
   bind(cu.copy_rows, "cuMemcpy2DAsync", 3020);

@@ -27,19 +27,24 @@ void* pointer(std::uintptr_t address) {
 
 }  // namespace
 
-memory_model::memory_model(const driver_info& machine)
-    : machine_(machine), used_(machine.gpus.size()), managed_(used_), peaks_(used_) {}
+memory_model::memory_model(const driver_info& machine, bool is_backed)
+    : machine_(machine),
+      is_backed_(is_backed),
+      used_(machine.gpus.size()),
+      managed_(used_),
+      peaks_(used_) {}
 
 memory_model::~memory_model() {
   for (const auto& [address, each] : segments_) {
-    if (each.made_by == origin::allocation) std::free(pointer(address));
+    if (each.made_by == origin::allocation) give_up(pointer(address), each.bytes);
   }
   for (const auto& [address, bytes] : reservations_) munmap(pointer(address), bytes);
 }
 
 std::byte* memory_model::reserve(std::size_t bytes) {
   require(bytes > 0 && bytes % machine_.page_bytes == 0, result::invalid_value);
-  void* address = mmap(nullptr, bytes, PROT_NONE, unbacked, -1, 0);
+  void* address =
+      mmap(nullptr, bytes, is_backed_ ? PROT_NONE : PROT_READ | PROT_WRITE, unbacked, -1, 0);
   require(address != MAP_FAILED, result::out_of_memory);
   reservations_.emplace(reinterpret_cast<std::uintptr_t>(address), bytes);
   return static_cast<std::byte*>(address);
@@ -108,11 +113,13 @@ void memory_model::map(std::byte* address, std::size_t bytes, pages_handle pages
           result::invalid_value);
   const std::uintptr_t base = std::prev(reservations_.upper_bound(number(address)))->first;
   require((number(address) - base) % machine_.page_bytes == 0, result::invalid_value);
-  require(mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-               0) != MAP_FAILED,
-          result::out_of_memory);
-  madvise(address, bytes, MADV_HUGEPAGE);
-  std::memset(address, poison, bytes);
+  if (is_backed_) {
+    require(mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+                 -1, 0) != MAP_FAILED,
+            result::out_of_memory);
+    madvise(address, bytes, MADV_HUGEPAGE);
+    std::memset(address, poison, bytes);
+  }
   memory.mapped = true;
   const memory_kind kind =
       memory.location == host_location ? memory_kind::pinned : memory_kind::device;
@@ -141,7 +148,7 @@ void memory_model::unmap(std::byte* address, std::size_t bytes) {
     forget_if_unused(mapping->second.pages);
     segments_.erase(mapping);
   }
-  require(mmap(address, bytes, PROT_NONE, unbacked | MAP_FIXED, -1, 0) != MAP_FAILED,
+  require(!is_backed_ || mmap(address, bytes, PROT_NONE, unbacked | MAP_FIXED, -1, 0) != MAP_FAILED,
           result::unknown);
 }
 
@@ -157,16 +164,30 @@ void memory_model::grant(std::byte* address, std::size_t bytes, std::span<const 
   }
 }
 
+/// Null if there is none.
+void* memory_model::obtain(std::size_t bytes) const {
+  void* memory = nullptr;
+  if (is_backed_) {
+    if (posix_memalign(&memory, block_alignment, bytes) != 0) return nullptr;
+    return std::memset(memory, poison, bytes);
+  }
+  memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, unbacked, -1, 0);
+  return memory != MAP_FAILED ? memory : nullptr;
+}
+
+void memory_model::give_up(void* address, std::size_t bytes) const {
+  is_backed_ ? std::free(address) : void(munmap(address, bytes));
+}
+
 std::byte* memory_model::allocate(memory_kind kind, int gpu, std::size_t bytes) {
   require(bytes > 0, result::invalid_value);
   const int location = kind == memory_kind::device ? gpu : host_location;
   charge(location, bytes);
-  void* memory = nullptr;
-  if (posix_memalign(&memory, block_alignment, bytes) != 0) {
+  void* memory = obtain(bytes);
+  if (memory == nullptr) {
     if (location != host_location) used_[location] -= bytes;
     throw refusal{result::out_of_memory};
   }
-  std::memset(memory, poison, bytes);
   auto* address = static_cast<std::byte*>(memory);
   segments_.emplace(number(address), segment{bytes, origin::allocation, {kind, location}, {}});
   return address;
@@ -184,7 +205,7 @@ void memory_model::deallocate(std::byte* address) {
   const segment freed = segments_.extract(number(address)).mapped();
   if (freed.where.gpu != host_location) used_[freed.where.gpu] -= freed.bytes;
   move_managed(address, freed.bytes, host_location);
-  std::free(address);
+  give_up(address, freed.bytes);
 }
 
 void memory_model::register_host(std::byte* address, std::size_t bytes) {

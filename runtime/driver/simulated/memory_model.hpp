@@ -18,7 +18,8 @@ inline constexpr unsigned char poison = 0xFF;
 /// Not thread-safe. Methods throw refusal or violation.
 class memory_model {
 public:
-  explicit memory_model(const driver_info& machine);
+  /// Unless it `is_backed`, it touches no byte, and every address that it gives reads as zero.
+  memory_model(const driver_info& machine, bool is_backed);
   memory_model(const memory_model&) = delete;
   memory_model& operator=(const memory_model&) = delete;
   ~memory_model();
@@ -82,9 +83,12 @@ private:
   /// The mappings that exactly tile a range.
   std::vector<segment_map::iterator> whole_mappings(std::byte* address, std::size_t bytes);
   void charge(int location, std::size_t bytes);
+  void* obtain(std::size_t bytes) const;
+  void give_up(void* address, std::size_t bytes) const;
   void forget_if_unused(pages_handle pages);
 
   const driver_info& machine_;
+  const bool is_backed_;
   std::vector<std::size_t> used_;
   std::vector<std::size_t> managed_;  // on each GPU
   std::vector<std::size_t> peaks_;

@@ -52,7 +52,7 @@ simulated_driver::simulated_driver(const simulated_machine& machine)
     : driver(describe(machine)),
       retains_(machine.gpus),
       opened_(machine.gpus),
-      memory_(info()),
+      memory_(info(), machine.backs_memory),
       runner_(lock_, streams_, machine.seed) {}
 
 void simulated_driver::note_violation(const simulated::violation& broken) {
@@ -229,12 +229,23 @@ result simulated_driver::create_event(event_handle* event) {
                   [&](held_lock&) { *event = streams_.create_event(context_gpu()); });
 }
 
+result simulated_driver::create_timer(event_handle* event) {
+  return fallible("create_timer",
+                  [&](held_lock&) { *event = streams_.create_event(context_gpu(), true); });
+}
+
+result simulated_driver::elapsed(event_handle from, event_handle to, double* seconds) {
+  return fallible("elapsed", [&](held_lock&) { *seconds = streams_.elapsed(from, to); });
+}
+
 result simulated_driver::destroy_event(event_handle event) {
   return guarded([&](held_lock&) { streams_.destroy_event(event); });
 }
 
 result simulated_driver::record(event_handle event, stream_handle order) {
-  return fallible("record", [&](held_lock&) { streams_.record(event, order); });
+  return fallible("record", [&](held_lock&) {
+    if (streams_.record(event, order)) runner_.notice_work();
+  });
 }
 
 result simulated_driver::wait(stream_handle order, event_handle event) {

@@ -25,6 +25,8 @@ struct simulated_machine {
   std::uint64_t seed = 1;
   /// Links between GPUs whose ordinals have the same quotient by this are faster than the others.
   int island = 1;
+  /// If not, memory is only addresses, and reads as zeros.
+  bool backs_memory = true;
 
   // NOLINTNEXTLINE(readability-implicit-bool-conversion): in the code that the compiler writes
   friend auto operator<=>(const simulated_machine&, const simulated_machine&) = default;
@@ -85,10 +87,12 @@ public:
   result create_stream(bool urgent, stream_handle* order) override;
   result destroy_stream(stream_handle order) override;
   result create_event(event_handle* event) override;
+  result create_timer(event_handle* event) override;
   result destroy_event(event_handle event) override;
   result record(event_handle event, stream_handle order) override;
   result wait(stream_handle order, event_handle event) override;
   result query(event_handle event) override;
+  result elapsed(event_handle from, event_handle to, double* seconds) override;
   result synchronize(stream_handle order) override;
   result copy(stream_handle order, std::byte* to, const std::byte* from,
               std::size_t bytes) override;

@@ -47,9 +47,10 @@ void stream_model::destroy_stream(stream_handle order) {
   slots_.erase(order);
 }
 
-event_handle stream_model::create_event(int gpu) {
+event_handle stream_model::create_event(int gpu, bool is_timer) {
   auto state = std::make_unique<event_state>();
   state->gpu = gpu;
+  if (is_timer) state->timed = std::make_shared<stamp>();
   auto* handle = reinterpret_cast<event_handle>(state.get());
   events_.emplace(handle, std::move(state));
   return handle;
@@ -75,11 +76,29 @@ int stream_model::gpu_of(stream_handle order) const {
   return queues_[slot_of(order)]->gpu;
 }
 
-void stream_model::record(event_handle event, stream_handle order) {
+bool stream_model::record(event_handle event, stream_handle order) {
   event_state& state = state_of(event);
   require(state.gpu == gpu_of(order), result::invalid_handle);
+  const std::size_t slot = slot_of(order);
+  if (state.timed) {
+    enqueue(order, {}, [](bool /*run*/) {});
+    queues_[slot]->items.back().timed = state.timed = std::make_shared<stamp>(stamp{slot});
+  }
   state.point = history_of(order);
-  state.clock = queues_[slot_of(order)]->clock;
+  state.clock = queues_[slot]->clock;
+  return state.timed != nullptr;
+}
+
+double stream_model::elapsed(event_handle from, event_handle to) const {
+  const event_state& first = state_of(from);
+  const event_state& second = state_of(to);
+  require(first.timed && second.timed && first.gpu == second.gpu, result::invalid_handle);
+  const stamp& start = *first.timed;
+  const stamp& end = *second.timed;
+  require(start.time && end.time, result::not_ready);
+  return std::chrono::duration<double>(start.slot == end.slot ? end.busy - start.busy
+                                                              : *end.time - *start.time)
+      .count();
 }
 
 void stream_model::wait(stream_handle order, event_handle event) {
@@ -198,10 +217,13 @@ std::optional<stream_model::started_work> stream_model::start_any(std::mt19937_6
   return started_work{slot, std::move(chosen.items[chosen.finished - chosen.observed].perform)};
 }
 
-void stream_model::finish(std::size_t slot) {
-  ++queues_[slot]->finished;
+void stream_model::finish(std::size_t slot, clock::duration took) {
+  queue& own = *queues_[slot];
+  own.busy += took;
+  if (const auto& timed = own.items[own.finished++ - own.observed].timed)
+    *timed = {slot, clock::now(), own.busy};
   consider(slot);
-  for (const std::size_t sleeper : std::exchange(queues_[slot]->sleepers, {})) consider(sleeper);
+  for (const std::size_t sleeper : std::exchange(own.sleepers, {})) consider(sleeper);
 }
 
 }  // namespace placid::detail::simulated

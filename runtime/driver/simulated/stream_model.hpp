@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/spin.hpp"
 #include "driver/driver.hpp"
 #include "driver/simulated/user_index.hpp"
 
@@ -41,11 +42,14 @@ public:
 
   stream_handle create_stream(int gpu);
   void destroy_stream(stream_handle order);
-  event_handle create_event(int gpu);
+  event_handle create_event(int gpu, bool is_timer = false);
   void destroy_event(event_handle event);
   [[nodiscard]] int gpu_of(stream_handle order) const;
 
-  void record(event_handle event, stream_handle order);
+  /// Returns whether that has enqueued an item, as it does for a timer.
+  bool record(event_handle event, stream_handle order);
+  /// On one stream it counts only the time that work ran, and not how long that was held back.
+  [[nodiscard]] double elapsed(event_handle from, event_handle to) const;
   void wait(stream_handle order, event_handle event);
   void enqueue(stream_handle order, std::span<const footprint> bytes, action perform);
 
@@ -64,7 +68,7 @@ public:
 
   /// Takes the next item of a random stream that is free to go on.
   std::optional<started_work> start_any(std::mt19937_64& random);
-  void finish(std::size_t slot);
+  void finish(std::size_t slot, clock::duration took);
   [[nodiscard]] std::size_t waiting_items() const { return waiting_; }
   [[nodiscard]] std::size_t live_objects() const { return slots_.size() + events_.size(); }
 
@@ -73,10 +77,17 @@ private:
   /// point. Every wait reads two, so they are kept narrow.
   using vector_clock = std::vector<std::int32_t>;
 
+  struct stamp {
+    std::size_t slot;
+    std::optional<clock::time_point> time{};
+    clock::duration busy{};  // of its stream, until then
+  };
+
   struct item {
     history after;  // what the stream waited for since the item before
     std::vector<footprint> bytes;
     action perform;
+    std::shared_ptr<stamp> timed{};
   };
 
   struct queue {
@@ -88,6 +99,7 @@ private:
     std::uint64_t enqueued = 0;
     std::uint64_t finished = 0;
     std::uint64_t observed = 0;
+    detail::clock::duration busy{};
     std::deque<item> items;             // those after `observed`
     std::vector<std::size_t> sleepers;  // slots whose next item waits for this queue
 
@@ -101,6 +113,7 @@ private:
     int gpu = 0;
     history point;  // empty until it is recorded
     vector_clock clock;
+    std::shared_ptr<stamp> timed;  // null unless it is a timer
   };
 
   [[nodiscard]] std::size_t slot_of(stream_handle order) const;

@@ -54,10 +54,12 @@ void work_runner::serve() {
       if (streams_.waiting_items() > 0 && !timing_) wake_.notify_one();
       const bool run = !dropping_;
       held.unlock();
+      const clock::time_point start = clock::now();
       work->perform(run);
+      const clock::duration took = clock::now() - start;
       work->perform = nullptr;
       held.lock();
-      streams_.finish(work->slot);
+      streams_.finish(work->slot, took);
       progress_.notify_all();
     } else if (streams_.waiting_items() > 0 && !timing_) {
       timing_ = true;

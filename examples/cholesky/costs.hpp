@@ -11,10 +11,10 @@ namespace cholesky {
 /// flatters small tiles.
 inline std::vector<placid::task_cost> costs_on_h100(placid::index_t tile) {
   const double scale = std::pow(static_cast<double>(tile) / 2048, 3);
-  return {{"potrf", 1000e-6 * scale},
-          {"trsm", 300e-6 * scale},
-          {"syrk", 200e-6 * scale},
-          {"gemm", 330e-6 * scale}};
+  return {{"potrf", 855e-6 * scale},
+          {"trsm", 557e-6 * scale},
+          {"syrk", 164e-6 * scale},
+          {"gemm", 298e-6 * scale}};
 }
 
 }  // namespace cholesky

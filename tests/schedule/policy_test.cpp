@@ -86,7 +86,7 @@ TEST_P(policies, that_throw_or_name_another_place_change_nothing) {
   policy->answer = [](options_span) -> exec_place { throw 1; };  // NOLINT(*-exception-baseclass)
   EXPECT_THAT(submit, throws<usage_error>("task \"pick me\"", "policy threw"));
   for (const exec_place& wrong : {exec_place::device(7), automatic, exec_place(rt.all_devices())}) {
-    policy->answer = [&](options_span) { return wrong; };
+    policy->answer = [=](options_span) { return wrong; };
     EXPECT_THAT(submit,
                 throws<usage_error>("task \"pick me\"", wrong.to_string(), "dev0, dev1, host"));
   }

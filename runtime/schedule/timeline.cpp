@@ -36,7 +36,7 @@ void timeline::note(operation& op, std::span<operation* const> predecessors) {
   node& added = nodes_[op.timeline_slot];
   added.successors.clear();
   added.predecessors.clear();
-  added = {&op, costs_.seconds_to_run(op), std::move(added.successors),
+  added = {&op, processor_of(op), costs_.seconds_to_run(op), std::move(added.successors),
            std::move(added.predecessors)};
   for (operation* earlier : predecessors) {
     if (!earlier->is_due) continue;
@@ -105,7 +105,7 @@ double timeline::reserve_links(const node& copy) {
 
 void timeline::start(node& ready) {
   operation& op = *ready.op;
-  processor* at = processor_of(op);
+  processor* at = ready.at;
   if (at == nullptr) {
     return endings_.push(
         {op.kind == operation_kind::signal ? now_ : reserve_links(ready), op.serial, &ready});
@@ -140,9 +140,9 @@ void timeline::finish_next() {
     }
   }
   if (node* next = done.next_on_stream; next != nullptr && --next->unfinished == 0) start(*next);
-  if (processor* at = processor_of(op)) {
-    ++at->idle;
-    dispatch(*at);
+  if (done.at != nullptr) {
+    ++done.at->idle;
+    dispatch(*done.at);
   }
   unused_.push_back(op.timeline_slot);
 }

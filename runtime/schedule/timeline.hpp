@@ -34,8 +34,11 @@ public:
   void drain_to(std::size_t most);
 
 private:
+  struct processor;
+
   struct node {
     operation* op = nullptr;
+    processor* at = nullptr;  // null for what needs only links, or nothing
     double seconds = 0;
     std::vector<node*> successors{};
     std::vector<op_ref> predecessors{};
@@ -78,7 +81,6 @@ private:
   };
 
   static bool needs_results(const operation& op);
-  /// Null for what needs only links, or nothing.
   processor* processor_of(const operation& op);
   node** choose_stream(const node& next);
   void issue(node& first);

@@ -120,22 +120,35 @@ result simulated_graphs::destroy(executable_handle executable) {
   });
 }
 
+/// Those whose stream has gone on by the time that a node on another waits for them. An event holds
+/// a clock, which is long where there are many streams.
+std::vector<bool> simulated_graphs::nodes_needing_events(const executable_state& launched) {
+  std::vector<bool> needs(launched.streams.size());
+  std::unordered_map<stream_handle, std::size_t> last_on;
+  for (std::size_t i = 0; i < needs.size(); ++i) {
+    for (const node_handle other : launched.graph.nodes[i].after) {
+      stream_handle there = launched.streams[index_of(other)];
+      if (there != launched.streams[i] && last_on[there] != index_of(other))
+        needs[index_of(other)] = true;
+    }
+    last_on[launched.streams[i]] = i;
+  }
+  return needs;
+}
+
 /// As on a GPU, a node that breaks a rule does not fail the launch, but faults later calls.
 void simulated_graphs::launch_nodes(stream_handle order, const executable_state& launched) {
   simulated::stream_model& streams = owner_.streams_;
-  const auto mark = [&](stream_handle where) {
-    event_handle made = streams.create_event(streams.gpu_of(where));
-    streams.record(made, where);
-    return made;
-  };
   const std::set own(launched.streams.begin(), launched.streams.end());
-  event_handle start = mark(order);
-  for (stream_handle each : own) streams.wait(each, start);
+  for (stream_handle each : own) streams.follow(each, order);
+  const std::vector<bool> is_marked = nodes_needing_events(launched);
   std::vector<event_handle> ends;
   for (const node_state& each : launched.graph.nodes) {
     stream_handle where = launched.streams[ends.size()];
     for (const node_handle other : each.after) {
-      if (launched.streams[index_of(other)] != where) streams.wait(where, ends[index_of(other)]);
+      const std::size_t i = index_of(other);
+      if (launched.streams[i] == where) continue;
+      is_marked[i] ? streams.wait(where, ends[i]) : streams.follow(where, launched.streams[i]);
     }
     try {
       using enum graph_work::kind;
@@ -146,12 +159,14 @@ void simulated_graphs::launch_nodes(stream_handle order, const executable_state&
       owner_.note_violation(broken);
       owner_.enqueue_release(where, each.work.kernel);
     }
-    ends.push_back(mark(where));
+    ends.push_back(is_marked[ends.size()] ? streams.create_event(streams.gpu_of(where)) : nullptr);
+    if (ends.back() != nullptr) streams.record(ends.back(), where);
   }
-  for (stream_handle each : own) streams.wait(order, ends.emplace_back(mark(each)));
+  for (stream_handle each : own) streams.follow(order, each);
   owner_.enqueue(order, {}, [](bool /*run*/) {});  // a stream keeps its waits until it has work
-  ends.push_back(start);
-  for (event_handle each : ends) streams.destroy_event(each);
+  for (event_handle each : ends) {
+    if (each != nullptr) streams.destroy_event(each);
+  }
 }
 
 bool simulated_graphs::run_round(const std::vector<node_state>& nodes) {

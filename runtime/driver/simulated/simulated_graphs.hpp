@@ -54,6 +54,7 @@ private:
   graph_state& state_of(graph_handle graph);
   executable_state& state_of(executable_handle executable);
   void deal_streams(executable_state& made);
+  static std::vector<bool> nodes_needing_events(const executable_state& launched);
   void launch_nodes(stream_handle order, const executable_state& launched);
   void launch_loop(stream_handle order, const graph_state& body);
   /// Returns whether another round follows.

@@ -101,14 +101,24 @@ double stream_model::elapsed(event_handle from, event_handle to) const {
       .count();
 }
 
+void stream_model::order_after(queue& waiter, const history& point, const vector_clock& known) {
+  bool is_news = false;
+  for (const milestone& each : point) {
+    if (each.items <= queues_[each.slot]->items_before(waiter.clock)) continue;
+    waiter.waits.push_back(each);
+    is_news = true;
+  }
+  if (is_news) join(waiter.clock, known);
+}
+
+void stream_model::follow(stream_handle order, stream_handle other) {
+  order_after(*queues_[slot_of(order)], history_of(other), queues_[slot_of(other)]->clock);
+}
+
 void stream_model::wait(stream_handle order, event_handle event) {
   const event_state& state = state_of(event);
   require(!state.point.empty(), "a stream waited for an event that was never recorded");
-  queue& waiter = *queues_[slot_of(order)];
-  for (const milestone& each : state.point) {
-    if (each.items > queues_[each.slot]->items_before(waiter.clock)) waiter.waits.push_back(each);
-  }
-  join(waiter.clock, state.clock);
+  order_after(*queues_[slot_of(order)], state.point, state.clock);
 }
 
 void stream_model::check_order(std::span<const footprint> bytes, const vector_clock& after,

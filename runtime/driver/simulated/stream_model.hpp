@@ -51,6 +51,8 @@ public:
   /// On one stream it counts only the time that work ran, and not how long that was held back.
   [[nodiscard]] double elapsed(event_handle from, event_handle to) const;
   void wait(stream_handle order, event_handle event);
+  /// As if `other` recorded an event now, and `order` waited for that. It copies no clock.
+  void follow(stream_handle order, stream_handle other);
   void enqueue(stream_handle order, std::span<const footprint> bytes, action perform);
 
   /// What must finish for an event, or all of a stream, to be complete.
@@ -119,6 +121,7 @@ private:
   [[nodiscard]] std::size_t slot_of(stream_handle order) const;
   [[nodiscard]] event_state& state_of(event_handle event) const;
   void check_order(std::span<const footprint> bytes, const vector_clock& after, const char* user);
+  void order_after(queue& waiter, const history& point, const vector_clock& known);
   void consider(std::size_t slot);
 
   std::vector<std::unique_ptr<queue>> queues_;  // by slot

@@ -82,11 +82,7 @@ void executor::advance(operation& op, operation** keep) {
     performer_.check_status(op);
     resolve(op, nullptr);
   } else if (op.kind == operation_kind::signal) {
-    waiter* listener = op.payload_as<waiter*>();
-    auto spoiled_by = failures_.inherit(op) ? failures_.find(op.serial) : nullptr;
-    if (listener != nullptr && !machine_.skips_bodies()) listener->copy_wanted();
-    resolve(op, nullptr);
-    if (listener != nullptr) listener->signal(std::move(spoiled_by));
+    deliver(op);
   } else if (keep != nullptr && *keep == nullptr && pool_.may_skip_queue(op)) {
     *keep = &op;
   } else if (keep != nullptr && *keep != nullptr && ready_operation(**keep) < ready_operation(op)) {
@@ -94,6 +90,14 @@ void executor::advance(operation& op, operation** keep) {
   } else {
     pool_.push(op);
   }
+}
+
+void executor::deliver(operation& signal) {
+  waiter* listener = signal.payload_as<waiter*>();
+  auto spoiled_by = failures_.inherit(signal) ? failures_.find(signal.serial) : nullptr;
+  if (listener != nullptr && !machine_.skips_bodies()) listener->copy_wanted();
+  resolve(signal, nullptr);
+  if (listener != nullptr) listener->signal(std::move(spoiled_by));
 }
 
 lane_point executor::enqueue(operation& op) {

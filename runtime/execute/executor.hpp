@@ -58,6 +58,7 @@ private:
     return op.is_timed && !machine_.stated_clock();
   }
   void advance(operation& op, operation** keep);
+  void deliver(operation& signal);
   void issue(operation& op);
   lane_point enqueue(operation& op);
   lane_point hold(operation& op);

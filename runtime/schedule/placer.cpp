@@ -2,6 +2,7 @@
 #include "schedule/placer.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 
 namespace placid {
@@ -50,10 +51,10 @@ placer::placer(const topology& machine, planner& plans, executor& runner, int ho
 /// Lists the copies that held tasks will make. Returns whether they leave all others stale.
 bool placer::find_held(const array_state& array, const region& cells) {
   holders_.clear();
-  for (auto task = held_.rbegin(); task != held_.rend(); ++task) {
-    for (const held_use& each : task->uses) {
+  for (const held_task& task : std::views::reverse(held_)) {
+    for (const held_use& each : task.uses) {
       if (each.array != &array || !overlap(each.cells, cells)) continue;
-      const holder found{each.place, false, each.writes ? task->end : task->end - task->seconds};
+      const holder found{each.place, false, each.writes ? task.end : task.end - task.seconds};
       const auto known = std::ranges::find(holders_, each.place, &holder::place);
       (known != holders_.end() ? *known : holders_.emplace_back(found)) = found;
       if (each.writes) return true;

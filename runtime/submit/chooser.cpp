@@ -191,12 +191,13 @@ exec_place chooser::any_place(const kept_action& action, bool& may_vary) {
 /// until something has finished.
 void chooser::wait_to_learn(engine::session& locked, task_type& type) {
   const double start = core_.seconds();
-  for (double now = start; type.guessed > 0; now = core_.seconds()) {
-    if (now - start >= patience_) {
+  while (type.guessed > 0) {
+    const double waited = core_.seconds() - start;
+    if (waited >= patience_) {
       gave_up_at_ = placer_->outlook().finished();
       return;
     }
-    core_.pause(locked, std::min(std::max(50e-6, (now - start) / 16), patience_));
+    core_.pause(locked, std::max(std::min(waited / 16, patience_ - waited), 50e-6));
     core_.open_planner();
     placer_->outlook().note_wait();
     placer_->outlook().update(core_.seconds());

@@ -83,7 +83,7 @@ private:
   /// The mappings that exactly tile a range.
   std::vector<segment_map::iterator> whole_mappings(std::byte* address, std::size_t bytes);
   void charge(int location, std::size_t bytes);
-  void* obtain(std::size_t bytes) const;
+  [[nodiscard]] void* obtain(std::size_t bytes) const;
   void give_up(void* address, std::size_t bytes) const;
   void forget_if_unused(pages_handle pages);
 

@@ -164,9 +164,8 @@ void simulated_graphs::launch_nodes(stream_handle order, const executable_state&
   }
   for (stream_handle each : own) streams.follow(order, each);
   owner_.enqueue(order, {}, [](bool /*run*/) {});  // a stream keeps its waits until it has work
-  for (event_handle each : ends) {
-    if (each != nullptr) streams.destroy_event(each);
-  }
+  std::erase(ends, nullptr);
+  for (event_handle each : ends) streams.destroy_event(each);
 }
 
 bool simulated_graphs::run_round(const std::vector<node_state>& nodes) {

@@ -111,8 +111,8 @@ void stream_model::order_after(queue& waiter, const history& point, const vector
   if (is_news) join(waiter.clock, known);
 }
 
-void stream_model::follow(stream_handle order, stream_handle other) {
-  order_after(*queues_[slot_of(order)], history_of(other), queues_[slot_of(other)]->clock);
+void stream_model::follow(stream_handle waiter, stream_handle leader) {
+  order_after(*queues_[slot_of(waiter)], history_of(leader), queues_[slot_of(leader)]->clock);
 }
 
 void stream_model::wait(stream_handle order, event_handle event) {

@@ -51,8 +51,8 @@ public:
   /// On one stream it counts only the time that work ran, and not how long that was held back.
   [[nodiscard]] double elapsed(event_handle from, event_handle to) const;
   void wait(stream_handle order, event_handle event);
-  /// As if `other` recorded an event now, and `order` waited for that. It copies no clock.
-  void follow(stream_handle order, stream_handle other);
+  /// As if `leader` recorded an event now, and `waiter` waited for that. It copies no clock.
+  void follow(stream_handle waiter, stream_handle leader);
   void enqueue(stream_handle order, std::span<const footprint> bytes, action perform);
 
   /// What must finish for an event, or all of a stream, to be complete.

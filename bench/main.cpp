@@ -71,6 +71,7 @@ constexpr auto targets = std::to_array<target>({
     {"submit_place", "two_devices", 1 / 1.5},
     {"even_4", "cyclic", 1 / 1.05},
     {"even_8", "cyclic", 1 / 1.05},
+    {"larger_8", "cyclic", 1 / 1.05},
     {"uneven_4", "cyclic", 1.15},
     {"uneven_8", "cyclic", 1.15},
     {"slow_links_4", "cyclic", 0},

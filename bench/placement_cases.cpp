@@ -18,12 +18,12 @@ struct layout {
   int devices;
   double last_speed = 1;
   const char* links = "";
+  index_t n = 65536;
 };
 
 /// In simulated seconds, which are the same on every run. The policy is told neither the costs nor
 /// the speeds.
 double simulated_cholesky(const layout& shape, placement how, loop_order order) {
-  constexpr index_t n = 65536;
   constexpr index_t tile = 2048;
   machine where = machine::parse(std::string("sim:memory=80G,bodies=skip,") + shape.links);
   where.devices = shape.devices;
@@ -31,7 +31,7 @@ double simulated_cholesky(const layout& shape, placement how, loop_order order) 
   where.clock->speeds.back() = shape.last_speed;
   where.clock->costs = cholesky::costs_on_h100(tile);
   runtime rt(where);
-  const cholesky::tiled_matrix a(rt, "A", n, tile, how);
+  const cholesky::tiled_matrix a(rt, "A", shape.n, tile, how);
   a.for_each_lower_tile([&](int i, int j) {
     rt.fill(a.cells.write(a.tile(i, j)).at(a.owner(i, j).affine_data_place()), 1.0);
   });
@@ -83,6 +83,7 @@ double submit_among_eight() {
 void add_placement_cases() {
   add_layout({"even_4", 4});
   add_layout({"even_8", 8});
+  add_layout({"larger_8", 8, 1, "", 98304});
   add_layout({"uneven_4", 4, 0.5});
   add_layout({"uneven_8", 8, 0.5});
   add_layout({"slow_links_4", 4, 1, "peer_link=25G"});

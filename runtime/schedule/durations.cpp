@@ -26,13 +26,13 @@ double guess_on_device(const task_type& type) {
 }
 
 /// A GPU can be two thousand times as fast as a core, and one wrong try could then outlast a whole
-/// program. So the host is assumed to be that slow, until the devices have had so much of the work
-/// that a try risks only a small share of it.
-double guess_on_host(const task_type& type) {
+/// program. So the host is assumed to be that slow, until each device has had so much of the work
+/// that a try risks only a twentieth of its time.
+double guess_on_host(const task_type& type, std::size_t devices) {
   if (type.span.count == 0) return unknown_on_host_seconds;
   const double computing = std::max(type.span.value - 10e-6 - type.bytes / 1e12, 0.0);
   const double worst = 2e-6 + type.bytes / 5e9 + 2000 * computing;
-  return type.seconds_planned > 4 * worst ? 0 : worst;
+  return type.seconds_planned > 20 * worst * static_cast<double>(devices) ? 0 : worst;
 }
 
 /// Whether a mean is further from what was expected than noise would put it.
@@ -89,7 +89,7 @@ task_type& durations::type_of(const task_forms* forms, const void* body, std::st
   }
   task_type& type = *last_.second;
   if (auto& at_host = type.at(place_id::host()); at_host.measured.count == 0)
-    at_host.estimate = guess_on_host(type);
+    at_host.estimate = guess_on_host(type, slowness_.size());
   return type;
 }
 

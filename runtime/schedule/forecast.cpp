@@ -165,13 +165,14 @@ void forecast::revise() {
   entries_.resize(kept);
   // So that this takes a small share of the time.
   next_revision_ = now_ + 250e-6 * static_cast<double>(queues_.size()) + 16e-6 * kept;
+  most_entries_ = std::size_t{2} * kept + most_notes_unasked;  // a virtual clock can stand still
 }
 
 void forecast::update(double now) {
   now_ = now;
   notes_since_update_ = 0;
   if (!is_following_) start_following();
-  if (now >= next_revision_) revise();
+  if (now >= next_revision_ || entries_.size() > most_entries_) revise();
 }
 
 }  // namespace placid::detail

@@ -95,6 +95,7 @@ private:
   std::size_t finished_ = 0;
   double now_ = 0;
   double next_revision_ = 0;
+  std::size_t most_entries_ = 0;
 };
 
 }  // namespace placid::detail

@@ -51,14 +51,14 @@ placer::placer(const topology& machine, planner& plans, executor& runner, int ho
 /// Lists the copies that held tasks will make. Returns whether they leave all others stale.
 bool placer::find_held(const array_state& array, const region& cells) {
   holders_.clear();
-  for (const held_task& task : std::views::reverse(held_)) {
-    for (const held_use& each : task.uses) {
-      if (each.array != &array || !overlap(each.cells, cells)) continue;
-      const holder found{each.place, false, each.writes ? task.end : task.end - task.seconds};
-      const auto known = std::ranges::find(holders_, each.place, &holder::place);
-      (known != holders_.end() ? *known : holders_.emplace_back(found)) = found;
-      if (each.writes) return true;
-    }
+  const auto uses = held_.empty() ? held_uses_.end() : held_uses_.find(&array);
+  if (uses == held_uses_.end()) return false;
+  for (const held_use& each : std::views::reverse(uses->second)) {
+    if (!overlap(each.cells, cells)) continue;
+    const holder found{each.place, false, each.ready};
+    const auto known = std::ranges::find(holders_, each.place, &holder::place);
+    (known != holders_.end() ? *known : holders_.emplace_back(found)) = found;
+    if (each.writes) return true;
   }
   return false;
 }
@@ -181,7 +181,7 @@ std::span<const placement_option> placer::weigh(const open_task& task, task_type
 
 void placer::note_held(std::uint64_t entry, const admitted_task& task, const task_forms* forms,
                        const void* body) {
-  held_task added{entry, task.processor, 0, 0, {}};
+  held_task added{entry, task.processor, 0, {}};
   std::size_t bytes = 0;
   double& held_seconds = sites_[task.processor.index()].held_seconds;
   double start = std::max(forecast_.queue_at(task.processor).free, now_) + held_seconds;
@@ -191,21 +191,31 @@ void placer::note_held(std::uint64_t entry, const admitted_task& task, const tas
     if (find_held(*each.array, each.cells)) {
       start = std::max(start, std::ranges::max(holders_, {}, &holder::ready).ready);
     }
-    added.uses.push_back({each.array, each.cells, each.place, each.writes()});
   }
   const index_t work = work_of(forms, task.iterations, bytes);
   task_type& type = learned_.type_of(forms, body, task.name, std::max<index_t>(work, 1), bytes);
   added.seconds = type.at(task.processor).estimate * static_cast<double>(work) / type.work;
   type.count_planned(task.processor, added.seconds);
-  added.end = start + added.seconds;
+  for (const request& each : task.requests) {
+    if (!each.uses_cells()) continue;
+    added.arrays.push_back(each.array);
+    held_uses_[each.array].push_back({entry, each.cells, each.place, each.writes(),
+                                      each.writes() ? start + added.seconds : start});
+  }
   held_seconds += added.seconds;
   held_.push_back(std::move(added));
 }
 
 void placer::forget_held_before(std::uint64_t entry) {
   if (held_.empty()) return;
-  for (; !held_.empty() && held_.front().entry < entry; held_.pop_front())
+  for (; !held_.empty() && held_.front().entry < entry; held_.pop_front()) {
     sites_[held_.front().processor.index()].held_seconds -= held_.front().seconds;
+    for (const array_state* array : held_.front().arrays) {
+      std::vector<held_use>& uses = held_uses_[array];
+      uses.erase(uses.begin(), std::ranges::lower_bound(uses, entry, {}, &held_use::entry));
+      if (uses.empty()) held_uses_.erase(array);
+    }
+  }
   if (!held_.empty()) return;
   for (site& each : sites_) each.held_seconds = 0;  // without what rounding has left
 }

@@ -82,18 +82,18 @@ private:
   };
 
   struct held_use {
-    const array_state* array;
+    std::uint64_t entry;
     region cells;
     place_id place;
     bool writes;
+    double ready;
   };
 
   struct held_task {
     std::uint64_t entry;
     place_id processor;
     double seconds;
-    double end;
-    std::vector<held_use> uses;
+    std::vector<const array_state*> arrays;
   };
 
   bool find_held(const array_state& array, const region& cells);
@@ -112,6 +112,7 @@ private:
   std::vector<place_id> offered_;
   std::vector<placement_option> options_;
   std::deque<held_task> held_;
+  std::unordered_map<const array_state*, std::vector<held_use>> held_uses_;  // oldest first
   double now_ = 0;
 };
 

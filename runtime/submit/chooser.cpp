@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <placid/error.hpp>
 
+#include "base/scope_exit.hpp"
 #include "base/text.hpp"
 
 namespace placid::detail {
@@ -12,6 +13,15 @@ namespace {
 
 /// For each device: enough to keep it busy while the first timings come in.
 constexpr std::size_t most_guessed = 4;
+
+/// Accesses that overlap where one writes get one copy around both, which can be far larger.
+bool may_share_copy(const open_task::need& added, std::span<const open_task::need> earlier) {
+  constexpr std::size_t most_compared = 64;
+  return earlier.size() > most_compared || std::ranges::any_of(earlier, [&](const auto& other) {
+           return other.array == added.array && (other.writes || added.writes) &&
+                  overlap(other.cells, added.cells);
+         });
+}
 
 std::string list_of(std::span<const placement_option> options) {
   std::string text;
@@ -99,6 +109,7 @@ void chooser::add_need(const access_data& access, const task_call* loop) {
                      : intersection(is_piece ? loop->range : access.cells, shape.bounds);
     if (is_empty(made.cells)) return;
     made.bytes = shape.bytes_of(made.cells);
+    is_plain_ = is_plain_ && !may_share_copy(made, task_.needs);
   }
   if (!follows) {
     const bool is_there =
@@ -191,13 +202,16 @@ exec_place chooser::any_place(const kept_action& action, bool& may_vary) {
 /// until something has finished.
 void chooser::wait_to_learn(engine::session& locked, task_type& type) {
   const double start = core_.seconds();
-  while (type.guessed > 0) {
-    const double waited = core_.seconds() - start;
+  // A virtual clock can be so far on that a short pause does not move it.
+  for (double paused = 0; type.guessed > 0;) {
+    const double waited = std::max(core_.seconds() - start, paused);
     if (waited >= patience_) {
       gave_up_at_ = placer_->outlook().finished();
       return;
     }
-    core_.pause(locked, std::max(std::min(waited / 16, patience_ - waited), 50e-6));
+    const double length = std::max(std::min(waited / 16, patience_ - waited), 50e-6);
+    core_.pause(locked, length);
+    paused += length;
     core_.open_planner();
     placer_->outlook().note_wait();
     placer_->outlook().update(core_.seconds());
@@ -218,6 +232,8 @@ exec_place chooser::ask_policy(engine::session& locked, std::span<const placemen
   locked.outside([&] {
     try {
       const std::scoped_lock held(asking_);
+      ++askers_;
+      const scope_exit done([] { --askers_; });
       if (policy_) chosen = policy_->choose(task, offered);
     } catch (...) {
       thrown = std::current_exception();

@@ -25,6 +25,9 @@ public:
   void count(const exec_place& chosen);
   /// The policy may own handles, which own the engine.
   void drop_policy();
+  /// Whether this thread is inside a policy. It must then issue no work: a body that holds a stream
+  /// may be waiting for its turn with that policy.
+  static bool is_asking() { return askers_ > 0; }
 
   // Under the lock, for a recording: a place that can take the call, without asking the policy.
   exec_place any_place(const task_call& call, bool is_group, bool& may_vary);
@@ -47,6 +50,8 @@ private:
   exec_place choose(Describe describe_call);
   void wait_to_learn(engine::session& locked, task_type& type);
   exec_place ask_policy(engine::session& locked, std::span<const placement_option> options);
+
+  static inline thread_local int askers_ = 0;
 
   engine& core_;
   const bool has_policy_;

@@ -235,7 +235,7 @@ void engine::wait() {
 
 statistics engine::snapshot() {
   session locked(*this);
-  plan_window(locked, window_.end(), false);
+  if (!chooser::is_asking()) plan_window(locked, window_.end(), false);
   std::vector<place_counters> places = open_planner().counters();
   chooser_->report(places);
   return {{planner_->tasks() + window_.tasks() + unplanned_tasks_, executor_.graphs().tasks(),

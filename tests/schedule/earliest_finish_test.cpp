@@ -165,13 +165,40 @@ TEST_F(automatic_places, include_the_host_once_it_is_known_to_be_sooner) {
 }
 
 TEST_F(automatic_places, try_the_host_when_that_risks_little) {
-  start("cost.serial=50us/10us");
+  start("cost.serial=12us/2us");
   const logical_token turn = rt.token();
   for (int i = 0; i < 20'000; ++i) {
     run("serial", turn.rw());
     if (i % 100 == 0) rt.wait();
   }
   EXPECT_GT(placed(-1), 10'000U);
+}
+
+TEST_F(automatic_places, do_not_try_the_host_just_because_many_devices_have_had_much_work) {
+  start("devices=64,cost.heavy=300us");
+  for (int i = 0; i < 10'000; ++i) run("heavy");
+  EXPECT_EQ(placed(-1), 0U);
+  EXPECT_LT(finish(), 0.05);
+}
+
+TEST_F(automatic_places, leave_out_a_device_too_small_for_the_box_around_overlapping_accesses) {
+  start("devices=2");
+  rt.set_budget(data_place::device(0), 256 << 10);
+  const auto x = rt.create<word>(512, 512);
+  rt.fill(x.write().at(data_place::host()), 1);
+  const auto draws_it = rt.create<word>(1024);
+  rt.fill(draws_it.write().at(data_place::device(0)), 1);
+  rt.task(exec_place::device_auto(), draws_it.rw(), x.read(box<2>({0, 0}, {1, 512})),
+          x.rw(box<2>({0, 0}, {512, 1})), [](stream, auto&&... /*all*/) {});
+  EXPECT_EQ(placed(1), 1U);
+}
+
+TEST_F(automatic_places, stop_waiting_to_learn_on_a_clock_too_far_on_to_show_a_pause) {
+  start("devices=2,cost.age=1000s");
+  rt.parallel_for(task_name("age"), box<1>(0, index_t{1} << 40), [](index_t) {});
+  rt.wait();
+  for (int i = 0; i < 20; ++i) run("long");
+  EXPECT_EQ(placed(0) + placed(1) + placed(-1), 20U);
 }
 
 TEST_F(automatic_places, spread_fills_and_each_round_of_a_recording) {

@@ -188,6 +188,30 @@ TEST_P(automatic_calls, come_from_many_threads_and_from_bodies) {
   rt.wait();
 }
 
+TEST(a_policy, that_reads_statistics_is_not_entered_again_by_a_task_held_for_eviction) {
+  const auto policy = std::make_shared<scripted_policy>();
+  runtime rt(machine::simulated(2), {.placement = policy});
+  int depth = 0;
+  int deepest = 0;
+  policy->answer = [&](options_span options) {
+    deepest = std::max(deepest, ++depth);
+    (void)rt.stats();
+    --depth;
+    return options[1].place;
+  };
+  const exec_place first = exec_place::device(0);
+  const auto nothing = [](stream, auto&&... /*views*/) {};
+  rt.set_budget(data_place::device(0), 8192);
+  const std::array arrays{rt.create<double>(1024), rt.create<double>(1024)};
+  rt.task(first, arrays[0].write(), nothing);
+  rt.wait();
+  rt.task(first, arrays[1].write(), nothing);
+  rt.task(first, [&](stream) { rt.task(automatic, nothing); });
+  rt.task(automatic, nothing);
+  rt.wait();
+  EXPECT_EQ(deepest, 1);
+}
+
 TEST(timers, that_the_driver_refuses_cost_only_their_timings) {
   for (const std::string_view refused : {"create_timer", "elapsed", "none"}) {
     const simulation sim;

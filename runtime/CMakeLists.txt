@@ -5,8 +5,10 @@ find_package(Threads REQUIRED)
 add_library(placid
   submit/admission.cpp
   submit/array_description.cpp
+  submit/capturer.cpp
   submit/chooser.cpp
   submit/combining.cpp
+  submit/crossings.cpp
   submit/engine.cpp
   submit/fitting.cpp
   submit/group_admission.cpp
@@ -37,11 +39,13 @@ add_library(placid
   plan/ranking.cpp
   plan/residency.cpp
   plan/resizing.cpp
+  plan/signals.cpp
   coherence/array_state.cpp
   coherence/cell.cpp
   coherence/place_memory.cpp
   execute/arena.cpp
   execute/capture.cpp
+  execute/completion.cpp
   execute/completion_watcher.cpp
   execute/device_lanes.cpp
   execute/device_set.cpp
@@ -55,6 +59,7 @@ add_library(placid
   execute/lane.cpp
   execute/launching.cpp
   execute/loop_launch.cpp
+  execute/outer_capture.cpp
   execute/performer.cpp
   execute/replayer.cpp
   execute/status_words.cpp
@@ -64,6 +69,9 @@ add_library(placid
   execute/transfer.cpp
   memory/block_pool.cpp
   memory/page_range.cpp
+  places/allocation.cpp
+  places/buffers.cpp
+  places/caller_stream.cpp
   places/clock_settings.cpp
   places/exec_places.cpp
   places/extension.cpp
@@ -71,18 +79,22 @@ add_library(placid
   places/page_owners.cpp
   places/parse_machine.cpp
   places/places.cpp
+  places/pointers.cpp
   places/raw_memory.cpp
   places/settings.cpp
   places/topology.cpp
   driver/cuda/cuda_driver.cpp
   driver/cuda/cuda_graphs.cpp
+  driver/cuda/cuda_lookups.cpp
   driver/cuda/loader.cpp
   driver/cuda/strided_kernels.cpp
   driver/driver.cpp
   driver/result.cpp
   driver/simulated/memory_model.cpp
+  driver/simulated/simulated_captures.cpp
   driver/simulated/simulated_driver.cpp
   driver/simulated/simulated_graphs.cpp
+  driver/simulated/simulated_work.cpp
   driver/simulated/stream_model.cpp
   driver/simulated/work_runner.cpp
   geometry/copy_shape.cpp

@@ -4,8 +4,9 @@ if(NOT TARGET GTest::gmock)
   return()
 endif()
 include(GoogleTest)
+find_package(TBB REQUIRED)
 
-add_library(test_support STATIC support/machines.cpp support/work.cpp)
+add_library(test_support STATIC support/caller.cpp support/machines.cpp support/work.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gtest_main)
 # The tests' own code need not be fast, and optimising it takes most of the build.
@@ -26,12 +27,18 @@ function(placid_add_tests name)
                        PROPERTIES TIMEOUT 300 RUN_SERIAL ON)
 endfunction()
 
-placid_compile_for_gpus(support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
+placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test.cpp
+                        support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
                         execute/loops_test.cpp random/random_program_test.cpp)
 placid_add_tests(placid_tests
   coherence/regions_test.cpp
   driver/contract_test.cpp
   driver/simulated_test.cpp
+  embedding/bounds_test.cpp
+  embedding/buffers_test.cpp
+  embedding/callers_capture_test.cpp
+  embedding/callers_streams_test.cpp
+  embedding/hosting_test.cpp
   execute/failures_test.cpp
   execute/gathering_test.cpp
   execute/loops_test.cpp
@@ -56,10 +63,12 @@ placid_add_tests(placid_tests
   schedule/policy_test.cpp
   submit/data_test.cpp
   submit/usage_error_test.cpp)
+target_link_libraries(placid_tests PRIVATE TBB::tbb)
 
 if(PLACID_CUDA)
   target_sources(placid_tests PRIVATE
-    driver/cuda_abi_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/host_compiled_loop.cpp)
+    driver/cuda_abi_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/host_compiled_loop.cpp
+    gpu/embedding_test.cu)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)
   find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   set_source_files_properties(driver/cuda_abi_test.cpp PROPERTIES

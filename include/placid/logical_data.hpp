@@ -36,7 +36,7 @@ enum class layout_kind : std::uint8_t { row_major, column_major, strided };
 struct array_description {
   std::size_t element_bytes = 0;  // none for a token
   int rank = 0;
-  indices extents{1, 1, 1, 1};
+  region bounds{};
   layout_kind layout = layout_kind::row_major;
   indices strides{};
   bool adopted = false;
@@ -46,7 +46,9 @@ struct array_description {
 // These throw usage_error for an empty handle.
 region bounds_of(const array_handle* array);
 void rename(array_handle* array, std::string_view name);
-void detach(array_handle* array);
+void detach(array_handle* array, const stream* order);
+void follow_producer(array_handle* array, stream order);
+void use_plain_memory(array_handle* array);
 void resize(array_handle* array, index_t length);
 }  // namespace detail
 
@@ -79,6 +81,20 @@ public:
   /// Labels the array in errors.
   logical_data named(std::string_view name) const {  // NOLINT(modernize-use-nodiscard)
     detail::rename(array_.get(), name);
+    return *this;
+  }
+
+  /// The caller's stream has been given work that writes all of this adopted memory. Later tasks
+  /// wait for that work, and other copies are stale. It does not block.
+  logical_data after(stream producer) const {  // NOLINT(modernize-use-nodiscard)
+    detail::follow_producer(array_.get(), producer);
+    return *this;
+  }
+
+  /// Gives each copy on a device a cudaMalloc allocation of its own, as CUDA-aware MPI and IPC
+  /// need. Throws usage_error once the array has been used.
+  logical_data in_plain_memory() const {  // NOLINT(modernize-use-nodiscard)
+    detail::use_plain_memory(array_.get());
     return *this;
   }
 
@@ -150,7 +166,10 @@ public:
   /// Makes adopted memory current and gives it back; using the array afterwards is a usage_error.
   /// It waits, except inside a body. If some cells are spoiled it gives back the others, then
   /// throws task_error.
-  void detach() const { detail::detach(array_.get()); }
+  void detach() const { detail::detach(array_.get(), nullptr); }
+  /// For device or managed memory it waits only until that work has been enqueued, and the memory
+  /// is current for what the stream is given next.
+  void detach(stream consumer) const { detail::detach(array_.get(), &consumer); }
 
 private:
   [[nodiscard]] const std::shared_ptr<detail::array_handle>& writable() const {

@@ -15,8 +15,10 @@
 #include <placid/guard.hpp>
 #include <placid/logical_data.hpp>
 #include <placid/machine.hpp>
-#include <placid/placement.hpp>
+#include <placid/mdspan.hpp>
+#include <placid/pointer.hpp>
 #include <placid/recording.hpp>
+#include <placid/runtime_options.hpp>
 #include <placid/statistics.hpp>
 #include <span>
 #include <string>
@@ -29,6 +31,7 @@ namespace placid {
 
 namespace detail {
 class engine;
+struct untyped_runtime;
 
 template <class... I>
 concept extent_list = sizeof...(I) <= max_rank && (std::is_integral_v<I> && ...);
@@ -36,21 +39,14 @@ concept extent_list = sizeof...(I) <= max_rank && (std::is_integral_v<I> && ...)
 template <class Layout>
 concept dense_layout =
     std::is_same_v<Layout, row_major_t> || std::is_same_v<Layout, column_major_t>;
-}  // namespace detail
 
-struct runtime_options {
-  /// The most host tasks that run at once. 0 means as many as oneTBB would use.
-  int host_threads = 0;
-  /// Submission waits while this many tasks and copies are unfinished.
-  std::size_t backlog = 8192;
-  /// Whether repeating tasks are issued as graphs. PLACID_REPLAY=off stops that too.
-  bool automatic_replay = true;
-  /// Chooses for device_auto(). Null means earliest_finish.
-  std::shared_ptr<placement_policy> placement{};
-  /// With several tasks for each device placed on a guess, submission waits at most this long for
-  /// them to be timed. 0 means never.
-  double learning_seconds = 0.2;
+/// It may be the host's or a device's, so it need not be a range.
+template <class Owner>
+concept buffer_like = !std::ranges::range<Owner> && requires(Owner& owner) {
+  owner.size();
+  *owner.data();
 };
+}  // namespace detail
 
 /// A program gives the result it would give if its tasks ran one at a time, in the order
 /// submitted. Any thread may call any member. A usage_error means that nothing has changed.
@@ -96,16 +92,60 @@ public:
     return logical_data<T, sizeof...(I)>(make_array(describe_array<T>(layout, extents...)));
   }
 
+  /// With these indices, which need not start at zero.
+  template <class T, detail::dense_layout Layout, int N>
+  [[nodiscard]] logical_data<T, N> create(Layout layout, const box<N>& bounds) {
+    return logical_data<T, N>(make_array(describe_array<T>(layout, bounds)));
+  }
+
+  template <class T, int N>
+  [[nodiscard]] logical_data<T, N> create(const box<N>& bounds) {
+    return create<T>(row_major, bounds);
+  }
+
   /// Uses the caller's memory, host or device, as one copy. Work that the caller enqueued on it
-  /// must have finished. It is current again after detach(), or after the last handle or the
-  /// runtime is destroyed.
+  /// must have finished, or be named with logical_data::after. It is current again after detach(),
+  /// or after the last handle or the runtime is destroyed.
   template <class T, class Layout, class... I>
     requires(!std::is_integral_v<Layout> && detail::extent_list<I...>)
   [[nodiscard]] logical_data<T, sizeof...(I)> adopt(T* memory, Layout layout, I... extents) {
-    detail::array_description array = describe_array<T>(layout, extents...);
-    array.adopted = true;
-    array.memory = memory;
-    return logical_data<T, sizeof...(I)>(make_array(array));
+    return adopt_as<sizeof...(I)>(memory, describe_array<T>(layout, extents...));
+  }
+
+  /// `memory` is the cell at the box's lower bounds.
+  template <class T, class Layout, int N>
+  [[nodiscard]] logical_data<T, N> adopt(T* memory, Layout layout, const box<N>& bounds) {
+    return adopt_as<N>(memory, describe_array<T>(layout, bounds));
+  }
+
+  template <class T, int N>
+  [[nodiscard]] logical_data<T, N> adopt(T* memory, const box<N>& bounds) {
+    return adopt(memory, row_major, bounds);
+  }
+
+  /// With the view's own indices and strides.
+  template <class T, int N>
+  [[nodiscard]] logical_data<T, N> adopt(const view<T, N>& cells) {
+    strided<N> layout;
+    for (int d = 0; d < N; ++d) layout.strides[d] = cells.stride(d);
+    return adopt(cells.data(), layout, cells.bounds());
+  }
+
+  template <detail::strided_span Span>
+  [[nodiscard]] auto adopt(const Span& cells) {
+    return adopt(to_view(cells));
+  }
+
+  /// A device_buffer, or anything else with data() and size().
+  template <detail::buffer_like Owner>
+    requires(!requires { Owner::rank; })
+  [[nodiscard]] auto adopt(Owner& elements) {
+    return adopt(elements.data(), row_major, elements.size());
+  }
+
+  template <class T, class... Shape>
+  [[nodiscard]] auto adopt(const pointer<T>& memory, const Shape&... shape) {
+    return adopt(memory.get(), shape...);
   }
 
   template <class T, class... I>
@@ -243,16 +283,39 @@ public:
     return repeat_while(flag, std::numeric_limits<index_t>::max(), tasks);
   }
 
+  /// Calls `tasks`. What this thread submits meanwhile runs as if launched on the stream: after
+  /// what that has now, and before what it gets next. It returns when all device work is enqueued,
+  /// so it waits for host tasks. A null stream is CUDA's default one.
+  ///
+  /// If the stream is being captured, the tasks join its graph instead, and their data is held for
+  /// that until release_captured(). Host tasks, waits and eviction are then a usage_error.
+  template <class Tasks>
+  void run_on(stream order, Tasks&& tasks) {
+    bracket(order, [&] { tasks(); });
+  }
+
+  /// Waits for the stream, which has had the last launch of any captured graph, and lets their data
+  /// go. The graphs must not be launched again.
+  void release_captured(stream last);
+
+  /// What the stream gets next follows everything submitted. It waits until that is enqueued.
+  void fence(stream order);
+
   /// Waits for everything submitted. Throws the earliest failure not yet reported.
   void wait();
 
   /// Waits for that region alone to be on the host. Throws task_error if it is spoiled.
   template <class T, int N>
   [[nodiscard]] guard<T, N> acquire(const data_access<T, N>& access) {
-    static_assert(!std::is_void_v<T>, "a token has no data to acquire");
-    std::array<std::byte, sizeof(view<T, N>)> packed{};
-    detail::hold_pointer held = hold(access, packed.data());
-    return {std::get<0>(detail::unpack_views<view<T, N>>(packed.data())), std::move(held)};
+    return make_guard(access, nullptr);
+  }
+
+  /// The region is ready for what the stream gets next, on its device unless the access names a
+  /// place. It waits only until the work before it is enqueued. Later tasks follow what the stream
+  /// has when the guard is released, so the stream must outlive it.
+  template <class T, int N>
+  [[nodiscard]] guard<T, N> acquire(const data_access<T, N>& access, stream order) {
+    return make_guard(access, &order);
   }
 
   template <class T>
@@ -264,20 +327,43 @@ public:
 
 private:
   friend class data_place;
+  friend struct detail::untyped_runtime;
+
+  template <class T, int N>
+  guard<T, N> make_guard(const data_access<T, N>& access, const stream* order) {
+    static_assert(!std::is_void_v<T>, "a token has no data to acquire");
+    std::array<std::byte, sizeof(view<T, N>)> packed{};
+    detail::hold_pointer held = hold(access, packed.data(), order);
+    return {std::get<0>(detail::unpack_views<view<T, N>>(packed.data())), std::move(held)};
+  }
+
+  template <int N, class T>
+  logical_data<T, N> adopt_as(T* memory, detail::array_description array) {
+    array.adopted = true;
+    array.memory = memory;
+    return logical_data<T, N>(make_array(array));
+  }
 
   template <class T, class Layout, class... I>
+    requires detail::extent_list<I...>
   static detail::array_description describe_array(const Layout& layout, I... extents) {
-    static_assert(alignof(T) <= detail::block_alignment);
-    constexpr int rank = sizeof...(I);
-    detail::array_description array{.element_bytes = sizeof(T), .rank = rank};
+    box<sizeof...(I)> bounds;
     [[maybe_unused]] int next = 0;
-    ((array.extents[next++] = static_cast<index_t>(extents)), ...);
+    ((bounds.hi[next++] = static_cast<index_t>(extents)), ...);
+    return describe_array<T>(layout, bounds);
+  }
+
+  template <class T, class Layout, int N>
+  static detail::array_description describe_array(const Layout& layout, const box<N>& bounds) {
+    static_assert(alignof(T) <= detail::block_alignment);
+    detail::array_description array{
+        .element_bytes = sizeof(T), .rank = N, .bounds = detail::to_region(bounds)};
     if constexpr (std::is_same_v<Layout, column_major_t>) {
       array.layout = detail::layout_kind::column_major;
     } else if constexpr (!std::is_same_v<Layout, row_major_t>) {
-      static_assert(std::is_same_v<Layout, strided<rank>>, "give one stride for each extent");
+      static_assert(std::is_same_v<Layout, strided<N>>, "give one stride for each extent");
       array.layout = detail::layout_kind::strided;
-      for (int d = 0; d < rank; ++d) array.strides[d] = layout.strides[d];
+      for (int d = 0; d < N; ++d) array.strides[d] = layout.strides[d];
     }
     return array;
   }
@@ -326,7 +412,9 @@ private:
   void submit_copy(const detail::access_data& from, const detail::access_data& to);
   std::shared_ptr<const detail::script> write_script(const std::function<void()>& tasks);
   index_t repeat(const detail::loop_flag& flag, index_t most, const std::function<void()>& tasks);
-  detail::hold_pointer hold(const detail::access_data& access, std::byte* packed_view);
+  detail::hold_pointer hold(const detail::access_data& access, std::byte* packed_view,
+                            const stream* order);
+  void bracket(stream order, const std::function<void()>& tasks);
   void read_value(const detail::access_data& scalar, std::span<std::byte> value);
 
   std::shared_ptr<detail::engine> core_;

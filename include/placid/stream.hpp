@@ -24,7 +24,7 @@ public:
   /// No stream.
   stream() = default;
 
-  /// Borrows a cudaStream_t, for data_place::allocate and deallocate.
+  /// Borrows a cudaStream_t.
   stream(CUstream_st* handle) : handle_(handle) {}
 
   /// Throws usage_error on a simulated device, which would drop CUDA work unrun.
@@ -64,6 +64,7 @@ private:
 
   CUstream_st* handle_ = nullptr;
   detail::lane* lane_ = nullptr;
+  bool is_simulated_ = false;  // of one without a lane
 };
 
 }  // namespace placid

@@ -21,6 +21,12 @@ public:
 
   view() = default;
 
+  /// Of any memory. `first` is the cell at the box's lower bounds.
+  PLACID_FUNCTION view(T* first, const box<N>& cells, const detail::point<N>& strides)
+      : data_(first), bounds_(cells), stride_(strides) {
+    for (int d = 0; d < N; ++d) origin_ -= cells.lo[d] * strides[d];
+  }
+
   template <class U>
     requires std::is_same_v<const U, T>
   PLACID_FUNCTION view(const view<U, N>& other)

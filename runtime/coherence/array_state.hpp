@@ -52,6 +52,10 @@ struct array_state {
     return is_temporary ? 0 : reinterpret_cast<std::uintptr_t>(this);
   }
   [[nodiscard]] int slowest() const { return shape.order.front(); }
+  /// Whether it was adopted from memory that a graph can copy.
+  [[nodiscard]] bool has_home() const {
+    return adopted != nullptr && adopted->kind != memory_kind::pageable;
+  }
   /// A copy's box, without its margin.
   [[nodiscard]] region cells_in(const instance& copy) const {
     return intersection(copy.memory.box, shape.bounds);
@@ -65,6 +69,7 @@ struct array_state {
   std::vector<std::unique_ptr<instance>> copies;
   instance* adopted = nullptr;
   bool has_grown = false;
+  bool is_plain = false;      // see logical_data::in_plain_memory
   bool is_temporary = false;  // it lasts for one call
   /// The composite that it was last admitted at, and the pages' owners there.
   data_place composite;

@@ -43,6 +43,10 @@ struct instance {
   std::map<std::size_t, holding*> parts{};
   op_ref last_move{};  // of managed pages
 
+  bool is_pooled = true;  // and not from an extension, an allocator or a plain allocation
+  /// The first of the caller's captures that uses it, or 0.
+  std::uint64_t captured_in = 0;
+
   bool has_margin = false;
   /// A composite whose array has been resized has the wrong owners, and is now only a source.
   bool is_outdated = false;
@@ -60,7 +64,7 @@ struct instance {
   [[nodiscard]] bool is_ghost() const { return (wraps[0] | wraps[1] | wraps[2] | wraps[3]) != 0; }
   [[nodiscard]] bool is_adopted() const { return !is_compact() && !pages && !is_ghost(); }
   /// Whether someone else allocated it, so that other GPUs cannot address it.
-  [[nodiscard]] bool is_foreign() const { return is_adopted() || space.is_extension(); }
+  [[nodiscard]] bool is_foreign() const { return is_adopted() || !is_pooled; }
 
   /// The account that its traffic counts under, for which the host's two are one.
   [[nodiscard]] std::size_t tally() const { return space.is_extension() ? account : place.index(); }

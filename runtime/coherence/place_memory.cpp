@@ -8,6 +8,7 @@
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
 #include "driver/scopes.hpp"
+#include "places/raw_memory.hpp"
 
 namespace placid::detail {
 
@@ -49,10 +50,16 @@ place_memory::place_memory(const topology& machine, task_graph& graph, std::size
       kind_(kind),
       extension_(std::move(extension)),
       pool_(machine, place, kind),
-      ceiling_(extension_.is_extension() ? no_budget : first_ceiling(machine, place, kind)) {}
+      ceiling_(extension_.is_extension() ? no_budget : first_ceiling(machine, place, kind)) {
+  if (!extension_.is_extension()) return;
+  source_ = {extension_, [this](std::size_t bytes) { return extension_.allocate(bytes); },
+             [this](void* memory, std::size_t bytes) { extension_.deallocate(memory, bytes); }};
+}
 
 place_memory::~place_memory() {
+  for (retired& entry : kept_) end_retired(entry);
   for (retired& entry : retired_) end_retired(entry);
+  free_idle_plain();
 }
 
 void place_memory::recount(std::size_t before, std::size_t after) {
@@ -74,6 +81,7 @@ std::size_t place_memory::excess(std::size_t added) const {
 void place_memory::shed(std::size_t added) {
   if (kind_ != memory_kind::managed)
     pool_.trim(pool_.idle() - std::min(pool_.idle(), excess(added)));
+  if (excess(added) > 0) free_idle_plain();
 }
 
 /// Before taking more from the driver.
@@ -95,37 +103,68 @@ auto place_memory::from_driver(std::size_t bytes, Action action) {
   try {
     return action();
   } catch (const out_of_memory& problem) {
+    free_idle_plain();
     throw refusal(problem.what(), account_, bytes);
   }
 }
 
-block place_memory::take_from_extension(std::size_t bytes) {
-  const std::string failure =
-      concat(extension_.to_string(), " could not allocate ", size_text(bytes));
+block place_memory::take_outside(std::size_t bytes) {
+  const auto failure = [&] {
+    return concat(extension_.is_extension() ? "" : "the allocator of ", source_.place.to_string(),
+                  " could not allocate ", size_text(bytes));
+  };
   void* address = nullptr;
   try {
-    address = extension_.allocate(bytes);
+    address = source_.allocate(bytes);
   } catch (const device_error&) {
     throw;
   } catch (const std::exception& problem) {
-    throw out_of_memory(concat(failure, ": ", problem.what()));
+    throw out_of_memory(concat(failure(), ": ", problem.what()));
   }
-  if (address == nullptr) throw out_of_memory(failure);
+  if (address == nullptr) throw out_of_memory(failure());
   held_ += bytes;
-  return {static_cast<std::byte*>(address), bytes};
+  return {static_cast<std::byte*>(address), bytes, nullptr, block_origin::outside};
+}
+
+block place_memory::take_plain(std::size_t bytes) {
+  if (!retired_.empty()) graph_.poll_lanes();
+  reclaim_some(search_limit);
+  const auto idle = idle_plain_.lower_bound(bytes);
+  if (idle != idle_plain_.end() && idle->first / 2 <= bytes)
+    return std::move(idle_plain_.extract(idle).mapped());
+  void* address = from_driver(bytes, [&] { return allocate_raw(machine_, place_, bytes, {}); });
+  held_ += bytes;
+  return {static_cast<std::byte*>(address), bytes, nullptr, block_origin::plain};
+}
+
+void place_memory::free_idle_plain() {
+  for (const auto& [bytes, idle] : std::exchange(idle_plain_, {})) {
+    held_ -= bytes;
+    try {
+      deallocate_raw(machine_, place_, idle.data, {});
+    } catch (const error&) {
+      // Only a faulted device refuses, and that is reported by every wait.
+    }
+  }
 }
 
 void place_memory::give_back(block freed) {
-  if (freed.own || extension_.is_extension()) held_ -= freed.size;
-  if (!extension_.is_extension()) return pool_.give_back(std::move(freed));
+  if (freed.origin == block_origin::plain) return void(idle_plain_.emplace(freed.size, freed));
+  if (freed.own || freed.origin == block_origin::outside) held_ -= freed.size;
+  if (freed.origin == block_origin::pool) return pool_.give_back(std::move(freed));
   try {
-    extension_.deallocate(freed.data, freed.size);
-  } catch (const error&) {
-    // Only a faulted device refuses, and that is reported by every wait.
+    source_.deallocate(freed.data, freed.size);
+  } catch (const std::exception&) {
+    // The memory is no longer the runtime's either way.
   }
 }
 
+void place_memory::release_kept() {
+  for (retired& entry : std::exchange(kept_, {})) add_retired(std::move(entry));
+}
+
 void place_memory::add_retired(retired entry) {
+  if (graph_.mode() == planning::capture) return kept_.push_back(std::move(entry));
   if (entry.held.users.empty()) return end_retired(entry);
   retired_bytes_ += entry.bytes;
   retired_.push_back(std::move(entry));
@@ -156,6 +195,7 @@ void place_memory::reclaim_some(std::size_t most) {
 }
 
 place_memory::lease place_memory::take_retired(const block_need& need, std::size_t least_choices) {
+  if (graph_.mode() == planning::capture) return {};  // a graph cannot wait for their users
   const auto age = [](const retired& entry) { return entry.held.users.back().serial; };
   const auto end = retired_.begin() + std::min<std::ptrdiff_t>(search_limit, std::ssize(retired_));
   auto oldest = end;
@@ -201,13 +241,18 @@ place_memory::lease place_memory::find_block(const block_need& need) {
   return found;
 }
 
-place_memory::lease place_memory::allocate(std::size_t bytes, bool is_resizable) {
+place_memory::lease place_memory::allocate(std::size_t bytes, bool is_resizable, bool is_plain) {
   bytes = counted(bytes);
   require_room(bytes);
   const bool is_short = budget_ != no_budget || refused_at_ || held() > limit() / 2;
-  lease found = extension_.is_extension()
-                    ? lease{from_driver(bytes, [&] { return take_from_extension(bytes); }), {}}
-                    : find_block({bytes, is_resizable, is_short});
+  lease found;
+  if (is_plain && place_.is_device() && !extension_.is_extension()) {
+    found.bytes = take_plain(bytes);
+  } else if (is_outside()) {
+    found.bytes = from_driver(bytes, [&] { return take_outside(bytes); });
+  } else {
+    found = find_block({bytes, is_resizable, is_short});
+  }
   recount(0, bytes);
   return found;
 }
@@ -324,7 +369,7 @@ void place_memory::lower_ceiling() {
 void place_memory::review_ceiling() {
   if (!refused_at_) return;
   std::size_t available = 0;
-  if (place_.is_device() && !extension_.is_extension()) {
+  if (place_.is_device() && !is_outside()) {
     const std::optional<std::size_t> unused = free_on_gpu();
     if (!unused) return;
     available = *unused + held() - visiting_;  // they may not have arrived
@@ -350,6 +395,7 @@ void place_memory::trim(bool may_block) {
   for (retired& entry : retired_) entry.is_owed = true;
   owed_ = retired_.size();
   if (may_block || kind_ != memory_kind::managed) pool_.trim(0);
+  if (may_block) free_idle_plain();
 }
 
 void place_memory::order_after_retired() {

@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <deque>
+#include <map>
 #include <memory>
 #include <placid/budget.hpp>
+#include <placid/runtime_options.hpp>
 #include <vector>
 
 #include "coherence/shortage.hpp"
@@ -39,6 +41,10 @@ public:
   /// Everything has finished.
   ~place_memory();
 
+  /// The same, before anything is allocated.
+  void use(const place_allocator& source) { source_ = source; }
+  [[nodiscard]] bool is_outside() const { return static_cast<bool>(source_.allocate); }
+
   [[nodiscard]] std::size_t account() const { return account_; }
   [[nodiscard]] place_id place() const { return place_; }
   [[nodiscard]] memory_kind kind() const { return kind_; }
@@ -47,7 +53,7 @@ public:
 
   // Blocks. They count as the bytes asked for, rounded to block_alignment.
 
-  lease allocate(std::size_t bytes, bool is_resizable);
+  lease allocate(std::size_t bytes, bool is_resizable, bool is_plain);
   void release(lease freed, std::size_t bytes);
   /// Whether grow() can make the block this long.
   [[nodiscard]] static bool can_grow(const block& held, std::size_t bytes);
@@ -89,6 +95,8 @@ public:
   [[nodiscard]] bool owes_memory() const {
     return owed_ > 0 || (!retired_.empty() && excess(0) > 0);
   }
+  /// What was freed while a capture was planned: its graph will not run again.
+  void release_kept();
   /// Orders the graph's current operation after every user of freed memory.
   void order_after_retired();
 
@@ -110,7 +118,9 @@ private:
 
   template <class Action>
   auto from_driver(std::size_t bytes, Action action);
-  block take_from_extension(std::size_t bytes);
+  block take_outside(std::size_t bytes);
+  block take_plain(std::size_t bytes);
+  void free_idle_plain();
   lease find_block(const block_need& need);
   block take_idle(const block_need& need);
   lease take_retired(const block_need& need, std::size_t least_choices);
@@ -133,7 +143,11 @@ private:
   place_id place_;
   memory_kind kind_;
   data_place extension_;
+  place_allocator source_;
   block_pool pool_;
+  /// Freeing these waits for every kernel, so they are kept until memory is short.
+  std::multimap<std::size_t, block> idle_plain_;
+  std::vector<retired> kept_;
   std::deque<retired> retired_;
   std::size_t retired_bytes_ = 0;
   std::size_t owed_ = 0;  // retired entries that a trim is waiting for

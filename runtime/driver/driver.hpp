@@ -29,6 +29,8 @@ using pages_handle = unsigned long long;
 /// Pages are at a GPU's ordinal, or here.
 inline constexpr int host_location = -1;
 
+inline constexpr int capture_relaxed = 2;
+
 /// The longest pattern that driver::fill takes.
 inline constexpr std::size_t max_fill_pattern = 256;
 
@@ -37,6 +39,21 @@ enum class memory_kind : std::uint8_t { pageable, pinned, managed, device };
 struct memory_info {
   memory_kind kind = memory_kind::pageable;
   int gpu = host_location;  // of device memory
+};
+
+/// What is behind one address.
+struct address_info {
+  memory_info backing;
+  context_handle context = 0;
+  // The same byte as each side sees it, or null if that side cannot.
+  const std::byte* for_host = nullptr;
+  const std::byte* for_device = nullptr;
+  int user = host_location;  // for host memory that the CPU cannot touch: a GPU that can
+};
+
+struct stream_info {
+  int gpu = host_location;  // that, for a default stream on a thread with no context
+  bool is_capturing = false;
 };
 
 struct gpu_info {
@@ -142,12 +159,18 @@ public:
                           std::byte** address) = 0;
   virtual result deallocate(memory_kind kind, std::byte* address, stream_handle order) = 0;
   virtual result free_memory(std::size_t* bytes) = 0;
-  /// Host memory is pinned only if one copy can cover all of it, at this same address.
+  virtual result look_up(const std::byte* address, address_info* found) = 0;
+  /// How copies must treat it. Host memory is pinned only if one copy can cover all of it, at this
+  /// same address, and it counts as a GPU's if the CPU cannot touch it.
   virtual result inspect(const std::byte* address, std::size_t bytes, memory_info* found) = 0;
 
   // Streams and events. Creation and destruction are in context.
   virtual result create_stream(bool urgent, stream_handle* order) = 0;
   virtual result destroy_stream(stream_handle order) = 0;
+  /// In context: what a caller means by a null stream. The library's own work never goes there.
+  virtual stream_handle default_stream() = 0;
+  /// For a caller's stream, which may be null.
+  virtual result look_up(stream_handle order, stream_info* found) = 0;
   virtual result create_event(event_handle* event) = 0;
   /// An event for elapsed(), which costs more to record.
   virtual result create_timer(event_handle* event) = 0;
@@ -164,6 +187,9 @@ public:
                       std::size_t bytes) = 0;
   virtual result copy_between(stream_handle order, std::byte* to, int to_gpu, const std::byte* from,
                               int from_gpu, std::size_t bytes) = 0;
+  /// The exception: either operand may be pageable, and it returns when the bytes have arrived.
+  virtual result copy_and_wait(stream_handle order, std::byte* to, const std::byte* from,
+                               std::size_t bytes) = 0;
   /// One axis, with strides below 2 GiB and no unmapped gap, on a copy engine.
   virtual result copy_rows(stream_handle order, const copy_shape& shape) = 0;
   /// Any shape, by a kernel.
@@ -177,6 +203,8 @@ public:
                           int location) = 0;
 
   virtual graph_driver& graphs() = 0;
+  /// Swaps the thread's CUstreamCaptureMode. No method here upsets a capture in any mode.
+  virtual void exchange_capture_mode(int* /*mode*/) {}
 
   /// Tells the simulated driver which bytes the CPU is using, until the ticket is handed back.
   virtual std::uint64_t begin_host_access(std::span<const footprint> /*bytes*/) { return 0; }

@@ -72,11 +72,9 @@ public:
   /// Launches that are under way go on.
   virtual result destroy(executable_handle executable) = 0;
 
-  // Capture, which holds up no other thread's calls. Simulated streams take no work to capture.
-  virtual result begin_capture(stream_handle /*order*/) { return result::not_supported; }
-  virtual result end_capture(stream_handle /*order*/, graph_handle* /*graph*/) {
-    return result::not_supported;
-  }
+  // Capture, which holds up no other thread's calls.
+  virtual result begin_capture(stream_handle order) = 0;
+  virtual result end_capture(stream_handle order, graph_handle* graph) = 0;
   /// Whether it can be a child, in a loop too: it has only kernels, copies and fills.
   virtual bool can_nest(graph_handle /*graph*/) { return false; }
   virtual result find_round_test(void** /*function*/) { return result::not_supported; }

@@ -17,6 +17,7 @@ enum class [[nodiscard]] result : int {
   not_ready = 600,
   illegal_address = 700,
   not_supported = 801,
+  capture_unjoined = 904,
   unknown = 999,
 };
 

@@ -42,6 +42,21 @@ private:
   result code_;
 };
 
+/// Lets this thread allocate and wait while streams are being captured.
+class relaxed_capture_scope {
+public:
+  explicit relaxed_capture_scope(driver& owner) : driver_(owner) {
+    owner.exchange_capture_mode(&mode_);
+  }
+  relaxed_capture_scope(const relaxed_capture_scope&) = delete;
+  relaxed_capture_scope& operator=(const relaxed_capture_scope&) = delete;
+  ~relaxed_capture_scope() { driver_.exchange_capture_mode(&mode_); }
+
+private:
+  driver& driver_;
+  int mode_ = capture_relaxed;
+};
+
 /// Declares bytes that the CPU is using. It does nothing for no bytes.
 class host_access_scope {
 public:

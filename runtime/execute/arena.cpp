@@ -11,7 +11,10 @@ namespace placid::detail {
 
 namespace {
 
-int default_threads() {
+int threads_for(int wanted, const tbb::task_arena* borrowed) {
+  if (borrowed != nullptr)
+    return wanted > 0 ? std::min(wanted, borrowed->max_concurrency()) : borrowed->max_concurrency();
+  if (wanted > 0) return wanted;
   const std::size_t allowed =
       tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
   return static_cast<int>(std::min<std::size_t>(allowed, tbb::this_task_arena::max_concurrency()));
@@ -25,15 +28,19 @@ void call_isolated(arena::entry function, void* context) {
 }  // namespace
 
 struct arena::state {
-  tbb::task_arena slots;
+  state(int threads, tbb::task_arena* borrowed)
+      : own(threads, 1), slots(borrowed != nullptr ? *borrowed : own) {}
+
+  tbb::task_arena own;
+  tbb::task_arena& slots;
   /// Isolated, so that cancelling the caller's own oneTBB work does not cancel ours.
   tbb::task_group_context context{tbb::task_group_context::isolated};
   tbb::task_group enqueued{context};
 };
 
-arena::arena(int threads)
-    : threads_(threads > 0 ? threads : default_threads()),
-      state_(new state{tbb::task_arena(threads_, 1)}) {
+arena::arena(int threads, void* borrowed)
+    : threads_(threads_for(threads, static_cast<tbb::task_arena*>(borrowed))),
+      state_(std::make_unique<state>(threads_, static_cast<tbb::task_arena*>(borrowed))) {
   state_->slots.initialize();
 }
 

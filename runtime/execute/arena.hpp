@@ -12,7 +12,8 @@ public:
   using entry = void (*)(void* context);
 
   /// 0 means as many threads as oneTBB would use here. One slot is kept for join().
-  explicit arena(int threads);
+  /// `borrowed` is the caller's tbb::task_arena, or null.
+  arena(int threads, void* borrowed);
   arena(const arena&) = delete;
   arena& operator=(const arena&) = delete;
   ~arena();

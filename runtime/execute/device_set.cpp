@@ -1,6 +1,7 @@
 // Opens and releases devices.
 #include "execute/device_set.hpp"
 
+#include <algorithm>
 #include <placid/extension.hpp>
 
 #include "places/stream_internals.hpp"
@@ -25,10 +26,43 @@ lane* device_set::borrow(const exec_place& place) {
   for (const auto& each : all_borrowed_) {
     if (each->order.handle() == order) return &each->order;
   }
-  const std::size_t id = devices_.size() * device_lanes::lane_count + all_borrowed_.size();
-  all_borrowed_.emplace_back(new borrowed_lane{{machine_, failures_, place, id, order}, borrowed_});
-  borrowed_.store(all_borrowed_.back().get(), std::memory_order_release);
-  return &all_borrowed_.back()->order;
+  return &add(new borrowed_lane{{machine_, failures_, place, next_id(), order}, borrowed_});
+}
+
+std::size_t device_set::next_id() const {
+  return devices_.size() * device_lanes::lane_count + all_borrowed_.size();
+}
+
+lane& device_set::add(borrowed_lane* made) {
+  all_borrowed_.emplace_back(made);
+  borrowed_.store(made, std::memory_order_release);
+  return made->order;
+}
+
+lane& device_set::add_own(place_id device) {
+  const context_scope scope(*machine_.gpu_driver(), machine_.location_of(device));
+  scope.check();
+  return add(new borrowed_lane{{machine_, failures_, device, next_id(), false}, borrowed_});
+}
+
+lane& device_set::bridge(const caller_stream& order) {
+  constexpr std::size_t most_bridges = 16;
+  auto& bridges = devices_[order.device.ordinal()].bridges;
+  auto found = std::ranges::find(bridges, order.given, &std::pair<stream_handle, lane*>::first);
+  if (found == bridges.end()) {
+    found = bridges.size() < most_bridges
+                ? bridges.emplace(bridges.end(), nullptr, &add_own(order.device))
+                : bridges.begin();
+  }
+  found->first = order.given;
+  std::rotate(found, found + 1, bridges.end());
+  return *bridges.back().second;
+}
+
+lane& device_set::branch(place_id device, std::size_t which) {
+  std::vector<lane*>& branches = devices_[device.ordinal()].branches;
+  while (branches.size() <= which) branches.emplace_back(&add_own(device))->make_branch();
+  return *branches[which];
 }
 
 void device_set::release() {

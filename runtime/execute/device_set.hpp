@@ -27,6 +27,12 @@ public:
 
   /// Under that lock too: the lane on an extension's own stream, or null if it has none.
   lane* borrow(const exec_place& place);
+  /// The lane on which operations meet a caller's stream, on an open device. Each stream has its
+  /// own while there are few, so that a slow one holds up no other. Nothing is assumed from its
+  /// handle.
+  lane& bridge(const caller_stream& order);
+  /// For a caller's capture.
+  lane& branch(place_id device, std::size_t which);
 
   // For an open device, from any thread.
   device_lanes& lanes(place_id device) { return *devices_[device.ordinal()].lanes; }
@@ -53,6 +59,8 @@ private:
     std::optional<retained_context> context;
     std::unique_ptr<status_words> statuses;
     std::unique_ptr<device_lanes> lanes;
+    std::vector<std::pair<stream_handle, lane*>> bridges;  // the last used last
+    std::vector<lane*> branches;
   };
 
   struct borrowed_lane {
@@ -64,6 +72,9 @@ private:
     return devices_[ordinal].open.load(std::memory_order_acquire);
   }
   void open_device(place_id place);
+  [[nodiscard]] std::size_t next_id() const;
+  lane& add(borrowed_lane* made);
+  lane& add_own(place_id device);
 
   const topology& machine_;
   failure_log& failures_;

@@ -47,10 +47,10 @@ private:
   std::priority_queue<ready_operation> several_;
 };
 
-executor::executor(const topology& machine, int host_threads, bool replays)
+executor::executor(const topology& machine, const runtime_options& options, bool replays)
     : machine_(machine),
       devices_(machine, failures_),
-      arena_(host_threads),
+      arena_(options.host_threads, options.arena.address()),
       pool_(arena_, &run_on_host),
       performer_(machine, failures_, devices_, pool_),
       replayer_(machine, failures_, devices_, replays),
@@ -76,7 +76,7 @@ void executor::advance(operation& op, operation** keep) {
       }
     }
   }
-  if (on_device || (machine_.skips_bodies() && op.kind != operation_kind::signal)) {
+  if (machine_.skips_bodies() ? op.kind != operation_kind::signal : on_device) {
     issue_batch::add(op);
   } else if (op.kind == operation_kind::status) {
     performer_.check_status(op);
@@ -93,7 +93,7 @@ void executor::advance(operation& op, operation** keep) {
 }
 
 void executor::deliver(operation& signal) {
-  waiter* listener = signal.payload_as<waiter*>();
+  waiter* listener = waiter::take_from(signal);
   auto spoiled_by = failures_.inherit(signal) ? failures_.find(signal.serial) : nullptr;
   if (listener != nullptr && !machine_.skips_bodies()) listener->copy_wanted();
   resolve(signal, nullptr);
@@ -136,6 +136,7 @@ void executor::issue(operation& op) {
     return resolve(op, nullptr);
   }
   op.issued = replayer_.wants(op) ? hold(op) : enqueue(op);
+  if (op.kind == operation_kind::signal) return deliver(op);
   if (op.status == nullptr) return resolve(op, nullptr);
   op.kind = operation_kind::status;
   op.edges.assign(1, {.after = op.issued});
@@ -158,10 +159,20 @@ operation* executor::run_on_host(operation& op) {
   const clock::time_point start = self.times(op) ? clock::now() : clock::time_point{};
   self.performer_.run_on_host(op);
   if (self.times(op)) self.stopwatch_.add({op, seconds_since(start)});
+  if (op.endings.load(std::memory_order_relaxed) != 0 && --op.endings != 0) return nullptr;
   operation* kept = nullptr;
   const issue_batch batch;
   self.resolve(op, &kept);
   return kept;
+}
+
+void executor::end_outside(operation& op) {
+  ++ending_outside_;
+  if (--op.endings == 0) {
+    const issue_batch batch;
+    resolve(op, nullptr);
+  }
+  --ending_outside_;
 }
 
 bool executor::poll(operation** keep) {
@@ -187,7 +198,8 @@ void executor::poll_lanes(bool to_the_end) {
   devices_.for_each_lane([=](lane& each) { to_the_end ? each.poll_all() : each.poll(); });
 }
 
-std::shared_ptr<const failure> executor::await(waiter& signal, bool helps) {
+std::shared_ptr<const failure> executor::await(waiter& signal, bool helps,
+                                               const std::function<void()>* meanwhile) {
   // Polling here spares a wake-up. Device work is worth that for longer: the thread has nothing to
   // yield its core to, and CUDA's own waits spin without limit.
   constexpr backoff::duration host_patience(200);
@@ -196,8 +208,11 @@ std::shared_ptr<const failure> executor::await(waiter& signal, bool helps) {
   if (done()) return signal.block();
   std::optional<host_pool::lent_core> lent;
   if (!helps) lent.emplace(pool_);
+  constexpr std::chrono::milliseconds between_calls(25);
+  const clock::time_point start = clock::now();
   watcher_.add_pollers(1);
   for (backoff pace(device_patience); !done();) {
+    if (meanwhile != nullptr && clock::now() - start > between_calls) break;
     if (poll_and_help(done, helps)) {
       pace.reset();
     } else if (pace.waited() < (watcher_.is_watching() ? device_patience : host_patience)) {
@@ -208,15 +223,16 @@ std::shared_ptr<const failure> executor::await(waiter& signal, bool helps) {
     }
   }
   watcher_.add_pollers(-1);
+  while (meanwhile != nullptr && !signal.block_for(between_calls)) (*meanwhile)();
   return signal.block();
 }
 
-void executor::make_progress() {
+void executor::make_progress(bool helps) {
   constexpr std::chrono::microseconds moment(100);
   replayer_.keep_busy();
   if (failures_.faulted()) devices_.for_each_lane([](lane& each) { each.drain(); });
   const clock::time_point end = clock::now() + moment;
-  if (pool_.help([end] { return clock::now() >= end; })) return;
+  if (helps && pool_.help([end] { return clock::now() >= end; })) return;
   const host_pool::lent_core lent(pool_);
   std::this_thread::sleep_for(moment);
 }
@@ -228,6 +244,7 @@ void executor::sleep(double seconds) {
 }
 
 void executor::stop() {
+  for (backoff pace; ending_outside_ > 0;) pace.pause();
   watcher_.stop();
   pool_.stop();
   replayer_.stop();

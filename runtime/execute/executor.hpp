@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <placid/runtime_options.hpp>
 
 #include "execute/arena.hpp"
 #include "execute/completion_watcher.hpp"
@@ -19,7 +20,7 @@ namespace placid::detail {
 /// takes the engine's lock, and none of it may be called with that lock held, but for poll_lanes().
 class executor {
 public:
-  executor(const topology& machine, int host_threads, bool replays);
+  executor(const topology& machine, const runtime_options& options, bool replays);
   executor(const executor&) = delete;
   executor& operator=(const executor&) = delete;
 
@@ -33,11 +34,16 @@ public:
   /// Starts a list of operations whose predecessors are all resolved.
   void start(operation* first);
 
+  /// A task's completion has been used.
+  void end_outside(operation& op);
+
   /// Blocks until the waiter is signalled, and returns what spoiled its inputs. A caller that is
-  /// waiting for everything anyway `helps` by running host tasks.
-  std::shared_ptr<const failure> await(waiter& signal, bool helps);
+  /// waiting for everything anyway `helps` by running host tasks. It calls `meanwhile`, if there is
+  /// one, every so often, and passes on what that throws.
+  std::shared_ptr<const failure> await(waiter& signal, bool helps,
+                                       const std::function<void()>* meanwhile);
   /// Gives queued work a moment to advance.
-  void make_progress();
+  void make_progress(bool helps);
   /// The same, but this thread runs none of it, since a task could block.
   void sleep(double seconds);
   /// Learns how far every lane has come. It never blocks. Unless `to_the_end`, it records no event,
@@ -74,6 +80,7 @@ private:
   replayer replayer_;
   stopwatch stopwatch_;
   completion_watcher watcher_;
+  std::atomic<int> ending_outside_{0};  // threads, which the runtime must outlive
 };
 
 }  // namespace placid::detail

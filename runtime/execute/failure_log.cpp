@@ -133,6 +133,13 @@ void failure_log::report_next() {
   next->raise(others == 0 ? next->message : concat(next->message, " (", others, " more failed)"));
 }
 
+void failure_log::report(serial_number serial) {
+  std::unique_lock held(lock_);
+  const auto found = unreported_.extract(serial);
+  held.unlock();
+  if (found) found.mapped()->raise(found.mapped()->message);
+}
+
 void failure_log::set_fault(const std::string& reason) {
   const std::scoped_lock held(lock_);
   if (fault_.empty()) fault_ = reason;

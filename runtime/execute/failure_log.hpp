@@ -54,6 +54,8 @@ public:
 
   /// Throws the earliest failure that has not been thrown here, if there is one.
   void report_next();
+  /// Throws this operation's failure instead, unless it has been thrown.
+  void report(serial_number serial);
 
   /// From now on nothing runs and every wait throws. Only the first reason is kept.
   void set_fault(const std::string& reason);

@@ -97,6 +97,23 @@ void lane::wait_for_other(lane_point point) {
   }
 }
 
+void lane::order_across(const caller_stream& other, bool follows) {
+  const context_scope scope(driver_, gpu_);
+  scope.check();
+  const std::scoped_lock held(marking_);
+  if (failures_.faulted()) return;
+  if (spare_events_.empty()) {
+    event_handle made = nullptr;
+    driver_.check(driver_.create_event(&made), "create an event");
+    spare_events_.push_back(made);
+  }
+  // A wait keeps the record that it saw, so the event stays spare.
+  stream_handle theirs = other.handle(driver_);
+  const char* action = "order the runtime's work and the caller's stream";
+  driver_.check(driver_.record(spare_events_.back(), follows ? theirs : stream_), action);
+  driver_.check(driver_.wait(follows ? stream_ : theirs, spare_events_.back()), action);
+}
+
 void lane::expect(std::uint64_t sequence) {
   launch_held(sequence);
   const std::scoped_lock held(marking_);

@@ -10,7 +10,7 @@
 #include "driver/driver.hpp"
 #include "execute/failure_log.hpp"
 #include "execute/operation.hpp"
-#include "places/topology.hpp"
+#include "places/caller_stream.hpp"
 
 namespace placid::detail {
 
@@ -60,6 +60,16 @@ public:
   /// Returns the sequence number of the operation just enqueued.
   std::uint64_t count_issued(bool is_small);
 
+  // A bridge to callers' streams on its GPU. These two throw device_error.
+  /// What is issued next here follows what that stream has now.
+  void follow(const caller_stream& other) { order_across(other, true); }
+  /// What that stream gets next follows what has been issued here.
+  void lead(const caller_stream& other) { order_across(other, false); }
+
+  /// A branch of callers' captures. No operation is ever issued to it.
+  void make_branch() { is_branch_ = true; }
+  [[nodiscard]] bool is_branch() const { return is_branch_; }
+
   // A lane for graphs. Its holder's lock stands for issuing(), and issued() counts only what has
   // been launched.
   void set_holder(held_work* holder) { holder_.store(holder, std::memory_order_relaxed); }
@@ -102,6 +112,7 @@ private:
     void (*destroy)(void*);
   };
 
+  void order_across(const caller_stream& other, bool follows);
   void wait_for_other(lane_point point);
   bool succeeded(result code, const char* action);
   void launch_held(std::uint64_t sequence);
@@ -130,6 +141,7 @@ private:
   std::uint64_t marked_ = 0;
   std::vector<event_handle> spare_events_;
 
+  bool is_branch_ = false;
   exec_place place_;
   std::recursive_mutex locals_lock_;
   std::vector<local_object> locals_;

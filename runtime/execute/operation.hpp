@@ -45,7 +45,7 @@ enum class operation_kind : std::uint8_t {
   task,      // payload: the views, then the body
   transfer,  // payload: a transfer
   fill,      // payload: a fill_work, then the value
-  signal,    // payload: a waiter*
+  signal,    // payload: a waiter*. On a device it does nothing, and signals once it is issued.
   status,    // a task that has been issued, and whose status the host has yet to see
 };
 
@@ -89,7 +89,7 @@ struct alignas(cache_line) operation {
   /// lane.
   bool is_paced : 1 = false;
   bool checked : 1 = false;  // it has footprints
-  bool has_run : 1 = false;  // ahead of its turn
+  bool has_run : 1 = false;  // ahead of its turn, or it is not to run at all
   bool is_timed : 1 = false;
 
   // What running it touches.
@@ -99,6 +99,8 @@ struct alignas(cache_line) operation {
   std::vector<edge> edges;
   status_word* status = nullptr;
   executor* owner = nullptr;
+  /// After complete_later(): of its body and its completion, how many have yet to end.
+  std::atomic<int> endings{0};
   alignas(cache_line) std::array<std::byte, 4 * cache_line> inline_payload;
 
   /// Those whose results it reads: if one of them failed or was skipped, so is this.

@@ -30,7 +30,7 @@ bool is_empty_loop(const operation& op) {
 
 template <class Work>
 void performer::attempt(operation& op, Work&& work) {
-  if (failures_.faulted() || failures_.inherit(op) || is_empty_loop(op)) return;
+  if (failures_.faulted() || failures_.inherit(op) || is_empty_loop(op) || op.has_run) return;
   try {
     work();
   } catch (...) {
@@ -69,7 +69,8 @@ std::size_t performer::run_ahead(std::span<operation* const> operations, std::si
     for (std::size_t i = 0; i < operations.size(); ++i) {
       const body_scope scope(*operations[i]);
       run_work(scope.op());
-      if (!failures_.faulted() && !failures_.find(scope.op().serial) && clock::now() < deadline)
+      if (!failures_.faulted() && !failures_.find(scope.op().serial) && scope.op().endings == 0 &&
+          clock::now() < deadline)
         continue;
       for (operation* done : operations.first(i + 1)) done->has_run = true;
       return pass;
@@ -112,7 +113,13 @@ void performer::enqueue(operation& op, lane& order, const context_scope& context
   if (!body_is_queued) destroy_body(op);
 }
 
+void performer::enqueue_captured(operation& op, lane& order) {
+  const body_scope scope(op, &order);
+  attempt(op, [&] { enqueue_work(op, order, nullptr); });
+}
+
 void performer::enqueue_work(operation& op, lane& order, draft* into) {
+  if (op.kind == operation_kind::signal) return;
   if (op.kind == operation_kind::transfer) {
     const auto& work = op.payload_as<transfer>();
     return into != nullptr ? into->add_strided(work.shape)

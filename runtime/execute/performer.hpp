@@ -32,6 +32,8 @@ public:
   /// In place of either, where bodies are skipped.
   static void skip(operation& op);
   /// Fails an operation whose status word, now on the host, is not zero.
+  /// For a caller's capture. The operation still has its turn to come, and keeps its body.
+  void enqueue_captured(operation& op, lane& order);
   void check_status(operation& op);
 
   void release() { transfers_.release(); }

@@ -27,6 +27,7 @@ stream::operator CUstream_st*() const {
     throw usage_error(detail::concat(lane_->device().name(), " is simulated and cannot run CUDA ",
                                      "work; give the task a host form with either{...}"));
   }
+  if (is_simulated_) throw usage_error("this stream is simulated, and cannot run CUDA work");
   return handle_;
 }
 
@@ -47,6 +48,7 @@ int* stream::status(std::function<std::string(int)> explain) const {
   if (scope == nullptr || lane_ == nullptr || scope->issuing() != lane_) {
     throw usage_error("status() can be called only by the body that was given this stream");
   }
+  if (lane_->is_branch()) throw usage_error("status() needs the host, so it cannot be captured");
   detail::operation& op = scope->op();
   if (op.status == nullptr) op.status = &op.owner->devices().statuses(op.processor).take(handle_);
   if (explain) op.status->explain = std::move(explain);

@@ -2,6 +2,7 @@
 #include "execute/task_graph.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace placid::detail {
 
@@ -103,8 +104,41 @@ void task_graph::order_after_rounds(std::uint64_t round) {
   }
 }
 
+void task_graph::open_bracket(bracket& open, bool has_entry) {
+  if (has_entry) open.members = {open.entry = last_planned()};
+  brackets_.push_back(&open);
+}
+
+bracket* task_graph::own_bracket() const {
+  for (bracket* each : std::views::reverse(brackets_)) {
+    if (each->thread == std::this_thread::get_id() && each->entry.op != nullptr) return each;
+  }
+  return nullptr;
+}
+
+void task_graph::widen_brackets() {
+  for (bracket* each : brackets_) each->takes_all |= each->thread == std::this_thread::get_id();
+}
+
+void task_graph::join_brackets() {
+  for (bracket* each : brackets_) {
+    const bool is_own = each->thread == std::this_thread::get_id();
+    // Another thread's wait may be for something that this bracket has no part in.
+    if (!is_own && (!each->takes_all || current_->kind == operation_kind::signal)) continue;
+    order_after(each->entry);
+    std::vector<op_ref>& members = each->members;
+    if (members.size() == members.capacity() && members.size() >= chunk_size) {
+      std::erase_if(members, [](const op_ref& member) { return member.is_finished(); });
+      members.reserve(2 * members.size());
+    }
+    members.push_back(current());
+  }
+}
+
 void task_graph::commit() {
   operation& op = *current_;
+  if (!brackets_.empty()) [[unlikely]]
+    join_brackets();
   free_.pop_back();
   in_flight_.push_back(&op);
   for (graph_observer* each : observers_) {

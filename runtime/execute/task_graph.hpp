@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <thread>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -34,6 +35,28 @@ struct op_ref {
   }
 
   friend bool operator==(const op_ref&, const op_ref&) = default;
+};
+
+/// A caller's stream, and the lane on which operations meet it. Without devices there is no lane.
+struct crossing {
+  caller_stream order{};
+  lane* bridge = nullptr;
+};
+
+/// The operations that one thread plans between two points of a caller's stream.
+struct bracket {
+  crossing way{};
+  op_ref entry{};  // each of them follows it
+  std::vector<op_ref> members{};
+  std::thread::id thread = std::this_thread::get_id();
+  /// Some of its tasks are in the window, which any thread may plan.
+  bool takes_all = false;
+};
+
+enum class planning : std::uint8_t {
+  as_usual,
+  rehearsal,  // tasks do nothing, and so what they write is fetched too
+  capture,    // the operations go to a caller's graph, so freed memory is kept
 };
 
 /// Sees each operation as it is committed, before anything can run it.
@@ -93,6 +116,7 @@ public:
   operation* take_ready() {
     ready_end_ = &ready_;
     round_ = 0;
+    planning_ = planning::as_usual;
     return std::exchange(ready_, nullptr);
   }
 
@@ -109,6 +133,22 @@ public:
   [[nodiscard]] bool is_paced() const { return paced_; }
   /// For the operations begun from now until take_ready().
   void set_round(std::uint64_t round) { round_ = round; }
+  /// The same. `capture` numbers the caller's capture.
+  void set_planning(planning mode, std::uint64_t capture) {
+    planning_ = mode;
+    capture_ = capture;
+  }
+  [[nodiscard]] planning mode() const { return planning_; }
+  [[nodiscard]] std::uint64_t capture() const { return capture_; }
+
+  /// Its entry, if it has one, is the operation last planned.
+  void open_bracket(bracket& open, bool has_entry = true);
+  void close_bracket(bracket& open) { std::erase(brackets_, &open); }
+  /// This thread's innermost, or null.
+  [[nodiscard]] bracket* own_bracket() const;
+  /// This thread's tasks may now be planned by another.
+  void widen_brackets();
+
   /// Reuses the records of finished operations; see executor::poll_lanes.
   void reclaim(bool to_the_end = true);
   void poll_lanes() { executor_.poll_lanes(true); }
@@ -117,6 +157,7 @@ public:
 
 private:
   void refill();
+  void join_brackets();
 
   executor& executor_;
   failure_log& failures_;
@@ -128,6 +169,9 @@ private:
   std::array<graph_observer*, 2> observers_{};
   serial_number last_serial_ = 0;
   std::uint64_t round_ = 0;
+  planning planning_ = planning::as_usual;
+  std::uint64_t capture_ = 0;
+  std::vector<bracket*> brackets_;
   bool congested_ = false;
   bool paced_ = false;
   operation* ready_ = nullptr;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -30,8 +31,27 @@ public:
 
   [[nodiscard]] bool is_done() const { return done_.load(std::memory_order_acquire); }
 
-  /// Must be called, even if is_done(), before the waiter is destroyed. Returns what spoiled the
-  /// operation's inputs, if anything did.
+  bool block_for(std::chrono::milliseconds longest) {
+    std::unique_lock held(lock_);
+    return wake_.wait_for(held, longest, [this] { return is_done(); });
+  }
+
+  void listen_to(operation& signal) {
+    new (signal.payload) waiter*(this);
+    source_ = &signal;
+    serial_ = signal.serial;
+  }
+  /// Null if it has none, or that has withdrawn.
+  static waiter* take_from(operation& signal) {
+    return std::atomic_ref(signal.payload_as<waiter*>()).exchange(nullptr);
+  }
+  /// Under the engine's lock. If it succeeds, no signal will come.
+  bool withdraw() {
+    return source_ != nullptr && source_->occupant == serial_ && take_from(*source_) != nullptr;
+  }
+
+  /// Otherwise it must be called, even if is_done(), before the waiter is destroyed. Returns what
+  /// spoiled the operation's inputs, if anything did.
   std::shared_ptr<const failure> block() {
     std::unique_lock held(lock_);
     wake_.wait(held, [this] { return is_done(); });
@@ -39,6 +59,8 @@ public:
   }
 
 private:
+  operation* source_ = nullptr;
+  serial_number serial_ = 0;
   const std::byte* from_ = nullptr;
   std::span<std::byte> to_;
   std::mutex lock_;

@@ -46,11 +46,15 @@ region relative_cells::hull_for(const region& part) const {
     const bool overflows = __builtin_sub_overflow(part.lo[d], radii_[d], &cells.lo[d]) ||
                            __builtin_add_overflow(part.hi[d], radii_[d], &cells.hi[d]);
     const index_t length = extent(bounds_, d);
+    const index_t first = bounds_.lo[d];
+    index_t low = 0;
+    index_t high = 0;
     if (!wraps(d)) {
-      cells.lo[d] = overflows ? 0 : std::max<index_t>(cells.lo[d], 0);
-      cells.hi[d] = overflows ? length : std::min(cells.hi[d], length);
-    } else if (overflows || -(cells.lo[d] / length) >= most_wraps ||
-               cells.hi[d] / length >= most_wraps) {
+      cells.lo[d] = overflows ? first : std::max(cells.lo[d], first);
+      cells.hi[d] = overflows ? bounds_.hi[d] : std::min(cells.hi[d], bounds_.hi[d]);
+    } else if (overflows || __builtin_sub_overflow(cells.lo[d], first, &low) ||
+               __builtin_sub_overflow(cells.hi[d], first, &high) || low / length <= -most_wraps ||
+               high / length >= most_wraps) {
       throw usage_error(
           concat("has a periodic region that goes round it over ", most_wraps, " times"));
     }

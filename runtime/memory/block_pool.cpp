@@ -23,7 +23,8 @@ void block_pool::erase_free(std::byte* address, std::size_t bytes) {
 }
 
 bool block_pool::suits(const block& candidate, const block_need& need) const {
-  if (candidate.size < need.bytes || (candidate.own != nullptr) != is_large(need.bytes))
+  if (candidate.origin != block_origin::pool || candidate.size < need.bytes ||
+      (candidate.own != nullptr) != is_large(need.bytes))
     return false;
   if (!candidate.own) return candidate.size <= 2 * need.bytes;
   return (candidate.is_resizable() || !need.is_resizable) &&

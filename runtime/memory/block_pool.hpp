@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
@@ -11,10 +12,17 @@
 
 namespace placid::detail {
 
+enum class block_origin : std::uint8_t {
+  pool,
+  outside,  // an extension, or the caller's allocator
+  plain,    // an allocation of its own from the driver
+};
+
 struct block {
   std::byte* data = nullptr;
   std::size_t size = 0;
   std::shared_ptr<page_range> own{};  // null if it is carved from a shared slab
+  block_origin origin = block_origin::pool;
 
   explicit operator bool() const { return data != nullptr; }
   [[nodiscard]] bool is_resizable() const { return own && own->is_resizable(); }

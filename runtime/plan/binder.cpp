@@ -216,7 +216,9 @@ instance* binder::make_paged(const request& wanted, place_memory& memory, const 
   array_state& array = *wanted.array;
   const array_shape& shape = array.shape;
   const region& cells = wanted.room;
-  if (memory.place() == place_id::managed() || array.bytes > most_reserved) return nullptr;
+  if (memory.place() == place_id::managed() || array.bytes > most_reserved || memory.is_outside() ||
+      (array.is_plain && memory.place().is_device()))
+    return nullptr;
   layout whole = shape.dense(shape.bounds);
   const std::size_t page = memory.page();
   const auto allowance = [&](const region& box) { return shape.bytes_of(box) / 4 * 5; };
@@ -265,16 +267,18 @@ void binder::back(array_state& array, instance& copy, place_memory& memory, byte
 instance binder::allocate(const request& wanted, place_memory& memory, const layout& cells) {
   const std::size_t bytes = cells.span_of(cells.box).end;
   const bool is_whole = wanted.array != nullptr && cells.box == wanted.array->shape.bounds;
-  place_memory::lease leased = memory.allocate(bytes, is_whole);
+  place_memory::lease leased =
+      memory.allocate(bytes, is_whole, wanted.array != nullptr && wanted.array->is_plain);
   instance made{wanted.place, memory.kind(), cells};
   made.memory.base = leased.bytes.data;
   made.pooled = std::move(leased.bytes);
   made.earlier_users = std::move(leased.users);
   made.account = memory.account();
-  if (wanted.space == nullptr) return made;
+  made.is_pooled = made.pooled.origin == block_origin::pool;
+  if (made.is_pooled) return made;
 
   scope_exit undo([&] { memory.release({made.pooled, {}}, bytes); });
-  made.space = *wanted.space;
+  if (wanted.space != nullptr) made.space = *wanted.space;
   const memory_info found = machine_.inspect(made.memory.base, bytes);
   made.kind = found.kind;
   const bool is_there =
@@ -282,7 +286,7 @@ instance binder::allocate(const request& wanted, place_memory& memory, const lay
           ? found.kind == memory_kind::device && found.gpu == machine_.location_of(wanted.place)
           : found.kind != memory_kind::device;
   if (!is_there || !can_use(made, wanted.user)) {
-    throw device_error(concat(made.space.to_string(), " allocated memory that is not at ",
+    throw device_error(concat(wanted.place_name(), " allocated memory that is not at ",
                               wanted.place.name(), ", or that ", wanted.user.name(),
                               " cannot address"));
   }
@@ -309,6 +313,7 @@ instance& binder::ghost_of(array_state& array, instance& copy, const wrap_counts
   instance ghost{copy.place, copy.kind, copy.memory};
   ghost.account = copy.account;
   ghost.space = copy.space;
+  ghost.is_pooled = copy.is_pooled;
   ghost.earlier_users = copy.earlier_users;
   ghost.wraps = wraps;
   ghost.memory.box = intersection(shifted(copy.memory.box, wraps, bounds, -1), bounds);

@@ -131,6 +131,8 @@ void mover::copy_cells(array_state& array, const side& to, const region& cells, 
                        int priority) {
   operation& op = begin_copy(to, cells, from, cells.lo, priority);
   op.labels.push_back(array.name);
+  // The caller may be using its memory, and each round ends with that as the only valid copy.
+  op.has_run = graph_.mode() == planning::rehearsal && array.has_home();
   if (array.shape.bytes_of(cells) < small_kernel_bytes)
     op.set_pattern(scrambled(array.pattern() + to.account) + from.account);
   if (const auto& work = op.payload_as<transfer>(); work.is_staged()) {

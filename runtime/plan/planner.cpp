@@ -33,12 +33,15 @@ void note_footprints(operation& op, const admitted_task& task) {
 
 }  // namespace
 
-planner::planner(const topology& machine, executor& runner)
+planner::planner(const topology& machine, executor& runner,
+                 std::span<const place_allocator> allocators)
     : machine_(machine),
       executor_(runner),
       graph_(runner),
       mover_(machine, graph_, runner),
-      binder_(machine, graph_, runner.devices(), mover_, residency_) {}
+      binder_(machine, graph_, runner.devices(), mover_, residency_) {
+  for (const place_allocator& each : allocators) binder_.memories()[to_index(each.place)].use(each);
+}
 
 instance& planner::bind(const request& wanted, int priority) {
   // The host has pageable memory to fall back on, so only a device's use of it need be exact.
@@ -85,7 +88,9 @@ void planner::fetch_requests(admitted_task& task, std::uint64_t removals) {
   graph_.set_paced(residency_.has_pressure());
   const serial_number before = graph_.last_serial();
   for (const request& each : task.requests) {
-    if (binder_.removals() != removals || !each.uses_cells() || !each.reads()) continue;
+    if (binder_.removals() != removals || !each.uses_cells() ||
+        !(each.reads() || graph_.mode() == planning::rehearsal))
+      continue;
     fetch(*each.array, *each.copy, each.cells, task.priority);
   }
   task.waits_for_memory |= graph_.last_serial() != before;
@@ -104,7 +109,9 @@ void planner::fetch(array_state& array, instance& copy, const region& cells, int
 /// The steady state of most programs: every array is undivided, and has one copy of all of it
 /// where it is wanted, which is valid if it is read.
 bool planner::bind_resident(admitted_task& task) {
-  if (executor_.failures().any_spoiled() || residency_.has_pressure()) return false;
+  if (executor_.failures().any_spoiled() || residency_.has_pressure() ||
+      graph_.mode() == planning::rehearsal)
+    return false;
   residency_.begin();
   for (request& each : task.requests) {
     const cell* all =
@@ -151,6 +158,15 @@ void planner::release_scratch() {
   scratch_.clear();
 }
 
+void planner::note_for_graph(operation& op, const admitted_task& task) {
+  op.pattern = 0;
+  op.has_run = graph_.mode() == planning::rehearsal;
+  for (const request& each : task.requests) {
+    if (!op.has_run && each.copy != nullptr && each.copy->captured_in == 0)
+      each.copy->captured_in = graph_.capture();
+  }
+}
+
 void planner::describe_as(operation& op, const admitted_task& task) {
   op.task_number = tasks_ + 1;
   if (!task.name.empty()) op.name = task.name;
@@ -166,6 +182,8 @@ void planner::describe_as(operation& op, const admitted_task& task) {
   const replay_form form = op.forms != nullptr ? op.forms->replay : replay_form::launches;
   if (form == replay_form::own || (form == replay_form::launches && bytes < small_kernel_bytes))
     op.set_pattern(pattern_of(op, task));
+  if (graph_.mode() != planning::as_usual) [[unlikely]]
+    note_for_graph(op, task);
   if (op.kind == operation_kind::transfer) return;
   op.bytes = bytes;
   op.work = work_of(op.forms, task.iterations, bytes);
@@ -305,50 +323,6 @@ void planner::plan_failure(const admitted_task& task, const std::exception_ptr& 
   ++tasks_;
 }
 
-operation& planner::begin_signal(waiter* listener) {
-  operation& op = graph_.begin(operation_kind::signal, place_id::host(), 0);
-  op.reserve_payload(sizeof(waiter*), alignof(waiter*));
-  new (op.payload) waiter*(listener);
-  return op;
-}
-
-void planner::plan_signal(const admitted_task& task, waiter* listener) {
-  begin_signal(listener);
-  commit(task.requests);
-  tidy(task.requests);
-}
-
-void planner::plan_signal_after_everything(waiter* listener) {
-  begin_signal(listener);
-  graph_.order_after_everything();
-  graph_.commit();
-}
-
-void planner::plan_signal_after_rounds(std::uint64_t round, waiter* listener) {
-  begin_signal(listener);
-  graph_.order_after_rounds(round);
-  graph_.commit();
-}
-
-void planner::plan_signal_after_frees(std::optional<std::size_t> account, waiter* listener) {
-  begin_signal(listener);
-  for (place_memory& each : binder_.memories()) {
-    if (account.value_or(each.account()) == each.account()) each.order_after_retired();
-  }
-  graph_.commit();
-}
-
-void planner::plan_write_back(array_state& array, waiter* listener) {
-  finding_memory([&] {
-    fetch(array, *array.adopted, array.shape.bounds, 0);
-    return true;
-  });
-  begin_signal(listener);
-  request access(array, access_mode::read_write, array.adopted->place, place_id::host());
-  access.copy = array.adopted;
-  commit({&access, 1});
-}
-
 void planner::release_copies(array_state& array) {
   // A ghost goes with its copy.
   for (std::size_t next = array.copies.size(); next > 0;
@@ -365,6 +339,10 @@ void planner::discard(array_state& array) {
       .copy = array.adopted;
   plan_signal(overwrite, nullptr);
   keep_only(overwrite);
+}
+
+void planner::release_kept_memory() {
+  for (place_memory& each : binder_.memories()) each.release_kept();
 }
 
 std::vector<place_counters> planner::counters() const {

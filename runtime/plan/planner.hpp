@@ -30,7 +30,7 @@ struct effort {
 /// never undone.
 class planner {
 public:
-  planner(const topology& machine, executor& runner);
+  planner(const topology& machine, executor& runner, std::span<const place_allocator> allocators);
 
   task_graph& graph() { return graph_; }
   residency& books() { return residency_; }
@@ -60,16 +60,20 @@ public:
   void plan_group(admitted_group& group);
   void release_temporaries(admitted_group& group);
 
-  // Signals. The listener may be null.
+  // Signals. The listener may be null. With a bridge, it hears as soon as that lane is ordered.
 
-  /// When the host may use the task's one request.
-  void plan_signal(const admitted_task& task, waiter* listener);
-  void plan_signal_after_everything(waiter* listener);
+  /// When the caller may use the task's one request.
+  void plan_signal(const admitted_task& task, waiter* listener, lane* bridge = nullptr);
+  /// The same, for cells that are in that copy.
+  void plan_outside_use(array_state& array, instance& copy, const region& cells, access_mode mode,
+                        waiter* listener, lane* bridge);
+  void plan_signal_after(std::span<const op_ref> earlier, waiter* listener, lane* bridge);
+  void plan_signal_after_everything(waiter* listener, lane* bridge = nullptr);
   void plan_signal_after_rounds(std::uint64_t round, waiter* listener);
   /// When the memory that has been freed in an account, or in all, is unused.
   void plan_signal_after_frees(std::optional<std::size_t> account, waiter* listener);
   /// When the array's adopted memory is current and unused. Throws as prepare() does.
-  void plan_write_back(array_state& array, waiter* listener);
+  void plan_write_back(array_state& array, waiter* listener, lane* bridge);
 
   void release_copies(array_state& array);
   /// Forgets every value. Adopted memory stays, with whatever is in it.
@@ -86,6 +90,7 @@ public:
   /// As place_memory::trim.
   void trim(bool may_block);
   void review_ceilings();
+  void release_kept_memory();
 
   [[nodiscard]] std::vector<place_counters> counters() const;
   [[nodiscard]] const place_memory& memory_at(place_id place) const {
@@ -114,7 +119,8 @@ private:
   /// Leaves the body to be made, unless it is `made`.
   operation& begin_task(const admitted_task& task, const task_forms& forms,
                         std::span<const argument> arguments, early_body* made = nullptr);
-  operation& begin_signal(waiter* listener);
+  operation& begin_signal(waiter* listener, lane* bridge = nullptr);
+  void note_for_graph(operation& op, const admitted_task& task);
   void describe_as(operation& op, const admitted_task& task);
   void commit(std::span<const request> requests);
   void tidy(std::span<const request> requests);

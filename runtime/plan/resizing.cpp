@@ -113,13 +113,13 @@ instance* binder::extend(const request& wanted, place_memory& memory) {
   const region& bounds = array.shape.bounds;
   if (!array.has_grown || !contains(bounds, wanted.room)) return nullptr;
   const int d = array.slowest();
-  const region longer = rows_of(bounds, d, 0, wanted.room.hi[d]);
+  const region longer = rows_of(bounds, d, bounds.lo[d], wanted.room.hi[d]);
   const std::size_t bytes = array.shape.bytes_of(longer);
   for (const replica& each : array.cells.at(bounds.lo).replicas) {
     instance& copy = *each.copy;
     const index_t end = copy.memory.box.hi[d];
     if (copy.account != memory.account() || !copy.is_compact() ||
-        copy.memory.box != rows_of(bounds, d, 0, end) || end < wanted.room.lo[d] ||
+        copy.memory.box != rows_of(bounds, d, bounds.lo[d], end) || end < wanted.room.lo[d] ||
         end >= longer.hi[d] || !place_memory::can_grow(copy.pooled, bytes) ||
         bytes > memory.limit() || !may_grow(copy, memory))
       continue;

@@ -14,6 +14,11 @@ std::string action_of(const request& access) {
   return verb + name_cells(*access.array, access.cells);
 }
 
+const char* holder_of(const array_handle& array) {
+  return array.holds.front()->is_for_graph ? ": a captured graph holds it until release_captured()"
+                                           : ": a live guard holds it";
+}
+
 bool may_alias(std::span<const argument> arguments) {
   for (const argument& writer : arguments) {
     if (writer.count != 1 || access_at(writer, 0).mode == access_mode::read) continue;
@@ -90,6 +95,10 @@ void admission::check_guards(const request& made, const array_handle& array) con
   for (hold* held : array.holds) {
     if (held == own_hold_ || !(held->writes || made.writes()) || !overlap(held->cells, made.cells))
       continue;
+    if (held->is_for_graph) {
+      if (for_graph::is_on) continue;
+      refuse(concat(action_of(made), ", but a captured graph holds it until release_captured()"));
+    }
     if (!held->yields || own_hold_ != nullptr) {
       refuse(concat(action_of(made), ", but a live guard ", held->writes ? "writes " : "reads ",
                     name_cells(*array.state, held->cells)));
@@ -239,9 +248,14 @@ admitted_task& admission::admit_copy(const access_data& from, const access_data&
 admitted_task& admission::admit_acquire(const access_data& access, const hold* own) {
   begin("acquire", {}, 0);
   own_hold_ = own;
-  task_.processor = place_id::host();
+  task_.processor = own != nullptr ? own->way.order.device : place_id::host();
   if (access.mode == access_mode::scratch) refuse("cannot take scratch");
-  add(access, resolve(access.place, {place_id::host()}, nullptr), place_id::host());
+  const memory where = resolve(access.place, {task_.processor}, nullptr);
+  // A stream serves every logical device of its GPU.
+  if (task_.processor.is_device() &&
+      machine_.location_of(where.place) == machine_.location_of(task_.processor))
+    task_.processor = where.place;
+  add(access, where, task_.processor);
   finish();
   return task_;
 }
@@ -267,7 +281,7 @@ void admission::admit_change(const char* verb, const array_handle* array) {
   const std::string& name = array->state->name.text();
   if (!array->detached && (array->holds.empty() || is_timeless_)) return;
   throw usage_error(concat("cannot ", verb, ' ', name,
-                           array->detached ? ": it has been detached" : ": a live guard holds it"));
+                           array->detached ? ": it has been detached" : holder_of(*array)));
 }
 
 /// One request for each box that has been written, after an empty one that names the array.

@@ -21,6 +21,9 @@ inline const access_data& access_at(const argument& list, std::size_t i) {
 /// Such as `reads "u" [0,64)x[63,65)`.
 std::string action_of(const request& access);
 
+/// The end of a refusal to change an array that has a hold.
+const char* holder_of(const array_handle& array);
+
 /// Used only under the engine's lock. Each admit_ method throws usage_error or out_of_memory and
 /// changes nothing, or returns a task that is valid until the next call.
 class admission {
@@ -30,7 +33,7 @@ public:
   admitted_task& admit_task(const task_call& call);
   admitted_task& admit_fill(const access_data& to);
   admitted_task& admit_copy(const access_data& from, const access_data& to);
-  /// `own` is this same acquire's hold, or null if it only reads a value.
+  /// `own` is this same acquire's hold, or null if it only reads a value at the host.
   admitted_task& admit_acquire(const access_data& access, const hold* own);
 
   admitted_task& admit_prefetch(const access_data& access);
@@ -76,6 +79,16 @@ public:
 
   private:
     admission& checks_;
+  };
+
+  /// While one lives, this thread's tasks are for a captured graph, and may share data with others.
+  struct for_graph {
+    for_graph() { is_on = true; }
+    for_graph(const for_graph&) = delete;
+    for_graph& operator=(const for_graph&) = delete;
+    ~for_graph() { is_on = false; }
+
+    static inline thread_local bool is_on = false;
   };
 
 private:

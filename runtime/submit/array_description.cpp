@@ -13,11 +13,15 @@ namespace {
 
 /// Leaves room to round sizes up and to add them.
 constexpr index_t most_bytes = index_t{1} << 62;
+constexpr index_t farthest_bound = index_t{1} << 40;
 
 [[noreturn]] void refuse(const array_description& array, const std::string& reason) {
   throw usage_error(concat("cannot ", array.adopted ? "adopt" : "create",
                            array.rank == 0 ? " a scalar" : " an array of ",
-                           to_string(array.extents, array.rank, " x "), ": ", reason));
+                           array.bounds.lo == indices{}
+                               ? to_string(array.bounds.hi, array.rank, " x ")
+                               : to_string(array.bounds, array.rank),
+                           ": ", reason));
 }
 
 index_t times(const array_description& array, index_t a, index_t b) {
@@ -33,8 +37,9 @@ dimension_order order_of(const array_description& array) {
   const auto used = std::span(order).first(array.rank);
   if (array.layout == layout_kind::column_major) std::ranges::reverse(used);
   if (array.layout == layout_kind::strided) {
-    std::ranges::stable_sort(used, std::greater{},
-                             [&](int d) { return std::tuple(array.strides[d], array.extents[d]); });
+    std::ranges::stable_sort(used, std::greater{}, [&](int d) {
+      return std::tuple(array.strides[d], extent(array.bounds, d));
+    });
   }
   return order;
 }
@@ -46,9 +51,9 @@ void check_strides(const array_description& array, const dimension_order& order)
   for (int level = array.rank - 1; level >= 0; --level) {
     const int d = order[level];
     if (array.strides[d] < 1) refuse(array, strides + " are not all positive");
-    if (array.extents[d] == 1) continue;
+    if (extent(array.bounds, d) == 1) continue;
     if (array.strides[d] < reach) refuse(array, strides + " make its cells overlap or interleave");
-    const index_t added = times(array, array.extents[d] - 1, array.strides[d]);
+    const index_t added = times(array, extent(array.bounds, d) - 1, array.strides[d]);
     times(array, added, static_cast<index_t>(array.element_bytes));
     reach += added;
   }
@@ -57,12 +62,20 @@ void check_strides(const array_description& array, const dimension_order& order)
 }  // namespace
 
 array_shape shape_of(const array_description& array) {
+  const region& bounds = array.bounds;
   auto bytes = static_cast<index_t>(array.element_bytes);
-  for (const index_t length : array.extents) {
-    if (length < 0) refuse(array, "an extent is negative, or overflows index_t");
-    bytes = times(array, bytes, std::max<index_t>(length, 1));
+  for (int d = 0; d < max_rank; ++d) {
+    if (bounds.lo[d] < -farthest_bound || bounds.lo[d] > farthest_bound)
+      refuse(array, "a lower bound is further than 2^40 from zero");
+    if (bounds.hi[d] < bounds.lo[d]) refuse(array, "an extent is negative, or overflows index_t");
+    if (bounds.hi[d] > most_bytes) refuse(array, "its size in bytes overflows");
+    bytes = times(array, bytes, std::max<index_t>(extent(bounds, d), 1));
   }
-  const array_shape shape{{{}, array.extents}, order_of(array), array.rank, array.element_bytes};
+  const array_shape shape{bounds, order_of(array), array.rank, array.element_bytes};
+  // A view adds up indices times strides, from index zero.
+  const indices strides =
+      array.layout == layout_kind::strided ? array.strides : shape.dense(bounds).strides;
+  for (int d = 0; d < array.rank; ++d) times(array, 4 * std::abs(bounds.lo[d]), strides[d]);
   if (array.adopted && !is_empty(shape.bounds)) {
     if (array.memory == nullptr) refuse(array, "its pointer is null");
     if (array.layout == layout_kind::strided) check_strides(array, shape.order);
@@ -72,11 +85,14 @@ array_shape shape_of(const array_description& array) {
 
 array_shape resized(const array_state& array, index_t length) {
   array_shape shape = array.shape;
-  shape.bounds.hi[array.slowest()] = length;
+  const int slowest = array.slowest();
   auto bytes = static_cast<index_t>(shape.element_bytes);
-  bool fits = length >= 0;
-  for (const index_t each : shape.bounds.hi)
-    fits = fits && !__builtin_mul_overflow(bytes, std::max<index_t>(each, 1), &bytes);
+  bool fits = length >= 0 && length <= most_bytes;
+  if (fits) shape.bounds.hi[slowest] = shape.bounds.lo[slowest] + length;
+  for (int d = 0; d < max_rank; ++d) {
+    fits = fits &&
+           !__builtin_mul_overflow(bytes, std::max<index_t>(extent(shape.bounds, d), 1), &bytes);
+  }
   if (!fits || bytes > most_bytes) {
     throw usage_error(concat("cannot resize ", array.name.text(), " to ", length, ": ",
                              length < 0 ? "that is negative" : "its size in bytes overflows"));

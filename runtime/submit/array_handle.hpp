@@ -27,7 +27,7 @@ public:
         state(std::make_shared<array_state>(shape, name)),
         first_bounds_(shape.bounds),
         slowest_(shape.order.front()),
-        length_(shape.bounds.hi[slowest_]) {}
+        end_(shape.bounds.hi[slowest_]) {}
   array_handle(const array_handle&) = delete;
   array_handle& operator=(const array_handle&) = delete;
   /// Writes adopted memory back, and frees the copies.
@@ -36,7 +36,7 @@ public:
   /// It needs no lock.
   [[nodiscard]] region bounds() const {
     region cells = first_bounds_;
-    cells.hi[slowest_] = length_.load(std::memory_order_relaxed);
+    cells.hi[slowest_] = end_.load(std::memory_order_relaxed);
     return cells;
   }
   /// Takes on a state of another length, keeping what was written. Returns the one before.
@@ -57,17 +57,20 @@ public:
 private:
   const region first_bounds_;
   const int slowest_;
-  std::atomic<index_t> length_;
+  std::atomic<index_t> end_;
 };
 
 struct hold {
   std::shared_ptr<array_handle> array;
   region cells;
   bool writes = false;
+  bool is_for_graph = false;
   /// While its acquire still waits, a task that conflicts with it goes first, and it starts again.
   bool yields = false;
   bool overtaken = false;
+  bool is_granted = false;  // the caller has its copy
   instance* copy = nullptr;
+  crossing way{};  // if it is for a stream
   std::optional<host_access_scope> access{};
 };
 

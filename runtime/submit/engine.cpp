@@ -25,9 +25,20 @@ void engine::session::leave() {
                                                : owner_.executor_.start(ready);
 }
 
-std::shared_ptr<const failure> engine::session::await(waiter& signal, bool helps) {
+std::shared_ptr<const failure> engine::session::await(waiter& signal, bool helps,
+                                                      bool may_interrupt) {
+  const std::function<void()>& meanwhile = owner_.while_waiting_;
   std::shared_ptr<const failure> spoiled_by;
-  outside([&] { spoiled_by = owner_.executor_.await(signal, helps); });
+  try {
+    outside([&] {
+      spoiled_by = owner_.executor_.await(signal, helps && !meanwhile,
+                                          may_interrupt && meanwhile ? &meanwhile : nullptr);
+    });
+  } catch (...) {
+    // A runtime that has closed has delivered every signal.
+    if (owner_.closed_ || !signal.withdraw()) outside([&] { signal.block(); });
+    throw;
+  }
   owner_.chooser_->note_wait();
   return spoiled_by;
 }
@@ -59,7 +70,10 @@ void engine::make_room_in_backlog(session& locked) {
     graph.reclaim();
     // Room for one task would mean another search for each.
     if (graph.backlog() < backlog_ - (waited ? 0 : backlog_ / 16)) return;
-    locked.outside([this] { executor_.make_progress(); });
+    locked.outside([this] {
+      executor_.make_progress(!while_waiting_);
+      if (while_waiting_ && playing::of(*this) == nullptr) while_waiting_();
+    });
   }
 }
 
@@ -99,7 +113,10 @@ void engine::begin_submission(session& locked) {
     if (may_wait()) empty_window(locked);
     if (window_.empty()) forget_old_failures();
   }
-  if (const playing* rounds = playing::of(*this)) planner_->graph().set_round(rounds->round);
+  if (const playing* rounds = playing::of(*this)) {
+    planner_->graph().set_round(rounds->round);
+    planner_->graph().set_planning(rounds->mode, rounds->capture);
+  }
 }
 
 /// Returns false if the task must go to the window.
@@ -121,6 +138,8 @@ bool engine::plan_at_once(admitted_task& task, Plan plan) {
 }
 
 void engine::hold_group(admitted_group& group, void* body) {
+  if (planner_->graph().mode() != planning::as_usual)
+    throw not_yet();  // which the capturer refuses
   chooser_->note_held(group, body);
   window_.hold(*planner_, group, body);
   note_held();
@@ -207,7 +226,7 @@ void engine::submit_copy(const access_data& from, const access_data& to) {
 }
 
 /// That includes what those tasks submit, but not what other threads submit meanwhile.
-void engine::wait_for_everything(session& locked) {
+void engine::wait_for_everything(session& locked, bool may_interrupt) {
   for (bool is_over = false; !is_over;) {
     const std::uint64_t nested_holds = nested_holds_;
     plan_window(locked, window_.end(), true);
@@ -215,7 +234,7 @@ void engine::wait_for_everything(session& locked) {
     open_planner().graph().reclaim();
     open_planner().plan_signal_after_everything(&signal);
     const serial_number covered = open_planner().graph().last_serial();
-    locked.await(signal, true);
+    locked.await(signal, true, may_interrupt);
     is_over = last_nested_ <= covered && nested_holds_ == nested_holds;
   }
 }
@@ -225,7 +244,7 @@ void engine::wait() {
   require_may_wait("wait()");
   {
     session locked(*this);
-    wait_for_everything(locked);
+    wait_for_everything(locked, true);
     open_planner().reclaim_memory();
     open_planner().review_ceilings();
   }

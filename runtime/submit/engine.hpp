@@ -11,6 +11,7 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "base/scope_exit.hpp"
 #include "base/ticker.hpp"
 #include "plan/planner.hpp"
 #include "schedule/timeline.hpp"
@@ -21,6 +22,7 @@
 
 namespace placid::detail {
 
+class capturer;
 class chooser;
 
 /// Handles keep it alive, so it may outlive its runtime, closed. No body runs, and no user's object
@@ -45,9 +47,15 @@ public:
   void wait();
 
   // host_access.cpp: the caller's own use of data.
-  hold_pointer acquire(const access_data& access, std::byte* packed_view);
+  hold_pointer acquire(const access_data& access, std::byte* packed_view, const stream* order);
   void release(hold& held);
   void read_value(const access_data& scalar, std::span<std::byte> value);
+
+  // crossings.cpp: the caller's streams.
+  void run_on(stream order, const std::function<void()>& tasks);
+  void release_captured(stream last);
+  void fence(stream order);
+  void follow_producer(array_handle& array, stream producer);
 
   // memory_control.cpp: where data is, and how much of it.
   void prefetch(const access_data& access);
@@ -56,20 +64,23 @@ public:
   void resize(array_handle& array, index_t length);
   void set_budget(const data_place& place, std::size_t bytes);
   void trim();
+  void use_plain_memory(array_handle& array);
 
   // recording.cpp
-  std::shared_ptr<const script> record(const std::function<void()>& tasks);
+  std::shared_ptr<const script> record(const std::function<void()>& tasks,
+                                       std::optional<stream_handle> capture_of = {});
   /// Returns the rounds that were submitted.
   index_t play(const kept_loop& loop);
 
   // lifetimes.cpp: arrays, and the runtime itself.
   std::shared_ptr<array_handle> make_array(const array_description& description);
   void rename(array_handle& array, std::string_view name);
-  void detach(array_handle& array);
+  void detach(array_handle& array, const stream* order);
   void drop(array_handle& array) noexcept;
   void close() noexcept;
 
 private:
+  friend class capturer;
   friend class chooser;
   friend class player;
 
@@ -85,12 +96,13 @@ private:
     template <class Action>
     void outside(Action&& action) {
       leave();
+      const scope_exit back([this] { held_.lock(); });
+      if (owner_.before_waiting_) owner_.before_waiting_();
       action();
-      held_.lock();
     }
 
     /// Waits, without the lock, for a signal just planned. Returns what spoiled its inputs.
-    std::shared_ptr<const failure> await(waiter& signal, bool helps);
+    std::shared_ptr<const failure> await(waiter& signal, bool helps, bool may_interrupt = false);
 
   private:
     void leave();
@@ -103,8 +115,14 @@ private:
   class playing {
   public:
     /// If there is a list for them to be `held` in, they are not started, and nothing waits.
-    playing(const engine& owner, std::uint64_t number, std::vector<operation*>* list = nullptr)
-        : round(number), held(list), owner_(owner), outer_(std::exchange(innermost_, this)) {}
+    playing(const engine& owner, std::uint64_t number, std::vector<operation*>* list = nullptr,
+            planning how = planning::as_usual, std::uint64_t for_capture = 0)
+        : round(number),
+          held(list),
+          mode(how),
+          capture(for_capture),
+          owner_(owner),
+          outer_(std::exchange(innermost_, this)) {}
     playing(const playing&) = delete;
     playing& operator=(const playing&) = delete;
     ~playing() { innermost_ = outer_; }
@@ -115,6 +133,8 @@ private:
 
     const std::uint64_t round;
     std::vector<operation*>* const held;
+    const planning mode;
+    const std::uint64_t capture;
 
   private:
     static inline thread_local const playing* innermost_ = nullptr;
@@ -133,7 +153,7 @@ private:
     return timeline_ ? timeline_->now() : seconds_since(born_);
   }
   void pause(session& locked, double length);
-  void wait_for_everything(session& locked);
+  void wait_for_everything(session& locked, bool may_interrupt = false);
 
   void begin_submission(session& locked);
   template <class Plan>
@@ -179,15 +199,29 @@ private:
 
   const admitted_task& prepare_for_caller(session& locked, const access_data& access,
                                           access_mode mode, const hold* own);
-  void await_cells(session& locked, const admitted_task& task, waiter& signal);
+  void await_cells(session& locked, const admitted_task& task, waiter& signal, const crossing& to);
   void acquire_step(session& locked, const access_data& access, access_mode mode, hold& held);
 
+  void take_back_from_stream(hold& held) noexcept;
+
+  // crossings.cpp
+  crossing cross(const caller_stream& order, const char* call);
+  /// Awaits a signal on the bridge, and orders the stream after it.
+  std::shared_ptr<const failure> hand_over(session& locked, const crossing& to, waiter& signal,
+                                           bool may_interrupt);
+  void end_bracket(bracket& open);
+
+  /// The stream that adopted memory goes back to, if it needs no wait on the host.
+  crossing way_back(const array_handle& array, const caller_stream* named);
   /// Plans the write-back of an adopted array, and frees all its copies.
-  static void give_back(planner& plans, array_state& array, waiter* listener, bool is_guarded);
-  void give_back_in_order(array_handle& array, waiter* listener);
+  static void give_back(planner& plans, array_state& array, waiter* listener, lane* bridge,
+                        bool is_guarded);
+  void give_back_in_order(array_handle& array, waiter* listener, lane* bridge = nullptr);
 
   const topology machine_;
   const std::size_t backlog_;
+  const std::function<void()> before_waiting_;
+  const std::function<void()> while_waiting_;
   const clock::time_point born_ = clock::now();
   executor executor_;
 
@@ -197,6 +231,7 @@ private:
   std::optional<planner> planner_;  // gone once closed, unless a guard still needs its memory
   std::optional<timeline> timeline_;
   std::unique_ptr<chooser> chooser_;
+  std::unique_ptr<capturer> capturer_;
   std::unordered_set<array_handle*> arrays_;
   std::size_t arrays_made_ = 0;
   serial_number last_nested_ = 0;  // the latest operation that a body submitted

@@ -148,7 +148,7 @@ void group_admission::add_entry(entry& each, std::size_t which, memory affine) {
   const region& bounds = access.array->state->shape.bounds;
   region inside = hull;
   for (int d = 0; d < max_rank && !is_empty(hull); ++d) {
-    inside.lo[d] = std::clamp<index_t>(hull.lo[d], 0, bounds.hi[d] - 1);
+    inside.lo[d] = std::clamp<index_t>(hull.lo[d], bounds.lo[d], bounds.hi[d] - 1);
     inside.hi[d] = std::clamp<index_t>(hull.hi[d], inside.lo[d] + 1, bounds.hi[d]);
   }
   request& made = checks_.open_request(access, where, processor, &inside);

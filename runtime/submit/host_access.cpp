@@ -1,4 +1,6 @@
-// Brings cells to the host for the caller: acquire and get.
+// Brings cells to the host, or to a stream, for the caller: acquire and get.
+#include <placid/error.hpp>
+
 #include "base/text.hpp"
 #include "plan/views.hpp"
 #include "submit/engine.hpp"
@@ -30,11 +32,12 @@ const admitted_task& engine::prepare_for_caller(session& locked, const access_da
   return *task;
 }
 
-void engine::await_cells(session& locked, const admitted_task& task, waiter& signal) {
+void engine::await_cells(session& locked, const admitted_task& task, waiter& signal,
+                         const crossing& to) {
   const request wanted = task.requests.front();
-  open_planner().plan_signal(task, &signal);
+  open_planner().plan_signal(task, &signal, to.bridge);
   admission_.commit();
-  const std::shared_ptr<const failure> spoiled_by = locked.await(signal, false);
+  const std::shared_ptr<const failure> spoiled_by = hand_over(locked, to, signal, true);
   executor_.failures().throw_if_faulted();
   if (!spoiled_by) return;
   spoiled_by->raise(concat(subject_of(wanted), " found it spoiled: ", spoiled_by->message));
@@ -47,7 +50,7 @@ void engine::read_value(const access_data& scalar, std::span<std::byte> value) {
   const admitted_task& task = prepare_for_caller(locked, scalar, access_mode::read, nullptr);
   waiter signal;
   signal.want(task.requests.front().copy->memory.base, value);
-  await_cells(locked, task, signal);
+  await_cells(locked, task, signal, {});
 }
 
 void engine::acquire_step(session& locked, const access_data& access, access_mode mode,
@@ -63,15 +66,18 @@ void engine::acquire_step(session& locked, const access_data& access, access_mod
   }
   admission_.set_guarded(held, wanted.copy);
   waiter signal;
-  await_cells(locked, task, signal);
+  await_cells(locked, task, signal, held.way);
 }
 
 /// Nothing ever waits for a guard: a task that would have to is refused.
-hold_pointer engine::acquire(const access_data& access, std::byte* packed_view) {
+hold_pointer engine::acquire(const access_data& access, std::byte* packed_view,
+                             const stream* order) {
   require_not_recording("acquire()", access.array.get());
   require_may_wait("acquire() or get()");
+  const caller_stream found = order != nullptr ? find_stream(machine_, *order) : caller_stream{};
   hold_pointer held(new hold);  // outlives the session, because releasing it takes the lock
   session locked(*this);
+  held->way = cross(found, "acquire()");
   // A plain write has given up the old values as soon as it is planned.
   held->yields = access.mode != access_mode::write;
   do {
@@ -90,15 +96,41 @@ hold_pointer engine::acquire(const access_data& access, std::byte* packed_view) 
     return held;
   }
   write_view(packed_view, shape.rank, held->copy->memory, held->cells);
-  if (machine_.simulated()) {
+  held->is_granted = true;
+  if (machine_.simulated() && held->way.bridge == nullptr) {
     const footprint bytes = footprint_of(held->copy->memory, held->cells, held->writes);
     held->access.emplace(machine_.gpu_driver(), std::span(&bytes, 1));
   }
   return held;
 }
 
+/// Tasks in the window do not conflict with the guard, so this need not wait for them.
+void engine::take_back_from_stream(hold& held) noexcept {
+  driver& gpu = *machine_.gpu_driver();
+  if (closed_) {
+    const context_scope scope(gpu, machine_.location_of(held.way.order.device));
+    return void(gpu.synchronize(held.way.order.handle(gpu)));
+  }
+  std::exception_ptr problem;
+  try {
+    const crossing from = cross(find_stream(machine_, held.way.order.given), "a guard's release");
+    from.bridge->follow(from.order);
+    held.way = from;
+  } catch (const error&) {
+    problem = std::current_exception();
+  }
+  array_state& array = *held.array->state;
+  planner_->plan_outside_use(array, *held.copy, held.cells,
+                             held.writes ? access_mode::read_write : access_mode::read, nullptr,
+                             held.way.bridge);
+  if (problem)
+    executor_.failures().record(planner_->graph().last_serial(), "a guard of " + array.name.text(),
+                                problem);
+}
+
 void engine::release(hold& held) {
   const session locked(*this);
+  if (held.is_granted && held.way.bridge != nullptr) take_back_from_stream(held);
   held.access.reset();
   std::erase(held.array->holds, &held);
   --guards_;

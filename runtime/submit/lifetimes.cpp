@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "places/settings.hpp"
+#include "submit/capturer.hpp"
 #include "submit/chooser.hpp"
 #include "submit/engine.hpp"
 
@@ -11,7 +12,7 @@ namespace placid::detail {
 
 namespace {
 
-const runtime_options& checked(const runtime_options& options) {
+const runtime_options& checked(const topology& machine, const runtime_options& options) {
   constexpr int most_threads = 4096;
   if (options.host_threads < 0 || options.host_threads > most_threads) {
     throw usage_error(
@@ -20,6 +21,16 @@ const runtime_options& checked(const runtime_options& options) {
   if (options.backlog == 0) throw usage_error("backlog must be at least 1");
   if (!(options.learning_seconds >= 0))
     throw usage_error(concat("learning_seconds must be 0 or more, not ", options.learning_seconds));
+  for (const place_allocator& each : options.allocators) {
+    const data_place& place = each.place;
+    const std::string name = "the allocator for " + place.to_string();
+    if (!place.is_device() && !place.is_host() && !place.is_managed())
+      throw usage_error(name + " needs a device, the host or managed memory");
+    (void)machine.resolve(place);
+    if (!each.allocate || !each.deallocate) throw usage_error(name + " lacks a function");
+    if (std::ranges::count(options.allocators, place, &place_allocator::place) > 1)
+      throw usage_error(name + " is given twice");
+  }
   return options;
 }
 
@@ -27,12 +38,14 @@ const runtime_options& checked(const runtime_options& options) {
 
 engine::engine(topology machine, const runtime_options& options)
     : machine_(std::move(machine)),
-      backlog_(checked(options).backlog),
-      executor_(machine_, options.host_threads,
-                environment_allows_replay() && options.automatic_replay),
+      backlog_(checked(machine_, options).backlog),
+      before_waiting_(options.before_waiting),
+      while_waiting_(options.while_waiting),
+      executor_(machine_, options, environment_allows_replay() && options.automatic_replay),
       admission_(*this, machine_),
-      planner_(std::in_place, machine_, executor_),
-      chooser_(std::make_unique<chooser>(*this, options)) {
+      planner_(std::in_place, machine_, executor_, options.allocators),
+      chooser_(std::make_unique<chooser>(*this, options)),
+      capturer_(std::make_unique<capturer>(*this)) {
   if (!machine_.stated_clock()) return;
   timeline_.emplace(machine_, executor_.timings(), options.host_threads);
   planner_->graph().set_observer(task_graph::observing::timeline, &*timeline_);
@@ -61,7 +74,10 @@ std::shared_ptr<array_handle> engine::make_array(const array_description& descri
   array->was_adopted = description.adopted;
   if (first) {
     instance& copy = array->state->add_copy(std::move(*first));
-    array->state->cells.uniform()->in(&copy).valid = true;
+    replica& given = array->state->cells.uniform()->in(&copy);
+    given.valid = true;
+    if (const bracket* open = closed_ ? nullptr : planner_->graph().own_bracket())
+      given.writer = open->entry;
     if (description.adopted) array->state->adopted = &copy;
     array->written.add(shape.bounds);
   }
@@ -73,10 +89,20 @@ void engine::rename(array_handle& array, std::string_view name) {
   array.state->name = label(in_quotes(name));
 }
 
-void engine::give_back(planner& plans, array_state& array, waiter* listener, bool is_guarded) {
+/// The host may free its own memory at any moment, so it always waits for that.
+crossing engine::way_back(const array_handle& array, const caller_stream* named) {
+  const instance* adopted = array.state->adopted;
+  if (adopted == nullptr || adopted->place == place_id::host() || !may_wait()) return {};
+  if (named != nullptr) return cross(*named, "detach()");
+  const bracket* open = planner_->graph().own_bracket();
+  return open != nullptr ? open->way : crossing{};
+}
+
+void engine::give_back(planner& plans, array_state& array, waiter* listener, lane* bridge,
+                       bool is_guarded) {
   if (array.adopted != nullptr) {
     try {
-      plans.plan_write_back(array, listener);
+      plans.plan_write_back(array, listener, bridge);
     } catch (const error&) {
       rethrow_about("the write-back of " + array.name.text(), std::current_exception());
     }
@@ -87,14 +113,15 @@ void engine::give_back(planner& plans, array_state& array, waiter* listener, boo
 }
 
 /// For callers that cannot throw, or wait to hear: the next wait() throws.
-void engine::give_back_in_order(array_handle& array, waiter* listener) {
+void engine::give_back_in_order(array_handle& array, waiter* listener, lane* bridge) {
   array.detached = true;
-  in_order([this, state = array.state, listener,
+  in_order([this, state = array.state, listener, bridge,
             is_guarded = !array.holds.empty()](planner& plans) {
     try {
-      give_back(plans, *state, listener, is_guarded);
+      give_back(plans, *state, listener, bridge, is_guarded);
     } catch (const error&) {
-      plans.plan_signal_after_everything(listener);  // the caller's memory must at least be unused
+      plans.plan_signal_after_everything(listener,
+                                         bridge);  // the caller's memory must at least be unused
       executor_.failures().record(plans.graph().last_serial(), "dropping an adopted array",
                                   std::current_exception());
       if (!is_guarded) plans.release_copies(*state);
@@ -102,15 +129,18 @@ void engine::give_back_in_order(array_handle& array, waiter* listener) {
   });
 }
 
-void engine::detach(array_handle& array) {
+void engine::detach(array_handle& array, const stream* order) {
+  // A captured graph ends by making that memory current.
+  const script* open = recorder::of(*this);
+  if (open != nullptr && open->capture_of && array.was_adopted && array.state->has_home()) return;
   require_not_recording("detach()", &array);
+  const caller_stream named = order != nullptr ? find_stream(machine_, *order) : caller_stream{};
   session locked(*this);
   const std::string name = array.state->name.text();
   if (!array.was_adopted) throw usage_error(concat("cannot detach ", name, ": it was not adopted"));
   const auto is_attached = [&] {
     if (closed_ || array.detached) return false;
-    if (!array.holds.empty())
-      throw usage_error(concat("cannot detach ", name, ": a guard holds it"));
+    if (!array.holds.empty()) throw usage_error(concat("cannot detach ", name, holder_of(array)));
     return true;
   };
   if (!is_attached()) return;
@@ -118,14 +148,15 @@ void engine::detach(array_handle& array) {
     ++epoch_;
     return give_back_in_order(array, nullptr);
   }
+  const crossing to = way_back(array, order != nullptr ? &named : nullptr);
   waiter signal;
   plan_now(locked, [&](planner& plans) {
     if (!is_attached()) return signal.signal(nullptr);  // by another thread, meanwhile
-    give_back(plans, *array.state, &signal, false);
+    give_back(plans, *array.state, &signal, to.bridge, false);
     array.detached = true;
     ++epoch_;
   });
-  const std::shared_ptr<const failure> spoiled_by = locked.await(signal, false);
+  const std::shared_ptr<const failure> spoiled_by = hand_over(locked, to, signal, false);
   executor_.failures().throw_if_faulted();
   if (spoiled_by) {
     spoiled_by->raise(
@@ -138,16 +169,22 @@ void engine::drop(array_handle& array) noexcept {
   arrays_.erase(&array);
   waiter signal;
   const bool waits = !closed_ && array.was_adopted && !array.detached && may_wait();
-  if (!closed_) give_back_in_order(array, waits ? &signal : nullptr);
+  const crossing to = waits ? way_back(array, nullptr) : crossing{};
+  if (!closed_) give_back_in_order(array, waits ? &signal : nullptr, to.bridge);
   array.state.reset();  // its label is shared, so it must go under the lock
   if (!waits) return;
   plan_window(locked, window_.end(), true);
-  locked.await(signal, false);
+  try {
+    hand_over(locked, to, signal, false);
+  } catch (const error& problem) {
+    executor_.failures().set_fault(problem.what());
+  }
 }
 
 void engine::close() noexcept {
   // A body that owns the runtime cannot wait for itself.
   if (!may_wait()) return std::thread([self = shared_from_this()] { self->close(); }).detach();
+  capturer_->release();
   session locked(*this);
   wait_for_everything(locked);
   for (array_handle* array : arrays_) give_back_in_order(*array, nullptr);

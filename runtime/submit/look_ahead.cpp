@@ -22,6 +22,7 @@ void engine::overcome(session& locked, const not_yet& lack) {
 }
 
 void engine::note_held() {
+  planner_->graph().widen_brackets();
   if (!may_wait()) ++nested_holds_;
   if (window_.size() == 1) ticker_.wake();
 }

@@ -28,8 +28,10 @@ cell_set array_handle::writes_within(const array_shape& shape) {
 
 std::shared_ptr<array_state> array_handle::reshape(const array_shape& shape) {
   written = writes_within(shape);
-  length_.store(shape.bounds.hi[slowest_], std::memory_order_relaxed);
-  return std::exchange(state, std::make_shared<array_state>(shape, state->name));
+  end_.store(shape.bounds.hi[slowest_], std::memory_order_relaxed);
+  const auto next = std::make_shared<array_state>(shape, state->name);
+  next->is_plain = state->is_plain;
+  return std::exchange(state, next);
 }
 
 void engine::prefetch(const access_data& access) {
@@ -76,6 +78,15 @@ void engine::resize(array_handle& array, index_t length) {
   ++epoch_;
   const std::shared_ptr<array_state> from = array.reshape(shape);
   in_order([from, to = array.state](planner& plans) { plans.resize(*from, *to); });
+}
+
+void engine::use_plain_memory(array_handle& array) {
+  const session locked(*this);
+  if (array.last_admission != 0 && !array.state->is_plain) {
+    throw usage_error(concat("cannot keep ", array.state->name.text(),
+                             " in plain memory: it has already been used"));
+  }
+  array.state->is_plain = true;
 }
 
 void engine::set_budget(const data_place& place, std::size_t bytes) {

@@ -61,13 +61,13 @@ const std::uint64_t* goes_on_at(array_state& count, place_id device) {
 
 }  // namespace
 
-void player::rehearse(const script& tasks, bool is_repeated) {
+void player::admit_round(const script& tasks, bool is_repeated) {
   // Only a discard can make a later round inadmissible.
   for (int round = 0; round < (is_repeated && tasks.discards ? 2 : 1); ++round) {
     for (const script::item& each : tasks.items) {
       if (const auto* loop = std::get_if<kept_loop>(&each)) {
         if (loop->flag) core_.admission_.admit_acquire(loop->flag->access, nullptr);
-        rehearse(*loop->body, loop->rounds > 1);
+        admit_round(*loop->body, loop->rounds > 1);
       } else if (const auto* call = std::get_if<kept_call>(&each)) {
         call->require_covered();
         core_.admit_kept(*call);
@@ -101,7 +101,7 @@ void player::check(bool is_repeated) {
     if (script_.discards || !array->written.is_full())
       saved.emplace_back(array, array->writes_within(array->state->shape));
   }
-  rehearse(script_, is_repeated);
+  admit_round(script_, is_repeated);
   checked = core_.epoch_;
 }
 
@@ -112,13 +112,14 @@ void player::submit(const kept_call& kept) {
   call.body = body.get();
   kept.is_group ? core_.submit_parts(call) : core_.submit(call);
   ++calls_;
+  ++tasks_;
 }
 
 void player::submit(const kept_loop& kept) {
   if (kept.flag) {
     player(core_, *kept.body).repeat_while(*kept.flag, kept.rounds);
-  } else if (static_cast<std::size_t>(kept.rounds) >
-             most_inlined_steps / std::max<std::size_t>(kept.body->steps, 1)) {
+  } else if (!inlines_all_ && static_cast<std::size_t>(kept.rounds) >
+                                  most_inlined_steps / std::max<std::size_t>(kept.body->steps, 1)) {
     player(core_, *kept.body).replay(kept.rounds);
   } else {
     submit_rounds(*kept.body, kept.rounds);
@@ -132,14 +133,25 @@ void player::submit_round(const script& tasks) {
     } else if (const auto* loop = std::get_if<kept_loop>(&each)) {
       submit(*loop);
     } else {
-      core_.submit(std::get<kept_action>(each));
+      const auto& action = std::get<kept_action>(each);
+      core_.submit(action);
       ++calls_;
+      tasks_ += action.type <= kept_action::kind::copy ? 1 : 0;
     }
   }
 }
 
 void player::submit_rounds(const script& tasks, index_t rounds) {
   for (; rounds > 0 && tasks.steps > 0; --rounds) submit_round(tasks);
+}
+
+void player::submit_once() {
+  inlines_all_ = true;
+  const scope_exit uncount([this] {
+    const engine::session locked(core_);
+    if (engine::playing::of(core_)->mode == planning::rehearsal) core_.unplanned_tasks_ -= tasks_;
+  });
+  submit_round(script_);
 }
 
 /// A virtual clock must see every operation, so it too needs each round planned.

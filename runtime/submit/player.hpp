@@ -22,6 +22,11 @@ public:
   /// Returns the rounds that ran.
   index_t repeat_while(const loop_flag& flag, index_t most);
 
+  /// Throws what a round would be refused with, and changes nothing.
+  void check(bool is_repeated);
+  /// One round as plain calls, for a caller's capture. A rehearsal's tasks are not counted.
+  void submit_once();
+
 private:
   struct vital_signs {
     std::uint64_t calls;
@@ -36,8 +41,7 @@ private:
     traffic_table traffic{};
   };
 
-  void check(bool is_repeated);
-  void rehearse(const script& tasks, bool is_repeated);
+  void admit_round(const script& tasks, bool is_repeated);
   void submit_round(const script& tasks);
   void submit_rounds(const script& tasks, index_t rounds);
   void submit(const kept_call& kept);
@@ -64,6 +68,8 @@ private:
 
   engine& core_;
   const script& script_;
+  bool inlines_all_ = false;
+  std::size_t tasks_ = 0;    // that it has submitted
   std::uint64_t round_ = 0;  // the replayer's number for the last unit; on the host, for all
   std::uint64_t calls_ = 0;  // that the current unit has made
   std::optional<vital_signs> after_;  // the last unit, if it was clean

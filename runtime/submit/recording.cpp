@@ -35,6 +35,7 @@ void note_access(script& into, const access_data& access) {
 }
 
 void note_processor(script& into, const topology& machine, place_id processor) {
+  into.uses_host |= !processor.is_device();
   if (!into.first_device && processor.is_device()) into.first_device = processor;
   into.suits_device_loop &= processor.is_device() && machine.location_of(processor) ==
                                                          machine.location_of(*into.first_device);
@@ -91,12 +92,15 @@ void kept_call::require_covered() const {
 }
 
 void engine::require_not_recording(const char* call, const array_handle* array) {
-  if (recorder::of(*this) == nullptr) return;
+  const script* open = recorder::of(*this);
+  if (open == nullptr) return;
   const session locked(*this);
   const bool is_ours = array != nullptr && array->owner.get() == this;
-  throw usage_error(concat(call, is_ours ? " of " + array->state->name.text() : "",
-                           " cannot be part of a recording, whose tasks have not run; call it ",
-                           "before record() or after replay()"));
+  throw usage_error(concat(
+      call, is_ours ? " of " + array->state->name.text() : "",
+      open->capture_of ? " cannot be part of run_on() while its stream is being captured"
+                       : " cannot be part of a recording, whose tasks have not run; call it before "
+                         "record() or after replay()"));
 }
 
 void engine::admit_call(const task_call& call, bool is_group,
@@ -188,6 +192,7 @@ void engine::keep(script& into, const kept_loop& loop) {
   }
   into.arrays.insert(inner.arrays.begin(), inner.arrays.end());
   into.written.insert(inner.written.begin(), inner.written.end());
+  into.uses_host |= inner.uses_host;
   into.discards |= inner.discards;
   into.chooses |= inner.chooses;
   into.waits |= inner.waits || loop.flag;
@@ -237,8 +242,9 @@ void engine::uncount_task() {
   --unplanned_tasks_;
 }
 
-std::shared_ptr<const script> engine::record(const std::function<void()>& tasks) {
-  auto made = std::make_shared<script>(script{shared_from_this()});
+std::shared_ptr<const script> engine::record(const std::function<void()>& tasks,
+                                             std::optional<stream_handle> capture_of) {
+  auto made = std::make_shared<script>(script{shared_from_this(), capture_of});
   const recorder writing(*made);
   tasks();
   return made;

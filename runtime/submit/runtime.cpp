@@ -28,8 +28,16 @@ void rename(array_handle* array, std::string_view name) {
   require_array(array).owner->rename(*array, name);
 }
 
-void detach(array_handle* array) {
-  require_array(array).owner->detach(*array);
+void detach(array_handle* array, const stream* order) {
+  require_array(array).owner->detach(*array, order);
+}
+
+void follow_producer(array_handle* array, stream order) {
+  require_array(array).owner->follow_producer(*array, order);
+}
+
+void use_plain_memory(array_handle* array) {
+  require_array(array).owner->use_plain_memory(*array);
 }
 
 void resize(array_handle* array, index_t length) {
@@ -149,8 +157,21 @@ void runtime::wait() {
   core().wait();
 }
 
-detail::hold_pointer runtime::hold(const detail::access_data& access, std::byte* packed_view) {
-  return core().acquire(access, packed_view);
+detail::hold_pointer runtime::hold(const detail::access_data& access, std::byte* packed_view,
+                                   const stream* order) {
+  return core().acquire(access, packed_view, order);
+}
+
+void runtime::bracket(stream order, const std::function<void()>& tasks) {
+  core().run_on(order, tasks);
+}
+
+void runtime::release_captured(stream last) {
+  core().release_captured(last);
+}
+
+void runtime::fence(stream order) {
+  core().fence(order);
 }
 
 void runtime::read_value(const detail::access_data& scalar, std::span<std::byte> value) {

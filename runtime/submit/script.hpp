@@ -68,12 +68,15 @@ struct script {
   using item = std::variant<kept_call, kept_action, kept_loop>;
 
   std::shared_ptr<engine> owner;
+  /// The stream whose capture it is for.
+  std::optional<stream_handle> capture_of{};
   std::list<item> items{};
 
   // These cover nested recordings too.
   std::size_t steps = 0;  // in one round; it stops counting at a large number
   std::unordered_set<array_handle*> arrays{};
   std::unordered_set<array_handle*> written{};
+  bool uses_host = false;
   bool discards = false;
   bool waits = false;    // it has a repeat_while
   bool chooses = false;  // places, so that no two rounds need be alike

@@ -22,6 +22,9 @@ static_assert(same(device_attribute::host_virtual_memory,
 #endif
 static_assert(same(pointer_attribute::memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE));
 static_assert(same(pointer_attribute::device_pointer, CU_POINTER_ATTRIBUTE_DEVICE_POINTER));
+static_assert(same(pointer_attribute::host_pointer, CU_POINTER_ATTRIBUTE_HOST_POINTER));
+static_assert(same(pointer_attribute::owner, CU_POINTER_ATTRIBUTE_CONTEXT));
+static_assert(same(result::capture_unjoined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED));
 static_assert(same(pointer_attribute::is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED));
 static_assert(same(pointer_attribute::device_ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL));
 static_assert(same(pointer_attribute::range_start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR));

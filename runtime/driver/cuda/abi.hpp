@@ -23,8 +23,10 @@ enum class device_attribute : int {
 };
 
 enum class pointer_attribute : int {
+  owner = 1,
   memory_type = 2,
   device_pointer = 3,
+  host_pointer = 4,
   is_managed = 8,
   device_ordinal = 9,
   range_start = 11,
@@ -48,7 +50,8 @@ inline constexpr int resource_multiprocessors = 1;
 inline constexpr unsigned green_default_stream = 1;
 inline constexpr flags64 lookup_legacy_stream = 1;
 inline constexpr flags64 instantiate_auto_free = 1;
-inline constexpr int capture_relaxed = 2;
+inline constexpr std::uintptr_t stream_legacy = 1;
+inline constexpr std::uintptr_t stream_per_thread = 2;
 inline constexpr unsigned condition_assign_default = 1;
 inline constexpr int condition_while = 1;
 
@@ -126,6 +129,7 @@ struct entry_points {
   call<int*, int, int, int> link_attribute;
   call<context*, int> retain_primary;
   call<int> release_primary;
+  call<int, unsigned*, int*> primary_state;
   call<context*> current_context;
   call<context> set_context;
   call<int*> context_device;
@@ -148,6 +152,9 @@ struct entry_points {
   call<address, size, size, pages_handle, flags64> map;
   call<address, size> unmap;
   call<address, size, const access_description*, size> set_access;
+  call<flags64*, const location*, address> get_access;
+  call<pages_handle*, address> retain_pages;
+  call<allocation_properties*, pages_handle> page_properties;
 
   call<std::byte**, size> allocate;
   call<std::byte**, size, stream_handle> allocate_async;
@@ -162,6 +169,9 @@ struct entry_points {
   call<stream_handle*, unsigned, int> create_stream;
   call<stream_handle> destroy_stream;
   call<stream_handle> synchronize;
+  call<stream_handle, context*> stream_context;
+  call<stream_handle, int*> capture_status;
+  call<int*> exchange_capture_mode;
   call<stream_handle, event_handle, unsigned> wait_event;
   call<event_handle*, unsigned> create_event;
   call<event_handle> destroy_event;

@@ -3,12 +3,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <placid/error.hpp>
 #include <vector>
 
 #include "base/text.hpp"
 #include "driver/cuda/cuda_graphs.hpp"
+#include "driver/cuda/cuda_lookups.hpp"
 #include "driver/cuda/strided_kernels.hpp"
+#include "driver/scopes.hpp"
 
 namespace placid::detail {
 
@@ -88,65 +91,50 @@ public:
   }
   result create_pages(int location, std::size_t bytes, pages_handle* pages) override {
     const cuda::allocation_properties properties{.where = locate(location)};
-    return cu_.create_pages(pages, bytes, &properties, 0);
+    return relaxed(cu_.create_pages, pages, bytes, &properties, 0);
   }
-  result release_pages(pages_handle pages) override { return cu_.release_pages(pages); }
+  result release_pages(pages_handle pages) override { return relaxed(cu_.release_pages, pages); }
   result map(std::byte* address, std::size_t bytes, pages_handle pages) override {
-    return cu_.map(address, bytes, 0, pages, 0);
+    return relaxed(cu_.map, address, bytes, 0, pages, 0);
   }
-  result unmap(std::byte* address, std::size_t bytes) override { return cu_.unmap(address, bytes); }
+  result unmap(std::byte* address, std::size_t bytes) override {
+    return relaxed(cu_.unmap, address, bytes);
+  }
   result grant(std::byte* address, std::size_t bytes, std::span<const int> locations) override {
     std::vector<cuda::access_description> rights;
     for (const int location : locations) {
       rights.push_back({locate(location), cuda::access_read_write});
     }
-    return cu_.set_access(address, bytes, rights.data(), rights.size());
+    return relaxed(cu_.set_access, address, bytes, rights.data(), rights.size());
   }
 
   result allocate(memory_kind kind, std::size_t bytes, stream_handle order,
                   std::byte** address) override {
     if (kind == memory_kind::pinned) {
-      return cu_.allocate_pinned(address, bytes, cuda::host_alloc_portable_mapped);
+      return relaxed(cu_.allocate_pinned, address, bytes, cuda::host_alloc_portable_mapped);
     }
     if (kind == memory_kind::managed) {
-      return cu_.allocate_managed(address, bytes, cuda::attach_global);
+      return relaxed(cu_.allocate_managed, address, bytes, cuda::attach_global);
     }
     return order != nullptr ? cu_.allocate_async(address, bytes, order)
-                            : cu_.allocate(address, bytes);
+                            : relaxed(cu_.allocate, address, bytes);
   }
 
   result deallocate(memory_kind kind, std::byte* address, stream_handle order) override {
-    if (kind == memory_kind::pinned) return cu_.free_pinned(address);
+    if (kind == memory_kind::pinned) return relaxed(cu_.free_pinned, address);
     if (kind == memory_kind::device && order != nullptr) return cu_.free_async(address, order);
-    return cu_.free(address);
+    return relaxed(cu_.free, address);
   }
 
   result free_memory(std::size_t* bytes) override {
     std::size_t total = 0;
     return cu_.free_memory(bytes, &total);
   }
+  result look_up(const std::byte* address, address_info* found) override {
+    return cuda::look_up(cu_, address, found);
+  }
   result inspect(const std::byte* address, std::size_t bytes, memory_info* found) override {
-    using enum cuda::pointer_attribute;
-    static constexpr std::array asked{memory_type, is_managed, device_ordinal,
-                                      range_start, range_size, device_pointer};
-    unsigned type = 0;
-    unsigned managed = 0;
-    int gpu = 0;
-    const std::byte* start = nullptr;
-    std::size_t size = 0;
-    const std::byte* seen_by_devices = nullptr;
-    std::array<void*, asked.size()> answers{&type, &managed, &gpu, &start, &size, &seen_by_devices};
-    const result code = cu_.pointer_attributes(asked.size(), asked.data(), answers.data(), address);
-    *found = {};
-    if (managed != 0) {
-      found->kind = memory_kind::managed;
-    } else if (type == cuda::memory_type_device) {
-      *found = {memory_kind::device, gpu};
-    } else if (type == cuda::memory_type_host && seen_by_devices == address &&
-               address + bytes <= start + size) {
-      found->kind = memory_kind::pinned;
-    }
-    return code;
+    return cuda::inspect(cu_, address, bytes, found);
   }
 
   result create_stream(bool urgent, stream_handle* order) override {
@@ -154,6 +142,12 @@ public:
     return cu_.create_stream(order, cuda::stream_non_blocking, urgent ? most_urgent : 0);
   }
   result destroy_stream(stream_handle order) override { return cu_.destroy_stream(order); }
+  stream_handle default_stream() override {
+    return std::bit_cast<stream_handle>(cuda::stream_legacy);
+  }
+  result look_up(stream_handle order, stream_info* found) override {
+    return cuda::look_up(cu_, order, found);
+  }
   result create_event(event_handle* event) override {
     return cu_.create_event(event, cuda::event_disable_timing);
   }
@@ -165,14 +159,14 @@ public:
   result wait(stream_handle order, event_handle event) override {
     return cu_.wait_event(order, event, 0);
   }
-  result query(event_handle event) override { return cu_.query_event(event); }
+  result query(event_handle event) override { return relaxed(cu_.query_event, event); }
   result elapsed(event_handle from, event_handle to, double* seconds) override {
     float milliseconds = 0;
-    const result code = cu_.elapsed_time(&milliseconds, from, to);
+    const result code = relaxed(cu_.elapsed_time, &milliseconds, from, to);
     *seconds = milliseconds / 1e3;
     return code;
   }
-  result synchronize(stream_handle order) override { return cu_.synchronize(order); }
+  result synchronize(stream_handle order) override { return relaxed(cu_.synchronize, order); }
 
   result copy(stream_handle order, std::byte* to, const std::byte* from,
               std::size_t bytes) override {
@@ -181,6 +175,11 @@ public:
   result copy_between(stream_handle order, std::byte* to, int to_gpu, const std::byte* from,
                       int from_gpu, std::size_t bytes) override {
     return cu_.copy_peer(to, contexts_[to_gpu], from, contexts_[from_gpu], bytes, order);
+  }
+  result copy_and_wait(stream_handle order, std::byte* to, const std::byte* from,
+                       std::size_t bytes) override {
+    const result code = relaxed(cu_.copy, to, from, bytes, order);
+    return code != result::success ? code : synchronize(order);
   }
   result prefetch(stream_handle order, std::byte* address, std::size_t bytes,
                   int location) override {
@@ -208,8 +207,16 @@ public:
   }
 
   graph_driver& graphs() override { return graphs_; }
+  void exchange_capture_mode(int* mode) override { (void)cu_.exchange_capture_mode(mode); }
 
 private:
+  /// By default such a call, from any thread, would ruin a capture that the program has begun.
+  template <class... Parameters>
+  result relaxed(result (*call)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+    const relaxed_capture_scope scope(*this);
+    return call(arguments...);
+  }
+
   /// 0 if the driver is too old to know it.
   [[nodiscard]] int attribute(cuda::device_attribute which, int gpu) const {
     int value = 0;

@@ -41,6 +41,7 @@ entry_points load_entry_points(const std::string& library) {
   bind(cu.link_attribute, "cuDeviceGetP2PAttribute", 8000);
   bind(cu.retain_primary, "cuDevicePrimaryCtxRetain", 7000);
   bind(cu.release_primary, "cuDevicePrimaryCtxRelease", 11000);
+  bind(cu.primary_state, "cuDevicePrimaryCtxGetState", 7000);
   bind(cu.current_context, "cuCtxGetCurrent", 4000);
   bind(cu.set_context, "cuCtxSetCurrent", 4000);
   bind(cu.context_device, "cuCtxGetDevice", 2000);
@@ -52,6 +53,9 @@ entry_points load_entry_points(const std::string& library) {
   bind(cu.map, "cuMemMap", 10020);
   bind(cu.unmap, "cuMemUnmap", 10020);
   bind(cu.set_access, "cuMemSetAccess", 10020);
+  bind(cu.get_access, "cuMemGetAccess", 10020);
+  bind(cu.retain_pages, "cuMemRetainAllocationHandle", 11000);
+  bind(cu.page_properties, "cuMemGetAllocationPropertiesFromHandle", 10020);
   bind(cu.allocate, "cuMemAlloc", 3020);
   bind(cu.allocate_async, "cuMemAllocAsync", 11020);
   bind(cu.allocate_pinned, "cuMemHostAlloc", 2020);
@@ -64,6 +68,9 @@ entry_points load_entry_points(const std::string& library) {
   bind(cu.create_stream, "cuStreamCreateWithPriority", 5050);
   bind(cu.destroy_stream, "cuStreamDestroy", 4000);
   bind(cu.synchronize, "cuStreamSynchronize", 2000);
+  bind(cu.stream_context, "cuStreamGetCtx", 9020);
+  bind(cu.capture_status, "cuStreamIsCapturing", 10000);
+  bind(cu.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode", 10010);
   bind(cu.wait_event, "cuStreamWaitEvent", 3020);
   bind(cu.create_event, "cuEventCreate", 2000);
   bind(cu.destroy_event, "cuEventDestroy", 4000);

@@ -241,10 +241,27 @@ bool memory_model::is_reserved(std::uintptr_t begin, std::size_t bytes) const {
   return begin + bytes <= found->first + found->second;
 }
 
-memory_info memory_model::inspect(const std::byte* address, std::size_t bytes) const {
+address_info memory_model::look_up(const std::byte* address) const {
   const auto found = segment_at(number(address));
-  if (found == segments_.end()) return {};
-  const memory_info where = found->second.where;
+  if (found == segments_.end()) return {.backing = {}, .for_host = address};
+  address_info made{.backing = found->second.where};
+  const auto is_open_to = [&](int location) {
+    return reaches_span(location, number(address), number(address) + 1);
+  };
+  if (is_open_to(host_location)) made.for_host = address;
+  for (int gpu = 0; gpu < std::ssize(used_) && made.for_device == nullptr; ++gpu) {
+    if (!is_open_to(gpu)) continue;
+    made.for_device = address;
+    made.user = gpu;
+  }
+  return made;
+}
+
+memory_info memory_model::inspect(const std::byte* address, std::size_t bytes) const {
+  const address_info found = look_up(address);
+  const memory_info where = found.backing;
+  if (where.kind == memory_kind::pinned && found.for_host == nullptr)
+    return {memory_kind::device, found.user};
   const bool partly_pinned = where.kind == memory_kind::pinned &&
                              !is_one_operand(number(address), number(address) + bytes);
   return partly_pinned ? memory_info{} : where;

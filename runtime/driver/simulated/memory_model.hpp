@@ -41,6 +41,7 @@ public:
   void register_host(std::byte* address, std::size_t bytes);
   void unregister_host(std::byte* address);
 
+  [[nodiscard]] address_info look_up(const std::byte* address) const;
   [[nodiscard]] memory_info inspect(const std::byte* address, std::size_t bytes) const;
 
   /// Whether `location` may touch every byte. With host_location that includes pageable memory.

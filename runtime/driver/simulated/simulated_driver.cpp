@@ -1,12 +1,10 @@
-// The driver interface, on the memory and stream models.
+// Contexts, memory, streams and events of the driver interface, on the simulated models.
 #include "driver/simulated/simulated_driver.hpp"
 
-#include <array>
 #include <numeric>
 
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
-#include "driver/host_copy.hpp"
 
 namespace placid::detail {
 
@@ -40,10 +38,6 @@ driver_info describe(const simulated_machine& machine) {
 
 footprint all_of(const std::byte* address, std::size_t bytes) {
   return {reinterpret_cast<std::uintptr_t>(address), bytes, {}, true};
-}
-
-copy_shape flat_copy(std::byte* to, const std::byte* from, std::size_t bytes) {
-  return {to, const_cast<std::byte*>(from), bytes};
 }
 
 }  // namespace
@@ -208,6 +202,10 @@ result simulated_driver::deallocate(memory_kind kind, std::byte* address, stream
   });
 }
 
+result simulated_driver::look_up(const std::byte* address, address_info* found) {
+  return fallible("look_up", [&](held_lock&) { *found = memory_.look_up(address); });
+}
+
 result simulated_driver::inspect(const std::byte* address, std::size_t bytes, memory_info* found) {
   return fallible("inspect", [&](held_lock&) { *found = memory_.inspect(address, bytes); });
 }
@@ -221,6 +219,21 @@ result simulated_driver::destroy_stream(stream_handle order) {
   return guarded([&](held_lock&) {
     streams_.destroy_stream(order);
     green_streams_.erase(order);
+  });
+}
+
+stream_handle simulated_driver::default_stream() {
+  const std::scoped_lock held(lock_);
+  stream_handle& order = default_streams_[current_gpu()];
+  if (order == nullptr) order = streams_.create_stream(current_gpu());
+  return order;
+}
+
+result simulated_driver::look_up(stream_handle order, stream_info* found) {
+  return fallible("look_up_stream", [&](held_lock&) {
+    require(order == nullptr || streams_.has(order), result::invalid_handle);
+    *found = {order != nullptr ? streams_.gpu_of(order) : current_gpu(),
+              graphs_.is_capturing(order)};
   });
 }
 
@@ -239,24 +252,29 @@ result simulated_driver::elapsed(event_handle from, event_handle to, double* sec
 }
 
 result simulated_driver::destroy_event(event_handle event) {
-  return guarded([&](held_lock&) { streams_.destroy_event(event); });
+  return guarded([&](held_lock&) {
+    streams_.destroy_event(event);
+    graphs_.captures_record(event, nullptr);
+  });
 }
 
 result simulated_driver::record(event_handle event, stream_handle order) {
   return fallible("record", [&](held_lock&) {
-    if (streams_.record(event, order)) runner_.notice_work();
+    if (!graphs_.captures_record(event, order) && streams_.record(event, order))
+      runner_.notice_work();
   });
 }
 
 result simulated_driver::wait(stream_handle order, event_handle event) {
   return fallible("wait", [&](held_lock&) {
-    if (!ignoring_waits_) streams_.wait(order, event);
+    if (!ignoring_waits_ && !graphs_.captures_wait(order, event)) streams_.wait(order, event);
   });
 }
 
 result simulated_driver::query(event_handle event) {
   bool has_run = false;
   const result code = fallible("query", [&](held_lock&) {
+    require(!graphs_.was_captured(event), "a captured event was queried");
     const simulated::history& point = streams_.history_of(event);
     has_run = streams_.has_run(point);
     has_run ? streams_.observe(point) : runner_.hurry();
@@ -271,109 +289,11 @@ void simulated_driver::finish(held_lock& held, const simulated::history& point) 
 
 result simulated_driver::synchronize(stream_handle order) {
   // Even a call that fails waits first: after a fault, nothing is still running.
-  const result code = guarded([&](held_lock& held) { finish(held, streams_.history_of(order)); });
+  const result code = guarded([&](held_lock& held) {
+    require(!graphs_.is_capturing(order), "a capturing stream was waited for");
+    finish(held, streams_.history_of(order));
+  });
   return code != result::success ? code : fallible("synchronize", [](held_lock&) {});
-}
-
-void simulated_driver::require_context_of(stream_handle order) {
-  require(streams_.gpu_of(order) == context_gpu(), result::invalid_handle);
-}
-
-void simulated_driver::enqueue(stream_handle order, std::span<const footprint> bytes,
-                               simulated::stream_model::action perform) {
-  const int gpu = streams_.gpu_of(order);
-  for (const footprint& each : bytes) {
-    require(memory_.reaches(gpu, each), "a GPU touched memory that it cannot address");
-  }
-  streams_.enqueue(order, bytes, std::move(perform));
-  runner_.notice_work();
-}
-
-void simulated_driver::enqueue_copy(stream_handle order, const copy_shape& shape) {
-  const std::array bytes{read_by(shape), written_by(shape)};
-  require(!conflict(bytes[0], bytes[1]), "a copy's operands overlap");
-  enqueue(order, bytes, [shape](bool run) {
-    if (run) copy_on_host(shape);
-  });
-}
-
-void simulated_driver::enqueue_fill(stream_handle order, const copy_shape& shape,
-                                    std::span<const std::byte> pattern) {
-  require(pattern.size() <= max_fill_pattern && shape.run % pattern.size() == 0,
-          "a fill's pattern does not fit its runs");
-  const footprint bytes = written_by(shape);
-  enqueue(order, {&bytes, 1},
-          [shape, kept = std::vector(pattern.begin(), pattern.end())](bool run) {
-            if (run) fill_on_host(shape, kept);
-          });
-}
-
-void simulated_driver::enqueue_kernel(stream_handle order, const kernel_launch& kernel) {
-  enqueue(order, kernel.footprints, [kernel](bool run) {
-    if (run && kernel.host_form != nullptr) kernel.host_form(kernel.context);
-    kernel.let_go();
-  });
-}
-
-void simulated_driver::enqueue_release(stream_handle order, const kernel_launch& kernel) {
-  enqueue(order, {}, [kernel](bool /*run*/) { kernel.let_go(); });
-}
-
-void simulated_driver::enqueue_engine_copy(stream_handle order, const copy_shape& shape) {
-  require_context_of(order);
-  for (const footprint& side : {read_by(shape), written_by(shape)}) {
-    require(memory_.is_one_operand(side.begin, side.end()), result::invalid_value);
-  }
-  enqueue_copy(order, shape);
-}
-
-result simulated_driver::copy(stream_handle order, std::byte* to, const std::byte* from,
-                              std::size_t bytes) {
-  return fallible("copy",
-                  [&](held_lock&) { enqueue_engine_copy(order, flat_copy(to, from, bytes)); });
-}
-
-result simulated_driver::copy_between(stream_handle order, std::byte* to, int to_gpu,
-                                      const std::byte* from, int from_gpu, std::size_t bytes) {
-  return fallible("copy_between", [&](held_lock&) {
-    require(retains_[to_gpu] > 0 && retains_[from_gpu] > 0, result::invalid_context);
-    require(
-        memory_.inspect(to, bytes).gpu == to_gpu && memory_.inspect(from, bytes).gpu == from_gpu,
-        "a peer copy named the wrong GPU");
-    enqueue_engine_copy(order, flat_copy(to, from, bytes));
-  });
-}
-
-result simulated_driver::copy_rows(stream_handle order, const copy_shape& shape) {
-  return fallible("copy_rows", [&](held_lock&) {
-    for (const std::size_t pitch : {shape.axes[0].to_stride, shape.axes[0].from_stride}) {
-      require(pitch >= shape.run && pitch < 2048 * mib, result::invalid_value);
-    }
-    require(shape.axes[1].count == 1, result::invalid_value);
-    enqueue_engine_copy(order, shape);
-  });
-}
-
-result simulated_driver::copy_strided(stream_handle order, const copy_shape& shape) {
-  return fallible("copy_strided", [&](held_lock&) {
-    require_context_of(order);
-    enqueue_copy(order, shape);
-  });
-}
-
-result simulated_driver::fill(stream_handle order, const copy_shape& shape,
-                              std::span<const std::byte> pattern) {
-  return fallible("fill", [&](held_lock&) {
-    require_context_of(order);
-    enqueue_fill(order, shape, pattern);
-  });
-}
-
-result simulated_driver::launch(stream_handle order, const kernel_launch& kernel) {
-  return fallible("launch", [&](held_lock&) {
-    require_context_of(order);
-    enqueue_kernel(order, kernel);
-  });
 }
 
 std::uint64_t simulated_driver::begin_host_access(std::span<const footprint> bytes) {
@@ -448,7 +368,7 @@ std::size_t simulated_driver::live_objects() const {
   const std::scoped_lock held(lock_);
   return std::accumulate(retains_.begin(), retains_.end(),
                          memory_.live_objects() + streams_.live_objects() + green_gpus_.size() +
-                             graphs_.live_objects());
+                             graphs_.live_objects() - default_streams_.size());
 }
 
 }  // namespace placid::detail

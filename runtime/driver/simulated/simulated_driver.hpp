@@ -83,9 +83,12 @@ public:
                   std::byte** address) override;
   result deallocate(memory_kind kind, std::byte* address, stream_handle order) override;
   result free_memory(std::size_t* bytes) override;
+  result look_up(const std::byte* address, address_info* found) override;
   result inspect(const std::byte* address, std::size_t bytes, memory_info* found) override;
   result create_stream(bool urgent, stream_handle* order) override;
   result destroy_stream(stream_handle order) override;
+  stream_handle default_stream() override;
+  result look_up(stream_handle order, stream_info* found) override;
   result create_event(event_handle* event) override;
   result create_timer(event_handle* event) override;
   result destroy_event(event_handle event) override;
@@ -98,6 +101,8 @@ public:
               std::size_t bytes) override;
   result copy_between(stream_handle order, std::byte* to, int to_gpu, const std::byte* from,
                       int from_gpu, std::size_t bytes) override;
+  result copy_and_wait(stream_handle order, std::byte* to, const std::byte* from,
+                       std::size_t bytes) override;
   result copy_rows(stream_handle order, const copy_shape& shape) override;
   result copy_strided(stream_handle order, const copy_shape& shape) override;
   result fill(stream_handle order, const copy_shape& shape,
@@ -139,6 +144,7 @@ private:
   std::vector<bool> opened_;
   std::map<context_handle, int> green_gpus_;
   std::map<stream_handle, context_handle> green_streams_;
+  std::map<int, stream_handle> default_streams_;
   context_handle last_green_ = 0;
   std::vector<std::string> violations_;
   std::map<std::string_view, std::size_t> calls_;

@@ -15,10 +15,6 @@ namespace {
 
 constexpr std::size_t streams_for_each_gpu = 4;
 
-std::size_t index_of(node_handle node) {
-  return static_cast<std::size_t>(node);
-}
-
 }  // namespace
 
 void simulated_graphs::node_state::set(const graph_work& given) {

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "driver/graph_driver.hpp"
@@ -26,9 +27,19 @@ public:
   result update(executable_handle executable, node_handle node, const graph_work& work) override;
   result launch(stream_handle order, executable_handle executable) override;
   result destroy(executable_handle executable) override;
+  result begin_capture(stream_handle order) override;
+  result end_capture(stream_handle order, graph_handle* graph) override;
   void abandon(stream_handle order, const kernel_launch& kernel) override;
 
-  /// With the driver's lock held.
+  // With the driver's lock held.
+
+  // simulated_captures.cpp. The first three return whether a capture has taken the call.
+  bool captures(stream_handle order, graph_work work);
+  bool captures_record(event_handle event, stream_handle order);
+  bool captures_wait(stream_handle order, event_handle event);
+  [[nodiscard]] bool is_capturing(stream_handle order) const { return capturing_.contains(order); }
+  [[nodiscard]] bool was_captured(event_handle event) const { return captured_.contains(event); }
+
   [[nodiscard]] std::size_t live_objects() const { return graphs_.size() + executables_.size(); }
 
 private:
@@ -51,6 +62,14 @@ private:
     std::vector<stream_handle> streams;  // by node
   };
 
+  /// A moment in a capture.
+  struct frontier {
+    graph_handle graph;
+    std::set<node_handle> nodes{};
+  };
+
+  static std::size_t index_of(node_handle node) { return static_cast<std::size_t>(node); }
+
   graph_state& state_of(graph_handle graph);
   executable_state& state_of(executable_handle executable);
   void deal_streams(executable_state& made);
@@ -63,6 +82,8 @@ private:
   simulated_driver& owner_;
   std::map<graph_handle, graph_state> graphs_;
   std::map<executable_handle, executable_state> executables_;
+  std::map<stream_handle, frontier> capturing_;
+  std::map<event_handle, frontier> captured_;
   std::uintptr_t last_handle_ = 0;
 };
 

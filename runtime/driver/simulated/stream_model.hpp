@@ -44,6 +44,7 @@ public:
   void destroy_stream(stream_handle order);
   event_handle create_event(int gpu, bool is_timer = false);
   void destroy_event(event_handle event);
+  [[nodiscard]] bool has(stream_handle order) const { return slots_.contains(order); }
   [[nodiscard]] int gpu_of(stream_handle order) const;
 
   /// Returns whether that has enqueued an item, as it does for a timer.

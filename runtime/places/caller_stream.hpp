@@ -1,0 +1,24 @@
+// A stream that the caller made.
+#pragma once
+
+#include <placid/stream.hpp>
+
+#include "places/topology.hpp"
+
+namespace placid::detail {
+
+struct caller_stream {
+  stream_handle given = nullptr;
+  place_id device = place_id::host();  // that, on a machine without devices
+  bool is_capturing = false;
+
+  /// In the device's context, where a null stream is the default one.
+  [[nodiscard]] stream_handle handle(driver& gpu) const {
+    return given != nullptr ? given : gpu.default_stream();
+  }
+};
+
+/// Throws usage_error unless the stream is on one of this machine's devices.
+caller_stream find_stream(const topology& machine, stream order);
+
+}  // namespace placid::detail

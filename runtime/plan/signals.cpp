@@ -1,0 +1,66 @@
+// Plans the operations that tell a thread, or a caller's stream, that it may go on.
+#include "plan/planner.hpp"
+
+namespace placid::detail {
+
+operation& planner::begin_signal(waiter* listener, lane* bridge) {
+  operation& op = graph_.begin(operation_kind::signal,
+                               bridge != nullptr ? bridge->device() : place_id::host(), 0);
+  op.lanes = lane_class::borrowed;
+  op.borrowed_lane = bridge;
+  op.is_small = true;
+  op.reserve_payload(sizeof(waiter*), alignof(waiter*));
+  listener != nullptr ? listener->listen_to(op) : void(new (op.payload) waiter*(nullptr));
+  return op;
+}
+
+void planner::plan_signal(const admitted_task& task, waiter* listener, lane* bridge) {
+  begin_signal(listener, bridge);
+  commit(task.requests);
+  tidy(task.requests);
+}
+
+void planner::plan_outside_use(array_state& array, instance& copy, const region& cells,
+                               access_mode mode, waiter* listener, lane* bridge) {
+  begin_signal(listener, bridge);
+  request access(&array, mode, cells, copy.place, place_id::host());
+  access.copy = &copy;
+  commit({&access, 1});
+}
+
+void planner::plan_signal_after(std::span<const op_ref> earlier, waiter* listener, lane* bridge) {
+  begin_signal(listener, bridge);
+  for (const op_ref& each : earlier) graph_.order_after(each);
+  graph_.commit();
+}
+
+void planner::plan_signal_after_everything(waiter* listener, lane* bridge) {
+  begin_signal(listener, bridge);
+  graph_.order_after_everything();
+  graph_.commit();
+}
+
+void planner::plan_signal_after_rounds(std::uint64_t round, waiter* listener) {
+  begin_signal(listener);
+  graph_.order_after_rounds(round);
+  graph_.commit();
+}
+
+void planner::plan_signal_after_frees(std::optional<std::size_t> account, waiter* listener) {
+  begin_signal(listener);
+  for (place_memory& each : binder_.memories()) {
+    if (account.value_or(each.account()) == each.account()) each.order_after_retired();
+  }
+  graph_.commit();
+}
+
+void planner::plan_write_back(array_state& array, waiter* listener, lane* bridge) {
+  finding_memory([&] {
+    fetch(array, *array.adopted, array.shape.bounds, 0);
+    return true;
+  });
+  plan_outside_use(array, *array.adopted, array.shape.bounds, access_mode::read_write, listener,
+                   bridge);
+}
+
+}  // namespace placid::detail

@@ -1,0 +1,129 @@
+// Embedding beside CUDA's own runtime and libraries.
+#include <thrust/device_vector.h>
+
+#include <cuda/std/mdspan>
+#include <numeric>
+#include <thread>
+
+#include "support/caller.hpp"
+
+namespace placid::testing {
+namespace {
+
+template <class T>
+using strided_matrix = cuda::std::mdspan<T, cuda::std::dextents<int, 2>, cuda::std::layout_stride>;
+
+struct number_through_mdspan {
+  PLACID_FUNCTION void operator()(view<word, 2> cells) const {
+    const auto span = to_mdspan<strided_matrix<word>>(cells);
+    span(span.extent(0) - 1, 0) = to_view(span, {7, 7})(7, 8);
+  }
+};
+
+using mdspans = on_machine;
+INSTANTIATE_TEST_SUITE_P(on, mdspans, all_machines, name_machine);
+
+TEST_P(mdspans, convert_to_and_from_views_and_are_adopted) {
+  std::vector<word> values(20);
+  std::iota(values.begin(), values.end(), 0);
+  const cuda::std::mdspan<word, cuda::std::extents<int, 4, 5>, cuda::std::layout_left> all(
+      values.data());
+  const auto x = rt.adopt(all);
+  rt.single(far(), x.rw(box<2>({1, 2}, {4, 4})), number_through_mdspan{});
+  x.detach();
+  EXPECT_EQ(all(3, 2), all(1, 3));
+  EXPECT_EQ(rt.acquire(rt.adopt(to_view(all, {1, 1})).read())(4, 5), 19U);
+}
+
+using beside_cuda = as_caller;
+INSTANTIATE_TEST_SUITE_P(on, beside_cuda, gpu_machines, name_machine);
+
+TEST_P(beside_cuda, a_pointer_knows_registered_and_pooled_memory_from_any_thread) {
+  std::vector<word> registered(1024);
+  void* pooled = nullptr;
+  ASSERT_EQ(cudaHostRegister(registered.data(), 8192, cudaHostRegisterMapped), cudaSuccess);
+  ASSERT_EQ(cudaMallocAsync(&pooled, 64, own.get()), cudaSuccess);
+  void* alias = nullptr;
+  ASSERT_EQ(cudaHostGetDevicePointer(&alias, registered.data() + 5, 0), cudaSuccess);
+  const device_buffer<word> plain(1);
+  const auto check = [&] {
+    const pointer on_host(registered.data() + 5);
+    EXPECT_EQ(on_host.type(), memory_type::pinned);
+    EXPECT_EQ(on_host.for_device().get(), alias);
+    EXPECT_EQ(on_host.other_side().other_side().get(), on_host.get());
+    EXPECT_EQ(pointer(pooled).place(), data_place::device(0));
+    EXPECT_NE(pointer(pooled).context(), nullptr);
+    EXPECT_EQ(pointer(pooled).context(), pointer(plain.data()).context());
+  };
+  check();
+  std::thread(check).join();
+  EXPECT_EQ(cudaFreeAsync(pooled, own.get()), cudaSuccess);
+  EXPECT_EQ(cudaHostUnregister(registered.data()), cudaSuccess);
+}
+
+TEST_P(beside_cuda, a_thrust_vector_is_taken_over_and_plain_memory_can_be_shared) {
+  device_bytes taken(thrust::device_vector<word>(10, 4));
+  add(rt, far(), rt.adopt(taken.as<word>()).after(cudaStreamLegacy).rw(), 1);
+  EXPECT_EQ(taken.release()->back(), 5U);
+
+  const auto x = rt.create<word>(words_in(4)).in_plain_memory();
+  const auto y = rt.create<word>(words_in(4));
+  cudaIpcMemHandle_t shared;
+  EXPECT_EQ(cudaIpcGetMemHandle(&shared, rt.acquire(x.write(), cudaStreamPerThread).data()),
+            cudaSuccess);
+  EXPECT_NE(cudaIpcGetMemHandle(&shared, rt.acquire(y.write(), cudaStreamPerThread).data()),
+            cudaSuccess);
+  (void)cudaGetLastError();
+}
+
+TEST_P(beside_cuda, a_global_capture_survives_the_runtimes_threads_and_keeps_branches_apart) {
+  std::vector<word> pageable(words_in(8), 1);
+  const auto busy = rt.adopt(pageable);
+  std::vector<logical_data<word>> arrays;
+  for (int i = 0; i < 6; ++i) arrays.push_back(rt.create<word>(100));
+  ASSERT_EQ(cudaStreamBeginCapture(own.get(), cudaStreamCaptureModeGlobal), cudaSuccess);
+  for (int i = 0; i < 4; ++i) add(rt, i % 2 == 0 ? far() : exec_place::host(), busy.rw(), 1);
+  rt.run_on(own, [&] {
+    for (const auto& each : arrays) write_codes(rt, far(), each.write());
+  });
+  cudaGraph_t graph = nullptr;
+  ASSERT_EQ(cudaStreamEndCapture(own.get(), &graph), cudaSuccess);
+  std::size_t nodes = 0;
+  std::size_t roots = 0;
+  EXPECT_EQ(cudaGraphGetNodes(graph, nullptr, &nodes), cudaSuccess);
+  EXPECT_EQ(cudaGraphGetRootNodes(graph, nullptr, &roots), cudaSuccess);
+  EXPECT_EQ(nodes, 6U);
+  EXPECT_EQ(roots, 6U);
+  launch(graphs.emplace_back(gpu(), detail::graph_handle{reinterpret_cast<std::uintptr_t>(graph)}),
+         own);
+  rt.release_captured(own);
+  for (const auto& each : arrays) expect_codes(rt, each.read());
+}
+
+__global__ void spin_until_released(const volatile int* flag, int* gave_up) {
+  for (int patience = 0; *flag == 0 && patience < 50'000; ++patience) __nanosleep(100'000);
+  *gave_up = *flag == 0 ? 1 : 0;
+}
+
+TEST_P(beside_cuda, nothing_waits_for_a_kernel_still_running_on_the_default_stream) {
+  const device_buffer<int> flags(2, data_place::host());
+  flags.data()[0] = 0;
+  device_buffer<word> cells(100);
+  const auto work = [&] {
+    runtime other;
+    std::vector<word> pageable(words_in(4));
+    other.run_on(own, [&] { write_codes(other, far(), other.adopt(cells).write()); });
+    add(other, far(), other.adopt(pageable).rw(), 1);
+    other.fence(own);
+    own.synchronize();
+  };
+  work();  // a kernel's first launch may wait, to load it
+  spin_until_released<<<1, 1>>>(flags.data(), flags.data() + 1);
+  work();
+  *static_cast<volatile int*>(flags.data()) = 1;
+  ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+  EXPECT_EQ(flags.data()[1], 0);
+}
+
+}  // namespace
+}  // namespace placid::testing

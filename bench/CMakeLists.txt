@@ -7,7 +7,7 @@ if(NOT (benchmark_FOUND AND OpenMP_CXX_FOUND AND TARGET cholesky_tasks))
 endif()
 
 placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp host_cases.cpp
-                   placement_cases.cpp)
+                   language_cases.cpp placement_cases.cpp)
 target_include_directories(placid_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(placid_bench PRIVATE cholesky_tasks benchmark::benchmark OpenMP::OpenMP_CXX)
 

@@ -67,6 +67,7 @@ constexpr auto targets = std::to_array<target>({
     {"host_stencil", "openmp", 1},
     {"host_stencil", "starpu", 0},
     {"host_replay", "submitted", 1},
+    {"c_task", "cpp", 1 / 1.3},
     {"plan_place", "two_devices", 1 / 1.5},
     {"submit_place", "two_devices", 1 / 1.5},
     {"even_4", "cyclic", 1 / 1.05},
@@ -154,6 +155,7 @@ int main(int argc, char** argv) try {
 #endif
   }
   bench::add_host_cases();
+  bench::add_language_cases();
   bench::add_grid_cases();
   bench::add_eviction_cases();
   bench::add_placement_cases();

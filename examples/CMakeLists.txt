@@ -1,6 +1,7 @@
 placid_compile_for_gpus(axpy.cpp cholesky/residual.cpp conjugate_gradient.cpp heat3d.cpp
-                        particles.cpp weather/atmosphere.cpp)
+                        particles.cpp weather/atmosphere.cpp embedding/framework.cpp)
 placid_add_program(axpy axpy.cpp)
+placid_add_program(framework embedding/framework.cpp)
 placid_add_program(guarded_place guarded_place.cpp)
 
 find_package(PkgConfig)

@@ -3,6 +3,9 @@ find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(placid
+  bindings/c/conversions.cpp
+  bindings/c/data_calls.cpp
+  bindings/c/task_calls.cpp
   submit/admission.cpp
   submit/array_description.cpp
   submit/capturer.cpp
@@ -121,6 +124,8 @@ target_compile_options(placid PRIVATE -fno-semantic-interposition)
 set_target_properties(placid PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
                                         VERSION ${PROJECT_VERSION})
 placid_set_warnings(placid)
+include(${PROJECT_SOURCE_DIR}/cmake/placid-fortran.cmake)
+placid_define_fortran(${CMAKE_CURRENT_SOURCE_DIR}/bindings/fortran)
 
 if(PLACID_SANITIZE MATCHES thread)
   set_source_files_properties(execute/arena.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

@@ -31,6 +31,7 @@ placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test
                         support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
                         execute/loops_test.cpp random/random_program_test.cpp)
 placid_add_tests(placid_tests
+  bindings/c_interface_test.cpp
   coherence/regions_test.cpp
   driver/contract_test.cpp
   driver/simulated_test.cpp
@@ -86,6 +87,6 @@ if(TARGET cholesky)
   placid_add_tests(placid_example_tests examples/cholesky_test.cpp examples/matrix_market_test.cpp
                    examples/programs_test.cpp)
   target_link_libraries(placid_example_tests PRIVATE cholesky_tasks matrix_market PNG::PNG)
-  add_dependencies(placid_example_tests axpy cholesky conjugate_gradient guarded_place heat3d
-                   matrix_product particles weather)
+  add_dependencies(placid_example_tests axpy cholesky conjugate_gradient framework guarded_place
+                   heat3d matrix_product particles weather)
 endif()

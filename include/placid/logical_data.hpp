@@ -6,6 +6,7 @@
 #include <placid/access.hpp>
 #include <placid/box.hpp>
 #include <placid/detail/atomic_combine.hpp>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -41,11 +42,14 @@ struct array_description {
   indices strides{};
   bool adopted = false;
   const void* memory = nullptr;
+  /// Kept for as long as that memory is in use.
+  std::shared_ptr<void> keeper{};
 };
 
 // These throw usage_error for an empty handle.
 region bounds_of(const array_handle* array);
 void rename(array_handle* array, std::string_view name);
+std::string name_of(const array_handle* array);
 void detach(array_handle* array, const stream* order);
 void follow_producer(array_handle* array, stream order);
 void use_plain_memory(array_handle* array);

@@ -2,15 +2,17 @@
 #pragma once
 
 #include <memory>
+#include <placid/machine.hpp>
 #include <placid/places.hpp>
 
 namespace placid {
 
-/// A non-blocking stream on the machine that PLACID_MACHINE names. Where that has no device, it is
-/// no stream, and every call that is given it has finished when it returns.
+/// A non-blocking stream, by default on the machine that PLACID_MACHINE names. Where that has no
+/// device, it is no stream, and every call that is given it has finished when it returns.
 class owned_stream {
 public:
-  explicit owned_stream(int device = 0);
+  explicit owned_stream(int device = 0) : owned_stream(machine::from_environment(), device) {}
+  explicit owned_stream(const machine& where, int device = 0);
   owned_stream(owned_stream&& other) noexcept;
   owned_stream& operator=(owned_stream&& other) noexcept;
   /// Work that is on it goes on.

@@ -402,6 +402,10 @@ private:
   };
 
   [[nodiscard]] detail::engine& core() const;
+  /// What the destructor does. Later calls throw usage_error.
+  void close();
+  /// The CUDA ordinal of a device's GPU; -1 if it is simulated.
+  [[nodiscard]] int gpu_of(int device) const;
   std::shared_ptr<detail::array_handle> make_array(const detail::array_description& array);
   void submit(const detail::task_call& call);
   void submit_parts(const detail::task_call& call);

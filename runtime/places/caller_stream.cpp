@@ -6,7 +6,6 @@
 
 #include "base/text.hpp"
 #include "driver/scopes.hpp"
-#include "places/raw_memory.hpp"
 #include "places/stream_internals.hpp"
 
 namespace placid {
@@ -33,7 +32,11 @@ detail::caller_stream detail::find_stream(const topology& machine, stream order)
 }
 
 struct owned_stream::state {
-  state(detail::driver& owner, int location) : gpu(owner), where(location), context(owner, where) {
+  state(detail::topology within, int location)
+      : machine(std::move(within)),
+        gpu(*machine.gpu_driver()),
+        where(location),
+        context(gpu, where) {
     const detail::context_scope scope(gpu, where);
     scope.check();
     gpu.check(gpu.create_stream(false, &handle), "create a stream");
@@ -45,18 +48,19 @@ struct owned_stream::state {
     (void)gpu.destroy_stream(handle);
   }
 
+  detail::topology machine;
   detail::driver& gpu;
   int where;
   detail::retained_context context;
   detail::stream_handle handle = nullptr;
 };
 
-owned_stream::owned_stream(int device) {
-  const detail::topology& machine = detail::environment_machine();
+owned_stream::owned_stream(const machine& where, int device) {
+  const detail::topology machine(where);
   if (machine.device_count() == 0 && device == 0) return;
   if (device < 0) throw usage_error(detail::concat("device ", device, " has no streams"));
   const int location = machine.location_of(machine.resolve(data_place::device(device)));
-  state_ = std::make_unique<state>(*machine.gpu_driver(), location);
+  state_ = std::make_unique<state>(machine, location);
 }
 
 owned_stream::owned_stream(owned_stream&& other) noexcept = default;

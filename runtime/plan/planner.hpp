@@ -75,6 +75,9 @@ public:
   /// When the array's adopted memory is current and unused. Throws as prepare() does.
   void plan_write_back(array_state& array, waiter* listener, lane* bridge);
 
+  /// Destroys it on the host, once everything planned so far has finished.
+  void plan_letting_go(std::shared_ptr<void> keeper);
+
   void release_copies(array_state& array);
   /// Forgets every value. Adopted memory stays, with whatever is in it.
   void discard(array_state& array);

@@ -1,4 +1,6 @@
 // Plans the operations that tell a thread, or a caller's stream, that it may go on.
+#include <placid/detail/task_forms.hpp>
+
 #include "plan/planner.hpp"
 
 namespace placid::detail {
@@ -51,6 +53,13 @@ void planner::plan_signal_after_frees(std::optional<std::size_t> account, waiter
   for (place_memory& each : binder_.memories()) {
     if (account.value_or(each.account()) == each.account()) each.order_after_retired();
   }
+  graph_.commit();
+}
+
+void planner::plan_letting_go(std::shared_ptr<void> keeper) {
+  static constexpr task_forms forms = storage_forms<std::shared_ptr<void>>();
+  forms.move(begin_task({.iterations = 0}, forms, {}).body, &keeper);
+  graph_.order_after_everything();
   graph_.commit();
 }
 

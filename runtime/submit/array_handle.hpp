@@ -46,6 +46,7 @@ public:
   void forget_writes();
 
   const std::shared_ptr<engine> owner;
+  std::shared_ptr<void> keeper;  // of adopted memory
   bool was_adopted = false;
   bool detached = false;
   std::uint64_t last_admission = 0;  // finds an array that one task names twice

@@ -75,6 +75,7 @@ public:
   // lifetimes.cpp: arrays, and the runtime itself.
   std::shared_ptr<array_handle> make_array(const array_description& description);
   void rename(array_handle& array, std::string_view name);
+  std::string name_of(const array_handle& array);
   void detach(array_handle& array, const stream* order);
   void drop(array_handle& array) noexcept;
   void close() noexcept;
@@ -216,6 +217,7 @@ private:
   /// Plans the write-back of an adopted array, and frees all its copies.
   static void give_back(planner& plans, array_state& array, waiter* listener, lane* bridge,
                         bool is_guarded);
+  void keep_until_unused(std::shared_ptr<void> keeper);
   void give_back_in_order(array_handle& array, waiter* listener, lane* bridge = nullptr);
 
   const topology machine_;
@@ -236,6 +238,7 @@ private:
   std::size_t arrays_made_ = 0;
   serial_number last_nested_ = 0;  // the latest operation that a body submitted
   std::size_t failures_worth_sweeping_ = 0;
+  bool is_closing_ = false;
   bool closed_ = false;
 
   /// Goes up whenever a call that was admissible may have ceased to be, but for a guard's sake.

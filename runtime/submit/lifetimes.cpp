@@ -72,6 +72,7 @@ std::shared_ptr<array_handle> engine::make_array(const array_description& descri
   array = std::make_shared<array_handle>(shared_from_this(), shape, label(name));
   arrays_.insert(array.get());
   array->was_adopted = description.adopted;
+  array->keeper = description.keeper;
   if (first) {
     instance& copy = array->state->add_copy(std::move(*first));
     replica& given = array->state->cells.uniform()->in(&copy);
@@ -87,6 +88,18 @@ std::shared_ptr<array_handle> engine::make_array(const array_description& descri
 void engine::rename(array_handle& array, std::string_view name) {
   const session locked(*this);
   array.state->name = label(in_quotes(name));
+}
+
+std::string engine::name_of(const array_handle& array) {
+  const session locked(*this);
+  return array.state->name.text();
+}
+
+void engine::keep_until_unused(std::shared_ptr<void> keeper) {
+  // No user's object may be destroyed under the lock, so the last owner is a task's body.
+  in_order([kept = std::make_shared<std::shared_ptr<void>>(std::move(keeper))](planner& plans) {
+    plans.plan_letting_go(std::move(*kept));
+  });
 }
 
 /// The host may free its own memory at any moment, so it always waits for that.
@@ -171,6 +184,8 @@ void engine::drop(array_handle& array) noexcept {
   const bool waits = !closed_ && array.was_adopted && !array.detached && may_wait();
   const crossing to = waits ? way_back(array, nullptr) : crossing{};
   if (!closed_) give_back_in_order(array, waits ? &signal : nullptr, to.bridge);
+  const bool may_be_in_use = !closed_ && !(waits && to.bridge == nullptr);
+  if (may_be_in_use && array.keeper) keep_until_unused(std::move(array.keeper));
   array.state.reset();  // its label is shared, so it must go under the lock
   if (!waits) return;
   plan_window(locked, window_.end(), true);
@@ -186,6 +201,7 @@ void engine::close() noexcept {
   if (!may_wait()) return std::thread([self = shared_from_this()] { self->close(); }).detach();
   capturer_->release();
   session locked(*this);
+  if (std::exchange(is_closing_, true)) return;
   wait_for_everything(locked);
   for (array_handle* array : arrays_) give_back_in_order(*array, nullptr);
   wait_for_everything(locked);

@@ -28,6 +28,10 @@ void rename(array_handle* array, std::string_view name) {
   require_array(array).owner->rename(*array, name);
 }
 
+std::string name_of(const array_handle* array) {
+  return require_array(array).owner->name_of(*array);
+}
+
 void detach(array_handle* array, const stream* order) {
   require_array(array).owner->detach(*array, order);
 }
@@ -71,6 +75,15 @@ runtime::~runtime() {
 detail::engine& runtime::core() const {
   if (!core_) throw usage_error("this runtime has been moved from");
   return *core_;
+}
+
+void runtime::close() {
+  core().close();
+}
+
+int runtime::gpu_of(int device) const {
+  const detail::topology& where = core().machine();
+  return where.simulated() ? -1 : where.location_of(where.resolve(data_place::device(device)));
 }
 
 int runtime::device_count() const {

@@ -122,9 +122,9 @@ TEST_P(allocators, give_all_of_a_places_memory_and_cause_eviction_when_they_refu
 }
 
 TEST_P(allocators, that_give_the_wrong_memory_fail_the_task) {
-  std::array<word, 64> on_host{};
+  std::array<word, 64> not_on_device{};
   runtime hosted(
-      {.allocators = {{data_place::device(0), [&](std::size_t) { return on_host.data(); },
+      {.allocators = {{data_place::device(0), [&](std::size_t) { return not_on_device.data(); },
                        [](void*, std::size_t) {}}}});
   write_codes(hosted, exec_place::device(0), hosted.create<word>(4).write());
   EXPECT_THAT([&] { hosted.wait(); }, throws<task_error>("not at dev0"));

@@ -26,6 +26,7 @@ INSTANTIATE_TEST_SUITE_P(on, example, all_machines, name_machine);
 TEST_P(example, first_programs_are_right) {
   EXPECT_THAT(output_of("axpy"), HasSubstr("y[0] = 7, like all the rest"));
   EXPECT_THAT(output_of("guarded_place"), HasSubstr("the sum is 512, and 0 blocks are left"));
+  EXPECT_THAT(output_of("framework"), HasSubstr("peak 252, blocks from the pool: 1"));
 }
 
 TEST_P(example, heat3d_has_the_same_error_on_grids_of_every_rank) {

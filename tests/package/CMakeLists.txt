@@ -25,6 +25,18 @@ if(PLACID_INSTALL)
   add_test(NAME package.installs COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
   set_tests_properties(package.installs PROPERTIES FIXTURES_SETUP installed TIMEOUT 60)
   placid_test_consumer(find_package CXX found -DCMAKE_PREFIX_PATH=${prefix})
+  placid_test_consumer(find_package C found_by_c -DCMAKE_PREFIX_PATH=${prefix})
+  find_program(GFORTRAN gfortran)
+  if(GFORTRAN)
+    placid_test_consumer(find_package Fortran found_by_fortran -DCMAKE_PREFIX_PATH=${prefix})
+    add_test(NAME package.pkg_config_serves_c_and_fortran
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_pkg_config.sh
+                     ${prefix}/${CMAKE_INSTALL_LIBDIR}/pkgconfig ${PROJECT_SOURCE_DIR})
+    set_tests_properties(package.pkg_config_serves_c_and_fortran
+                         PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 120)
+  else()
+    placid_leave_out("the Fortran tests" "gfortran")
+  endif()
   if(PLACID_CUDA)
     placid_test_consumer(find_package CUDA found_by_nvcc -DCMAKE_PREFIX_PATH=${prefix}
                          -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER})

@@ -11,11 +11,6 @@ namespace placid::testing {
 
 using detail::context_scope;
 
-owned_stream as_caller::no_stream() {
-  const environment_variable alone("PLACID_MACHINE", "host");
-  return owned_stream();
-}
-
 void as_caller::SetUp() {
   on_machine::SetUp();
   if (IsSkipped()) return;

@@ -29,12 +29,9 @@ protected:
   static void launch(detail::owned_graph& graph, stream order, int times = 1);
 
   std::optional<environment_variable> setting;
-  owned_stream own{no_stream()};
+  owned_stream own{machine::host()};
   device_buffer<word> ballast;
   std::deque<detail::owned_graph> graphs;
-
-private:
-  static owned_stream no_stream();
 };
 
 }  // namespace placid::testing

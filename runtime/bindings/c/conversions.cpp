@@ -1,0 +1,131 @@
+// Checks what C callers give, and words what they are told.
+#include "bindings/c/conversions.hpp"
+
+namespace placid::detail::c {
+
+namespace {
+
+access_data cells_of(const placid_access& access, const array_entry& array, access_mode mode) {
+  if (access.region == PLACID_WHOLE) return {array.array, mode};
+  if (access.region == PLACID_BOX) {
+    if (access.box.rank != array.rank) {
+      throw usage_error(concat("an access has a box of rank ", access.box.rank, ", but ",
+                               name_of(array.array.get()), " has rank ", array.rank));
+    }
+    return {array.array, mode, region_of(access.box)};
+  }
+  if (access.region < PLACID_PIECE || access.region > PLACID_FACES)
+    throw usage_error(concat("an access has the unknown region ", access.region));
+  relative_region grown{.has_corners = access.region != PLACID_FACES, .wrapping = access.periodic};
+  if (access.region != PLACID_PIECE) std::ranges::copy(access.radius, grown.radii.begin());
+  return {array.array, mode, rule_of<1>(grown)};
+}
+
+access_data scratch_of(const placid_access& access) {
+  if (access.box.rank != 1 || access.box.lo[0] != 0)
+    throw usage_error("the box of scratch must be [0, bytes)");
+  return {1, region_of(access.box)};
+}
+
+access_mode mode_of(int mode, const array_entry& array) {
+  if (mode == PLACID_READ) return access_mode::read;
+  if (mode != PLACID_WRITE && mode != PLACID_READ_WRITE)
+    throw usage_error(
+        concat("an access to ", name_of(array.array.get()), " has the unknown mode ", mode));
+  if (array.is_const)
+    throw usage_error(name_of(array.array.get()) +
+                      " was adopted read-only, so it cannot be written");
+  return mode == PLACID_WRITE ? access_mode::write : access_mode::read_write;
+}
+
+}  // namespace
+
+void refuse_null(const char* what) {
+  throw usage_error(concat(what, " is a null pointer"));
+}
+
+region region_of(const placid_box& box) {
+  if (box.rank < 0 || box.rank > max_rank)
+    throw usage_error(concat("a box has rank ", box.rank, ", but ranks are 0 to ", max_rank));
+  region cells;
+  std::copy_n(box.lo, box.rank, cells.lo.begin());
+  std::copy_n(box.hi, box.rank, cells.hi.begin());
+  return cells;
+}
+
+data_place data_place_of(placid_place place, placid_grid grid) {
+  if (place >= PLACID_FIRST_DEVICE) return data_place::device(place - PLACID_FIRST_DEVICE);
+  if (place == PLACID_DEFAULT_PLACE) return data_place::affine();
+  if (place == PLACID_HOST || place == PLACID_MANAGED) return data_place::device(place);
+  if (place == PLACID_AUTO) return data_place::device_auto();
+  if (place == PLACID_COMPOSITE)
+    return data_place::composite(grids()[grid].split, grids()[grid].grid);
+  throw usage_error(concat(place, " is no place; device n is PLACID_DEVICE(n)"));
+}
+
+exec_place exec_place_of(placid_place place) {
+  if (place == PLACID_DEFAULT_PLACE || place == PLACID_AUTO) return exec_place::device_auto();
+  if (place == PLACID_MANAGED || place == PLACID_COMPOSITE)
+    throw usage_error("a task cannot run at PLACID_MANAGED or PLACID_COMPOSITE, which hold data");
+  return data_place_of(place).get_affine_exec_place();
+}
+
+access_data access_of(const placid_access& access, const array_entry* array) {
+  access_data made = array != nullptr ? cells_of(access, *array, mode_of(access.mode, *array))
+                                      : scratch_of(access);
+  if (access.place != PLACID_DEFAULT_PLACE) made.place = data_place_of(access.place, access.grid);
+  return made;
+}
+
+const array_entry& data_of(placid_array array, const char* call) {
+  const array_entry& found = arrays()[array];
+  if (found.element_bytes == 0) throw usage_error(concat("a token has no data to ", call));
+  return found;
+}
+
+std::string& last_error() {
+  thread_local std::string message;
+  return message;
+}
+
+callback_failure::callback_failure(placid_status returned)
+    : std::runtime_error(last_error().empty() ? concat("it returned ", static_cast<int>(returned))
+                                              : last_error()),
+      status(returned) {}
+
+placid_status report_current_exception() noexcept {
+  const auto report = [](const std::exception& problem, placid_status status) {
+    last_error() = problem.what();
+    return status;
+  };
+  try {
+    throw;
+  } catch (const callback_failure& problem) {
+    return report(problem, problem.status);
+  } catch (const usage_error& problem) {
+    return report(problem, PLACID_USAGE_ERROR);
+  } catch (const out_of_memory& problem) {
+    return report(problem, PLACID_OUT_OF_MEMORY);
+  } catch (const device_error& problem) {
+    return report(problem, PLACID_DEVICE_ERROR);
+  } catch (const task_error& problem) {
+    return report(problem, PLACID_TASK_ERROR);
+  } catch (const std::bad_alloc& problem) {
+    return report(problem, PLACID_OUT_OF_MEMORY);
+  } catch (const std::exception& problem) {
+    return report(problem, PLACID_OTHER_ERROR);
+  } catch (...) {
+    return report(std::runtime_error("a callback threw something unknown"), PLACID_OTHER_ERROR);
+  }
+}
+
+}  // namespace placid::detail::c
+
+const char* placid_last_error(void) {
+  return placid::detail::c::last_error().c_str();
+}
+
+placid_status placid_fail(const char* message) {
+  placid::detail::c::last_error() = message != nullptr ? message : "";
+  return PLACID_TASK_ERROR;
+}

@@ -1,0 +1,237 @@
+// The C calls on runtimes, tasks and recordings.
+#include <memory_resource>
+
+#include "bindings/c/conversions.hpp"
+
+namespace placid::detail::c {
+
+namespace {
+
+/// A task with no more than this takes no memory from the heap.
+constexpr std::size_t usual_accesses = 8;
+
+struct recording_entry {
+  static constexpr const char* noun = "recording";
+  static constexpr std::uint64_t tag = 0xA5;
+  recording tasks;
+};
+
+struct completion_entry {
+  static constexpr const char* noun = "completion";
+  static constexpr std::uint64_t tag = 0xA6;
+  completion end;
+};
+
+class c_body {
+public:
+  explicit c_body(const placid_task& task)
+      : host_(task.host),
+        device_(task.device),
+        argument_(task.argument_bytes == 0 ? const_cast<void*>(task.argument) : nullptr),
+        shapes_at_((task.argument_bytes + sizeof(shape) - 1) / sizeof(shape) * sizeof(shape)),
+        piece_rank_(task.box.rank) {
+    if (task.argument_bytes >> 32U != 0) throw usage_error("a task's argument is over 4 GiB");
+    const std::size_t bytes = shapes_at_ + task.access_count * sizeof(shape);
+    if (bytes > small_.size()) large_.reset(new std::byte[bytes]);
+    if (task.argument_bytes == 0) return;
+    std::memcpy(storage(), &given(static_cast<const std::byte*>(task.argument), "the argument"),
+                task.argument_bytes);
+  }
+
+  void add_view(int rank, std::size_t element_bytes) {
+    const shape added{static_cast<std::uint32_t>(element_bytes), rank};
+    std::memcpy(storage() + shapes_at_ + view_count_++ * sizeof added, &added, sizeof added);
+  }
+
+  void run_on_host(const std::byte* packed) { run(host_, packed, nullptr); }
+  void run_on_device(const std::byte* packed, stream order) { run(device_, packed, order); }
+
+  region piece;
+
+private:
+  struct shape {
+    std::uint32_t element_bytes;
+    int rank;
+  };
+
+  std::byte* storage() { return large_ ? large_.get() : small_.data(); }
+
+  void run(placid_body body, const std::byte* packed, placid_stream order) {
+    std::array<placid_view, usual_accesses> few;
+    std::vector<placid_view> many(view_count_ > few.size() ? view_count_ : 0);
+    placid_view* views = many.empty() ? few.data() : many.data();
+    for (std::size_t i = 0; i < view_count_; ++i) {
+      shape next;
+      std::memcpy(&next, storage() + shapes_at_ + i * sizeof next, sizeof next);
+      views[i].element_bytes = next.element_bytes;
+      packed = read_view(packed, next.rank, views[i]);
+    }
+    const placid_call call{views, view_count_, shapes_at_ > 0 ? storage() : argument_, order,
+                           to_c_box(piece, piece_rank_)};
+    call_back(body, &call);
+  }
+
+  placid_body host_;
+  placid_body device_;
+  void* argument_;
+  std::size_t shapes_at_;  // the copy of the argument comes first
+  std::uint32_t view_count_ = 0;
+  int piece_rank_;
+  std::shared_ptr<std::byte[]> large_;
+  alignas(16) std::array<std::byte, 48> small_;
+};
+
+void submit(untyped_runtime& rt, const placid_task& task) {
+  if (task.host == nullptr && task.device == nullptr)
+    throw usage_error("a task needs a host form or a device form");
+  if (task.access_count >> 32U != 0) throw usage_error("a task has over 2^32 accesses");
+  if (task.access_count > 0) given(task.accesses, "the list of accesses");
+  if (task.grid != nullptr && task.place != PLACID_DEFAULT_PLACE)
+    throw usage_error("a task has both a place and a grid");
+  c_body body(task);
+  alignas(access_data) std::array<std::byte, usual_accesses * sizeof(access_data)> room;
+  std::pmr::monotonic_buffer_resource memory(room.data(), room.size(),
+                                             std::pmr::new_delete_resource());
+  std::pmr::vector<access_data> accesses(&memory);
+  accesses.reserve(task.access_count);
+  task_call call;
+  for (const placid_access& each : std::span(task.accesses, task.access_count)) {
+    const array_entry* array = each.mode == PLACID_SCRATCH ? nullptr : &arrays()[each.array];
+    call.has_parts |= accesses.emplace_back(access_of(each, array)).relative != nullptr;
+    if (array == nullptr) {
+      body.add_view(1, 1);
+    } else if (array->element_bytes > 0) {
+      body.add_view(array->rank, array->element_bytes);
+    }
+  }
+  const argument list{reinterpret_cast<const std::byte*>(accesses.data()), accesses.size(), false,
+                      nullptr};
+  call.arguments = {&list, 1};
+  if (task.name != nullptr) call.name = task.name;
+  call.priority = task.priority;
+  call.is_automatic = task.place == PLACID_AUTO;
+  if (task.place != PLACID_DEFAULT_PLACE) call.place = exec_place_of(task.place);
+  if (task.grid != nullptr) {
+    call.place = grids()[task.grid].grid;
+    call.split = &grids()[task.grid].split;
+  }
+  call.forms = &untyped_forms<c_body>(task.host != nullptr, task.device != nullptr);
+  call.body = &body;
+  if (task.box.rank == 0) return rt.submit(call);
+  call.range = region_of(task.box);
+  call.rank = task.box.rank;
+  rt.submit_parts(call);
+}
+
+auto calling(placid_tasks tasks, void* argument) {
+  if (tasks == nullptr) refuse_null("the function");
+  return [=] { call_back(tasks, argument); };
+}
+
+}  // namespace
+
+extern "C" {
+
+placid_status placid_runtime_create(const char* machine, placid_runtime* made) {
+  return making(made, [&] {
+    return runtime_entry{untyped_runtime(machine != nullptr ? placid::machine::parse(machine)
+                                                            : placid::machine::from_environment())};
+  });
+}
+
+placid_status placid_runtime_destroy(placid_runtime runtime) {
+  // Bodies may still submit to it while it finishes.
+  const placid_status status = guarded([&] {
+    if (runtime != nullptr) runtime_of(runtime).close();
+  });
+  return status != PLACID_OK ? status : destroying<runtime_entry>(runtime);
+}
+
+placid_status placid_device_count(placid_runtime runtime, int* count) {
+  return guarded([&] { given(count, "the count") = runtime_of(runtime).device_count(); });
+}
+
+placid_status placid_wait(placid_runtime runtime) {
+  return guarded([&] { runtime_of(runtime).wait(); });
+}
+
+placid_status placid_set_budget(placid_runtime runtime, placid_place place, size_t bytes) {
+  return guarded([&] { runtime_of(runtime).set_budget(data_place_of(place), bytes); });
+}
+
+placid_status placid_trim(placid_runtime runtime) {
+  return guarded([&] { runtime_of(runtime).trim(); });
+}
+
+placid_status placid_bytes_copied(placid_runtime runtime, size_t* bytes) {
+  return guarded([&] { given(bytes, "the count") = runtime_of(runtime).stats().bytes_copied(); });
+}
+
+placid_status placid_peak_bytes(placid_runtime runtime, placid_place place, size_t* bytes) {
+  return guarded([&] {
+    given(bytes, "the count") = runtime_of(runtime).stats().peak_bytes(data_place_of(place));
+  });
+}
+
+placid_status placid_submit(placid_runtime runtime, const placid_task* task) {
+  return guarded([&] { submit(runtime_of(runtime), given(task, "the task")); });
+}
+
+placid_status placid_complete_later(placid_completion* made) {
+  return making(made, [] { return completion_entry{complete_later()}; });
+}
+
+placid_status placid_completion_finish(placid_completion completion, const char* failure) {
+  return guarded([&] {
+    auto [end] = handle_table<placid_completion, completion_entry>::instance().take(completion);
+    failure == nullptr ? end.finish()
+                       : end.fail(std::make_exception_ptr(std::runtime_error(failure)));
+  });
+}
+
+placid_status placid_run_on(placid_runtime runtime, placid_stream stream, placid_tasks tasks,
+                            void* argument) {
+  return guarded([&] { runtime_of(runtime).run_on(stream, calling(tasks, argument)); });
+}
+
+placid_status placid_record(placid_runtime runtime, placid_tasks tasks, void* argument,
+                            placid_recording* made) {
+  return making(
+      made, [&] { return recording_entry{runtime_of(runtime).record(calling(tasks, argument))}; });
+}
+
+placid_status placid_repeat_while(placid_runtime runtime, placid_array flag, int64_t max_rounds,
+                                  placid_tasks tasks, void* argument, int64_t* rounds) {
+  return guarded([&] {
+    const array_entry& scalar = data_of(flag, "test");
+    if (scalar.rank != 0 || scalar.element_bytes > sizeof(std::uint64_t))
+      throw usage_error(
+          concat("the flag ", name_of(scalar.array.get()), " is no scalar of at most 8 bytes"));
+    const index_t ran = runtime_of(runtime).repeat(
+        {{scalar.array, access_mode::read}, scalar.element_bytes, ~std::uint64_t{0}}, max_rounds,
+        calling(tasks, argument));
+    if (rounds != nullptr) *rounds = ran;
+  });
+}
+
+placid_status placid_replay(placid_recording recording, int64_t times) {
+  return guarded([&] {
+    handle_table<placid_recording, recording_entry>::instance()[recording].tasks.replay(times);
+  });
+}
+
+placid_status placid_recording_destroy(placid_recording recording) {
+  return destroying<recording_entry>(recording);
+}
+
+placid_status placid_fence(placid_runtime runtime, placid_stream stream) {
+  return guarded([&] { runtime_of(runtime).fence(stream); });
+}
+
+placid_status placid_release_captured(placid_runtime runtime, placid_stream last) {
+  return guarded([&] { runtime_of(runtime).release_captured(last); });
+}
+
+}  // extern "C"
+
+}  // namespace placid::detail::c

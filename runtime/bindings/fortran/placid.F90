@@ -1,0 +1,326 @@
+! Placid for Fortran: the C interface, with column-major arrays and inclusive bounds from 1.
+#include "c_module.inc"
+
+module placid
+  use placid_c
+  implicit none
+  private :: c_fail, c_runtime_create, c_array_create, c_array_adopt, c_array_name, c_grid_create
+  private :: c_grid_of_all_devices, c_submit, c_fill, c_last_error, c_length
+  private :: c_task, first_device, column_major, in_box, piece, halo, faces
+  private :: c_string, refusal, box_of, adopt_memory, cells_of, access_to, nothing
+
+  interface placid_adopt
+    module procedure adopt_real4, adopt_real8, adopt_integer4, adopt_integer8, adopt_complex8
+  end interface
+  interface placid_pointer
+    module procedure point_real4, point_real8, point_integer4, point_integer8, point_complex8
+  end interface
+  interface placid_fill
+    module procedure fill_real4, fill_real8, fill_integer4, fill_integer8, fill_complex8
+  end interface
+  private :: adopt_real4, adopt_real8, adopt_integer4, adopt_integer8, adopt_complex8
+  private :: point_real4, point_real8, point_integer4, point_integer8, point_complex8
+  private :: fill_real4, fill_real8, fill_integer4, fill_integer8, fill_complex8
+
+  ! What an empty region points to.
+  complex(c_double), target :: nothing
+
+contains
+
+  pure function c_string(text)
+    character(*), intent(in) :: text
+    character(:, kind=c_char), allocatable :: c_string
+    c_string = trim(text) // c_null_char
+  end function
+
+  function placid_last_error() result(message)
+    character(:), allocatable :: message
+    character(kind=c_char), pointer :: letters(:)
+    call c_f_pointer(c_last_error(), letters, [c_length(c_last_error())])
+    allocate (character(size(letters)) :: message)
+    message = transfer(letters, message)
+  end function
+
+  integer(c_int) function placid_fail(message)
+    character(*), intent(in) :: message
+    placid_fail = c_fail(c_string(message))
+  end function
+
+  integer(c_int) function refusal(message)
+    character(*), intent(in) :: message
+    refusal = placid_fail(message)
+    refusal = placid_usage_error
+  end function
+
+  ! Ends the program with the last error, unless the status is placid_ok.
+  subroutine placid_check(status)
+    integer(c_int), intent(in) :: status
+    if (status /= placid_ok) error stop 'placid: ' // placid_last_error()
+  end subroutine
+
+  elemental integer(c_int) function placid_device(ordinal)
+    integer, intent(in) :: ordinal
+    placid_device = first_device + ordinal
+  end function
+
+  pure type(placid_box) function box_of(first, last) result(box)
+    integer(c_int64_t), intent(in) :: first(:), last(:)
+    box%rank = merge(size(first), -1, size(first) == size(last))
+    if (box%rank < 0 .or. box%rank > 4) return  ! the call that is given it names the fault
+    box%lo(:box%rank) = first
+    box%hi(:box%rank) = max(last + 1, first)
+  end function
+
+  ! The cells first(d) to last(d) in each dimension d.
+  pure type(placid_box) function placid_range(first, last)
+    integer, intent(in) :: first(:), last(:)
+    placid_range = box_of(int(first, c_int64_t), int(last, c_int64_t))
+  end function
+
+  pure integer(c_int64_t) function placid_last(box, dimension)
+    type(placid_box), intent(in) :: box
+    integer, intent(in) :: dimension
+    placid_last = box%hi(dimension) - 1
+  end function
+
+  integer(c_int) function placid_runtime_create(made, machine) result(status)
+    type(placid_runtime), intent(out) :: made
+    character(*), intent(in), optional :: machine
+    if (present(machine)) then
+      status = c_runtime_create(c_string(machine), made)
+    else
+      status = c_runtime_create(made=made)
+    end if
+  end function
+
+  ! `like` is any value of the element's type. With no bounds it is a scalar.
+  integer(c_int) function placid_create(runtime, like, made, bounds) result(status)
+    type(placid_runtime), intent(in) :: runtime
+    class(*), intent(in) :: like
+    type(placid_array), intent(out) :: made
+    type(placid_box), intent(in), optional :: bounds
+    type(placid_box) :: box
+    if (present(bounds)) box = bounds
+    status = c_array_create(runtime, storage_size(like, c_size_t) / 8, box, column_major, made)
+  end function
+
+  integer(c_int) function adopt_memory(runtime, values, bits, made, first) result(status)
+    type(placid_runtime), intent(in) :: runtime
+    type(*), target :: values(..)
+    integer, intent(in) :: bits
+    type(placid_array), intent(out) :: made
+    integer, intent(in), optional :: first(:)
+    integer(c_int64_t) :: lower(rank(values))
+    type(c_ptr) :: memory
+    lower = 1
+    if (present(first)) then
+      if (size(first) /= rank(values)) then
+        status = refusal('give one lower bound for each dimension')
+        return
+      end if
+      lower = first
+    end if
+    if (.not. is_contiguous(values)) then
+      status = refusal('an array section with gaps cannot be adopted')
+      return
+    end if
+    memory = c_null_ptr
+    if (size(values, kind=c_size_t) > 0) memory = c_loc(values)
+    status = c_array_adopt(runtime, memory, int(bits / 8, c_size_t), &
+                           box_of(lower, lower + shape(values, c_int64_t) - 1), column_major, c_null_ptr, made)
+  end function
+
+  integer(c_int) function placid_array_name(array, name)
+    type(placid_array), intent(in) :: array
+    character(*), intent(in) :: name
+    placid_array_name = c_array_name(array, c_string(name))
+  end function
+
+  ! Places in column-major order. A grid of rank 1 splits dimension `split`, by default the first.
+  integer(c_int) function placid_grid_create(places, extents, made, split) result(status)
+    integer(c_int), intent(in) :: places(:)
+    integer, intent(in) :: extents(:)
+    type(placid_grid), intent(out) :: made
+    integer, intent(in), optional :: split
+    integer(c_int) :: by_rows(size(places))
+    integer :: position, rest, row, d
+    if (any(extents < 1) .or. product(extents) /= size(places)) then
+      status = refusal('the extents of a grid must multiply to its places')
+      return
+    end if
+    do position = 1, size(places)
+      rest = position - 1
+      row = 0
+      do d = 1, size(extents)
+        row = row * extents(d) + mod(rest, extents(d))
+        rest = rest / extents(d)
+      end do
+      by_rows(row + 1) = places(position)
+    end do
+    d = 0
+    if (present(split)) d = split - 1
+    status = c_grid_create(by_rows, size(extents), int(extents, c_int64_t), d, made)
+  end function
+
+  integer(c_int) function placid_grid_of_all_devices(runtime, split, made)
+    type(placid_runtime), intent(in) :: runtime
+    integer, intent(in) :: split
+    type(placid_grid), intent(out) :: made
+    placid_grid_of_all_devices = c_grid_of_all_devices(runtime, split - 1, made)
+  end function
+
+  ! Regions, for the second argument of placid_read, placid_write and placid_rw.
+
+  pure type(placid_access) function placid_cells(first, last) result(region)
+    integer, intent(in) :: first(:), last(:)
+    region%region = in_box
+    region%box = placid_range(first, last)
+  end function
+
+  pure type(placid_access) function placid_piece() result(region)
+    region%region = piece
+  end function
+
+  pure type(placid_access) function placid_halo(radius, periodic, corners) result(region)
+    integer, intent(in) :: radius
+    logical, intent(in), optional :: periodic(:), corners
+    integer :: d
+    region%region = halo
+    region%radius = radius
+    if (present(corners)) region%region = merge(halo, faces, corners)
+    if (.not. present(periodic)) return
+    do d = 1, size(periodic)
+      if (periodic(d)) region%periodic = ibset(region%periodic, min(d - 1, 4))
+    end do
+  end function
+
+  pure type(placid_access) function access_to(array, mode, region, place) result(access)
+    type(placid_array), intent(in) :: array
+    integer, intent(in) :: mode
+    type(placid_access), intent(in), optional :: region
+    integer(c_int), intent(in), optional :: place
+    if (present(region)) access = region
+    if (present(place)) access%place = place
+    access%array = array
+    access%mode = mode
+  end function
+
+  pure type(placid_access) function placid_read(array, region, place)
+    type(placid_array), intent(in) :: array
+    type(placid_access), intent(in), optional :: region
+    integer(c_int), intent(in), optional :: place
+    placid_read = access_to(array, 1, region, place)
+  end function
+
+  pure type(placid_access) function placid_write(array, region, place)
+    type(placid_array), intent(in) :: array
+    type(placid_access), intent(in), optional :: region
+    integer(c_int), intent(in), optional :: place
+    placid_write = access_to(array, 2, region, place)
+  end function
+
+  pure type(placid_access) function placid_rw(array, region, place)
+    type(placid_array), intent(in) :: array
+    type(placid_access), intent(in), optional :: region
+    integer(c_int), intent(in), optional :: place
+    placid_rw = access_to(array, 3, region, place)
+  end function
+
+  ! `argument_bytes` of the argument are copied. Without that, it must outlive the task.
+  integer(c_int) function placid_submit(runtime, accesses, host, device, argument, argument_bytes, &
+                                        name, priority, place, grid, box) result(status)
+    type(placid_runtime), intent(in) :: runtime
+    type(placid_access), intent(in), target, contiguous :: accesses(:)
+    procedure(placid_body), optional :: host, device
+    type(*), intent(in), target, optional :: argument
+    integer(c_size_t), intent(in), optional :: argument_bytes
+    character(*), intent(in), optional :: name
+    integer(c_int), intent(in), optional :: priority, place
+    type(placid_grid), intent(in), optional :: grid
+    type(placid_box), intent(in), optional :: box
+    character(:, kind=c_char), allocatable, target :: text
+    type(c_task) :: task
+    task%access_count = size(accesses)
+    if (size(accesses) > 0) task%accesses = c_loc(accesses)
+    if (present(host)) task%host = c_funloc(host)
+    if (present(device)) task%device = c_funloc(device)
+    if (present(argument)) task%argument = c_loc(argument)
+    if (present(argument_bytes)) task%argument_bytes = argument_bytes
+    if (present(priority)) task%priority = priority
+    if (present(place)) task%place = place
+    if (present(grid)) task%grid = grid
+    if (present(box)) task%box = box
+    if (present(name)) then
+      text = c_string(name)
+      task%name = c_loc(text)
+    end if
+    status = c_submit(runtime, task)
+  end function
+
+  ! A body's view of its access number `which`, from 1. Past the last, it has no elements' size.
+  type(placid_view) function placid_view_of(task, which) result(view)
+    type(placid_call), intent(in) :: task
+    integer, intent(in) :: which
+    type(placid_view), pointer :: views(:)
+    if (which < 1 .or. which > task%view_count) return
+    call c_f_pointer(task%views, views, [task%view_count])
+    view = views(which)
+  end function
+
+  ! The view as a section of a contiguous array, at `start`, whose extents are `room`.
+  integer(c_int) function cells_of(view, wanted_rank, bits, start, room, extent) result(status)
+    type(placid_view), intent(in) :: view
+    integer, intent(in) :: wanted_rank, bits
+    type(c_ptr), intent(out) :: start
+    integer(c_int64_t), intent(out) :: room(4), extent(4)
+    integer(c_int64_t) :: step
+    integer :: d
+    if (view%bounds%rank /= wanted_rank .or. view%element_bytes /= bits / 8) then
+      status = refusal('the pointer and the view differ in rank or in the size of an element')
+      return
+    end if
+    extent = max(view%bounds%hi - view%bounds%lo, 0_c_int64_t)
+    room = extent
+    start = c_loc(nothing)
+    if (all(extent > 0)) then
+      start = view%data
+      step = 1
+      do d = 1, wanted_rank
+        if (d < wanted_rank) room(d) = view%stride(d + 1) / step
+        if (view%stride(d) /= step .or. room(d) < extent(d)) then
+          status = refusal('the view is not column-major')
+          return
+        end if
+        step = step * room(d)
+      end do
+    end if
+    status = placid_ok
+  end function
+
+#define ELEMENT real(c_float)
+#define ADOPT adopt_real4
+#define POINT point_real4
+#define FILL fill_real4
+#include "typed_calls.inc"
+#define ELEMENT real(c_double)
+#define ADOPT adopt_real8
+#define POINT point_real8
+#define FILL fill_real8
+#include "typed_calls.inc"
+#define ELEMENT integer(c_int32_t)
+#define ADOPT adopt_integer4
+#define POINT point_integer4
+#define FILL fill_integer4
+#include "typed_calls.inc"
+#define ELEMENT integer(c_int64_t)
+#define ADOPT adopt_integer8
+#define POINT point_integer8
+#define FILL fill_integer8
+#include "typed_calls.inc"
+#define ELEMENT complex(c_double)
+#define ADOPT adopt_complex8
+#define POINT point_complex8
+#define FILL fill_complex8
+#include "typed_calls.inc"
+
+end module

@@ -1,0 +1,51 @@
+  ! The calls that placid.F90 has for each type of element.
+
+  ! The array needs the target attribute. Its indices start at `first`, or at 1.
+  integer(c_int) function ADOPT(runtime, values, made, first) result(status)
+    type(placid_runtime), intent(in) :: runtime
+    ELEMENT, intent(inout), target :: values(..)
+    type(placid_array), intent(out) :: made
+    integer, intent(in), optional :: first(:)
+    status = adopt_memory(runtime, values, storage_size(values), made, first)
+  end function
+
+  integer(c_int) function FILL(runtime, access, element) result(status)
+    type(placid_runtime), intent(in) :: runtime
+    type(placid_access), intent(in) :: access
+    ELEMENT, intent(in) :: element
+    status = c_fill(runtime, access, element, storage_size(element, c_size_t) / 8)
+  end function
+
+  ! Points at the view's cells, with the array's own indices.
+  integer(c_int) function POINT(view, cells) result(status)
+    type(placid_view), intent(in) :: view
+    ELEMENT, pointer, intent(out) :: cells(..)
+    ELEMENT, pointer :: all0, all1(:), all2(:, :), all3(:, :, :), all4(:, :, :, :)
+    type(c_ptr) :: start
+    integer(c_int64_t) :: room(4), n(4), lo(4)
+    status = cells_of(view, rank(cells), storage_size(cells), start, room, n)
+    if (status /= placid_ok) return
+    lo = view%bounds%lo
+    select rank (cells)
+    rank (0)
+      call c_f_pointer(start, all0)
+      cells => all0
+    rank (1)
+      call c_f_pointer(start, all1, room(:1))
+      cells(lo(1):) => all1
+    rank (2)
+      call c_f_pointer(start, all2, room(:2))
+      cells(lo(1):, lo(2):) => all2(:n(1), :)
+    rank (3)
+      call c_f_pointer(start, all3, room(:3))
+      cells(lo(1):, lo(2):, lo(3):) => all3(:n(1), :n(2), :)
+    rank (4)
+      call c_f_pointer(start, all4, room)
+      cells(lo(1):, lo(2):, lo(3):, lo(4):) => all4(:n(1), :n(2), :n(3), :)
+    end select
+  end function
+
+#undef ELEMENT
+#undef ADOPT
+#undef POINT
+#undef FILL

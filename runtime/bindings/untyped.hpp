@@ -1,0 +1,86 @@
+// The runtime, for languages whose element types and ranks are known only at run time.
+#pragma once
+
+#include <placid/placid.h>
+
+#include <algorithm>
+#include <cstring>
+#include <placid/placid.hpp>
+
+namespace placid::detail {
+
+/// The calls behind runtime's templates.
+struct untyped_runtime : runtime {
+  using runtime::runtime;
+
+  using runtime::close;
+  using runtime::gpu_of;
+  using runtime::hold;
+  using runtime::make_array;
+  using runtime::repeat;
+  using runtime::submit;
+  using runtime::submit_copy;
+  using runtime::submit_discard;
+  using runtime::submit_fill;
+  using runtime::submit_migration;
+  using runtime::submit_parts;
+  using runtime::submit_prefetch;
+};
+
+inline constexpr std::size_t most_view_bytes = sizeof(view<char, max_rank>);
+
+inline placid_box to_c_box(const region& cells, int rank) {
+  placid_box made{rank, {}, {}};
+  std::ranges::copy(cells.lo, made.lo);
+  std::ranges::copy(cells.hi, made.hi);
+  return made;
+}
+
+/// Reads the next of a body's views. Returns the one after it.
+template <int N = 0>
+const std::byte* read_view(const std::byte* packed, int rank, placid_view& out) {
+  if constexpr (N < max_rank) {
+    if (rank != N) return read_view<N + 1>(packed, rank, out);
+  }
+  const auto [cells] = unpack_views<view<char, N>>(packed);
+  out.data = cells.data();
+  out.bounds.rank = N;
+  for (int d = 0; d < max_rank; ++d) {
+    out.bounds.lo[d] = d < N ? cells.bounds().lo[d] : 0;
+    out.bounds.hi[d] = d < N ? cells.bounds().hi[d] : 1;
+    out.stride[d] = d < N ? cells.stride(d) : 0;
+  }
+  return packed + sizeof cells;
+}
+
+/// Body has run_on_host(views) and run_on_device(views, stream), and may be copied for a part.
+template <class Body>
+const task_forms& untyped_forms(bool has_host, bool has_device) {
+  static constexpr auto all = [] {
+    std::array<task_forms, 3> made{};
+    for (std::size_t i = 0; i < made.size(); ++i) {
+      made[i] = storage_forms<Body>();
+      if constexpr (std::is_copy_constructible_v<Body>) {
+        made[i].make_part = [](void* to, const void* from, const loop_part& part) {
+          (new (to) Body(*static_cast<const Body*>(from)))->piece = part.range;
+        };
+        made[i].is_const = true;
+      }
+      if (i != 1) {
+        made[i].host = [](void* body, const std::byte* views, index_t /*begin*/, index_t /*end*/) {
+          static_cast<Body*>(body)->run_on_host(views);
+        };
+      }
+      if (i != 0) {
+        made[i].device = [](void* body, const std::byte* views, stream order) {
+          static_cast<Body*>(body)->run_on_device(views, order);
+        };
+      }
+      made[i].portable = i == 2;
+    }
+    return made;
+  }();
+  return all[has_device ? (has_host ? 2 : 1) : 0];
+}
+
+}  // namespace placid::detail

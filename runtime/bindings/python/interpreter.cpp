@@ -1,0 +1,181 @@
+// Takes and releases the GIL, and carries exceptions across the library.
+#include "bindings/python/interpreter.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <placid/error.hpp>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace placid::python {
+
+namespace {
+
+/// Python ends a thread that asks for the GIL during its exit, so the exit waits for these.
+std::atomic<int> will_ask{0};
+std::atomic<bool> has_shut_down{false};
+
+thread_local unlocked* innermost = nullptr;
+
+/// Exceptions that are waiting for a thread with the GIL to release them.
+struct graveyard {
+  std::mutex lock;
+  std::vector<PyObject*> objects;
+  std::atomic<bool> has_any{false};
+
+  static graveyard& instance() {
+    static auto* const kept = new graveyard;  // never destroyed: threads may outlive the exit
+    return *kept;
+  }
+
+  void add(PyObject* object) {
+    const std::scoped_lock held(lock);
+    objects.push_back(object);
+    has_any = true;
+  }
+
+  void clear() {
+    if (!has_any.load(std::memory_order_relaxed)) return;
+    std::unique_lock held(lock);
+    const std::vector<PyObject*> taken = std::exchange(objects, {});
+    has_any = false;
+    held.unlock();
+    for (PyObject* each : taken) nb::handle(each).dec_ref();
+  }
+};
+
+/// Making a thread's Python state takes longer than a task, so it lasts as long as the thread.
+struct kept_thread_state {
+  kept_thread_state() { PyGILState_Ensure(); }
+  kept_thread_state(const kept_thread_state&) = delete;
+  kept_thread_state& operator=(const kept_thread_state&) = delete;
+  ~kept_thread_state() {
+    if (const locked gil; gil) PyGILState_Release(PyGILState_LOCKED);
+  }
+};
+
+void check_signals() {
+  using clock = std::chrono::steady_clock;
+  thread_local clock::time_point next;
+  if (clock::now() < next) return;
+  next = clock::now() + std::chrono::milliseconds(20);
+  if (const locked gil; gil && PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+std::string summary_of(const nb::python_error& raised) {
+  const nb::object lines =
+      nb::module_::import_("traceback").attr("format_exception_only")(raised.value());
+  return nb::bytes(nb::str("").attr("join")(lines).attr("strip")().attr("encode")(
+                       "utf-8", "backslashreplace"))
+      .c_str();
+}
+
+struct error_classes {
+  nb::handle any, usage, task, memory, device;
+};
+
+void raise(nb::handle type, const error& problem) {
+  nb::object made = type(nb::bytes(problem.what()).attr("decode")("utf-8", "replace"));
+  try {
+    if (const auto* nested = dynamic_cast<const std::nested_exception*>(&problem))
+      nested->rethrow_nested();
+  } catch (const body_failure& cause) {
+    made.attr("__cause__") = cause.exception();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is in the message
+  }
+  PyErr_SetObject(type.ptr(), made.ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* payload) {
+  const auto& classes = *static_cast<const error_classes*>(payload);
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const usage_error& problem) {
+    raise(classes.usage, problem);
+  } catch (const out_of_memory& problem) {
+    raise(classes.memory, problem);
+  } catch (const device_error& problem) {
+    raise(classes.device, problem);
+  } catch (const task_error& problem) {
+    raise(classes.task, problem);
+  }
+}
+
+}  // namespace
+
+unlocked::unlocked(bool at_once) : outer_(std::exchange(innermost, this)) {
+  if (at_once) let_go();
+}
+
+void unlocked::let_go() {
+  if (saved_ != nullptr || has_shut_down) return;
+  ++will_ask;
+  saved_ = PyEval_SaveThread();
+}
+
+unlocked::~unlocked() {
+  innermost = outer_;
+  if (saved_ == nullptr) return;
+  PyEval_RestoreThread(saved_);
+  --will_ask;
+  graveyard::instance().clear();
+}
+
+runtime_options unlocked::options() {
+  return {.before_waiting =
+              [] {
+                if (innermost != nullptr) innermost->let_go();
+              },
+          .while_waiting = &check_signals};
+}
+
+locked::locked() {
+  ++will_ask;
+  if (has_shut_down) return;
+  const bool is_foreign = PyGILState_GetThisThreadState() == nullptr;
+  state_ = PyGILState_Ensure();
+  is_held_ = true;
+  if (is_foreign) thread_local const kept_thread_state kept;
+}
+
+locked::~locked() {
+  if (is_held_) PyGILState_Release(state_);
+  --will_ask;
+}
+
+void shut_down() {
+  has_shut_down = true;
+  const nb::gil_scoped_release released;
+  while (will_ask > 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
+bool is_shut_down() {
+  return has_shut_down;
+}
+
+body_failure::body_failure(const nb::python_error& raised)
+    : std::runtime_error(summary_of(raised)),
+      exception_(raised.value().inc_ref().ptr(),
+                 [](PyObject* own) { graveyard::instance().add(own); }) {
+  // The frames' variables include views, whose memory the task no longer holds.
+  nb::module_::import_("traceback").attr("clear_frames")(raised.traceback());
+}
+
+void define_errors(nb::module_& module) {
+  static error_classes classes;
+  const auto define = [&](const std::string& name, nb::handle base) {
+    const nb::handle made = PyErr_NewException(("placid." + name).c_str(), base.ptr(), nullptr);
+    module.attr(name.c_str()) = made;
+    return made;
+  };
+  classes.any = define("Error", PyExc_RuntimeError);
+  classes.usage = define("UsageError", classes.any);
+  classes.task = define("TaskError", classes.any);
+  classes.memory = define("OutOfMemory", classes.any);
+  classes.device = define("DeviceError", classes.any);
+  nb::register_exception_translator(&translate, &classes);
+}
+
+}  // namespace placid::python

@@ -1,0 +1,67 @@
+// The rules for the GIL, Ctrl-C and the interpreter's exit.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <placid/runtime_options.hpp>
+#include <stdexcept>
+
+namespace placid::python {
+
+namespace nb = nanobind;
+
+/// Around each call into the library. Handing the GIL to a worker and back costs more than a task,
+/// so a call that cannot block may keep it until the library says that it is about to wait.
+class unlocked {
+public:
+  explicit unlocked(bool at_once = true);
+  unlocked(const unlocked&) = delete;
+  unlocked& operator=(const unlocked&) = delete;
+  ~unlocked();
+
+  /// With these, a runtime lets go of the GIL before it waits, and notices Ctrl-C.
+  static runtime_options options();
+
+private:
+  void let_go();
+
+  unlocked* outer_;
+  PyThreadState* saved_ = nullptr;
+};
+
+/// Takes the GIL on any thread, unless the interpreter is exiting.
+class locked {
+public:
+  locked();
+  locked(const locked&) = delete;
+  locked& operator=(const locked&) = delete;
+  ~locked();
+
+  explicit operator bool() const { return is_held_; }
+
+private:
+  bool is_held_ = false;
+  PyGILState_STATE state_{};
+};
+
+/// With the GIL. Returns once no other thread is in either of those, and none will be again.
+void shut_down();
+bool is_shut_down();
+
+/// A body's exception. The library may destroy it with its own lock held, so it never takes the
+/// GIL.
+class body_failure : public std::runtime_error {
+public:
+  explicit body_failure(const nb::python_error& raised);
+
+  [[nodiscard]] nb::handle exception() const { return exception_.get(); }
+
+private:
+  std::shared_ptr<PyObject> exception_;
+};
+
+/// Adds the exception classes, and the translation into them.
+void define_errors(nb::module_& module);
+
+}  // namespace placid::python

@@ -1,0 +1,90 @@
+"""The runtime, and its end when the program is interrupted or exits."""
+
+import atexit
+import sys
+import weakref
+from collections.abc import Iterable
+from contextlib import suppress
+from operator import index
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from placid import _core, _dlpack
+
+_open: "weakref.WeakSet[Runtime]" = weakref.WeakSet()
+
+
+class Runtime(_core.Runtime):
+    """Runs tasks as if one at a time, in order. `machine` is as PLACID_MACHINE."""
+
+    def __init__(self, machine: str | None = None) -> None:
+        super().__init__(machine)
+        _open.add(self)
+
+    def create(
+        self,
+        shape: SupportsIndex | Iterable[SupportsIndex] = (),
+        dtype: DTypeLike = np.float64,
+        order: Literal["C", "F"] = "C",
+    ) -> _core.Array:
+        """An array that owns no memory until it is used."""
+        like = np.empty(1, dtype)
+        if like.dtype.kind not in "biufc" or like.dtype.char in "gG" or not like.dtype.isnative:
+            raise _core.UsageError(f"the dtype {like.dtype} is unsupported")
+        if order not in ("C", "F"):
+            raise _core.UsageError(f'the order is "C" or "F", not {order!r}')
+        extents = [index(each) for each in shape] if isinstance(shape, Iterable) else [index(shape)]
+        return self._create(extents, like, order == "F")
+
+    def adopt(self, array: Any, *, read_only: bool = False) -> _core.Array:
+        """Uses the array's memory, after the work on its library's current stream."""
+        return _dlpack.adopt(self, array, read_only)
+
+    def fill(self, access: _core.Access, value: complex) -> None:
+        self._fill(access, lambda element: element.__setitem__((), value))
+
+    def get(self, cells: _core.Array | _core.Region) -> NDArray[Any]:
+        """A copy on the host, once the tasks that write it have run."""
+        return cells.read().numpy().copy()
+
+    def close(self) -> None:
+        """Finishes its tasks, makes adopted memory current, and raises an unreported failure.
+
+        After Ctrl-C, the bodies that have not started are cancelled.
+        """
+        if self not in _open:
+            return
+        try:
+            self.wait()
+        except KeyboardInterrupt:
+            self._cancel()
+            raise
+        finally:
+            _open.discard(self)
+            self._close()
+
+    def __enter__(self) -> "Runtime":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self._end_after(kind)
+
+    def _end_after(self, kind: type[BaseException] | None) -> None:
+        if kind is KeyboardInterrupt:
+            self._cancel()
+        with suppress(_core.Error):
+            self.close()
+
+
+@atexit.register
+def _end_all() -> None:
+    """Bodies need the interpreter, so every runtime must end before it does."""
+    while _open:
+        with suppress(KeyboardInterrupt):
+            next(iter(_open))._end_after(getattr(sys, "last_type", None))
+    _core._shut_down()

@@ -1,0 +1,88 @@
+"""CuPy and PyTorch arrays on a real GPU."""
+
+import os
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+import placid
+
+N = 1 << 22
+
+
+def library(name):
+    if "PLACID_TEST_REQUIRE_GPU" in os.environ:
+        return import_module(name)
+    if placid.Runtime("").device_count == 0:
+        pytest.skip("there is no GPU")
+    return pytest.importorskip(name)
+
+
+@pytest.fixture(params=["cuda:devices=1", "cuda:devices=2"])
+def machine(request):
+    return request.param
+
+
+def slowly_add(cells):
+    for _ in range(300):
+        cells += 1
+
+
+def test_cupy_arrays_go_in_and_out_in_stream_order_without_a_copy(machine):
+    cupy = library("cupy")
+    with placid.Runtime(machine) as rt:
+        with cupy.cuda.Stream(non_blocking=True):
+            values = cupy.zeros(8 * N)
+            slowly_add(values)
+            x = rt.adopt(values)
+        rt.task(placid.with_cupy(slowly_add), x.rw())
+        with cupy.cuda.Stream(non_blocking=True):
+            cells = cupy.from_dlpack(x.rw())
+            assert cells.data.ptr == values.data.ptr
+            slowly_add(cells)
+        del cells
+        assert rt.bytes_copied() == 0
+        rt.task(placid.with_cupy(lambda a: a.__imul__(2)), x.rw(), place=rt.device_count - 1)
+        assert (rt.get(x) == 1800).all()
+
+
+def test_tensors_go_in_and_out_in_stream_order_without_a_copy(machine):
+    torch = library("torch")
+    with placid.Runtime(machine) as rt:
+        with torch.cuda.stream(torch.cuda.Stream()):
+            values = torch.zeros(8 * N, dtype=torch.float64, device="cuda")
+            slowly_add(values)
+            x = rt.adopt(values)
+        y = rt.create(8 * N)
+        rt.task(placid.with_torch(slowly_add), x.rw())
+        rt.task(placid.with_torch(lambda a, b: torch.mul(a, 2, out=b)), x.read(), y.write())
+        assert torch.from_dlpack(x.read()).data_ptr() == values.data_ptr()
+        assert torch.from_dlpack(y.read()).min().item() == 1200
+        assert rt.bytes_copied() == 0
+        with pytest.raises(placid.UsageError, match="dtype"):
+            rt.adopt(values[:4].bfloat16())
+
+
+def test_all_three_libraries_share_regions_of_one_array(machine):
+    cupy, torch = library("cupy"), library("torch")
+    values = np.zeros((64, 48), np.float32)
+    with placid.Runtime(machine) as rt:
+        x = rt.adopt(values)
+        for _ in range(50):
+            rt.task(placid.with_cupy(lambda a: cupy.add(a, 1, out=a)), x[:, :32].rw())
+            rt.task(lambda a: np.add(a, 10, out=a), x[:, 16:].rw())
+            rt.task(placid.with_torch(lambda a: torch.add(a, 100, out=a)), x[1:].rw(), place="auto")
+        assert np.from_dlpack(x.read(), device="cpu")[0, 0] == 50
+    assert values[[0, 1, 1], [20, 0, 47]].tolist() == [550, 5050, 5500]
+
+
+def test_a_gpu_body_fails_with_its_exception_and_a_host_runtime_refuses_gpu_memory(machine):
+    cupy = library("cupy")
+    with placid.Runtime(machine) as rt:
+        rt.task(placid.with_cupy(lambda a: a.reshape(7)), rt.create(4).write())
+        with pytest.raises(placid.TaskError) as caught:
+            rt.wait()
+    assert isinstance(caught.value.__cause__, ValueError)
+    with pytest.raises(placid.UsageError, match="on GPU 0"):
+        placid.Runtime("host").adopt(cupy.zeros(1))

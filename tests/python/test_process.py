@@ -1,0 +1,64 @@
+"""Ctrl-C and the interpreter's exit, each in a process of its own."""
+
+import subprocess
+import sys
+from textwrap import dedent
+
+import pytest
+
+START = """
+import os, signal, threading, time, numpy, placid
+rt = placid.Runtime("sim")
+x = rt.adopt(numpy.zeros(1))
+def interrupt_soon():
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+"""
+
+
+def run(program):
+    command = [sys.executable, "-c", START + dedent(program)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+
+
+@pytest.mark.parametrize("wait", ["rt.wait()", "rt.get(x)", "while True: rt.task(len, x.rw())"])
+def test_ctrl_c_interrupts_a_wait_and_loses_nothing(wait):
+    result = run(f"""
+        gate = threading.Event()
+        rt.task(lambda cells: (gate.wait(), cells.fill(3)), x.rw())
+        try:
+            interrupt_soon()
+            {wait}
+        except KeyboardInterrupt:
+            gate.set()
+        print(rt.get(x)[0])
+    """)
+    assert (result.stdout, result.stderr) == ("3.0\n", "")
+
+
+def test_an_interrupted_program_does_not_finish_its_queue():
+    result = run("""
+        for _ in range(1000):
+            rt.task(lambda _: time.sleep(0.5), x.rw())
+        interrupt_soon()
+        rt.wait()
+    """)
+    assert result.stderr.endswith("KeyboardInterrupt\n")
+
+
+def test_the_exit_finishes_queued_tasks_beside_a_busy_daemon_thread():
+    result = run("""
+        def flood():
+            y = rt.adopt(numpy.zeros(1))
+            try:
+                while True:
+                    rt.task(len, y.rw())
+            except placid.UsageError:
+                pass
+        threading.Thread(target=flood, daemon=True).start()
+        held = rt.create(1).write().numpy()
+        anywhere = placid.on_stream(print).or_on_host(lambda _: time.sleep(0.01))
+        for _ in range(20):
+            rt.task(anywhere, x.rw())
+        rt.task(lambda _: print("last"), x.rw())
+    """)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "last\n", "")

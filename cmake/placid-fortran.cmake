@@ -10,6 +10,8 @@ function(placid_define_fortran folder)
   set_target_properties(placid_fortran PROPERTIES Fortran_MODULE_DIRECTORY ${modules}
                                                   POSITION_INDEPENDENT_CODE ON)
   target_include_directories(placid_fortran PUBLIC ${modules} PRIVATE ${folder})
+  # Bodies run on several threads, and gfortran would make their large local arrays static.
+  target_compile_options(placid_fortran PUBLIC $<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-frecursive>)
   target_link_libraries(placid_fortran PUBLIC placid::placid)
   add_library(placid::fortran ALIAS placid_fortran)
 endfunction()

@@ -3,7 +3,7 @@ module relax_tasks
   use placid
   implicit none
 contains
-  integer(c_int) function sweep(task) result(status) bind(c)
+  recursive integer(c_int) function sweep(task) result(status) bind(c)
     type(placid_call), intent(in) :: task
     real(c_double), pointer :: from(:, :), to(:, :)
     integer(c_int64_t) :: i, j

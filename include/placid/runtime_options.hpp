@@ -56,8 +56,8 @@ struct runtime_options {
   /// A thread calls it before it may wait for tasks, to let go of a lock that they need. It must
   /// not throw.
   std::function<void()> before_waiting{};
-  /// Called at least 20 times a second by a thread in wait(), acquire() or get(), or whose
-  /// submission waits for the backlog. What it throws comes out of that call, and no task is
+  /// Called at least 20 times a second by a thread in wait(), get() or an acquire() that reads, or
+  /// whose submission waits for the backlog. What it throws comes out of that call, and no task is
   /// affected. With one, those threads run no host tasks.
   std::function<void()> while_waiting{};
 };

@@ -99,7 +99,7 @@ void capturer::take_back(std::vector<array_before>& arrays) {
 }
 
 /// An earlier graph cannot be told to refresh a copy that only this one reads.
-void capturer::check_sharing(const std::vector<array_before>& arrays) const {
+void capturer::check_sharing(const std::vector<array_before>& arrays) {
   for (const array_before& each : arrays) {
     const array_state& state = *each.array->state;
     const auto is_used = [](const auto& copy) { return copy->captured_in != 0; };
@@ -154,7 +154,7 @@ void capturer::write_graph(captured& made, const caller_stream& origin,
     for (operation* each : ready) core_.executor_.start(each);
   });
   const bool has_changed = play(*made.tasks, origin, planning::capture, &ready);
-  for (const op_ref& each : round.members) operations.push_back(each.op);
+  std::ranges::transform(round.members, std::back_inserter(operations), &op_ref::op);
   {
     const engine::session locked(core_);
     if (has_changed) refuse_capture("they make or free a copy each time that they run");

@@ -47,7 +47,7 @@ private:
   void pin_copies(captured& made);
   void take_back(std::vector<array_before>& arrays);
   void let_go(captured& made);
-  void check_sharing(const std::vector<array_before>& arrays) const;
+  static void check_sharing(const std::vector<array_before>& arrays);
 
   /// Returns whether it made or freed a copy.
   bool play(const script& tasks, const caller_stream& origin, planning mode,

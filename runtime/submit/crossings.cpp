@@ -19,7 +19,7 @@ crossing engine::cross(const caller_stream& order, const char* call) {
 }
 
 std::shared_ptr<const failure> engine::hand_over(session& locked, const crossing& to,
-                                                 waiter& signal, bool may_interrupt) {
+                                                 waiter& signal, bool may_interrupt) const {
   std::shared_ptr<const failure> spoiled_by = locked.await(signal, false, may_interrupt);
   if (to.bridge != nullptr && !closed_) to.bridge->lead(to.order);
   return spoiled_by;

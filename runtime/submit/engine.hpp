@@ -209,7 +209,7 @@ private:
   crossing cross(const caller_stream& order, const char* call);
   /// Awaits a signal on the bridge, and orders the stream after it.
   std::shared_ptr<const failure> hand_over(session& locked, const crossing& to, waiter& signal,
-                                           bool may_interrupt);
+                                           bool may_interrupt) const;
   void end_bracket(bracket& open);
 
   /// The stream that adopted memory goes back to, if it needs no wait on the host.

@@ -37,7 +37,8 @@ void engine::await_cells(session& locked, const admitted_task& task, waiter& sig
   const request wanted = task.requests.front();
   open_planner().plan_signal(task, &signal, to.bridge);
   admission_.commit();
-  const std::shared_ptr<const failure> spoiled_by = hand_over(locked, to, signal, true);
+  // A plain write has given up the old values, so the caller must get to write new ones.
+  const std::shared_ptr<const failure> spoiled_by = hand_over(locked, to, signal, wanted.reads());
   executor_.failures().throw_if_faulted();
   if (!spoiled_by) return;
   spoiled_by->raise(concat(subject_of(wanted), " found it spoiled: ", spoiled_by->message));

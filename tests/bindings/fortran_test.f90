@@ -3,20 +3,20 @@ module fortran_test_tasks
   use placid
   implicit none
 contains
-  subroutine expect(holds, what)
+  recursive subroutine expect(holds, what)
     logical, intent(in) :: holds
     character(*), intent(in) :: what
     if (.not. holds) error stop what
   end subroutine
 
-  subroutine expect_error(status, wanted, words)
+  recursive subroutine expect_error(status, wanted, words)
     integer(c_int), intent(in) :: status, wanted
     character(*), intent(in) :: words
     call expect(index(placid_last_error(), words) > 0, words // ' is not in: ' // placid_last_error())
     call expect(status == wanted, 'the status for ' // words)
   end subroutine
 
-  integer(c_int) function number_cells(task) result(status) bind(c)
+  recursive integer(c_int) function number_cells(task) result(status) bind(c)
     type(placid_call), intent(in) :: task
     integer(c_int32_t), pointer :: cells(:, :, :), added
     integer :: i, j, k

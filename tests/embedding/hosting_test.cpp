@@ -181,6 +181,14 @@ TEST(a_wait, can_be_interrupted_and_tried_again) {
   EXPECT_EQ(rt.get(x), 1 + submitted);
 }
 
+TEST(a_wait, to_overwrite_is_not_interrupted_since_the_old_values_are_gone) {
+  runtime rt(machine::host(), {.while_waiting = [] { throw std::range_error("interrupted"); }});
+  const auto x = rt.create<word>();
+  rt.task(x.write(),
+          [](view<word, 0>) { std::this_thread::sleep_for(std::chrono::milliseconds(120)); });
+  EXPECT_NO_THROW(rt.acquire(x.write())() = 1);
+}
+
 TEST(a_runtime, leaves_signals_and_affinity_alone) {
   const auto handlers = [] {
     std::vector<void (*)(int)> all;

@@ -15,5 +15,5 @@ build() {
 }
 build cc -std=c99 -pedantic "$source/examples/embedding/smooth.c"
 module=$(pkg-config --variable=fortran_source placid | xargs)
-PLACID_MACHINE=sim:devices=2 build gfortran -std=f2018 -fcheck=bounds,pointer "$module" \
+PLACID_MACHINE=sim:devices=2 build gfortran -std=f2018 -frecursive -fcheck=bounds,pointer "$module" \
   "$source/tests/bindings/fortran_test.f90"

@@ -62,3 +62,39 @@ def test_the_exit_finishes_queued_tasks_beside_a_busy_daemon_thread():
         rt.task(lambda _: print("last"), x.rw())
     """)
     assert (result.returncode, result.stdout, result.stderr) == (0, "last\n", "")
+
+
+def test_a_failure_that_nobody_waited_for_is_printed():
+    result = run("""
+        rt.task(lambda: 1 / 0)
+        placid.Runtime("host").task(lambda: {}["key"])
+    """)
+    assert "ZeroDivisionError" in result.stderr
+    assert "KeyError" in result.stderr
+
+
+def test_tasks_finish_though_a_body_held_their_runtime_last():
+    result = run("""
+        gate, owners = threading.Event(), [placid.Runtime("host")]
+        owners[0].task(lambda: (gate.wait(), owners.clear()))
+        for _ in range(5):
+            owners[0].task(lambda: (gate.wait(), time.sleep(0.05), os.write(1, b"x")))
+        gate.set()
+        time.sleep(0.01)
+    """)
+    assert (result.stdout, result.stderr) == ("xxxxx", "")
+
+
+def test_a_forked_child_leaves_its_parents_runtime_alone():
+    result = run("""
+        rt.task(len, x.rw())
+        rt.wait()
+        if os.fork() == 0:
+            signal.alarm(20)
+            try:
+                rt.task(len, x.rw())
+            except placid.UsageError:
+                raise SystemExit(7)
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """)
+    assert result.stdout == "7\n"

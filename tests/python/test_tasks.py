@@ -134,6 +134,34 @@ def test_bad_input_names_its_cause(rt, call, words):
         call(rt)
 
 
+def test_the_environment_names_the_default_machine(monkeypatch):
+    monkeypatch.setenv("PLACID_MACHINE", "sim:devices=3")
+    with placid.Runtime() as rt:
+        assert rt.device_count == 3
+
+
+def test_an_exception_leads_to_no_view_and_a_coroutine_is_no_body(rt):
+    def misspell(cells):
+        try:
+            (lambda inner: inner.typo)(cells)
+        except AttributeError as problem:
+            raise ValueError(cells) from problem
+
+    async def later():
+        pass
+
+    rt.task(misspell, rt.create(1).write())
+    with pytest.raises(placid.TaskError) as caught:
+        rt.wait()
+    raised = caught.value.__cause__
+    assert isinstance(raised.args[0], str)
+    assert raised.__cause__.obj is None
+    assert raised.__cause__.__traceback__.tb_next.tb_frame.f_locals == {}
+    rt.task(later)
+    with pytest.raises(placid.TaskError, match="coroutine"):
+        rt.wait()
+
+
 def test_a_closed_runtime_has_written_back_and_refuses_more():
     values = np.zeros(1)
     with placid.Runtime("sim") as rt:

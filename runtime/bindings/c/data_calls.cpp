@@ -129,7 +129,8 @@ placid_status placid_grid_create(const placid_place* places, int rank, const int
     const std::span<const int64_t> shape(&given(extents, "the list of extents"), rank);
     index_t count = 1;
     for (const index_t each : shape) {
-      if (each < 1 || each > most_places || (count *= each) > most_places)
+      count *= std::clamp<index_t>(each, 0, most_places + 1);
+      if (count < 1 || count > most_places)
         throw usage_error(concat("a grid has from 1 to ", most_places, " places"));
     }
     std::vector<exec_place> members;

@@ -1,4 +1,5 @@
 ! Placid for Fortran: the C interface, with column-major arrays and inclusive bounds from 1.
+! Any thread may call, so procedures are recursive: otherwise their variables may be static.
 #include "c_module.inc"
 
 module placid
@@ -7,7 +8,7 @@ module placid
   private :: c_fail, c_runtime_create, c_array_create, c_array_adopt, c_array_name, c_grid_create
   private :: c_grid_of_all_devices, c_submit, c_fill, c_last_error, c_length
   private :: c_task, first_device, column_major, in_box, piece, halo, faces
-  private :: c_string, refusal, box_of, adopt_memory, cells_of, access_to, nothing
+  private :: refusal, box_of, adopt_memory, cells_of, access_to, nothing
 
   interface placid_adopt
     module procedure adopt_real4, adopt_real8, adopt_integer4, adopt_integer8, adopt_complex8
@@ -27,13 +28,7 @@ module placid
 
 contains
 
-  pure function c_string(text)
-    character(*), intent(in) :: text
-    character(:, kind=c_char), allocatable :: c_string
-    c_string = trim(text) // c_null_char
-  end function
-
-  function placid_last_error() result(message)
+  recursive function placid_last_error() result(message)
     character(:), allocatable :: message
     character(kind=c_char), pointer :: letters(:)
     call c_f_pointer(c_last_error(), letters, [c_length(c_last_error())])
@@ -41,19 +36,19 @@ contains
     message = transfer(letters, message)
   end function
 
-  integer(c_int) function placid_fail(message)
+  recursive integer(c_int) function placid_fail(message)
     character(*), intent(in) :: message
-    placid_fail = c_fail(c_string(message))
+    placid_fail = c_fail(trim(message) // c_null_char)
   end function
 
-  integer(c_int) function refusal(message)
+  recursive integer(c_int) function refusal(message)
     character(*), intent(in) :: message
     refusal = placid_fail(message)
     refusal = placid_usage_error
   end function
 
   ! Ends the program with the last error, unless the status is placid_ok.
-  subroutine placid_check(status)
+  recursive subroutine placid_check(status)
     integer(c_int), intent(in) :: status
     if (status /= placid_ok) error stop 'placid: ' // placid_last_error()
   end subroutine
@@ -63,7 +58,7 @@ contains
     placid_device = first_device + ordinal
   end function
 
-  pure type(placid_box) function box_of(first, last) result(box)
+  recursive pure type(placid_box) function box_of(first, last) result(box)
     integer(c_int64_t), intent(in) :: first(:), last(:)
     box%rank = merge(size(first), -1, size(first) == size(last))
     if (box%rank < 0 .or. box%rank > 4) return  ! the call that is given it names the fault
@@ -72,29 +67,29 @@ contains
   end function
 
   ! The cells first(d) to last(d) in each dimension d.
-  pure type(placid_box) function placid_range(first, last)
+  recursive pure type(placid_box) function placid_range(first, last)
     integer, intent(in) :: first(:), last(:)
     placid_range = box_of(int(first, c_int64_t), int(last, c_int64_t))
   end function
 
-  pure integer(c_int64_t) function placid_last(box, dimension)
+  recursive pure integer(c_int64_t) function placid_last(box, dimension)
     type(placid_box), intent(in) :: box
     integer, intent(in) :: dimension
     placid_last = box%hi(dimension) - 1
   end function
 
-  integer(c_int) function placid_runtime_create(made, machine) result(status)
+  recursive integer(c_int) function placid_runtime_create(made, machine) result(status)
     type(placid_runtime), intent(out) :: made
     character(*), intent(in), optional :: machine
     if (present(machine)) then
-      status = c_runtime_create(c_string(machine), made)
+      status = c_runtime_create(trim(machine) // c_null_char, made)
     else
       status = c_runtime_create(made=made)
     end if
   end function
 
   ! `like` is any value of the element's type. With no bounds it is a scalar.
-  integer(c_int) function placid_create(runtime, like, made, bounds) result(status)
+  recursive integer(c_int) function placid_create(runtime, like, made, bounds) result(status)
     type(placid_runtime), intent(in) :: runtime
     class(*), intent(in) :: like
     type(placid_array), intent(out) :: made
@@ -104,7 +99,7 @@ contains
     status = c_array_create(runtime, storage_size(like, c_size_t) / 8, box, column_major, made)
   end function
 
-  integer(c_int) function adopt_memory(runtime, values, bits, made, first) result(status)
+  recursive integer(c_int) function adopt_memory(runtime, values, bits, made, first) result(status)
     type(placid_runtime), intent(in) :: runtime
     type(*), target :: values(..)
     integer, intent(in) :: bits
@@ -130,14 +125,14 @@ contains
                            box_of(lower, lower + shape(values, c_int64_t) - 1), column_major, c_null_ptr, made)
   end function
 
-  integer(c_int) function placid_array_name(array, name)
+  recursive integer(c_int) function placid_array_name(array, name)
     type(placid_array), intent(in) :: array
     character(*), intent(in) :: name
-    placid_array_name = c_array_name(array, c_string(name))
+    placid_array_name = c_array_name(array, trim(name) // c_null_char)
   end function
 
   ! Places in column-major order. A grid of rank 1 splits dimension `split`, by default the first.
-  integer(c_int) function placid_grid_create(places, extents, made, split) result(status)
+  recursive integer(c_int) function placid_grid_create(places, extents, made, split) result(status)
     integer(c_int), intent(in) :: places(:)
     integer, intent(in) :: extents(:)
     type(placid_grid), intent(out) :: made
@@ -162,7 +157,7 @@ contains
     status = c_grid_create(by_rows, size(extents), int(extents, c_int64_t), d, made)
   end function
 
-  integer(c_int) function placid_grid_of_all_devices(runtime, split, made)
+  recursive integer(c_int) function placid_grid_of_all_devices(runtime, split, made)
     type(placid_runtime), intent(in) :: runtime
     integer, intent(in) :: split
     type(placid_grid), intent(out) :: made
@@ -171,17 +166,17 @@ contains
 
   ! Regions, for the second argument of placid_read, placid_write and placid_rw.
 
-  pure type(placid_access) function placid_cells(first, last) result(region)
+  recursive pure type(placid_access) function placid_cells(first, last) result(region)
     integer, intent(in) :: first(:), last(:)
     region%region = in_box
     region%box = placid_range(first, last)
   end function
 
-  pure type(placid_access) function placid_piece() result(region)
+  recursive pure type(placid_access) function placid_piece() result(region)
     region%region = piece
   end function
 
-  pure type(placid_access) function placid_halo(radius, periodic, corners) result(region)
+  recursive pure type(placid_access) function placid_halo(radius, periodic, corners) result(region)
     integer, intent(in) :: radius
     logical, intent(in), optional :: periodic(:), corners
     integer :: d
@@ -194,7 +189,7 @@ contains
     end do
   end function
 
-  pure type(placid_access) function access_to(array, mode, region, place) result(access)
+  recursive pure type(placid_access) function access_to(array, mode, region, place) result(access)
     type(placid_array), intent(in) :: array
     integer, intent(in) :: mode
     type(placid_access), intent(in), optional :: region
@@ -205,21 +200,21 @@ contains
     access%mode = mode
   end function
 
-  pure type(placid_access) function placid_read(array, region, place)
+  recursive pure type(placid_access) function placid_read(array, region, place)
     type(placid_array), intent(in) :: array
     type(placid_access), intent(in), optional :: region
     integer(c_int), intent(in), optional :: place
     placid_read = access_to(array, 1, region, place)
   end function
 
-  pure type(placid_access) function placid_write(array, region, place)
+  recursive pure type(placid_access) function placid_write(array, region, place)
     type(placid_array), intent(in) :: array
     type(placid_access), intent(in), optional :: region
     integer(c_int), intent(in), optional :: place
     placid_write = access_to(array, 2, region, place)
   end function
 
-  pure type(placid_access) function placid_rw(array, region, place)
+  recursive pure type(placid_access) function placid_rw(array, region, place)
     type(placid_array), intent(in) :: array
     type(placid_access), intent(in), optional :: region
     integer(c_int), intent(in), optional :: place
@@ -227,7 +222,7 @@ contains
   end function
 
   ! `argument_bytes` of the argument are copied. Without that, it must outlive the task.
-  integer(c_int) function placid_submit(runtime, accesses, host, device, argument, argument_bytes, &
+  recursive integer(c_int) function placid_submit(runtime, accesses, host, device, argument, argument_bytes, &
                                         name, priority, place, grid, box) result(status)
     type(placid_runtime), intent(in) :: runtime
     type(placid_access), intent(in), target, contiguous :: accesses(:)
@@ -251,14 +246,14 @@ contains
     if (present(grid)) task%grid = grid
     if (present(box)) task%box = box
     if (present(name)) then
-      text = c_string(name)
+      text = trim(name) // c_null_char
       task%name = c_loc(text)
     end if
     status = c_submit(runtime, task)
   end function
 
   ! A body's view of its access number `which`, from 1. Past the last, it has no elements' size.
-  type(placid_view) function placid_view_of(task, which) result(view)
+  recursive type(placid_view) function placid_view_of(task, which) result(view)
     type(placid_call), intent(in) :: task
     integer, intent(in) :: which
     type(placid_view), pointer :: views(:)
@@ -268,7 +263,7 @@ contains
   end function
 
   ! The view as a section of a contiguous array, at `start`, whose extents are `room`.
-  integer(c_int) function cells_of(view, wanted_rank, bits, start, room, extent) result(status)
+  recursive integer(c_int) function cells_of(view, wanted_rank, bits, start, room, extent) result(status)
     type(placid_view), intent(in) :: view
     integer, intent(in) :: wanted_rank, bits
     type(c_ptr), intent(out) :: start

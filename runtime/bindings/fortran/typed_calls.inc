@@ -1,7 +1,7 @@
   ! The calls that placid.F90 has for each type of element.
 
   ! The array needs the target attribute. Its indices start at `first`, or at 1.
-  integer(c_int) function ADOPT(runtime, values, made, first) result(status)
+  recursive integer(c_int) function ADOPT(runtime, values, made, first) result(status)
     type(placid_runtime), intent(in) :: runtime
     ELEMENT, intent(inout), target :: values(..)
     type(placid_array), intent(out) :: made
@@ -9,7 +9,7 @@
     status = adopt_memory(runtime, values, storage_size(values), made, first)
   end function
 
-  integer(c_int) function FILL(runtime, access, element) result(status)
+  recursive integer(c_int) function FILL(runtime, access, element) result(status)
     type(placid_runtime), intent(in) :: runtime
     type(placid_access), intent(in) :: access
     ELEMENT, intent(in) :: element
@@ -17,7 +17,7 @@
   end function
 
   ! Points at the view's cells, with the array's own indices.
-  integer(c_int) function POINT(view, cells) result(status)
+  recursive integer(c_int) function POINT(view, cells) result(status)
     type(placid_view), intent(in) :: view
     ELEMENT, pointer, intent(out) :: cells(..)
     ELEMENT, pointer :: all0, all1(:), all2(:, :), all3(:, :, :), all4(:, :, :, :)

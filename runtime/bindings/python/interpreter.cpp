@@ -16,6 +16,7 @@ namespace {
 /// Python ends a thread that asks for the GIL during its exit, so the exit waits for these.
 std::atomic<int> will_ask{0};
 std::atomic<bool> has_shut_down{false};
+int fork_count = 0;
 
 thread_local unlocked* innermost = nullptr;
 
@@ -145,10 +146,23 @@ locked::~locked() {
   --will_ask;
 }
 
+void note_fork() {
+  ++fork_count;
+  will_ask = live_bodies = 0;
+}
+
+int forks() {
+  return fork_count;
+}
+
 void shut_down() {
+  const auto wait_for_none = [](const std::atomic<int>& count) {
+    const nb::gil_scoped_release released;
+    while (count > 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  };
+  wait_for_none(live_bodies);
   has_shut_down = true;
-  const nb::gil_scoped_release released;
-  while (will_ask > 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  wait_for_none(will_ask);
 }
 
 bool is_shut_down() {
@@ -159,8 +173,7 @@ body_failure::body_failure(const nb::python_error& raised)
     : std::runtime_error(summary_of(raised)),
       exception_(raised.value().inc_ref().ptr(),
                  [](PyObject* own) { graveyard::instance().add(own); }) {
-  // The frames' variables include views, whose memory the task no longer holds.
-  nb::module_::import_("traceback").attr("clear_frames")(raised.traceback());
+  nb::module_::import_("placid._bodies").attr("forget_views")(raised.value());
 }
 
 void define_errors(nb::module_& module) {

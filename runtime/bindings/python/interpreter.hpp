@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <atomic>
 #include <memory>
 #include <placid/runtime_options.hpp>
 #include <stdexcept>
@@ -44,6 +45,28 @@ private:
   bool is_held_ = false;
   PyGILState_STATE state_{};
 };
+
+/// Counts something that will need the GIL, for as long as it lives.
+class counted {
+public:
+  explicit counted(std::atomic<int>* count) : count_(count) {
+    if (count != nullptr) ++*count;
+  }
+
+private:
+  struct uncount {
+    void operator()(std::atomic<int>* count) const { --*count; }
+  };
+
+  std::unique_ptr<std::atomic<int>, uncount> count_;
+};
+
+/// Bodies that exist. The exit waits for them, as their runtime may be closing on another thread.
+inline std::atomic<int> live_bodies{0};
+
+/// In a forked child, which has none of the threads that its parent's objects would wait for.
+void note_fork();
+int forks();
 
 /// With the GIL. Returns once no other thread is in either of those, and none will be again.
 void shut_down();

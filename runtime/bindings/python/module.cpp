@@ -29,8 +29,8 @@ void define_runtime(nb::class_<runtime_object>& runtimes) {
   runtimes
       .def(
           "__init__",
-          [](runtime_object* self, const char* text) {
-            new (self) runtime_object(text != nullptr ? machine::parse(text)
+          [](runtime_object* self, nb::handle text) {
+            new (self) runtime_object(!text.is_none() ? machine::parse(nb::str(text).c_str())
                                                       : machine::from_environment());
           },
           "machine"_a = nb::none())
@@ -70,4 +70,5 @@ NB_MODULE(_core, module) {
   define_arrays(module, runtimes);
   define_tasks(module, runtimes);
   module.def("_shut_down", &shut_down);
+  module.def("_note_fork", &note_fork);
 }

@@ -21,10 +21,16 @@ public:
   waiting_pointer& operator=(const waiting_pointer&) = delete;
   waiting_pointer(waiting_pointer&&) noexcept = default;
   ~waiting_pointer() {
+    if (is_inherited()) new std::shared_ptr<T>(std::move(*this));  // it can never end here
     if (!*this) return;
     const unlocked outside;
     this->reset();
   }
+
+  [[nodiscard]] bool is_inherited() const { return made_after_ != forks(); }
+
+private:
+  int made_after_ = forks();
 };
 
 struct runtime_object {

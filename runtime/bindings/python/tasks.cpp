@@ -50,11 +50,11 @@ nb::object show_on_host(const placid_view& cells, const view_type& type) {
 class python_body {
 public:
   python_body(const runtime_object& owner, forms_object forms, std::vector<view_type> types)
-      : forms_(std::move(forms)), types_(std::move(types)), is_cancelled_(owner.is_cancelled) {
-    if (!forms_.device.is_valid()) return;
-    gpus_ = owner.gpus;
-    counted_in_.reset(&device_bodies);
-    ++device_bodies;
+      : forms_(std::move(forms)),
+        types_(std::move(types)),
+        is_cancelled_(owner.is_cancelled),
+        for_device_(forms_.device.is_valid() ? &device_bodies : nullptr) {
+    if (forms_.device.is_valid()) gpus_ = owner.gpus;
   }
   python_body(python_body&&) noexcept = default;
   ~python_body() {
@@ -89,10 +89,13 @@ private:
         packed = detail::read_view(packed, type.rank, cells);
         arguments.append(gpu >= 0 ? show(cells, type, gpu, {}) : show_on_host(cells, type));
       }
-      if (!nb::steal(PyObject_CallObject((gpu >= 0 ? forms.device : forms.host).ptr(),
-                                         nb::tuple(arguments).ptr()))
-               .is_valid())
-        throw nb::python_error();
+      const nb::object result = nb::steal(PyObject_CallObject(
+          (gpu >= 0 ? forms.device : forms.host).ptr(), nb::tuple(arguments).ptr()));
+      if (!result.is_valid()) throw nb::python_error();
+      if (PyCoro_CheckExact(result.ptr()) || PyGen_CheckExact(result.ptr())) {
+        result.attr("close")();
+        throw usage_error("its body is a coroutine or a generator, so calling it ran nothing");
+      }
     } catch (const nb::python_error& raised) {
       const body_failure failure(raised);
       if (raised.matches(PyExc_KeyboardInterrupt))
@@ -101,15 +104,12 @@ private:
     }
   }
 
-  struct uncount {
-    void operator()(std::atomic<int>* count) const { --*count; }
-  };
-
   forms_object forms_;
   std::vector<view_type> types_;
   std::shared_ptr<std::atomic<bool>> is_cancelled_;
   std::vector<int> gpus_;
-  std::unique_ptr<std::atomic<int>, uncount> counted_in_;
+  counted for_device_;
+  counted alive_{&live_bodies};
 };
 
 forms_object forms_of(nb::handle body) {
@@ -122,6 +122,7 @@ forms_object forms_of(nb::handle body) {
 
 void submit(runtime_object& self, nb::handle body, const nb::args& given, nb::handle place,
             std::string_view name, int priority) {
+  if (self.rt.is_inherited()) throw usage_error("a forked child cannot use its parent's runtime");
   std::vector<detail::access_data> accesses;
   std::vector<view_type> types;
   accesses.reserve(given.size());

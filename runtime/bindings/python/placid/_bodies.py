@@ -1,7 +1,8 @@
-"""Bodies that enqueue GPU work on their task's stream."""
+"""Bodies that enqueue GPU work on their task's stream, and the exceptions of any body."""
 
 from collections.abc import Callable
 from importlib import import_module
+from traceback import clear_frames
 
 from placid._core import Body
 
@@ -31,6 +32,22 @@ def with_torch(function: Callable[..., object]) -> Body:
             function(*map(torch.from_dlpack, views))
 
     return Body(body)
+
+
+def forget_views(raised: BaseException) -> None:
+    """An exception outlives its task, so it must not lead to the memory of that task's views."""
+    waiting: list[BaseException | None] = [raised]
+    seen = set()
+    while waiting:
+        each = waiting.pop()
+        if each is None or id(each) in seen:
+            continue
+        seen.add(id(each))
+        clear_frames(each.__traceback__)
+        if isinstance(each, AttributeError):
+            each.obj = None
+        each.args = tuple(repr(x) if hasattr(x, "__dlpack__") else x for x in each.args)
+        waiting += [each.__cause__, each.__context__, *getattr(each, "exceptions", ())]
 
 
 class _Stream:

@@ -1,7 +1,9 @@
 """The runtime, and its end when the program is interrupted or exits."""
 
 import atexit
+import os
 import sys
+import traceback
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,8 +21,11 @@ _open: "weakref.WeakSet[Runtime]" = weakref.WeakSet()
 class Runtime(_core.Runtime):
     """Runs tasks as if one at a time, in order. `machine` is as PLACID_MACHINE."""
 
+    _process: int | None = None  # in which it is open
+
     def __init__(self, machine: str | None = None) -> None:
         super().__init__(machine)
+        self._process = os.getpid()
         _open.add(self)
 
     def create(
@@ -54,7 +59,7 @@ class Runtime(_core.Runtime):
 
         After Ctrl-C, the bodies that have not started are cancelled.
         """
-        if self not in _open:
+        if self._process != os.getpid():
             return
         try:
             self.wait()
@@ -62,7 +67,7 @@ class Runtime(_core.Runtime):
             self._cancel()
             raise
         finally:
-            _open.discard(self)
+            self._process = None
             self._close()
 
     def __enter__(self) -> "Runtime":
@@ -74,11 +79,20 @@ class Runtime(_core.Runtime):
         else:
             self._end_after(kind)
 
+    def __del__(self) -> None:
+        self._end_after(None)
+
     def _end_after(self, kind: type[BaseException] | None) -> None:
+        """Nobody can catch a failure now, so it is printed, unless another exception has been."""
         if kind is KeyboardInterrupt:
             self._cancel()
-        with suppress(_core.Error):
+        try:
             self.close()
+        except _core.UsageError:
+            pass  # a body dropped it, and cannot wait
+        except _core.Error:
+            if kind is None:
+                traceback.print_exc()
 
 
 @atexit.register
@@ -86,5 +100,8 @@ def _end_all() -> None:
     """Bodies need the interpreter, so every runtime must end before it does."""
     while _open:
         with suppress(KeyboardInterrupt):
-            next(iter(_open))._end_after(getattr(sys, "last_type", None))
+            _open.pop()._end_after(getattr(sys, "last_type", None))
     _core._shut_down()
+
+
+os.register_at_fork(after_in_child=_core._note_fork)

@@ -28,7 +28,7 @@ function(placid_add_tests name)
 endfunction()
 
 placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test.cpp
-                        support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
+                        gpu/mdspan_test.cpp support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
                         execute/loops_test.cpp random/random_program_test.cpp)
 placid_add_tests(placid_tests
   bindings/c_interface_test.cpp
@@ -69,7 +69,7 @@ target_link_libraries(placid_tests PRIVATE TBB::tbb)
 if(PLACID_CUDA)
   target_sources(placid_tests PRIVATE
     driver/cuda_abi_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/host_compiled_loop.cpp
-    gpu/embedding_test.cu)
+    gpu/embedding_test.cu gpu/mdspan_test.cpp)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)
   find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   set_source_files_properties(driver/cuda_abi_test.cpp PROPERTIES

@@ -47,6 +47,11 @@ TEST_P(buffers, a_device_buffer_takes_over_another_owner_and_gives_it_back) {
   EXPECT_THROW((void)taken.release(), usage_error);
   EXPECT_THAT([] { (void)device_bytes(std::unique_ptr<foreign>()); }, throws<usage_error>("null"));
   EXPECT_EQ(device_bytes(device_buffer<word>(5)).size(), 40U);
+  struct like_thrust : device_buffer<word> {
+    using device_buffer::device_buffer;
+    [[nodiscard]] pointer<word> data() const { return device_buffer::data(); }
+  };
+  EXPECT_EQ(device_bytes(like_thrust(3)).size(), 24U);
 
   const buffer sized = device_bytes(80);
   write_codes(rt, far(), rt.adopt(sized.as<word>()).write());

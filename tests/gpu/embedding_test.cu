@@ -1,39 +1,10 @@
-// Embedding beside CUDA's own runtime and libraries.
-#include <thrust/device_vector.h>
-
-#include <cuda/std/mdspan>
-#include <numeric>
+// Embedding beside CUDA's own runtime.
 #include <thread>
 
 #include "support/caller.hpp"
 
 namespace placid::testing {
 namespace {
-
-template <class T>
-using strided_matrix = cuda::std::mdspan<T, cuda::std::dextents<int, 2>, cuda::std::layout_stride>;
-
-struct number_through_mdspan {
-  PLACID_FUNCTION void operator()(view<word, 2> cells) const {
-    const auto span = to_mdspan<strided_matrix<word>>(cells);
-    span(span.extent(0) - 1, 0) = to_view(span, {7, 7})(7, 8);
-  }
-};
-
-using mdspans = on_machine;
-INSTANTIATE_TEST_SUITE_P(on, mdspans, all_machines, name_machine);
-
-TEST_P(mdspans, convert_to_and_from_views_and_are_adopted) {
-  std::vector<word> values(20);
-  std::iota(values.begin(), values.end(), 0);
-  const cuda::std::mdspan<word, cuda::std::extents<int, 4, 5>, cuda::std::layout_left> all(
-      values.data());
-  const auto x = rt.adopt(all);
-  rt.single(far(), x.rw(box<2>({1, 2}, {4, 4})), number_through_mdspan{});
-  x.detach();
-  EXPECT_EQ(all(3, 2), all(1, 3));
-  EXPECT_EQ(rt.acquire(rt.adopt(to_view(all, {1, 1})).read())(4, 5), 19U);
-}
 
 using beside_cuda = as_caller;
 INSTANTIATE_TEST_SUITE_P(on, beside_cuda, gpu_machines, name_machine);
@@ -61,11 +32,7 @@ TEST_P(beside_cuda, a_pointer_knows_registered_and_pooled_memory_from_any_thread
   EXPECT_EQ(cudaHostUnregister(registered.data()), cudaSuccess);
 }
 
-TEST_P(beside_cuda, a_thrust_vector_is_taken_over_and_plain_memory_can_be_shared) {
-  device_bytes taken(thrust::device_vector<word>(10, 4));
-  add(rt, far(), rt.adopt(taken.as<word>()).after(cudaStreamLegacy).rw(), 1);
-  EXPECT_EQ(taken.release()->back(), 5U);
-
+TEST_P(beside_cuda, only_plain_memory_can_be_shared_with_other_processes) {
   const auto x = rt.create<word>(words_in(4)).in_plain_memory();
   const auto y = rt.create<word>(words_in(4));
   cudaIpcMemHandle_t shared;
@@ -79,8 +46,8 @@ TEST_P(beside_cuda, a_thrust_vector_is_taken_over_and_plain_memory_can_be_shared
 TEST_P(beside_cuda, a_global_capture_survives_the_runtimes_threads_and_keeps_branches_apart) {
   std::vector<word> pageable(words_in(8), 1);
   const auto busy = rt.adopt(pageable);
-  std::vector<logical_data<word>> arrays;
-  for (int i = 0; i < 6; ++i) arrays.push_back(rt.create<word>(100));
+  std::vector<logical_data<word>> arrays(6);
+  for (auto& each : arrays) each = rt.create<word>(100);
   ASSERT_EQ(cudaStreamBeginCapture(own.get(), cudaStreamCaptureModeGlobal), cudaSuccess);
   for (int i = 0; i < 4; ++i) add(rt, i % 2 == 0 ? far() : exec_place::host(), busy.rw(), 1);
   rt.run_on(own, [&] {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <new>
 
 #include "bindings/python/interpreter.hpp"
 #include "bindings/untyped.hpp"
@@ -21,7 +22,8 @@ public:
   waiting_pointer& operator=(const waiting_pointer&) = delete;
   waiting_pointer(waiting_pointer&&) noexcept = default;
   ~waiting_pointer() {
-    if (is_inherited()) new std::shared_ptr<T>(std::move(*this));  // it can never end here
+    if (is_inherited())
+      new (std::nothrow) std::shared_ptr<T>(std::move(*this));  // it can never end here
     if (!*this) return;
     const unlocked outside;
     this->reset();

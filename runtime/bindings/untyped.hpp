@@ -53,7 +53,7 @@ const std::byte* read_view(const std::byte* packed, int rank, placid_view& out) 
   return packed + sizeof cells;
 }
 
-/// Body has run_on_host(views) and run_on_device(views, stream), and may be copied for a part.
+/// Body has run_on_host(views) and run_on_device(views, stream), and perhaps a piece.
 template <class Body>
 const task_forms& untyped_forms(bool has_host, bool has_device) {
   static constexpr auto all = [] {
@@ -61,8 +61,9 @@ const task_forms& untyped_forms(bool has_host, bool has_device) {
     for (std::size_t i = 0; i < made.size(); ++i) {
       made[i] = storage_forms<Body>();
       if constexpr (std::is_copy_constructible_v<Body>) {
-        made[i].make_part = [](void* to, const void* from, const loop_part& part) {
-          (new (to) Body(*static_cast<const Body*>(from)))->piece = part.range;
+        made[i].make_part = [](void* to, const void* from, [[maybe_unused]] const loop_part& part) {
+          [[maybe_unused]] Body* copy = new (to) Body(*static_cast<const Body*>(from));
+          if constexpr (requires { copy->piece; }) copy->piece = part.range;
         };
         made[i].is_const = true;
       }

@@ -28,8 +28,7 @@ public:
       : host_(task.host),
         device_(task.device),
         argument_(task.argument_bytes == 0 ? const_cast<void*>(task.argument) : nullptr),
-        shapes_at_((task.argument_bytes + sizeof(shape) - 1) / sizeof(shape) * sizeof(shape)),
-        piece_rank_(task.box.rank) {
+        shapes_at_((task.argument_bytes + sizeof(shape) - 1) / sizeof(shape) * sizeof(shape)) {
     if (task.argument_bytes >> 32U != 0) throw usage_error("a task's argument is over 4 GiB");
     const std::size_t bytes = shapes_at_ + task.access_count * sizeof(shape);
     if (bytes > small_.size()) large_.reset(new std::byte[bytes]);
@@ -43,10 +42,14 @@ public:
     std::memcpy(storage() + shapes_at_ + view_count_++ * sizeof added, &added, sizeof added);
   }
 
-  void run_on_host(const std::byte* packed) { run(host_, packed, nullptr); }
-  void run_on_device(const std::byte* packed, stream order) { run(device_, packed, order); }
+  void run_on_host(const std::byte* packed) { run(host_, packed, nullptr, {}); }
+  void run_on_device(const std::byte* packed, stream order) { run(device_, packed, order, {}); }
 
-  region piece;
+protected:
+  void run(placid_body body, const std::byte* packed, placid_stream order, const placid_box& piece);
+
+  placid_body host_;
+  placid_body device_;
 
 private:
   struct shape {
@@ -56,29 +59,37 @@ private:
 
   std::byte* storage() { return large_ ? large_.get() : small_.data(); }
 
-  void run(placid_body body, const std::byte* packed, placid_stream order) {
-    std::array<placid_view, usual_accesses> few;
-    std::vector<placid_view> many(view_count_ > few.size() ? view_count_ : 0);
-    placid_view* views = many.empty() ? few.data() : many.data();
-    for (std::size_t i = 0; i < view_count_; ++i) {
-      shape next;
-      std::memcpy(&next, storage() + shapes_at_ + i * sizeof next, sizeof next);
-      views[i].element_bytes = next.element_bytes;
-      packed = read_view(packed, next.rank, views[i]);
-    }
-    const placid_call call{views, view_count_, shapes_at_ > 0 ? storage() : argument_, order,
-                           to_c_box(piece, piece_rank_)};
-    call_back(body, &call);
-  }
-
-  placid_body host_;
-  placid_body device_;
   void* argument_;
   std::size_t shapes_at_;  // the copy of the argument comes first
   std::uint32_t view_count_ = 0;
-  int piece_rank_;
   std::shared_ptr<std::byte[]> large_;
   alignas(16) std::array<std::byte, 48> small_;
+};
+
+void c_body::run(placid_body body, const std::byte* packed, placid_stream order,
+                 const placid_box& piece) {
+  std::array<placid_view, usual_accesses> few;
+  std::vector<placid_view> many(view_count_ > few.size() ? view_count_ : 0);
+  placid_view* views = many.empty() ? few.data() : many.data();
+  for (std::size_t i = 0; i < view_count_; ++i) {
+    shape next;
+    std::memcpy(&next, storage() + shapes_at_ + i * sizeof next, sizeof next);
+    views[i].element_bytes = next.element_bytes;
+    packed = read_view(packed, next.rank, views[i]);
+  }
+  const placid_call call{views, view_count_, shapes_at_ > 0 ? storage() : argument_, order, piece};
+  call_back(body, &call);
+}
+
+/// Apart, so that a plain task and a few views fit in an operation's own memory.
+struct c_body_with_piece : c_body {
+  void run_on_host(const std::byte* packed) { run(host_, packed, nullptr, to_c_box(piece, rank)); }
+  void run_on_device(const std::byte* packed, stream order) {
+    run(device_, packed, order, to_c_box(piece, rank));
+  }
+
+  int rank;
+  region piece{};
 };
 
 void submit(untyped_runtime& rt, const placid_task& task) {
@@ -115,9 +126,14 @@ void submit(untyped_runtime& rt, const placid_task& task) {
     call.place = grids()[task.grid].grid;
     call.split = &grids()[task.grid].split;
   }
-  call.forms = &untyped_forms<c_body>(task.host != nullptr, task.device != nullptr);
-  call.body = &body;
-  if (task.box.rank == 0) return rt.submit(call);
+  if (task.box.rank == 0) {
+    call.forms = &untyped_forms<c_body>(task.host != nullptr, task.device != nullptr);
+    call.body = &body;
+    return rt.submit(call);
+  }
+  c_body_with_piece whole{std::move(body), task.box.rank};
+  call.forms = &untyped_forms<c_body_with_piece>(task.host != nullptr, task.device != nullptr);
+  call.body = &whole;
   call.range = region_of(task.box);
   call.rank = task.box.rank;
   rt.submit_parts(call);

@@ -8,6 +8,7 @@ import pytest
 
 START = """
 import os, signal, threading, time, numpy, placid
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits SIG_IGN
 rt = placid.Runtime("sim")
 x = rt.adopt(numpy.zeros(1))
 def interrupt_soon():

@@ -4,6 +4,7 @@ project(placid VERSION 0.1.0 LANGUAGES CXX
 
 option(PLACID_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PLACID_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(PLACID_BUILD_INFO "Build the program placid-info" ${PROJECT_IS_TOP_LEVEL})
 option(PLACID_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(PLACID_BUILD_PYTHON "Build the Python package's module, as pip does" OFF)
 option(PLACID_USE_NVCC "Compile tests, examples and benchmarks for GPUs too, if there is an nvcc" ON)
@@ -28,9 +29,13 @@ if(PLACID_INSTALL)
 endif()
 
 # Each is left out, with a note, if a package that it needs is missing. The presets require them.
+include(cmake/programs.cmake)
 if(PLACID_BUILD_TESTS OR PLACID_BUILD_EXAMPLES OR PLACID_BUILD_BENCHMARKS)
-  include(cmake/programs.cmake)
+  include(cmake/nvcc.cmake)
   enable_testing()
+endif()
+if(PLACID_BUILD_INFO)
+  add_subdirectory(programs)
 endif()
 if(PLACID_BUILD_EXAMPLES OR PLACID_BUILD_BENCHMARKS)
   add_subdirectory(examples)

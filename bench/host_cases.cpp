@@ -1,4 +1,7 @@
 // Host tasks, through Placid and through OpenMP.
+#include <unistd.h>
+
+#include <filesystem>
 #include <placid/placid.hpp>
 
 #include "host_stencil.hpp"
@@ -12,11 +15,11 @@ namespace {
 constexpr double tasks = host_stencil::width * host_stencil::steps;
 
 template <bool Replays>
-double placid_stencil() {
+double placid_stencil(const observation& observe = {}) {
   host_stencil stencil;
   double seconds = 0;
   {
-    runtime rt(machine::host());
+    runtime rt(machine::host(), {.observe = observe});
     std::array<std::vector<logical_data<std::uint64_t, 0>>, 2> rows;
     for (int row = 0; row < 2; ++row) {
       for (auto& cell : stencil.rows[row]) rows[row].push_back(rt.adopt(&cell.value));
@@ -41,9 +44,20 @@ double placid_stencil() {
         stencil.for_each_task(submit);
       }
       rt.wait();
+      if (observe.profile) (void)rt.stats();
     });
   }
   stencil.check();
+  return seconds;
+}
+
+/// A submitter can get only a few thousand tasks ahead of the file, so writing it is on the clock.
+double traced_stencil() {
+  const auto folder =
+      std::filesystem::temp_directory_path() / ("placid-bench-" + std::to_string(getpid()));
+  std::filesystem::create_directory(folder);
+  const double seconds = placid_stencil<false>({.trace = folder / "run.json"});
+  std::filesystem::remove_all(folder);
   return seconds;
 }
 
@@ -68,9 +82,12 @@ double openmp_stencil() {
 }  // namespace
 
 void add_host_cases() {
-  add_case("host_stencil/placid", placid_stencil<false>);
-  add_case("host_replay/placid", placid_stencil<true>);
-  add_case("host_replay/submitted", placid_stencil<false>);
+  for (const char* name :
+       {"host_stencil/placid", "host_replay/submitted", "traced/off", "profiled/off"})
+    add_case(name, [] { return placid_stencil<false>(); });
+  add_case("host_replay/placid", [] { return placid_stencil<true>(); });
+  add_case("traced/placid", traced_stencil);
+  add_case("profiled/placid", [] { return placid_stencil<false>({.profile = true}); });
   add_case("host_stencil/openmp", openmp_stencil);
 }
 

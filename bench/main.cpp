@@ -67,6 +67,8 @@ constexpr auto targets = std::to_array<target>({
     {"host_stencil", "openmp", 1},
     {"host_stencil", "starpu", 0},
     {"host_replay", "submitted", 1},
+    {.row = "traced", .baseline = "off", .speedup = 0, .most_added = 1},
+    {"profiled", "off", 0},
     {"c_task", "cpp", 1 / 1.3},
     {"plan_place", "two_devices", 1 / 1.5},
     {"submit_place", "two_devices", 1 / 1.5},

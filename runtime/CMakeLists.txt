@@ -1,6 +1,11 @@
 # The library. Each folder uses only those listed after it.
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
+find_path(PLACID_RAPIDJSON rapidjson/writer.h REQUIRED DOC "RapidJSON's headers, as in rapidjson-dev")
+find_program(PLACID_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+file(REAL_PATH ${PLACID_NVCC} nvcc)
+cmake_path(GET nvcc PARENT_PATH toolkit_programs)
+find_path(PLACID_NVTX nvtx3/nvToolsExt.h HINTS ${toolkit_programs}/../include DOC "NVTX's headers")
 
 add_library(placid
   bindings/c/conversions.cpp
@@ -27,12 +32,23 @@ add_library(placid
   submit/runtime.cpp
   submit/statistics.cpp
   submit/window.cpp
+  observe/array_history.cpp
+  observe/graph_drawing.cpp
+  observe/journal.cpp
+  observe/output_file.cpp
+  observe/report.cpp
+  observe/scribe.cpp
+  observe/sections.cpp
+  observe/tallies.cpp
+  observe/trace_writer.cpp
+  observe/users_text.cpp
   schedule/cost_model.cpp
   schedule/durations.cpp
   schedule/forecast.cpp
   schedule/placer.cpp
   schedule/timeline.cpp
   plan/binder.cpp
+  plan/checking.cpp
   plan/composites.cpp
   plan/eviction.cpp
   plan/groups.cpp
@@ -59,17 +75,20 @@ add_library(placid
   execute/graph_cache.cpp
   execute/graph_launcher.cpp
   execute/host_pool.cpp
+  execute/index_checks.cpp
   execute/lane.cpp
   execute/launching.cpp
   execute/loop_launch.cpp
   execute/outer_capture.cpp
   execute/performer.cpp
+  execute/profiler_range.cpp
   execute/replayer.cpp
   execute/status_words.cpp
   execute/stopwatch.cpp
   execute/stream.cpp
   execute/task_graph.cpp
   execute/transfer.cpp
+  execute/witness.cpp
   memory/block_pool.cpp
   memory/page_range.cpp
   places/allocation.cpp
@@ -86,6 +105,7 @@ add_library(placid
   places/raw_memory.cpp
   places/settings.cpp
   places/topology.cpp
+  places/variables.cpp
   driver/cuda/cuda_driver.cpp
   driver/cuda/cuda_graphs.cpp
   driver/cuda/cuda_lookups.cpp
@@ -112,6 +132,13 @@ target_include_directories(placid
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(placid SYSTEM PRIVATE ${PLACID_RAPIDJSON})
+if(PLACID_NVTX)
+  target_include_directories(placid SYSTEM PRIVATE ${PLACID_NVTX})
+  target_compile_definitions(placid PRIVATE WITH_NVTX)
+else()
+  message(STATUS "Placid: leaving out NVTX ranges, which need the CUDA toolkit's headers")
+endif()
 target_compile_features(placid PUBLIC cxx_std_20)
 target_compile_options(placid INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda;--expt-relaxed-constexpr>")
@@ -137,6 +164,7 @@ if(CMAKE_UNITY_BUILD OR NOT CMAKE_EXPORT_COMPILE_COMMANDS)
   get_target_property(task_path placid SOURCES)
   set(support ${task_path})
   list(FILTER task_path INCLUDE REGEX "^(submit|schedule|plan|coherence|execute)/")
+  list(FILTER task_path EXCLUDE REGEX profiler_range)
   list(REMOVE_ITEM support ${task_path})
   set_source_files_properties(${task_path} PROPERTIES UNITY_GROUP task_path)
   set_source_files_properties(${support} PROPERTIES UNITY_GROUP support)

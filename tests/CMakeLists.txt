@@ -1,4 +1,5 @@
 find_package(GTest CONFIG QUIET)
+find_package(nlohmann_json CONFIG QUIET)
 if(NOT TARGET GTest::gmock)
   placid_leave_out("the tests" "GoogleTest and GoogleMock")
   return()
@@ -29,7 +30,7 @@ endfunction()
 
 placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test.cpp
                         gpu/mdspan_test.cpp support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
-                        execute/loops_test.cpp random/random_program_test.cpp)
+                        execute/loops_test.cpp observe/check_test.cpp random/random_program_test.cpp)
 placid_add_tests(placid_tests
   bindings/c_interface_test.cpp
   coherence/regions_test.cpp
@@ -53,6 +54,8 @@ placid_add_tests(placid_tests
   memory/eviction_test.cpp
   memory/resize_test.cpp
   memory/window_test.cpp
+  observe/check_test.cpp
+  observe/report_test.cpp
   places/extension_test.cpp
   places/places_test.cpp
   random/random_program_test.cpp
@@ -65,6 +68,15 @@ placid_add_tests(placid_tests
   submit/data_test.cpp
   submit/usage_error_test.cpp)
 target_link_libraries(placid_tests PRIVATE TBB::tbb)
+set_source_files_properties(observe/check_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+find_program(PLACID_GRAPHVIZ gvpr)
+if(nlohmann_json_FOUND AND PLACID_GRAPHVIZ)
+  target_sources(placid_tests PRIVATE observe/graph_test.cpp observe/trace_test.cpp)
+  target_link_libraries(placid_tests PRIVATE nlohmann_json::nlohmann_json)
+else()
+  placid_leave_out("the tests of traces and graphs" "nlohmann/json and Graphviz")
+endif()
 
 if(PLACID_CUDA)
   target_sources(placid_tests PRIVATE
@@ -89,4 +101,14 @@ if(TARGET cholesky)
   target_link_libraries(placid_example_tests PRIVATE cholesky_tasks matrix_market PNG::PNG)
   add_dependencies(placid_example_tests axpy cholesky conjugate_gradient framework guarded_place
                    heat3d matrix_product particles weather)
+  if(TARGET placid-info AND nlohmann_json_FOUND)
+    target_sources(placid_example_tests PRIVATE observe/info_test.cpp)
+    target_link_libraries(placid_example_tests PRIVATE nlohmann_json::nlohmann_json)
+    add_dependencies(placid_example_tests placid-info)
+  endif()
+  if(PLACID_NVTX)
+    add_library(nvtx_listener MODULE observe/nvtx_listener.cpp)
+    target_include_directories(nvtx_listener SYSTEM PRIVATE ${PLACID_NVTX})
+    add_dependencies(placid_example_tests nvtx_listener)
+  endif()
 endif()

@@ -16,6 +16,7 @@
 #include <placid/macros.hpp>
 #include <placid/mdspan.hpp>
 #include <placid/mirrored_buffer.hpp>
+#include <placid/observation.hpp>
 #include <placid/operators.hpp>
 #include <placid/owned_stream.hpp>
 #include <placid/partitioner.hpp>

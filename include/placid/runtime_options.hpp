@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <placid/observation.hpp>
 #include <placid/placement.hpp>
 #include <vector>
 
@@ -60,6 +61,7 @@ struct runtime_options {
   /// whose submission waits for the backlog. What it throws comes out of that call, and no task is
   /// affected. With one, those threads run no host tasks.
   std::function<void()> while_waiting{};
+  observation observe{};
 };
 
 }  // namespace placid

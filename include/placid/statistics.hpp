@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <placid/observation.hpp>
 #include <placid/places.hpp>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -34,8 +37,11 @@ class statistics {
 public:
   statistics() = default;
   statistics(const detail::task_counters& tasks, std::size_t machine_places,
-             std::vector<detail::place_counters> places)
-      : tasks_(tasks), machine_places_(machine_places), places_(std::move(places)) {}
+             std::vector<detail::place_counters> places, std::shared_ptr<const run_profile> timed)
+      : tasks_(tasks),
+        machine_places_(machine_places),
+        places_(std::move(places)),
+        profile_(std::move(timed)) {}
 
   /// Tasks, loops, fills and copies.
   [[nodiscard]] std::size_t tasks() const { return tasks_.all; }
@@ -61,6 +67,11 @@ public:
   /// How many copies, or parts of copies, have been evicted from a place.
   [[nodiscard]] std::size_t evictions(const data_place& place) const;
 
+  // These two need PLACID_REPORT or observation::profile, and otherwise throw usage_error.
+  [[nodiscard]] run_profile profile() const;
+  /// A summary of all these figures, on one screen.
+  [[nodiscard]] std::string report() const;
+
 private:
   /// Past the end for an extension that has not been used.
   [[nodiscard]] std::size_t index_of(const data_place& place) const;
@@ -69,6 +80,7 @@ private:
   detail::task_counters tasks_;
   std::size_t machine_places_ = 0;
   std::vector<detail::place_counters> places_;
+  std::shared_ptr<const run_profile> profile_;
 };
 
 }  // namespace placid

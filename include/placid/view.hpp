@@ -3,6 +3,7 @@
 
 #include <placid/box.hpp>
 #include <placid/detail/atomic_combine.hpp>
+#include <placid/detail/index_check.hpp>
 #include <placid/macros.hpp>
 #include <type_traits>
 
@@ -34,28 +35,38 @@ public:
         origin_(other.origin_),
         bounds_(other.bounds_),
         stride_(other.stride_),
-        operator_(other.operator_) {}
+        operator_(other.operator_),
+        record_(other.record_) {}
 
-  template <class... I>
+  template <bool Checked = detail::checks_indices, class... I>
     requires(sizeof...(I) == N && (std::is_integral_v<I> && ...))
   PLACID_FUNCTION T& operator()(I... indices) const {
+    if constexpr (Checked && N > 0) {
+      const index_t at[] = {static_cast<index_t>(indices)...};
+      if (T* sink = sink_for(at)) return *sink;
+    }
     index_t offset = origin_;
     [[maybe_unused]] int d = 0;
     ((offset += static_cast<index_t>(indices) * stride_[d++]), ...);
     return data_[offset];
   }
 
+  template <bool Checked = detail::checks_indices>
   PLACID_FUNCTION T& operator[](index_t i) const
     requires(N == 1)
   {
-    return (*this)(i);
+    return operator()<Checked>(i);
   }
 
   /// combine(indices..., value) applies the operator of an accumulate() access to that cell,
   /// atomically.
-  template <class... Arguments>
+  template <bool Checked = detail::checks_indices, class... Arguments>
     requires(sizeof...(Arguments) == N + 1 && !std::is_const_v<T> && detail::combinable<T>)
   PLACID_FUNCTION void combine(Arguments... arguments) const {
+    if constexpr (Checked && N > 0) {
+      const index_t at[] = {as_index(arguments)...};
+      if (sink_for(at) != nullptr) return;
+    }
     combine_at<0>(origin_, arguments...);
   }
 
@@ -75,6 +86,24 @@ private:
   friend class view;
   friend struct detail::view_tuning;
 
+  /// Null if the cell may be used, or nothing is checking.
+  PLACID_FUNCTION T* sink_for(const index_t* at) const {
+    detail::index_record* record = record_.get();
+    if (record == nullptr || detail::admits(*record, bounds_, at)) return nullptr;
+    constexpr bool fits =
+        sizeof(T) <= sizeof record->sink && alignof(T) <= alignof(detail::index_record);
+    return fits ? reinterpret_cast<T*>(record->sink) : data_;
+  }
+
+  template <class Argument>
+  PLACID_FUNCTION static index_t as_index(const Argument& argument) {
+    if constexpr (std::is_integral_v<Argument>) {
+      return static_cast<index_t>(argument);
+    } else {
+      return 0;  // the value
+    }
+  }
+
   template <int D, class First, class... Rest>
   PLACID_FUNCTION void combine_at(index_t offset, First first, Rest... rest) const {
     if constexpr (D == N) {
@@ -91,6 +120,7 @@ private:
   box<N> bounds_;
   detail::point<N> stride_;
   detail::operator_code operator_{};
+  detail::record_address record_;
 };
 
 }  // namespace placid

@@ -28,6 +28,8 @@ struct array_shape {
   }
 };
 
+class array_history;
+
 /// A token is one cell in one copy that has no memory, and that serves every place.
 struct array_state {
   array_state(const array_shape& form, const label& text)
@@ -76,6 +78,8 @@ struct array_state {
   std::shared_ptr<page_owners> composite_owners;
   /// When evicted memory was last used, by its account and its first cell.
   std::map<std::pair<std::size_t, indices>, std::uint64_t> evicted;
+  /// An observer's, which ends with the array.
+  std::shared_ptr<array_history> history;
 };
 
 /// The compact copies in an account that meet `cells` and that no guard holds.

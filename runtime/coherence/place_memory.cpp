@@ -66,6 +66,8 @@ void place_memory::recount(std::size_t before, std::size_t after) {
   in_use_ += after - before;
   occupied_->in_use += after - before;
   occupied_->peak = std::max(occupied_->peak, occupied_->in_use);
+  if (witness* seen_by = graph_.observed_by())
+    seen_by->note_memory(place_.processor(), name(), occupied_->in_use);
 }
 
 void place_memory::require_room(std::size_t bytes) const {

@@ -49,6 +49,9 @@ public:
   [[nodiscard]] place_id place() const { return place_; }
   [[nodiscard]] memory_kind kind() const { return kind_; }
   [[nodiscard]] const data_place& extension() const { return extension_; }
+  [[nodiscard]] std::string name() const {
+    return extension_.is_extension() ? extension_.to_string() : place_.name();
+  }
   [[nodiscard]] std::size_t page() const { return pool_.page(); }
 
   // Blocks. They count as the bytes asked for, rounded to block_alignment.

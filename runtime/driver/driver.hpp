@@ -76,6 +76,7 @@ struct driver_info {
   std::size_t page_bytes = 0;
   bool pins_host_pages = false;  // create_pages works at host_location
   bool simulated = false;
+  int cuda_version = 0;  // such as 12050
 };
 
 /// CUDA runs `function`; the simulated driver runs `host_form`.

@@ -5,6 +5,15 @@
 
 namespace placid::detail {
 
+std::string device_lanes::name_of(std::size_t index) {
+  constexpr std::array kinds{"compute ", "urgent ", "upload ", "download "};
+  for (std::size_t kind = 0; kind < groups.size(); ++kind) {
+    if (index < groups[kind].first + groups[kind].count)
+      return kinds[kind] + std::to_string(index - groups[kind].first);
+  }
+  return index < first_for_graphs ? "staging" : index == first_for_graphs ? "graphs" : "captures";
+}
+
 device_lanes::device_lanes(const topology& machine, failure_log& failures, place_id device) {
   for (std::size_t i = 0; i < lane_count; ++i) {
     // Copies are urgent too, since a strided one is a kernel.

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <deque>
 #include <span>
+#include <string>
 
 #include "execute/gathering.hpp"
 #include "execute/lane.hpp"
@@ -21,6 +22,9 @@ public:
   static constexpr std::size_t lane_count = 14;
   /// By lane_class. The lanes for staging, graphs and captures follow.
   static constexpr std::array<group, 4> groups{{{0, 4}, {4, 2}, {6, 2}, {8, 2}}};
+
+  /// Such as "upload 1", for the lane at that index.
+  static std::string name_of(std::size_t index);
 
   /// The device's context is current. Throws device_error.
   device_lanes(const topology& machine, failure_log& failures, place_id device);

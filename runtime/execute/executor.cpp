@@ -4,6 +4,8 @@
 #include <optional>
 #include <queue>
 
+#include "execute/profiler_range.hpp"
+
 namespace placid::detail {
 
 /// Device operations that this thread has made ready. The outermost batch issues them, most urgent
@@ -47,13 +49,17 @@ private:
   std::priority_queue<ready_operation> several_;
 };
 
-executor::executor(const topology& machine, const runtime_options& options, bool replays)
+executor::executor(const topology& machine, const runtime_options& options, bool replays,
+                   bool is_observed)
     : machine_(machine),
       devices_(machine, failures_),
+      witness_(is_observed ? std::make_unique<witness>(machine, devices_) : nullptr),
+      is_watched_(is_observed || profiler_range::has_listener()),
       arena_(options.host_threads, options.arena.address()),
       pool_(arena_, &run_on_host),
       performer_(machine, failures_, devices_, pool_),
-      replayer_(machine, failures_, devices_, replays),
+      replayer_(machine, failures_, devices_, replays,
+                machine.stated_clock() ? nullptr : witness_.get()),
       stopwatch_(machine),
       watcher_(failures_, [this] { return poll(nullptr); }) {}
 
@@ -106,14 +112,24 @@ lane_point executor::enqueue(operation& op) {
   const std::scoped_lock held(order.issuing());
   const context_scope context(*machine_.gpu_driver(), machine_.location_of(op.processor));
   for (const edge& each : op.edges) order.wait_for(each.after);
-  if (times(op)) {
-    const stopwatch::started start = stopwatch_.start(order);
-    performer_.enqueue(op, order, context);
-    stopwatch_.stop(op, order, start);
+  if (is_watched_ || times(op)) {
+    enqueue_watched(op, order, context);
   } else {
     performer_.enqueue(op, order, context);
   }
   return {&order, order.count_issued(op.is_small)};
+}
+
+void executor::enqueue_watched(operation& op, lane& order, const context_scope& context) {
+  if (op.kind == operation_kind::signal) return performer_.enqueue(op, order, context);
+  const profiler_range named(op);
+  witness::started seen = sees(op) ? witness_->start(order) : witness::started{};
+  const stopwatch::started start = times(op) ? stopwatch_.start(order) : stopwatch::started{};
+  performer_.enqueue(op, order, context);
+  if (times(op)) stopwatch_.stop(op, order, start);
+  if (!sees(op)) return;
+  op.seen->bar = replayer_.bar_of(op);
+  witness_->stop(order, std::move(seen), {op.seen}, false);
 }
 
 lane_point executor::hold(operation& op) {
@@ -154,11 +170,18 @@ void executor::resolve(operation& op, operation** keep) {
   }
 }
 
+void executor::run_watched(operation& op) {
+  const profiler_range named(op);
+  const nanoseconds seen = sees(op) ? witness_->now() : 0;
+  const clock::time_point start = times(op) ? clock::now() : clock::time_point{};
+  performer_.run_on_host(op);
+  if (times(op)) stopwatch_.add({op, seconds_since(start)});
+  if (sees(op)) op.seen->set_span(witness_->since(seen));
+}
+
 operation* executor::run_on_host(operation& op) {
   executor& self = *op.owner;
-  const clock::time_point start = self.times(op) ? clock::now() : clock::time_point{};
-  self.performer_.run_on_host(op);
-  if (self.times(op)) self.stopwatch_.add({op, seconds_since(start)});
+  self.is_watched_ || self.times(op) ? self.run_watched(op) : self.performer_.run_on_host(op);
   if (op.endings.load(std::memory_order_relaxed) != 0 && --op.endings != 0) return nullptr;
   operation* kept = nullptr;
   const issue_batch batch;
@@ -250,6 +273,7 @@ void executor::stop() {
   replayer_.stop();
   devices_.for_each_lane([](lane& each) { each.close(); });
   stopwatch_.close();
+  if (witness_) witness_->close();
 }
 
 void executor::release_devices() {

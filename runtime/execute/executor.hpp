@@ -12,6 +12,7 @@
 #include "execute/replayer.hpp"
 #include "execute/stopwatch.hpp"
 #include "execute/waiter.hpp"
+#include "execute/witness.hpp"
 
 namespace placid::detail {
 
@@ -20,7 +21,7 @@ namespace placid::detail {
 /// takes the engine's lock, and none of it may be called with that lock held, but for poll_lanes().
 class executor {
 public:
-  executor(const topology& machine, const runtime_options& options, bool replays);
+  executor(const topology& machine, const runtime_options& options, bool replays, bool is_observed);
   executor(const executor&) = delete;
   executor& operator=(const executor&) = delete;
 
@@ -29,6 +30,8 @@ public:
   replayer& graphs() { return replayer_; }
   performer& work() { return performer_; }
   stopwatch& timings() { return stopwatch_; }
+  /// Null unless the runtime is observed.
+  [[nodiscard]] witness* observed_by() const { return witness_.get(); }
   [[nodiscard]] int host_threads() const { return pool_.threads(); }
 
   /// Starts a list of operations whose predecessors are all resolved.
@@ -63,17 +66,24 @@ private:
   [[nodiscard]] bool times(const operation& op) const {
     return op.is_timed && !machine_.stated_clock();
   }
+  [[nodiscard]] bool sees(const operation& op) const {
+    return op.is_seen && !witness_->is_virtual();
+  }
   void advance(operation& op, operation** keep);
   void deliver(operation& signal);
   void issue(operation& op);
   lane_point enqueue(operation& op);
+  void enqueue_watched(operation& op, lane& order, const context_scope& context);
   lane_point hold(operation& op);
+  void run_watched(operation& op);
   void resolve(operation& op, operation** keep);
   static operation* run_on_host(operation& op);
 
   const topology& machine_;
   failure_log failures_;
   device_set devices_;
+  const std::unique_ptr<witness> witness_;
+  const bool is_watched_;  // by that, or by a profiler
   arena arena_;
   host_pool pool_;
   performer performer_;

@@ -6,7 +6,14 @@
 
 namespace placid::detail {
 
-void graph_launcher::end(held_batch& batch) {
+void graph_launcher::begin(held_batch& batch, witness::started& timer) {
+  if (witness_ != nullptr && !timer.origin) timer = witness_->start(*batch.order);
+}
+
+void graph_launcher::end(held_batch& batch, witness::started timer) {
+  if (witness_ != nullptr)
+    witness_->stop(*batch.order, std::move(timer), std::move(batch.seen), true);
+  batch.seen.clear();
   batch.order->count_launched(std::exchange(batch.operations, 0));
   batch.work.clear();
 }
@@ -42,11 +49,13 @@ bool graph_launcher::launch_now(held_batch& batch, std::size_t repeats) {
   used_gpu_ = batch.order->gpu();
   const context_scope scope(*driver_, *used_gpu_);
   std::size_t launches = 0;
+  witness::started timer;
   try {
     if (batch.work.can_nest() && !failures_.faulted()) {
       const graph_cache::found ready = cache_.prepare(batch.work);
       if (ready.is_new) missed_ = true;
       const scope_exit keep([&] { launches > 0 ? cache_.keep(batch.work) : cache_.drop(); });
+      begin(batch, timer);
       for (; launches <= repeats; ++launches) ready.graph.launch(batch.order->handle());
     }
   } catch (const error& problem) {
@@ -55,9 +64,10 @@ bool graph_launcher::launch_now(held_batch& batch, std::size_t repeats) {
   }
   if (launches == 0) {
     missed_ = true;
+    begin(batch, timer);
     launch_each_node(batch);
   }
-  end(batch);
+  end(batch, std::move(timer));
   return launches > 0;
 }
 
@@ -83,8 +93,11 @@ bool graph_launcher::launch_loop(held_batch& batch, const std::uint64_t* goes_on
   std::erase_if(ends, [&](const node_handle& each) { return is_followed[&each - ends.data()]; });
   node_handle node{};
   gpu.check(gpu.graphs().add(body, ends, ending, &node), "end a loop");
+  outer.executable();
+  witness::started timer;
+  begin(batch, timer);
   outer.launch(batch.order->handle());
-  end(batch);
+  end(batch, std::move(timer));
   return true;
 } catch (const error&) {
   return false;  // the host can decide instead
@@ -93,6 +106,7 @@ bool graph_launcher::launch_loop(held_batch& batch, const std::uint64_t* goes_on
 void graph_launcher::launch_soon(held_batch& batch) {
   catch_up();
   std::swap(handed_.work, batch.work);
+  std::swap(handed_.seen, batch.seen);
   handed_.order = batch.order;
   handed_.operations = std::exchange(batch.operations, 0);
   state_ = state::handed_over;

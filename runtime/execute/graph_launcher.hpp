@@ -8,6 +8,7 @@
 
 #include "execute/device_set.hpp"
 #include "execute/graph_cache.hpp"
+#include "execute/witness.hpp"
 
 namespace placid::detail {
 
@@ -15,14 +16,20 @@ struct held_batch {
   draft work;
   lane* order = nullptr;
   std::size_t operations = 0;
+  sightings seen;
 };
 
 /// Batches reach their lanes in the order given, and each call leaves its batch empty. Callers take
 /// turns. The operations count as issued, so only a fault can tell of a failure.
 class graph_launcher {
 public:
-  graph_launcher(const topology& machine, failure_log& failures, device_set& devices)
-      : driver_(machine.gpu_driver()), failures_(failures), devices_(devices), cache_(driver_) {}
+  graph_launcher(const topology& machine, failure_log& failures, device_set& devices,
+                 witness* seen_by)
+      : driver_(machine.gpu_driver()),
+        failures_(failures),
+        devices_(devices),
+        witness_(seen_by),
+        cache_(driver_) {}
   graph_launcher(const graph_launcher&) = delete;
   graph_launcher& operator=(const graph_launcher&) = delete;
   ~graph_launcher() { stop(); }
@@ -49,12 +56,14 @@ private:
 
   bool launch_now(held_batch& batch, std::size_t repeats);
   void launch_each_node(held_batch& batch);
-  static void end(held_batch& batch);
+  void begin(held_batch& batch, witness::started& timer);
+  void end(held_batch& batch, witness::started timer);
   void serve();
 
   driver* driver_;
   failure_log& failures_;
   device_set& devices_;
+  witness* witness_;  // null if none needs the times
   graph_cache cache_;
   std::optional<int> used_gpu_;
   std::atomic<bool> missed_{false};

@@ -21,8 +21,10 @@
 namespace placid::detail {
 
 class executor;
+class index_checks;
 class lane;
 struct operation;
+struct sighting;
 struct status_word;
 
 /// Operations are numbered from 1 in the order planned.
@@ -91,6 +93,8 @@ struct alignas(cache_line) operation {
   bool checked : 1 = false;  // it has footprints
   bool has_run : 1 = false;  // ahead of its turn, or it is not to run at all
   bool is_timed : 1 = false;
+  bool is_seen : 1 = false;     // `seen` is its own
+  bool has_checks : 1 = false;  // and so is `checks`
 
   // What running it touches.
   alignas(cache_line) std::byte* payload = nullptr;
@@ -116,6 +120,8 @@ struct alignas(cache_line) operation {
   std::size_t timed_as = 0;
   std::uint32_t forecast_slot = 0;
   std::uint32_t timeline_slot = 0;
+  std::shared_ptr<sighting> seen;
+  std::shared_ptr<index_checks> checks;
 
   void set_pattern(std::uint64_t hash) {
     pattern = static_cast<std::uint32_t>(scrambled(hash) >> 32U) | 1U;

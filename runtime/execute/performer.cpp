@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "execute/body_scope.hpp"
 #include "execute/executor.hpp"
+#include "execute/index_checks.hpp"
 #include "execute/launching.hpp"
 #include "places/stream_internals.hpp"
 
@@ -24,6 +25,16 @@ void destroy_body(operation& op) {
 
 bool is_empty_loop(const operation& op) {
   return op.kind == operation_kind::task && op.iterations == 0;
+}
+
+template <class Body>
+void run_checked(const operation& op, Body body) {
+  if (!op.has_checks) return body();
+  try {
+    body();
+  } catch (const stray_index&) {  // NOLINT(bugprone-empty-catch): its record tells
+  }
+  if (!op.checks->is_on_device()) op.checks->verify();
 }
 
 }  // namespace
@@ -44,8 +55,8 @@ void performer::run_work(operation& op) {
                                    op.checked ? op.footprints : std::span<const footprint>{});
     if (op.kind == operation_kind::transfer) return transfers_.run(op.payload_as<transfer>());
     if (op.kind == operation_kind::fill) return transfers_.run(op.payload_as<fill_work>());
-    if (op.iterations > 1) return run_loop(op);
-    op.forms->host(op.body, op.payload, 0, 1);
+    run_checked(
+        op, [&] { op.iterations > 1 ? run_loop(op) : op.forms->host(op.body, op.payload, 0, 1); });
   });
 }
 
@@ -87,11 +98,16 @@ void performer::run_loop(operation& op) {
   const bool alone = pool_.threads() == 1 || (expected > 0 && expected < shared_loop_nanoseconds);
   const index_t length =
       divide_up(op.iterations, alone ? 1 : stretches_per_thread * pool_.threads());
-  const auto run_stretch = [&](std::size_t i) {
+  witness* const seen_by = op.is_seen ? op.owner->observed_by() : nullptr;
+  const auto run_stretch = [&, leader = std::this_thread::get_id()](std::size_t i) {
     const body_scope scope(op);
+    const bool is_seen =
+        seen_by != nullptr && !seen_by->is_virtual() && std::this_thread::get_id() != leader;
+    const nanoseconds seen_at = is_seen ? seen_by->now() : 0;
     const index_t begin = static_cast<index_t>(i) * length;
     const clock::time_point start = clock::now();
     op.forms->host(op.body, op.payload, begin, std::min(begin + length, op.iterations));
+    if (is_seen) seen_by->add({shared_span::kind::help, seen_by->since(seen_at), {op.seen}});
     if (i != 0) return;
     const std::chrono::duration<float, std::nano> took = clock::now() - start;
     cost.store(took.count() / static_cast<float>(length), std::memory_order_relaxed);
@@ -104,6 +120,8 @@ void performer::enqueue(operation& op, lane& order, const context_scope& context
   bool body_is_queued = false;
   attempt(op, [&] {
     context.check();
+    if (op.has_checks && op.checks->is_on_device())
+      return enqueue_checked(op, order, body_is_queued);
     const bool runs_host_form =
         machine_.simulated() && op.kind == operation_kind::task && op.forms->portable;
     if (machine_.simulated()) enqueue_simulated(op, order);
@@ -111,6 +129,16 @@ void performer::enqueue(operation& op, lane& order, const context_scope& context
     if (!runs_host_form) enqueue_work(op, order, into);
   });
   if (!body_is_queued) destroy_body(op);
+}
+
+void performer::enqueue_checked(operation& op, lane& order, bool& body_is_queued) {
+  status_words& words = devices_.statuses(op.processor);
+  op.status = op.checks->attach_on_device(words, order.handle());
+  machine_.simulated()
+      ? enqueue_simulated(op, order)
+      : op.forms->device(op.body, op.payload, stream_internals::make(order.handle(), &order));
+  body_is_queued = machine_.simulated();
+  op.checks->fetch(words, order.handle());
 }
 
 void performer::enqueue_captured(operation& op, lane& order) {
@@ -156,13 +184,20 @@ bool performer::run_simulated(void* context) {
   const body_scope scope(op);
   performer& self = op.owner->work();
   self.attempt(op, [&] {
-    if (op.kind == operation_kind::task) op.forms->host(op.body, op.payload, 0, op.iterations);
+    // A checked loop has become a status by now.
+    if (op.forms != nullptr)
+      run_checked(op, [&] { op.forms->host(op.body, op.payload, 0, op.iterations); });
   });
   return !self.failures_.faulted() && !self.failures_.find(op.serial);
 }
 
 void performer::check_status(operation& op) {
   const body_scope scope(op);
+  if (op.has_checks && op.checks->is_on_device()) {
+    op.checks->give_back(devices_.statuses(op.processor));
+    if (!failures_.find(op.serial)) attempt(op, [&] { op.checks->verify(); });
+    return;
+  }
   status_word& word = *op.status;
   if (!failures_.find(op.serial)) {
     attempt(op, [&] {

@@ -31,9 +31,9 @@ public:
   void enqueue(operation& op, lane& order, const context_scope& context, draft* into = nullptr);
   /// In place of either, where bodies are skipped.
   static void skip(operation& op);
-  /// Fails an operation whose status word, now on the host, is not zero.
   /// For a caller's capture. The operation still has its turn to come, and keeps its body.
   void enqueue_captured(operation& op, lane& order);
+  /// Fails an operation whose status word, now on the host, is not zero.
   void check_status(operation& op);
 
   void release() { transfers_.release(); }
@@ -45,6 +45,7 @@ private:
   void attempt(operation& op, Work&& work);
   void run_work(operation& op);
   void run_loop(operation& op);
+  void enqueue_checked(operation& op, lane& order, bool& body_is_queued);
   void enqueue_work(operation& op, lane& order, draft* into);
   static void enqueue_simulated(operation& op, lane& order);
   static bool run_simulated(void* context);

@@ -33,6 +33,9 @@ public:
     return streak_ > std::max(patience_, period_);
   }
 
+  /// Whether graphs were tried, and did not pay.
+  [[nodiscard]] bool has_backed_off() const { return patience_ > least_patience; }
+
   /// Whole periods, so that one batch is like the next.
   [[nodiscard]] std::uint64_t batch_size() const { return round_up(least_batch, period_); }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "execute/index_checks.hpp"
 #include "execute/transfer.hpp"
 
 namespace placid::detail {
@@ -11,6 +12,8 @@ namespace {
 
 /// A longer round of a recording takes several graphs.
 constexpr std::size_t most_batched = 2048;
+/// A smaller graph takes longer to launch than its kernels would.
+constexpr std::size_t least_useful_batch = 3;
 /// Work that comes more slowly than this gains nothing from a graph, and only keeps a GPU waiting.
 constexpr std::chrono::microseconds slowest_pace(20);
 constexpr std::chrono::microseconds longest_pause(400);
@@ -18,18 +21,19 @@ constexpr std::chrono::microseconds longest_pause(400);
 }  // namespace
 
 replayer::replayer(const topology& machine, failure_log& failures, device_set& devices,
-                   bool is_automatic)
+                   bool is_automatic, witness* seen_by)
     : machine_(machine),
       failures_(failures),
       devices_(devices),
       is_automatic_(is_automatic),
       checked_(machine.device_count() > 0 ? 4096 : 0),
-      launcher_(machine, failures, devices),
+      launcher_(machine, failures, devices, seen_by),
       given_(machine.device_count()),
       users_of_locals_(machine.device_count()) {}
 
 bool replayer::can_hold(const operation& op) const {
-  if (op.lanes == lane_class::borrowed || op.is_paced || op.is_timed || failures_.faulted())
+  if (op.lanes == lane_class::borrowed || op.is_paced || op.is_timed || failures_.faulted() ||
+      (op.has_checks && op.checks->is_on_device()))
     return false;
   if (op.kind == operation_kind::transfer) return op.payload_as<transfer>().suits_graphs();
   if (op.kind != operation_kind::task) return true;
@@ -44,6 +48,15 @@ bool replayer::repeats(const operation& op) {
   if (repetition_->note(op.pattern)) return true;
   if (round_ == 0) launch();
   return false;
+}
+
+replay_bar replayer::bar_of(const operation& op) {
+  if (op.kind != operation_kind::task || !op.is_small || op.round != 0) return replay_bar::none;
+  if (op.forms->replay == replay_form::none) return replay_bar::stream_body;
+  if (!is_automatic_) return replay_bar::off;
+  if (op.pattern == 0 || !can_hold(op)) return replay_bar::none;
+  const std::scoped_lock held(lock_);
+  return repetition_->has_backed_off() ? replay_bar::cut_short : replay_bar::irregular;
 }
 
 void replayer::check(const kernel_launch& kernel, int gpu) {
@@ -103,6 +116,7 @@ lane_point replayer::hold(const operation& op, const draft& work) {
   has_grown_ = true;
   batch_.work.append(work, after_);
   ++batch_.operations;
+  if (op.is_seen) batch_.seen.push_back(op.seen);
   last_nodes_.push_back(static_cast<std::uint32_t>(batch_.work.size() - 1));
   is_spoiled_ |= op.status != nullptr || failures_.find(op.serial) != nullptr;
   const bool is_users = op.kind != operation_kind::task || op.forms->replay != replay_form::own;
@@ -131,6 +145,9 @@ void replayer::end_batch(bool was_late) {
 bool replayer::launch(std::size_t repeats, bool is_late) {
   launcher_.catch_up();
   if (last_nodes_.empty()) return false;
+  if (round_ == 0 && last_nodes_.size() < least_useful_batch) {
+    for (const auto& each : batch_.seen) each->bar = replay_bar::cut_short;
+  }
   const bool is_graph = launcher_.launch(batch_, repeats);
   end_batch(is_late);
   return is_graph;

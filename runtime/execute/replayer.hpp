@@ -27,13 +27,16 @@ struct round_ending {
 /// comes. Any thread may call, and no user's code runs under its lock.
 class replayer final : public held_work {
 public:
-  replayer(const topology& machine, failure_log& failures, device_set& devices, bool is_automatic);
+  replayer(const topology& machine, failure_log& failures, device_set& devices, bool is_automatic,
+           witness* seen_by);
 
   /// Whether the operation, which is about to be issued, should be drafted and held.
   bool wants(const operation& op) {
     if (op.round == 0 && (op.pattern == 0 || !is_automatic_)) return false;
     return can_hold(op) && (op.round != 0 || repeats(op));
   }
+  /// For an operation that it did not want.
+  replay_bar bar_of(const operation& op);
   /// Throws device_error if the driver would refuse a drafted kernel. Later would be too late to
   /// blame its task.
   void check(const kernel_launch& kernel, int gpu);

@@ -1,6 +1,9 @@
 // A pool of status words.
 #include "execute/status_words.hpp"
 
+#include <algorithm>
+#include <placid/detail/index_check.hpp>
+
 #include "base/scope_exit.hpp"
 
 namespace placid::detail {
@@ -21,8 +24,8 @@ status_word& status_words::take_unused() {
     return word;
   }
   const std::size_t page = page_bytes(machine_, memory_kind::device);
-  const std::size_t which = words_.size() * sizeof(int) / page;
-  const std::size_t offset = words_.size() * sizeof(int) % page;
+  const std::size_t which = words_.size() * status_word::bytes / page;
+  const std::size_t offset = words_.size() * status_word::bytes % page;
   if (device_pages_.size() == which) device_pages_.emplace_back(machine_, device_, page);
   if (host_pages_.size() == which) host_pages_.emplace_back(machine_, page);
   device_pages_[which].back_all();
@@ -43,9 +46,21 @@ status_word& status_words::take(stream_handle order) {
   return word;
 }
 
-void status_words::fetch(const status_word& word, stream_handle order) const {
+status_word& status_words::take(stream_handle order, std::span<const std::byte> first) {
+  static_assert(sizeof(index_record) <= status_word::bytes);
+  status_word& word = take_unused();
+  scope_exit undo([&] { give_back(word); });
+  std::ranges::copy(first, bytes_of(word.on_host));
   driver& gpu = *machine_.gpu_driver();
-  gpu.check(gpu.copy(order, bytes_of(word.on_host), bytes_of(word.on_device), sizeof(int)),
+  gpu.check(gpu.copy(order, bytes_of(word.on_device), bytes_of(word.on_host), first.size()),
+            "set a status");
+  undo.dismiss();
+  return word;
+}
+
+void status_words::fetch(const status_word& word, stream_handle order, std::size_t bytes) const {
+  driver& gpu = *machine_.gpu_driver();
+  gpu.check(gpu.copy(order, bytes_of(word.on_host), bytes_of(word.on_device), bytes),
             "read a status");
 }
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,10 @@
 
 namespace placid::detail {
 
+/// An int, with room after it for the rest of an index_record.
 struct status_word {
+  static constexpr std::size_t bytes = 256;
+
   int* on_device;
   int* on_host;  // a pinned copy
   std::function<std::string(int)> explain;
@@ -25,8 +29,10 @@ public:
 
   /// Enqueues the zeroing of a free word. Throws out_of_memory or device_error, as fetch() does.
   status_word& take(stream_handle order);
+  /// The same, but it begins with these bytes.
+  status_word& take(stream_handle order, std::span<const std::byte> first);
   /// Enqueues its copy to the host.
-  void fetch(const status_word& word, stream_handle order) const;
+  void fetch(const status_word& word, stream_handle order, std::size_t bytes = sizeof(int)) const;
   /// After the host has seen the stream pass its last use.
   void give_back(status_word& word);
 

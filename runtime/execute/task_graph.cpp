@@ -79,7 +79,7 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
   op.next_ready = nullptr;
   op.processor = processor;
   op.kind = kind;
-  op.is_paced = op.checked = op.has_run = op.is_timed = false;
+  op.is_paced = op.checked = op.has_run = op.is_timed = op.is_seen = op.has_checks = false;
   op.work = 0;
   op.forms = nullptr;
   op.status = nullptr;
@@ -166,6 +166,15 @@ void task_graph::commit() {
   if (linked == 0 || op.blockers.fetch_sub(surplus, std::memory_order_acq_rel) == surplus) {
     *std::exchange(ready_end_, &op.next_ready) = &op;
   }
+}
+
+repeatable task_graph::latest_sightings(std::size_t count) const {
+  repeatable found;
+  if (observed_by() == nullptr) return found;
+  for (const operation* op : std::span(in_flight_).last(std::min(count, in_flight_.size()))) {
+    if (op->occupant + count > last_serial_ && is_sighted(*op)) found.add(op->seen);
+  }
+  return found;
 }
 
 void task_graph::list_needed_outcomes(std::unordered_set<serial_number>& named) const {

@@ -84,6 +84,13 @@ public:
   operation& begin(operation_kind kind, place_id processor, int priority);
   [[nodiscard]] op_ref current() const { return {current_, current_->occupant}; }
 
+  /// Those that the current operation goes after, so far.
+  [[nodiscard]] std::span<operation* const> predecessors() const { return predecessors_; }
+  /// The last `count` operations planned, as an observer knows them.
+  [[nodiscard]] repeatable latest_sightings(std::size_t count) const;
+  /// Null unless the runtime is observed.
+  [[nodiscard]] witness* observed_by() const { return executor_.observed_by(); }
+
   /// The operation last committed, or else one that is over and has the last one's number.
   [[nodiscard]] op_ref last_planned() const {
     const bool committed = !in_flight_.empty() && in_flight_.back()->occupant == last_serial_;

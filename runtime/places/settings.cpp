@@ -1,4 +1,4 @@
-// Reads sizes, PLACID_BUDGET and PLACID_REPLAY.
+// Reads sizes, switches and PLACID_BUDGET.
 #include "places/settings.hpp"
 
 #include <algorithm>
@@ -88,12 +88,18 @@ std::vector<std::pair<data_place, std::size_t>> environment_budgets(int devices)
   }
 }
 
-bool environment_allows_replay() {
-  const char* given = std::getenv("PLACID_REPLAY");
-  const std::string word = normalised(given != nullptr ? given : "");
+std::optional<bool> read_switch(std::string_view word) {
   if (word == "off" || word == "0" || word == "false" || word == "no") return false;
-  if (word.empty() || word == "on" || word == "1" || word == "true" || word == "yes") return true;
-  throw usage_error(concat("PLACID_REPLAY is on or off, not ", in_quotes(given)));
+  if (word == "on" || word == "1" || word == "true" || word == "yes") return true;
+  return std::nullopt;
+}
+
+bool environment_switch(const char* variable, bool if_unset) {
+  const char* given = std::getenv(variable);
+  const std::string word = normalised(given != nullptr ? given : "");
+  if (word.empty()) return if_unset;
+  if (const std::optional<bool> value = read_switch(word)) return *value;
+  throw usage_error(concat(variable, " is on or off, not ", in_quotes(given)));
 }
 
 }  // namespace detail

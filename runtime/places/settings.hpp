@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <placid/places.hpp>
 #include <string>
 #include <string_view>
@@ -19,7 +20,9 @@ std::size_t read_size(std::string_view key, std::string_view text);
 
 /// What PLACID_BUDGET asks for, to be set in this order. Throws usage_error.
 std::vector<std::pair<data_place, std::size_t>> environment_budgets(int devices);
-/// False for PLACID_REPLAY=off. Throws usage_error.
-bool environment_allows_replay();
+/// From normalised text such as "on" or "0". Empty for any other word.
+std::optional<bool> read_switch(std::string_view word);
+/// Throws usage_error for a word that is neither on nor off.
+bool environment_switch(const char* variable, bool if_unset);
 
 }  // namespace placid::detail

@@ -32,6 +32,8 @@ public:
   [[nodiscard]] int device_count() const { return static_cast<int>(gpus_.size()); }
   [[nodiscard]] std::size_t place_count() const { return gpus_.size() + 2; }
   [[nodiscard]] std::string describe() const;
+  /// Empty unless GPUs were looked for, and none can be used.
+  [[nodiscard]] const std::string& why_no_gpu() const { return why_no_gpu_; }
 
   /// The GPU of a device, or else host_location.
   [[nodiscard]] int location_of(place_id place) const {

@@ -354,7 +354,8 @@ void binder::retire_parts(instance& copy, const std::vector<holding*>& parts,
       // Freed managed pages stay where they are, which matters only where memory is limited.
       if (copy.is_compact() &&
           (device.budget() != no_budget || residency_.is_pressed(each->account))) {
-        mover_.move_managed(copy, each->span, device.place(), place_id::host(), users);
+        mover_.move_managed(*each->array, copy, each->span, device.place(), place_id::host(),
+                            users);
         users.push_back(copy.last_move);
       }
       device.dismiss_visitor(each->span.size(), users);

@@ -14,10 +14,6 @@ struct over_budget : out_of_memory {
   explicit over_budget(const std::string& message) : error(message), out_of_memory(message) {}
 };
 
-std::string name_of(const place_memory& memory) {
-  return memory.extension().is_extension() ? memory.extension().to_string() : memory.place().name();
-}
-
 }  // namespace
 
 bool planner::is_exact(std::size_t account) const {
@@ -54,7 +50,8 @@ void planner::write_back(const holding& leaving) {
   coalesce(only_here);
   graph_.set_paced(true);
   for (const region& cells : only_here)
-    fetch(array, binder_.bind_at_host(array, cells, 0, leaving.account), cells, 0);
+    fetch(array, binder_.bind_at_host(array, cells, 0, leaving.account), cells, 0,
+          {copy_reason::eviction});
 }
 
 void planner::evict(holding& victim) {
@@ -120,7 +117,7 @@ void planner::answer(const shortage& lack) {
   if (memory.load() + lack.bytes <= memory.budget()) return memory.raise_ceiling_for(lack.bytes);
   if (become_exact(lack.account)) return;
   throw over_budget(concat("it needs ", size_text(memory.load() + lack.bytes), " at ",
-                           name_of(memory), ", counting what guards hold, but the budget is ",
+                           memory.name(), ", counting what guards hold, but the budget is ",
                            size_text(memory.budget())));
 }
 

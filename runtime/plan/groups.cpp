@@ -34,7 +34,7 @@ void planner::plan_step(step& next) {
       // The operation of a loop that reduces counts shares, and not iterations.
       if (next.source != nullptr && task.iterations > 0)
         op.work = work_of(next.forms, volume(next.part.range), op.bytes);
-      return commit(task.requests);
+      return commit(task, task.requests);
     }
     case step::action::fill:
       return plan_fill(task, next.source);
@@ -83,7 +83,7 @@ void planner::plan_join(admitted_task& join, std::span<const op_ref> parts) {
   for (request& each : join.requests) each.role = request_role::cells;
   begin_task(join, join_forms(), {}).is_small = true;
   for (const op_ref& part : parts) graph_.use_result_of(part);
-  commit(join.requests);
+  commit(join, join.requests);
 }
 
 /// If that fails, so does the whole group.
@@ -107,6 +107,7 @@ bool planner::prepare_parts(admitted_group& group) try {
 }
 
 void planner::plan_parts(admitted_group& group) {
+  if (checks_) poison_writes(group);
   std::vector<op_ref> parts;
   for (step& each : group.parts) {
     plan_step_or_failure(each, true);

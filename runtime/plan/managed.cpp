@@ -28,7 +28,7 @@ void planner::end_visit(holding& visit, bool goes_home) {
   place_memory& memory = binder_.memories()[visit.account];
   std::vector<op_ref> users = users_of(*visit.array, copy, visit.cells);
   if (goes_home) {
-    mover_.move_managed(copy, visit.span, memory.place(), place_id::host(), users);
+    mover_.move_managed(*visit.array, copy, visit.span, memory.place(), place_id::host(), users);
     users.assign(1, copy.last_move);
   }
   memory.dismiss_visitor(visit.span.size(), std::move(users));
@@ -41,7 +41,8 @@ void planner::begin_visit(const request& wanted, byte_range bytes) {
   binder_.memories()[wanted.user.index()].admit_visitor(bytes.size());
   residency_.add(array, copy, wanted.user.index(), holding::form::visit, bytes, wanted.room);
   // Earlier work elsewhere would pull the pages back.
-  mover_.move_managed(copy, bytes, wanted.user, wanted.user, users_of(array, copy, wanted.room));
+  mover_.move_managed(array, copy, bytes, wanted.user, wanted.user,
+                      users_of(array, copy, wanted.room));
   residency_.touch(copy, wanted.room, wanted.writes());
 }
 

@@ -81,8 +81,9 @@ void mover::note_stale(const replica& source, const region& cells) {
 }
 
 std::vector<region> mover::fetch(array_state& array, instance& copy, const region& cells,
-                                 int priority) {
+                                 int priority, copy_cause cause) {
   std::vector<region> out_of_reach;
+  cause_ = cause;
   stale_.clear();
   array.cells.inspect(cells, [&](cell& each, const region& part) {
     if (failures_.any_spoiled()) each.drop_failed_copies(failures_);
@@ -111,6 +112,7 @@ std::vector<region> mover::fetch(array_state& array, instance& copy, const regio
 }
 
 void mover::carry_over(array_state& array, instance& from, instance& to, int priority) {
+  cause_ = {copy_reason::rearrangement};
   stale_.clear();
   array.cells.inspect(array.cells_in(from), [&](cell& each, const region& part) {
     if (each.in(&from).valid && !each.in(&to).valid) note_stale(each.in(&from), part);
@@ -146,6 +148,8 @@ void mover::copy_cells(array_state& array, const side& to, const region& cells, 
     each.in(&from.copy).note_read(graph_);
     each.in(&to.copy).note_write(graph_);
   });
+  if (observer_ != nullptr)
+    observer_->note_copy(op, {array, cells, from.account, to.account, cause_});
   graph_.commit();
   if (from.account == to.account) return;
   received_.resize(std::max(received_.size(), to.account + 1));
@@ -174,8 +178,8 @@ void mover::copy_stale(array_state& array, instance& to, int priority) {
   }
 }
 
-void mover::move_managed(instance& copy, byte_range bytes, place_id device, place_id to,
-                         const std::vector<op_ref>& users) {
+void mover::move_managed(array_state& array, instance& copy, byte_range bytes, place_id device,
+                         place_id to, const std::vector<op_ref>& users) {
   std::byte* address = copy.memory.base + bytes.begin;
   operation& op = graph_.begin(operation_kind::transfer, device, 0);
   op.reserve_payload(sizeof(transfer), alignof(transfer));
@@ -187,6 +191,9 @@ void mover::move_managed(instance& copy, byte_range bytes, place_id device, plac
   graph_.order_after(copy.last_move);
   for (const op_ref& user : users) graph_.order_after(user);
   copy.last_move = graph_.current();
+  if (observer_ != nullptr)
+    observer_->note_copy(
+        op, {array, array.cells_in(copy), copy.tally(), copy.tally(), {copy_reason::managed_move}});
   graph_.commit();
 }
 

@@ -6,6 +6,7 @@
 
 #include "coherence/array_state.hpp"
 #include "places/topology.hpp"
+#include "plan/plan_observer.hpp"
 
 namespace placid::detail {
 
@@ -21,9 +22,12 @@ class mover {
 public:
   mover(const topology& machine, task_graph& graph, executor& runner);
 
+  void set_observer(plan_observer* observer) { observer_ = observer; }
+
   /// Makes `cells` valid in `copy`, from the nearest copies that have them. If some are only on
   /// devices with no link to it, plans nothing and returns those, to be fetched to the host first.
-  std::vector<region> fetch(array_state& array, instance& copy, const region& cells, int priority);
+  std::vector<region> fetch(array_state& array, instance& copy, const region& cells, int priority,
+                            copy_cause cause);
   [[nodiscard]] bool can_copy(const instance& from, const instance& to) const;
   /// Copies what is valid in `from` and not in `to`, which holds those cells.
   void carry_over(array_state& array, instance& from, instance& to, int priority);
@@ -38,8 +42,8 @@ public:
 
   /// Plans the move of some managed memory to `to`, by `device`, after the copy's last move and
   /// after `users`.
-  void move_managed(instance& copy, byte_range bytes, place_id device, place_id to,
-                    const std::vector<op_ref>& users);
+  void move_managed(array_state& array, instance& copy, byte_range bytes, place_id device,
+                    place_id to, const std::vector<op_ref>& users);
 
   /// Bytes that an account has received, by the source's. It may stop short.
   [[nodiscard]] std::vector<std::size_t> received(std::size_t account) const {
@@ -81,6 +85,8 @@ private:
   device_set& devices_;
   transfer_runner& transfers_;
   const failure_log& failures_;
+  plan_observer* observer_ = nullptr;
+  copy_cause cause_{};  // of the copies being planned
   traffic_table received_;
   std::vector<stale_box> stale_;
   std::vector<region> group_;

@@ -91,19 +91,21 @@ void planner::fetch_requests(admitted_task& task, std::uint64_t removals) {
     if (binder_.removals() != removals || !each.uses_cells() ||
         !(each.reads() || graph_.mode() == planning::rehearsal))
       continue;
-    fetch(*each.array, *each.copy, each.cells, task.priority);
+    fetch(*each.array, *each.copy, each.cells, task.priority,
+          {task.fetches_for, each.margin != reach::none ? &task.piece : nullptr});
   }
   task.waits_for_memory |= graph_.last_serial() != before;
 }
 
-void planner::fetch(array_state& array, instance& copy, const region& cells, int priority) {
-  const std::vector<region> out_of_reach = mover_.fetch(array, copy, cells, priority);
+void planner::fetch(array_state& array, instance& copy, const region& cells, int priority,
+                    copy_cause cause) {
+  const std::vector<region> out_of_reach = mover_.fetch(array, copy, cells, priority, cause);
   if (out_of_reach.empty()) return;
   // The host's copy stays valid, so other devices without a link need no second download.
   for (const region& part : out_of_reach) {
-    fetch(array, binder_.bind_at_host(array, part, priority), part, priority);
+    fetch(array, binder_.bind_at_host(array, part, priority), part, priority, cause);
   }
-  fetch(array, copy, cells, priority);
+  fetch(array, copy, cells, priority, cause);
 }
 
 /// The steady state of most programs: every array is undivided, and has one copy of all of it
@@ -202,8 +204,7 @@ void planner::describe_as(operation& op, const admitted_task& task) {
   if (machine_.simulated()) note_footprints(op, task);
 }
 
-/// Orders the graph's current operation after every conflict, and commits it.
-void planner::commit(std::span<const request> requests) {
+void planner::order_after_conflicts(std::span<const request> requests) {
   // All reads come first: a task that names an array twice reads what was there before it.
   for (const request& each : requests) {
     if (!each.has_cells()) continue;
@@ -220,10 +221,15 @@ void planner::commit(std::span<const request> requests) {
           [&](cell& held) { held.note_shared_write(graph_, each.copy, each.reads()); });
     }
   }
+}
+
+void planner::commit(const admitted_task& task, std::span<const request> requests) {
+  order_after_conflicts(requests);
   for (scratch_space& each : scratch_) {
     for (const op_ref& user : each.copy.earlier_users) graph_.order_after(user);
     each.copy.earlier_users.assign(1, graph_.current());
   }
+  if (observer_ != nullptr) observer_->note_task(*graph_.current().op, task, requests);
   graph_.commit();
 }
 
@@ -249,15 +255,17 @@ operation& planner::begin_task(const admitted_task& task, const task_forms& form
   }
   op.forms = &forms;
   op.iterations = task.iterations;
-  write_views(op.payload, task.requests, arguments);
+  checks_ ? write_checked_views(op, task, arguments)
+          : write_views(op.payload, task.requests, arguments);
   describe_as(op, task);
   return op;
 }
 
 void planner::plan_task(const admitted_task& task, const task_call& call) {
   const scope_exit done([this] { release_scratch(); });
+  if (checks_) poison_writes(std::array{&task});
   call.forms->move(begin_task(task, *call.forms, call.arguments).body, call.body);
-  commit(task.requests);
+  commit(task, task.requests);
   tidy(task.requests);
   ++tasks_;
 }
@@ -279,7 +287,7 @@ void planner::plan_fill(const admitted_task& task, const void* element) {
       fill_work{shape_by_element(to.copy->memory, to.cells, to.copy->memory, to.cells.lo)};
   std::memcpy(op.payload + sizeof(fill_work), value.data(), value.size());
   describe_as(op, task);
-  commit(task.requests);
+  commit(task, task.requests);
 }
 
 void planner::plan_copy(const admitted_task& task) {
@@ -289,16 +297,16 @@ void planner::plan_copy(const admitted_task& task) {
   if (to.is_empty) return;
   if (requests.size() == 2) {
     describe_as(mover_.begin_copy(*to.copy, to.cells, *from.copy, from.cells.lo, 0), task);
-    commit(requests);
+    commit(task, requests);
   } else {
     const request& between = requests[2];
     mover_.begin_copy(*between.copy, between.cells, *from.copy, from.cells.lo, 0)
         .labels.push_back(from.array->name);
     const op_ref first_half = graph_.current();
-    commit(requests.first(1));
+    commit(task, requests.first(1));
     describe_as(mover_.begin_copy(*to.copy, to.cells, *between.copy, between.cells.lo, 0), task);
     graph_.use_result_of(first_half);
-    commit(requests.subspan(1));
+    commit(task, requests.subspan(1));
   }
 }
 

@@ -34,6 +34,12 @@ public:
 
   task_graph& graph() { return graph_; }
   residency& books() { return residency_; }
+  void set_observer(plan_observer* observer) { mover_.set_observer(observer_ = observer); }
+  [[nodiscard]] std::string name_of_account(std::size_t account) const {
+    return binder_.memories()[account].name();
+  }
+  /// As observation::check.
+  void check_tasks() { checks_ = true; }
 
   /// Calls `action`, in which preparing may evict. `so_far` lasts over the tries of one task.
   template <class Action>
@@ -81,7 +87,10 @@ public:
   void release_copies(array_state& array);
   /// Forgets every value. Adopted memory stays, with whatever is in it.
   void discard(array_state& array);
-  void resize(array_state& from, array_state& to) { binder_.resize(from, to); }
+  void resize(array_state& from, array_state& to) {
+    binder_.resize(from, to);
+    to.history = from.history;
+  }
 
   // eviction.cpp
 
@@ -114,7 +123,8 @@ private:
   void bind_and_fetch(ForEachTask for_each_task);
   void bind_requests(admitted_task& task);
   instance& bind(const request& wanted, int priority);
-  void fetch(array_state& array, instance& copy, const region& cells, int priority);
+  void fetch(array_state& array, instance& copy, const region& cells, int priority,
+             copy_cause cause);
   void fetch_requests(admitted_task& task, std::uint64_t removals);
   void lease_scratch(admitted_task& task);
   void release_scratch();
@@ -125,7 +135,9 @@ private:
   operation& begin_signal(waiter* listener, lane* bridge = nullptr);
   void note_for_graph(operation& op, const admitted_task& task);
   void describe_as(operation& op, const admitted_task& task);
-  void commit(std::span<const request> requests);
+  void order_after_conflicts(std::span<const request> requests);
+  void commit(const admitted_task& task, std::span<const request> requests);
+  void commit_outside_use(std::span<const request> requests);
   void tidy(std::span<const request> requests);
   void plan_fill(const admitted_task& task, const void* element);
   void plan_copy(const admitted_task& task);
@@ -152,6 +164,12 @@ private:
   bool become_exact(std::size_t account);
   bool evict_after(const refusal& problem);
 
+  // checking.cpp
+  void write_checked_views(operation& op, const admitted_task& task,
+                           std::span<const argument> arguments);
+  void poison_writes(std::span<const admitted_task* const> tasks);
+  void poison_writes(admitted_group& group);
+
   // managed.cpp
   void bring_managed(const request& wanted);
   void begin_visit(const request& wanted, byte_range bytes);
@@ -170,6 +188,10 @@ private:
   binder binder_;
   std::vector<scratch_space> scratch_;  // of the task being planned
   std::size_t tasks_ = 0;               // before the one being planned
+
+  plan_observer* observer_ = nullptr;
+  bool checks_ = false;
+  bool has_met_unchecked_ = false;
 
   effort no_effort_;
   effort* effort_ = &no_effort_;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/section.hpp"
 #include "coherence/array_state.hpp"
 
 namespace placid::detail {
@@ -16,6 +17,24 @@ enum class request_role : std::uint8_t {
   view,    // gives the body its view, and orders nothing
   cells,   // orders, and gives no view; these come last
   shared,  // every part of a loop writes these cells in one copy, and a join follows them all
+};
+
+/// How a relative region passes its part of the loop.
+enum class reach : std::uint8_t { none, halo, faces };
+
+enum class copy_reason : std::uint8_t {
+  needed,  // by a task; an observer can tell the next four apart
+  first_use,
+  halo,
+  stale,   // the place had the cells, but they were written elsewhere
+  reload,  // the place had these very values, and lost them
+  eviction,
+  prefetch,
+  migration,
+  acquire,
+  write_back,     // to adopted memory
+  rearrangement,  // into another copy at the same place, or a composite's
+  managed_move,
 };
 
 /// One access.
@@ -45,6 +64,7 @@ struct request {
   bool is_empty;  // then it needs no memory and orders nothing
   bool is_whole = false;
   request_role role = request_role::plain;
+  reach margin = reach::none;
   wrap_counts
       wraps{};  // where in the copy's margin the cells are wanted, if not at their own indices
   operator_code combines{};
@@ -101,7 +121,10 @@ struct admitted_task {
   int priority = 0;
   std::string_view name{};
   index_t iterations = 1;
-  bool waits_for_memory = false;    // the planner had to make a copy for it, or to fetch
+  bool waits_for_memory = false;  // the planner had to make a copy for it, or to fetch
+  copy_reason fetches_for = copy_reason::needed;
+  section::pointer within{};        // only if the runtime is observed
+  region piece{};                   // of a loop, if a request has a margin
   std::vector<request> requests{};  // one for each access, in order
 };
 

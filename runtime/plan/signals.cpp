@@ -16,9 +16,15 @@ operation& planner::begin_signal(waiter* listener, lane* bridge) {
   return op;
 }
 
+void planner::commit_outside_use(std::span<const request> requests) {
+  order_after_conflicts(requests);
+  if (observer_ != nullptr) observer_->note_outside_use(requests);
+  graph_.commit();
+}
+
 void planner::plan_signal(const admitted_task& task, waiter* listener, lane* bridge) {
   begin_signal(listener, bridge);
-  commit(task.requests);
+  commit_outside_use(task.requests);
   tidy(task.requests);
 }
 
@@ -27,7 +33,7 @@ void planner::plan_outside_use(array_state& array, instance& copy, const region&
   begin_signal(listener, bridge);
   request access(&array, mode, cells, copy.place, place_id::host());
   access.copy = &copy;
-  commit({&access, 1});
+  commit_outside_use({&access, 1});
 }
 
 void planner::plan_signal_after(std::span<const op_ref> earlier, waiter* listener, lane* bridge) {
@@ -65,7 +71,7 @@ void planner::plan_letting_go(std::shared_ptr<void> keeper) {
 
 void planner::plan_write_back(array_state& array, waiter* listener, lane* bridge) {
   finding_memory([&] {
-    fetch(array, *array.adopted, array.shape.bounds, 0);
+    fetch(array, *array.adopted, array.shape.bounds, 0, {copy_reason::write_back});
     return true;
   });
   plan_outside_use(array, *array.adopted, array.shape.bounds, access_mode::read_write, listener,

@@ -12,7 +12,8 @@
 
 namespace placid::detail {
 
-/// The address, the origin, then lo, hi, the strides and the operator.
+/// The address, the origin, then lo, hi, the strides, and a word for the operator and the index
+/// record.
 constexpr std::size_t view_bytes(int rank) {
   return (3 + 3 * static_cast<std::size_t>(std::max(rank, 1))) * sizeof(index_t);
 }
@@ -79,9 +80,11 @@ inline payload_shape payload_of(std::span<const request> requests,
   return {offset, offset + forms.bytes, std::max(forms.alignment, alignof(index_t))};
 }
 
-/// The requests begin with one for each access of the arguments.
-inline void write_views(std::byte* out, std::span<const request> requests,
-                        std::span<const argument> arguments) {
+/// The requests begin with one for each access of the arguments. Calls written(request, end) after
+/// each view.
+template <class Written>
+void write_views(std::byte* out, std::span<const request> requests,
+                 std::span<const argument> arguments, Written written) {
   auto next = requests.begin();
   const auto write_until = [&](auto end) {
     for (; next != end; ++next) {
@@ -89,6 +92,7 @@ inline void write_views(std::byte* out, std::span<const request> requests,
       out = next->copy != nullptr
                 ? write_view(out, next->rank(), next->copy->memory, next->cells, next->combines)
                 : write_empty_view(out, *next);
+      written(*next, out);
     }
   };
   auto start = requests.begin();
@@ -101,6 +105,11 @@ inline void write_views(std::byte* out, std::span<const request> requests,
     start += static_cast<std::ptrdiff_t>(list.count);
   }
   write_until(requests.end());
+}
+
+inline void write_views(std::byte* out, std::span<const request> requests,
+                        std::span<const argument> arguments) {
+  write_views(out, requests, arguments, [](const request& /*shown*/, std::byte* /*end*/) {});
 }
 
 }  // namespace placid::detail

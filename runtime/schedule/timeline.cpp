@@ -7,11 +7,13 @@
 
 namespace placid::detail {
 
-timeline::timeline(const topology& machine, stopwatch& timings, int host_threads)
+timeline::timeline(const topology& machine, executor& runner, int host_threads)
     : costs_(*machine.stated_clock()),
-      timings_(timings),
+      timings_(runner.timings()),
       devices_(machine.device_count()),
-      host_{host_threads_for(host_threads)} {}
+      host_{host_threads_for(host_threads)} {
+  if (witness* seen_by = runner.observed_by()) seen_by->follow(&now_);
+}
 
 bool timeline::needs_results(const operation& op) {
   return !op.processor.is_device() || op.is_paced;
@@ -123,6 +125,19 @@ void timeline::dispatch(processor& at) {
   }
 }
 
+track timeline::track_of(const node& done) {
+  const place_id where = done.op->processor;
+  if (done.stream != nullptr)
+    return {where,
+            static_cast<std::size_t>(done.stream - devices_[where.ordinal()].streams.data())};
+  constexpr double rounding = 1e-12;
+  auto thread = std::ranges::find_if(
+      threads_free_, [&](double free) { return free <= now_ - done.seconds + rounding; });
+  if (thread == threads_free_.end()) thread = threads_free_.emplace(thread);
+  *thread = now_;
+  return {where, static_cast<std::size_t>(thread - threads_free_.begin())};
+}
+
 void timeline::finish_next() {
   node& done = *endings_.top().which;
   now_ = endings_.top().time;
@@ -130,6 +145,8 @@ void timeline::finish_next() {
   operation& op = *done.op;
   op.is_due = false;
   if (op.is_timed) timings_.add({op, done.seconds});
+  if (op.is_seen)
+    op.seen->set_span({track_of(done), to_nanoseconds(now_ - done.seconds), to_nanoseconds(now_)});
   if (done.stream != nullptr && *done.stream == &done) *done.stream = nullptr;
   for (node* each : done.successors) {
     --each->unfinished;

@@ -20,7 +20,7 @@ namespace placid::detail {
 /// device runs one kernel at a time, urgent ones first.
 class timeline final : public graph_observer {
 public:
-  timeline(const topology& machine, stopwatch& timings, int host_threads);
+  timeline(const topology& machine, executor& runner, int host_threads);
 
   /// By default a fixed number, so that a prediction does not depend on the computer that makes it.
   static int host_threads_for(int option) { return option > 0 ? option : 16; }
@@ -88,6 +88,7 @@ private:
   double reserve_links(const node& copy);
   void dispatch(processor& at);
   void finish_next();
+  track track_of(const node& done);
 
   cost_model costs_;
   stopwatch& timings_;
@@ -97,6 +98,7 @@ private:
   std::vector<std::uint32_t> unused_;
   std::vector<node*> issuable_;
   std::priority_queue<ending> endings_;
+  std::vector<double> threads_free_;  // for an observer: when each of the host's threads is
   double now_ = 0;
 };
 

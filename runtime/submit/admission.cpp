@@ -47,6 +47,8 @@ void admission::begin(const char* noun, std::string_view name, int priority) {
   noun_ = noun;
   task_.name = name;
   task_.priority = priority;
+  task_.fetches_for = copy_reason::needed;
+  if (notes_sections_) task_.within = section::current();
   first_writes_.clear();
   composed_.clear();
   own_hold_ = nullptr;
@@ -247,6 +249,7 @@ admitted_task& admission::admit_copy(const access_data& from, const access_data&
 
 admitted_task& admission::admit_acquire(const access_data& access, const hold* own) {
   begin("acquire", {}, 0);
+  task_.fetches_for = copy_reason::acquire;
   own_hold_ = own;
   task_.processor = own != nullptr ? own->way.order.device : place_id::host();
   if (access.mode == access_mode::scratch) refuse("cannot take scratch");
@@ -262,6 +265,7 @@ admitted_task& admission::admit_acquire(const access_data& access, const hold* o
 
 admitted_task& admission::admit_prefetch(const access_data& access) {
   begin("prefetch", "prefetch", 0);
+  task_.fetches_for = copy_reason::prefetch;
   if (access.mode == access_mode::scratch) refuse("cannot take scratch");
   const memory where = resolve(access.place, {default_processor()}, access.array.get());
   task_.processor = where.place.processor();
@@ -287,6 +291,7 @@ void admission::admit_change(const char* verb, const array_handle* array) {
 /// One request for each box that has been written, after an empty one that names the array.
 admitted_task& admission::admit_migration(const access_data& all) {
   admit_change("migrate", all.array.get());
+  task_.fetches_for = copy_reason::migration;
   const memory where = resolve(all.place, {default_processor()}, all.array.get());
   task_.processor = where.place.processor();
   const region none{{}, {}};

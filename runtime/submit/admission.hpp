@@ -30,6 +30,8 @@ class admission {
 public:
   admission(const engine& owner, const topology& machine);
 
+  void note_sections() { notes_sections_ = true; }
+
   admitted_task& admit_task(const task_call& call);
   admitted_task& admit_fill(const access_data& to);
   admitted_task& admit_copy(const access_data& from, const access_data& to);
@@ -152,6 +154,7 @@ private:
   const hold* own_hold_ = nullptr;
   std::uint64_t count_ = 0;
   std::uint64_t calls_ = 0;
+  bool notes_sections_ = false;
   bool is_timeless_ = false;
   bool repeats_array_ = false;
   bool may_not_fit_ = false;

@@ -6,6 +6,7 @@
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
 #include "execute/body_scope.hpp"
+#include "observe/journal.hpp"
 #include "places/stream_internals.hpp"
 #include "submit/chooser.hpp"
 #include "submit/group_admission.hpp"
@@ -255,12 +256,17 @@ void engine::wait() {
 statistics engine::snapshot() {
   session locked(*this);
   if (!chooser::is_asking()) plan_window(locked, window_.end(), false);
+  return counters();
+}
+
+statistics engine::counters() {
   std::vector<place_counters> places = open_planner().counters();
   chooser_->report(places);
   return {{planner_->tasks() + window_.tasks() + unplanned_tasks_, executor_.graphs().tasks(),
            timeline_ ? timeline_->unstated() : 0},
           machine_.place_count(),
-          std::move(places)};
+          std::move(places),
+          journal_ ? journal_->profile() : nullptr};
 }
 
 stream engine::data_stream(const data_place& place) {

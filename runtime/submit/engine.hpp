@@ -24,6 +24,7 @@ namespace placid::detail {
 
 class capturer;
 class chooser;
+class journal;
 
 /// Handles keep it alive, so it may outlive its runtime, closed. No body runs, and no user's object
 /// is destroyed, while its lock is held.
@@ -149,6 +150,7 @@ private:
   planner& open_planner();
   void make_room_in_backlog(session& locked);
   void forget_old_failures();
+  statistics counters();
   /// Since it was made. Both go by the virtual clock, if there is one.
   [[nodiscard]] double seconds() const {
     return timeline_ ? timeline_->now() : seconds_since(born_);
@@ -224,6 +226,7 @@ private:
   const std::size_t backlog_;
   const std::function<void()> before_waiting_;
   const std::function<void()> while_waiting_;
+  const observation observed_;
   const clock::time_point born_ = clock::now();
   executor executor_;
 
@@ -232,6 +235,7 @@ private:
   loop_splitter splitter_;
   std::optional<planner> planner_;  // gone once closed, unless a guard still needs its memory
   std::optional<timeline> timeline_;
+  std::unique_ptr<journal> journal_;  // if it is observed
   std::unique_ptr<chooser> chooser_;
   std::unique_ptr<capturer> capturer_;
   std::unordered_set<array_handle*> arrays_;

@@ -21,6 +21,12 @@ index_t shares_of(index_t iterations, bool on_device) {
   return iterations >= 65536 ? 256 : std::clamp<index_t>(iterations, 1, 16);
 }
 
+reach margin_of(const relative_cells& rule) {
+  return rule.is_function() || rule.is_piece() ? reach::none
+         : rule.is_box()                       ? reach::halo
+                                               : reach::faces;
+}
+
 struct copy_list {
   std::shared_ptr<const std::vector<index_t>> numbers;
 
@@ -153,6 +159,7 @@ void group_admission::add_entry(entry& each, std::size_t which, memory affine) {
   }
   request& made = checks_.open_request(access, where, processor, &inside);
   if (!made.is_empty) made.room = detail::hull(hull, inside);
+  made.margin = margin_of(*each.rule);
   if (inside != hull && where.space != nullptr && where.space->is_composite()) {
     refuse(each, "is periodic, but a composite has no room past its edges");
   }
@@ -198,6 +205,7 @@ void group_admission::add_step(std::size_t which, const region& range, int prior
   made.task.requests.reserve(4 * entries_.size());
   made.task = checks_.task_;
   made.task.priority = priority;
+  made.task.piece = at.part.range;
   made.part.range = range;
   made.task.iterations = reduces_ ? at.part.shares : is_loop_ ? volume(range) : 1;
   std::vector<request>& requests = made.task.requests;
@@ -298,7 +306,8 @@ void group_admission::admit() {
       };
       return made;
     }();
-    step& writing = group_.before.emplace_back(step{{.name = call_.name}, &forms, &group_.list});
+    step& writing = group_.before.emplace_back(
+        step{{.name = call_.name, .within = checks_.task_.within}, &forms, &group_.list});
     writing.task.requests.emplace_back(*list_, access_mode::write, place_id::host(),
                                        place_id::host());
   }

@@ -1,9 +1,12 @@
 // The making and ending of arrays, and of the engine itself.
 #include <algorithm>
+#include <cstdio>
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "observe/journal.hpp"
 #include "places/settings.hpp"
+#include "places/variables.hpp"
 #include "submit/capturer.hpp"
 #include "submit/chooser.hpp"
 #include "submit/engine.hpp"
@@ -13,6 +16,7 @@ namespace placid::detail {
 namespace {
 
 const runtime_options& checked(const topology& machine, const runtime_options& options) {
+  refuse_misspelt_variables();
   constexpr int most_threads = 4096;
   if (options.host_threads < 0 || options.host_threads > most_threads) {
     throw usage_error(
@@ -41,13 +45,22 @@ engine::engine(topology machine, const runtime_options& options)
       backlog_(checked(machine_, options).backlog),
       before_waiting_(options.before_waiting),
       while_waiting_(options.while_waiting),
-      executor_(machine_, options, environment_allows_replay() && options.automatic_replay),
+      observed_(with_environment(options.observe)),
+      executor_(machine_, options,
+                environment_switch("PLACID_REPLAY", true) && options.automatic_replay,
+                journal::needs_times(observed_)),
       admission_(*this, machine_),
       planner_(std::in_place, machine_, executor_, options.allocators),
       chooser_(std::make_unique<chooser>(*this, options)),
       capturer_(std::make_unique<capturer>(*this)) {
+  if (observed_.check) planner_->check_tasks();
+  if (journal::is_needed(observed_)) {
+    journal_ = std::make_unique<journal>(observed_, machine_, executor_, *planner_);
+    planner_->set_observer(journal_.get());
+    admission_.note_sections();
+  }
   if (!machine_.stated_clock()) return;
-  timeline_.emplace(machine_, executor_.timings(), options.host_threads);
+  timeline_.emplace(machine_, executor_, options.host_threads);
   planner_->graph().set_observer(task_graph::observing::timeline, &*timeline_);
 }
 
@@ -205,9 +218,12 @@ void engine::close() noexcept {
   wait_for_everything(locked);
   for (array_handle* array : arrays_) give_back_in_order(*array, nullptr);
   wait_for_everything(locked);
+  if (observed_.report) (void)std::fputs(counters().report().c_str(), stderr);
   closed_ = true;
+  planner_->set_observer(nullptr);
   locked.outside([this] {
     ticker_.stop();
+    if (journal_) journal_->finish();
     executor_.stop();
     chooser_->drop_policy();
   });

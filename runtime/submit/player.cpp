@@ -127,7 +127,10 @@ void player::submit(const kept_loop& kept) {
 }
 
 void player::submit_round(const script& tasks) {
+  section_replay sections(tasks.outer_section);
+  auto recorded_in = tasks.sections.begin();
   for (const script::item& each : tasks.items) {
+    if (core_.journal_) sections.enter(*recorded_in++);
     if (const auto* call = std::get_if<kept_call>(&each)) {
       submit(*call);
     } else if (const auto* loop = std::get_if<kept_loop>(&each)) {
@@ -188,6 +191,7 @@ bool player::watch(unit& played, Submit submit_all, Steady when_steady) {
   played.ending.operations = plans.graph().last_serial() - first;
   played.tasks = plans.tasks() - played.tasks;
   played.traffic = traffic_since(played.traffic, plans.traffic());
+  played.seen = plans.graph().latest_sightings(played.ending.operations);
   when_steady(played.ending);
   return true;
 }
@@ -211,7 +215,8 @@ std::optional<player::unit> player::play_unit(bool may_repeat, Submit submit_all
   return graphs.end_rounds(played.ending) ? std::optional(std::move(played)) : std::nullopt;
 }
 
-void player::count_repeats(const unit& played, std::size_t repeats) {
+void player::count_repeats(unit& played, std::size_t repeats) {
+  played.seen.count(1 + repeats);
   const engine::session locked(core_);
   core_.open_planner().count_traffic(played.traffic, repeats);
   core_.unplanned_tasks_ += played.tasks * repeats;
@@ -257,8 +262,14 @@ index_t player::repeat_on_host(index_t unit_rounds, std::size_t most_units) {
     });
   }
   const bool may_run = !operations.empty() && operations.size() == played.ending.operations;
+  witness* const seen_by = core_.executor_.observed_by();
+  const nanoseconds seen_at = seen_by != nullptr ? seen_by->now() : 0;
   const std::size_t repeats =
       may_run ? core_.executor_.work().run_ahead(operations, most_units - 2, planned_time) : 0;
+  if (repeats > 0 && seen_by != nullptr) {
+    for (operation* each : operations) each->is_seen = false;
+    seen_by->add({shared_span::kind::replay, seen_by->since(seen_at), played.seen.members()});
+  }
   if (repeats > 0) count_repeats(played, repeats);
   return static_cast<index_t>(2 + repeats) * unit_rounds;
 }
@@ -284,7 +295,7 @@ void player::replay(index_t times) {
     const index_t rounds = std::min(times, unit_rounds);
     times -= rounds;
     const auto repeats = static_cast<std::size_t>(std::min(times / unit_rounds, most_repeats));
-    const std::optional<unit> played = play_unit(
+    std::optional<unit> played = play_unit(
         may_repeat, [&] { submit_rounds(script_, rounds); },
         [&](round_ending& ending) { ending.repeats = repeats; });
     if (!played) continue;

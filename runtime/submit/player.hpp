@@ -39,6 +39,7 @@ private:
     round_ending ending;
     std::size_t tasks = 0;
     traffic_table traffic{};
+    repeatable seen{};
   };
 
   void admit_round(const script& tasks, bool is_repeated);
@@ -57,7 +58,7 @@ private:
   /// The same, and launches the unit. Returns it if it is repeated as its ending says.
   template <class Submit, class Steady>
   std::optional<unit> play_unit(bool may_repeat, Submit submit_all, Steady when_steady);
-  void count_repeats(const unit& played, std::size_t repeats);
+  void count_repeats(unit& played, std::size_t repeats);
 
   void wait_for_rounds();
   /// Returns the rounds that it took: at least two units.

@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/section.hpp"
 #include "execute/body_scope.hpp"
 #include "execute/frozen_body.hpp"
 #include "submit/array_handle.hpp"
@@ -71,6 +72,9 @@ struct script {
   /// The stream whose capture it is for.
   std::optional<stream_handle> capture_of{};
   std::list<item> items{};
+  /// The sections that were open when it was begun, and at each item.
+  section::pointer outer_section = section::current();
+  std::vector<section::pointer> sections{};
 
   // These cover nested recordings too.
   std::size_t steps = 0;  // in one round; it stops counting at a large number

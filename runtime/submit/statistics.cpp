@@ -5,6 +5,8 @@
 #include <placid/extension.hpp>
 #include <placid/statistics.hpp>
 
+#include "observe/report.hpp"
+
 namespace placid {
 
 std::size_t statistics::index_of(const data_place& place) const {
@@ -60,6 +62,23 @@ std::size_t statistics::bytes_pinned() const {
 
 std::size_t statistics::evictions(const data_place& place) const {
   return counters_of(place).evictions;
+}
+
+run_profile statistics::profile() const {
+  if (profile_) return *profile_;
+  throw usage_error(
+      "this runtime times nothing; set PLACID_REPORT=1, or the option observe.profile");
+}
+
+std::string statistics::report() const {
+  return detail::write_report(profile(), tasks_, places_);
+}
+
+double run_profile::busy_share(const exec_place& place) const {
+  const std::size_t index = std::max(device_ordinal(place), -1) + 1;
+  if (index >= busy_seconds.size())
+    throw usage_error("there is no " + place.to_string() + " on this machine");
+  return seconds > 0 ? std::min(busy_seconds[index] / seconds, 1.0) : 0;
 }
 
 }  // namespace placid

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
-#include <sstream>
 #include <string>
+
+#include "support/files.hpp"
 
 namespace placid::testing {
 
@@ -31,23 +30,10 @@ private:
   std::string path_ = ::testing::TempDir() + "placid-XXXXXX";
 };
 
-struct outcome {
-  int status;          // -1 if a signal ended it
-  std::string output;  // both streams
-};
-
-/// The examples are built in a folder beside the tests'.
 inline outcome run_example(const std::string& machine, const std::string& name,
                            const std::string& arguments = {}) {
-  const auto build = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  const temporary_file log;
-  const std::string command = "PLACID_MACHINE='" + machine + "' exec '" +
-                              (build / "examples" / name).string() + "' " + arguments + " >'" +
-                              log.path() + "' 2>&1";
-  const int status = std::system(command.c_str());  // NOLINT(cert-env33-c)
-  std::ostringstream output;
-  output << std::ifstream(log.path()).rdbuf();
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, output.str()};
+  return run_command("PLACID_MACHINE='" + machine + "' exec " + built("examples/" + name) + " " +
+                     arguments);
 }
 
 }  // namespace placid::testing

@@ -85,6 +85,22 @@ TEST(heap, a_million_tasks_without_a_wait_use_flat_memory) {
   }
 }
 
+TEST(heap, a_million_observed_tasks_with_names_and_cells_of_their_own_use_flat_memory) {
+  const long before = live_bytes;
+  runtime rt(machine::host(),
+             {.observe = {.trace = "/dev/null", .graph = "/dev/zero", .profile = true}});
+  const auto shared = rt.create<int>();
+  const auto cells = rt.create<int>(1'000'000);
+  rt.fill(shared.write(), 1);
+  for (index_t i = 0; i < cells.size(); ++i) {
+    rt.task(task_name(std::to_string(i)), shared.read(), cells.write(box<1>(i, i + 1)),
+            [](view<const int, 0>, view<int>) {});
+    if (i % 10'000 == 0) {
+      ASSERT_LT(live_bytes - before, 128 << 20) << i;
+    }
+  }
+}
+
 TEST(heap, device_tasks_with_temporaries_and_moving_windows_use_flat_memory) {
   const long before = live_bytes;
   runtime rt(machine::simulated(), {.backlog = 512});

@@ -29,6 +29,11 @@ struct change {
   }
 };
 
+struct ignore_cells {
+  PLACID_FUNCTION void operator()(index_t /*i*/, index_t /*j*/,
+                                  view<const word, 2> /*cells*/) const {}
+};
+
 struct decrement {
   PLACID_FUNCTION void operator()(view<word, 0> left) const { --left(); }
 };
@@ -85,6 +90,10 @@ void write_codes(runtime& rt, const partitioner& split, const exec_place& grid, 
 void add(runtime& rt, const partitioner& split, const exec_place& grid, const box<2>& cells,
          const data_access<word, 2>& access, word amount) {
   rt.parallel_for(split, grid, cells, access, by_point<2>(change{true, amount}));
+}
+
+void read_halos(runtime& rt, const exec_place& grid, const logical_data<word, 2>& array) {
+  rt.parallel_for(grid, array.bounds(), array.read(halo(1)), ignore_cells{});
 }
 
 void count_down(runtime& rt, const logical_data<word, 0>& left) {

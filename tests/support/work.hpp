@@ -38,6 +38,9 @@ void write_codes(runtime& rt, const partitioner& split, const exec_place& grid, 
 void add(runtime& rt, const partitioner& split, const exec_place& grid, const box<2>& cells,
          const data_access<word, 2>& access, word amount);
 
+/// Reads each piece with a halo of one, and does nothing with it.
+void read_halos(runtime& rt, const exec_place& grid, const logical_data<word, 2>& array);
+
 /// On device 0, if there is one.
 void count_down(runtime& rt, const logical_data<word, 0>& left);
 

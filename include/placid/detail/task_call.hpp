@@ -48,8 +48,9 @@ struct task_forms {
   /// Loops only: nanoseconds that an iteration last took on the host, or 0 if none has run.
   std::atomic<float>* iteration_cost;
   replay_form replay = replay_form::none;
-  bool is_trivial = false;  // copying its bytes copies it
-  bool is_const = false;    // calling it does not change it
+  bool is_trivial = false;      // copying its bytes copies it
+  bool is_const = false;        // calling it does not change it
+  bool checks_indices = false;  // it was built with -DPLACID_CHECK
   /// For a body that only points to a recorded one: the forms of that.
   const task_forms* (*stands_for)(const void* body) = nullptr;
 };

@@ -24,7 +24,8 @@ constexpr task_forms storage_forms() {
           .device = nullptr,
           .portable = false,
           .iteration_cost = nullptr,
-          .is_trivial = std::is_trivially_copyable_v<Body>};
+          .is_trivial = std::is_trivially_copyable_v<Body>,
+          .checks_indices = checks_indices};
 }
 
 template <class Body>

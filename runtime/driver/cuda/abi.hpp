@@ -120,6 +120,8 @@ struct entry_points {
   using call = result (*)(Arguments...);
   using size = std::size_t;
 
+  int version = 0;
+
   call<unsigned> init;
   call<int*> device_count;
   call<char*, int, int> device_name;

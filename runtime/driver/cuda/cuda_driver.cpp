@@ -26,6 +26,7 @@ public:
     contexts_ = std::vector<std::atomic<cuda::context>>(count);
     host_node_ = std::max(attribute(cuda::device_attribute::host_numa_id, 0), 0);
     info_.pins_host_pages = true;
+    info_.cuda_version = cu_.version;
     for (int gpu = 0; gpu < count; ++gpu) {
       info_.gpus.push_back(describe_gpu(gpu, count));
       info_.pins_host_pages &= attribute(cuda::device_attribute::host_virtual_memory, gpu) != 0;

@@ -100,7 +100,7 @@ entry_points load_entry_points(const std::string& library) {
 
   entry_points::call<int*> driver_version = nullptr;
   bind(driver_version, "cuDriverGetVersion", 2020);
-  if (int version = 0; driver_version(&version) == result::success && version >= 12050) {
+  if (driver_version(&cu.version) == result::success && cu.version >= 12050) {
     bind(cu.device_resource, "cuDeviceGetDevResource", 12040);
     bind(cu.split_resource, "cuDevSmResourceSplitByCount", 12040);
     bind(cu.describe_resources, "cuDevResourceGenerateDesc", 12040);

@@ -80,7 +80,9 @@ bool stream_model::record(event_handle event, stream_handle order) {
   event_state& state = state_of(event);
   require(state.gpu == gpu_of(order), result::invalid_handle);
   const std::size_t slot = slot_of(order);
-  if (state.timed) {
+  if (state.timed && has_run(history_of(order))) {
+    state.timed = std::make_shared<stamp>(stamp{slot, clock::now(), queues_[slot]->busy});
+  } else if (state.timed) {
     enqueue(order, {}, [](bool /*run*/) {});
     queues_[slot]->items.back().timed = state.timed = std::make_shared<stamp>(stamp{slot});
   }

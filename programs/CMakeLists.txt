@@ -1,0 +1,18 @@
+find_package(CLI11 CONFIG QUIET)
+if(NOT CLI11_FOUND)
+  placid_leave_out("placid-info" "CLI11")
+  return()
+endif()
+
+placid_add_program(placid-info info/findings.cpp info/main.cpp info/printing.cpp)
+target_include_directories(placid-info PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+target_include_directories(placid-info SYSTEM PRIVATE ${PLACID_RAPIDJSON})
+target_compile_definitions(placid-info PRIVATE "VERSION=\"${PROJECT_VERSION}\"")
+target_link_libraries(placid-info PRIVATE CLI11::CLI11)
+# CLI11 is slow to optimise, and nothing here needs it.
+target_compile_options(placid-info PRIVATE -O0)
+if(PLACID_INSTALL)
+  file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(placid-info PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries}")
+  install(TARGETS placid-info)
+endif()

@@ -1,0 +1,13 @@
+// The findings, for people and for scripts.
+#pragma once
+
+#include <string>
+
+#include "findings.hpp"
+
+namespace info {
+
+std::string as_text(const findings& found);
+std::string as_json(const findings& found);
+
+}  // namespace info

@@ -1,0 +1,74 @@
+// Who has written, read and delivered an array's cells. Coherence forgets that once they finish.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "geometry/box_map.hpp"
+#include "observe/event.hpp"
+
+namespace placid::detail {
+
+/// A node of the drawn graph, counted from 1. 0 for none.
+using graph_node = std::uint32_t;
+
+struct cell_use {
+  event_pointer by{};
+  std::size_t task_number = 0;
+  std::size_t account = 0;
+  graph_node node = 0;
+
+  friend bool operator==(const cell_use&, const cell_use&) = default;
+};
+
+/// What one operation comes after.
+struct antecedents {
+  /// It cannot start before these have ended.
+  std::vector<event_pointer> events;
+  /// These conflict with it, even if another copy of the data lets the two run together.
+  std::vector<graph_node> nodes;
+  /// It uses what an earlier step of its own task made.
+  bool continues_task = false;
+};
+
+/// Used under the engine's lock.
+class array_history {
+public:
+  explicit array_history(const array_state& array);
+
+  /// Made at its first use, and kept up with the array's length.
+  static array_history& of(array_state& array);
+
+  // The parts of a loop do not follow each other, unless `follows_own`.
+  void find_for_read(const region& cells, const cell_use& user, bool follows_own,
+                     antecedents& found);
+  void find_for_write(const region& cells, const cell_use& user, bool follows_own,
+                      antecedents& found);
+  void note_read(const region& cells, const cell_use& user);
+  void note_write(const region& cells, const cell_use& user);
+  void note_outside_write(const region& cells, std::size_t account);
+  /// Returns first_use, stale or reload.
+  copy_reason note_copy(const region& cells, std::size_t from, const cell_use& copy,
+                        antecedents& found);
+
+  /// Keeps its size bounded, by forgetting operations long before this one.
+  void tidy(serial_number latest);
+
+private:
+  struct past {
+    cell_use writer;
+    cell_use earlier_writer;
+    std::vector<cell_use> deliveries;  // of the writer's values: one for each account
+    std::vector<cell_use> readers;
+    // Sets of accounts, modulo 64.
+    std::uint64_t had_values = 0;
+    std::uint64_t had_cells = 0;
+
+    friend bool operator==(const past&, const past&) = default;
+  };
+
+  region bounds_;
+  box_map<past> cells_;
+};
+
+}  // namespace placid::detail

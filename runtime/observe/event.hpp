@@ -1,0 +1,64 @@
+// One operation, as the trace and the report know it.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/section.hpp"
+#include "execute/witness.hpp"
+#include "plan/request.hpp"
+
+namespace placid::detail {
+
+struct copy_details {
+  std::string array;
+  region cells;
+  int rank;
+  std::size_t bytes;
+  std::string from;
+  std::string to;
+  copy_reason reason;
+  bool is_staged;
+};
+
+/// The longest chain that ends with some event, and the names that take most of its time.
+struct chain {
+  struct share {
+    std::uint32_t name = 0;  // as the tallies number them
+    nanoseconds time = 0;
+  };
+
+  nanoseconds length = 0;
+  std::array<share, 6> shares{};
+};
+
+/// The planner fills it in, and the journal's thread has it from then on. It *retires* once it and
+/// all that it follows have been timed.
+struct event : sighting {
+  place_id processor = place_id::host();
+  std::size_t task_number = 0;  // 0 if coherence made it
+  std::string name;
+  bool is_named = false;
+  std::string reads;  // lists of arrays
+  std::string writes;
+  section::pointer within;
+  std::unique_ptr<copy_details> copy;  // if coherence made it
+  /// It is counted, but does not run here: a caller's graph has it.
+  bool is_hidden = false;
+  std::vector<std::shared_ptr<event>> after;  // until it retires
+
+  bool is_replayed = false;  // so its span is an estimate
+  bool is_retired = false;
+  std::unique_ptr<chain> longest;
+
+  [[nodiscard]] nanoseconds duration() const { return span.end - span.start; }
+};
+
+using event_pointer = std::shared_ptr<event>;
+
+/// Such as "first use".
+std::string_view name_of(copy_reason reason);
+
+}  // namespace placid::detail

@@ -1,0 +1,197 @@
+// Names events, and finds what each comes after.
+#include "observe/journal.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <placid/error.hpp>
+
+#include "base/text.hpp"
+#include "execute/transfer.hpp"
+#include "observe/scribe.hpp"
+#include "places/variables.hpp"
+#include "plan/planner.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+constexpr std::size_t longest_list = 120;
+
+/// Without the quotes that errors put around a given name.
+std::string_view bare_name(const array_state& array) {
+  const std::string_view text = array.name.text();
+  return text.starts_with('"') ? text.substr(1, text.size() - 2) : text;
+}
+
+void list_array(std::string& list, const array_state& array) {
+  const std::string_view name = bare_name(array);
+  const bool is_repeated =
+      list == name || (list.ends_with(name) && list[list.size() - name.size() - 1] == ' ');
+  if (is_repeated || list.ends_with(", ...")) return;
+  if (!list.empty()) list += ", ";
+  list += list.size() > longest_list ? "..." : name;
+}
+
+bool is_runtimes_own(const operation& op) {
+  return op.forms != nullptr && op.forms->replay == replay_form::own;
+}
+
+/// A part of a loop that writes shared cells counts as a reader, and the join as their writer.
+bool counts_as_write(const request& access) {
+  return access.uses_cells() && access.writes();
+}
+
+}  // namespace
+
+std::string_view name_of(copy_reason reason) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"needed", "first use", "halo", "written elsewhere", "fetched again", "eviction", "prefetch",
+       "migration", "acquire", "write-back", "rearrangement", "managed pages"});
+  static_assert(names.size() == static_cast<std::size_t>(copy_reason::managed_move) + 1);
+  return names[static_cast<std::size_t>(reason)];
+}
+
+journal::journal(const observation& wanted, const topology& machine, executor& runner,
+                 planner& plans)
+    : plans_(plans) {
+  if (!wanted.trace.empty() && std::filesystem::path(wanted.trace).lexically_normal() ==
+                                   std::filesystem::path(wanted.graph).lexically_normal())
+    throw usage_error(
+        concat("the trace and the graph cannot both go to ", in_quotes(wanted.trace)));
+  if (!wanted.trace.empty()) trace_file_.emplace(wanted.trace, "the trace (PLACID_TRACE)");
+  if (!wanted.graph.empty()) {
+    graph_file_.emplace(wanted.graph, "the graph (PLACID_GRAPH)").clear();
+    graph_.emplace(wanted.graph_depth);
+  }
+  if (trace_file_) trace_file_->clear();
+  if (needs_times(wanted)) {
+    scribe_ = std::make_unique<scribe>(machine, *runner.observed_by(), runner.failures(),
+                                       trace_file_ ? &*trace_file_ : nullptr,
+                                       wanted.report || wanted.profile);
+  }
+}
+
+journal::~journal() = default;
+
+event_pointer journal::begin(const operation& op) {
+  auto made = std::make_shared<event>();
+  made->serial = op.serial;
+  made->processor = op.processor;
+  made->is_hidden = op.has_run || plans_.graph().mode() == planning::capture;
+  found_.nodes.clear();
+  found_.continues_task = false;
+  return made;
+}
+
+void journal::submit(operation& op, event_pointer made) {
+  std::vector<event_pointer>& after = found_.events;
+  if (scribe_) {
+    // These include waits for memory, of which the arrays' histories know nothing.
+    for (const operation* earlier : plans_.graph().predecessors()) {
+      if (is_sighted(*earlier) && (after.empty() || after.back() != earlier->seen))
+        after.push_back(std::static_pointer_cast<event>(earlier->seen));
+    }
+    std::ranges::sort(after);
+    made->after.assign(std::make_move_iterator(after.begin()),
+                       std::make_move_iterator(std::unique(after.begin(), after.end())));
+    if (made->is_hidden) made->set_span({});
+    op.seen = made;
+    op.is_seen = !made->is_hidden;
+    scribe_->add(std::move(made));
+  }
+  after.clear();
+}
+
+void journal::name_task(const operation& op, const admitted_task& task, event& made) {
+  made.is_named = !task.name.empty();
+  if (made.is_named) {
+    made.name = task.name;
+  } else if (op.kind != operation_kind::task) {
+    made.name = op.kind == operation_kind::fill ? "fill" : "copy";
+  } else if (is_runtimes_own(op)) {
+    made.name = "(Placid's own)";
+  } else {
+    const task_forms* forms =
+        op.forms->stands_for != nullptr ? op.forms->stands_for(op.body) : op.forms;
+    std::string& known = unnamed_[forms];
+    if (known.empty())
+      known = concat(forms->iteration_cost != nullptr ? "unnamed loop " : "unnamed task ",
+                     unnamed_.size());
+    made.name = known;
+  }
+}
+
+void journal::note_task(operation& op, const admitted_task& task,
+                        std::span<const request> requests) {
+  event_pointer made = begin(op);
+  made->task_number = plans_.tasks() + 1;
+  made->within = task.within;
+  name_task(op, task, *made);
+  const auto for_each_use = [&](graph_node node, auto action) {
+    for (const request& each : requests) {
+      if (!each.has_cells() || each.role == request_role::view) continue;
+      action(each, array_history::of(*each.array),
+             cell_use{made, made->task_number, each.copy->tally(), node});
+    }
+  };
+  for_each_use(0, [&](const request& each, array_history& history, const cell_use& user) {
+    const bool follows_own = each.array->is_temporary || is_runtimes_own(op);
+    if (each.reads()) history.find_for_read(each.cells, user, follows_own, found_);
+    if (each.writes()) history.find_for_write(each.cells, user, follows_own, found_);
+    list_array(each.writes() ? made->writes : made->reads, *each.array);
+  });
+  const bool is_drawn = graph_ && plans_.graph().mode() != planning::rehearsal;
+  for_each_use(is_drawn ? graph_->add(*made, found_) : 0,
+               [&](const request& each, array_history& history, const cell_use& user) {
+                 history.tidy(op.serial);
+                 counts_as_write(each) ? history.note_write(each.cells, user)
+                                       : history.note_read(each.cells, user);
+               });
+  submit(op, std::move(made));
+}
+
+void journal::note_copy(operation& op, const planned_copy& copy) {
+  if (!scribe_) return;
+  event_pointer made = begin(op);
+  const auto& work = op.payload_as<transfer>();
+  copy_reason reason = copy.cause.reason;
+  const bool moves_pages = reason == copy_reason::managed_move;
+  if (!moves_pages) {
+    const copy_reason found =
+        array_history::of(copy.array)
+            .note_copy(copy.cells, copy.from, {.by = made, .account = copy.to}, found_);
+    const region* piece = copy.cause.piece;
+    const bool is_halo = piece != nullptr && (copy.from == copy.to || !overlap(*piece, copy.cells));
+    if (reason == copy_reason::needed) reason = is_halo ? copy_reason::halo : found;
+  }
+  made->copy = std::make_unique<copy_details>(copy_details{
+      std::string(bare_name(copy.array)), copy.cells, copy.array.shape.rank, work.shape.bytes(),
+      plans_.name_of_account(copy.from),
+      moves_pages ? work.to.name() : plans_.name_of_account(copy.to), reason, work.is_staged()});
+  made->name = "copy of " + made->copy->array;
+  submit(op, std::move(made));
+}
+
+void journal::note_outside_use(std::span<const request> requests) {
+  for (const request& each : requests) {
+    if (counts_as_write(each))
+      array_history::of(*each.array).note_outside_write(each.cells, each.copy->tally());
+  }
+}
+
+std::shared_ptr<const run_profile> journal::profile() {
+  std::shared_ptr<run_profile> found = scribe_ ? scribe_->profile() : nullptr;
+  if (!found) return nullptr;
+  for (const unknown_variable& each : unknown_variables())
+    found->warnings.push_back(each.message());
+  return found;
+}
+
+void journal::finish() {
+  if (scribe_) scribe_->finish();
+  if (graph_ && graph_file_) graph_file_->append(graph_->text());
+  trace_file_.reset();
+  graph_file_.reset();
+}
+
+}  // namespace placid::detail

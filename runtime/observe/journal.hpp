@@ -1,0 +1,56 @@
+// Makes an event of each operation as it is planned, for the trace, the graph and the report.
+#pragma once
+
+#include <optional>
+#include <placid/observation.hpp>
+#include <unordered_map>
+
+#include "observe/graph_drawing.hpp"
+#include "observe/output_file.hpp"
+#include "plan/plan_observer.hpp"
+
+namespace placid::detail {
+
+class planner;
+class scribe;
+
+class journal final : public plan_observer {
+public:
+  static bool needs_times(const observation& wanted) {
+    return !wanted.trace.empty() || wanted.report || wanted.profile;
+  }
+  static bool is_needed(const observation& wanted) {
+    return needs_times(wanted) || !wanted.graph.empty();
+  }
+
+  /// Throws usage_error if a file cannot be written.
+  journal(const observation& wanted, const topology& machine, executor& runner, planner& plans);
+  journal(const journal&) = delete;
+  journal& operator=(const journal&) = delete;
+  ~journal();
+
+  void note_task(operation& op, const admitted_task& task,
+                 std::span<const request> requests) override;
+  void note_copy(operation& op, const planned_copy& copy) override;
+  void note_outside_use(std::span<const request> requests) override;
+
+  /// Null unless that is wanted.
+  std::shared_ptr<const run_profile> profile();
+  /// After everything has run: completes and closes the files.
+  void finish();
+
+private:
+  event_pointer begin(const operation& op);
+  void submit(operation& op, event_pointer made);
+  void name_task(const operation& op, const admitted_task& task, event& made);
+
+  planner& plans_;
+  std::optional<output_file> trace_file_;
+  std::optional<output_file> graph_file_;
+  std::optional<graph_drawing> graph_;
+  std::unique_ptr<scribe> scribe_;
+  std::unordered_map<const task_forms*, std::string> unnamed_;
+  antecedents found_;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,38 @@
+// A file that one runtime has to itself.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace placid::detail {
+
+/// For "run.json", a rank of several has "run.rank3.json". If another runtime has that name, or
+/// had it in this process, the next free one of "run.2.json", "run.3.json"... is used.
+class output_file {
+public:
+  /// Throws usage_error, naming `what` it is for. What the file holds stays until clear().
+  output_file(const std::string& path, std::string what);
+  output_file(const output_file&) = delete;
+  output_file& operator=(const output_file&) = delete;
+  ~output_file();
+
+  /// From now on the name counts as used.
+  void clear();
+  /// The next call overwrites `for_now`. A pipe never gets that. The first failure is told on
+  /// stderr, and ends the writing.
+  void append(std::string_view text, std::string_view for_now = {});
+
+private:
+  bool write_all(std::string_view text);
+
+  std::string what_;
+  std::string wanted_;
+  std::string path_;
+  std::size_t number_ = 0;
+  int descriptor_ = -1;
+  bool is_regular_ = false;
+  bool has_failed_ = false;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,52 @@
+// Waits for events to be timed, and passes them to the trace and the tallies.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "base/ticker.hpp"
+#include "execute/failure_log.hpp"
+#include "observe/tallies.hpp"
+#include "observe/trace_writer.hpp"
+
+namespace placid::detail {
+
+/// It works on a thread of its own. A submitter that gets far ahead does the work instead, which
+/// bounds the memory.
+class scribe {
+public:
+  /// `trace` may be null.
+  scribe(const topology& machine, witness& seen_by, const failure_log& failures, output_file* trace,
+         bool keeps_tallies);
+
+  /// In the order planned.
+  void add(event_pointer planned);
+  /// Null unless it keeps tallies.
+  std::shared_ptr<run_profile> profile();
+  /// After everything has run.
+  void finish();
+
+private:
+  /// Returns whether anything is left.
+  bool catch_up();
+  void share_out(const shared_span& replay);
+  void retire(event& done);
+
+  witness& witness_;
+  const failure_log& failures_;
+  const bool keeps_tallies_;
+
+  spin_mutex fresh_lock_;
+  std::vector<event_pointer> fresh_;
+
+  std::mutex lock_;
+  std::optional<trace_writer> trace_;
+  tallies tallies_;
+  std::vector<event_pointer> pending_;
+  std::vector<event_pointer> taken_;
+  std::vector<shared_span> replays_;  // whose rounds are yet to be counted
+  ticker ticker_{std::chrono::milliseconds(2), [this] { return catch_up(); }};
+};
+
+}  // namespace placid::detail

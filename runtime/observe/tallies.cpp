@@ -1,0 +1,254 @@
+// Adds up times and bytes, follows the critical path, and words the warnings.
+#include "observe/tallies.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/text.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+/// Further names are counted together.
+constexpr std::size_t most_names = 4096;
+constexpr std::size_t most_recent_spans = 1 << 14;
+constexpr std::size_t least_bounces = 8;
+constexpr std::size_t least_runs_to_replay = 100;
+constexpr std::size_t least_bytes_to_mention = mib;
+
+double in_seconds(nanoseconds time) {
+  return static_cast<double>(time) / 1e9;
+}
+
+const char* explanation_of(replay_bar bar) {
+  switch (bar) {
+    case replay_bar::off:
+      return "automatic replay is switched off";
+    case replay_bar::stream_body:
+      return "a stream body may do anything, so it is replayed only in record(); kernel_task and "
+             "loops need no recording";
+    case replay_bar::irregular:
+      return "the tasks around it, or their arrays, do not repeat";
+    case replay_bar::cut_short:
+    case replay_bar::none:
+      break;
+  }
+  return "something waits every few tasks (get, acquire, wait, a host task or a stream body), or "
+         "they come too slowly";
+}
+
+/// One warning of each kind is shown in full: that of the greatest weight.
+class worst_case {
+public:
+  void offer(std::size_t weight, std::string text) {
+    if (count_++ == 0 || weight > weight_)
+      std::tie(weight_, text_) = std::pair(weight, std::move(text));
+  }
+
+  void add_to(std::vector<std::string>& warnings) const {
+    if (count_ > 0)
+      warnings.push_back(count_ == 1 ? text_
+                                     : concat(text_, " (and ", count_ - 1, " more like it)"));
+  }
+
+private:
+  std::size_t count_ = 0;
+  std::size_t weight_ = 0;
+  std::string text_;
+};
+
+}  // namespace
+
+void busy_time::join() {
+  std::ranges::sort(recent_);
+  std::size_t kept = 0;
+  for (const auto& [start, end] : recent_) {
+    if (kept > 0 && start <= recent_[kept - 1].second) {
+      recent_[kept - 1].second = std::max(recent_[kept - 1].second, end);
+    } else {
+      recent_[kept++] = {start, end};
+    }
+  }
+  recent_.resize(kept);
+}
+
+void busy_time::add(nanoseconds start, nanoseconds end) {
+  if (start < folded_until_) {
+    // It fills the gaps that it covers, which are taken to be spread evenly.
+    const auto length = static_cast<double>(folded_until_ - folded_from_);
+    const double idle = length > 0 ? 1 - static_cast<double>(folded_) / length : 0;
+    const nanoseconds covered = std::min(end, folded_until_) - std::max(start, folded_from_);
+    folded_ +=
+        static_cast<nanoseconds>(idle * static_cast<double>(std::max<nanoseconds>(covered, 0)));
+    folded_ += std::max<nanoseconds>(std::min(end, folded_from_) - start, 0);
+    folded_from_ = std::min(folded_from_, start);
+    start = folded_until_;
+  }
+  if (start < end) recent_.emplace_back(start, end);
+  if (recent_.size() < most_recent_spans) return;
+  join();
+  if (recent_.size() < most_recent_spans / 2) return;
+  if (folded_until_ == 0) folded_from_ = recent_.front().first;
+  const auto kept = recent_.end() - most_recent_spans / 8;
+  for (auto each = recent_.begin(); each != kept; ++each) folded_ += each->second - each->first;
+  folded_until_ = std::prev(kept)->second;
+  recent_.erase(recent_.begin(), kept);
+}
+
+nanoseconds busy_time::total() {
+  join();
+  nanoseconds sum = folded_;
+  for (const auto& [start, end] : recent_) sum += end - start;
+  return sum;
+}
+
+std::string tallies::name_tally::shown() const {
+  return writes.empty() ? name
+                        : concat(name, ", writing ", writes, writes_others ? " and others" : "");
+}
+
+std::uint32_t tallies::number_of(const event& done) {
+  if (const auto known = numbers_.find(done.name); known != numbers_.end()) return known->second;
+  const bool is_full = names_.size() >= most_names;
+  const std::string name = !is_full ? done.name : done.copy ? "(other copies)" : "(other names)";
+  const auto [entry, is_new] = numbers_.emplace(name, names_.size());
+  if (is_new)
+    names_.push_back({name, done.copy != nullptr, done.is_named || is_full ? "" : done.writes});
+  return entry->second;
+}
+
+double tallies::usual_time(const event& like) const {
+  const auto known = numbers_.find(like.name);
+  if (known == numbers_.end()) return 0;
+  const name_tally& so_far = names_[known->second];
+  const std::size_t runs = so_far.runs - so_far.replayed;
+  return runs > 0 ? static_cast<double>(so_far.measured) / static_cast<double>(runs) : 0;
+}
+
+void tallies::add_traffic(const copy_details& copy, std::size_t times) {
+  if (copy.from == copy.to || copy.reason == copy_reason::managed_move) return;
+  const bool has_room = arrays_.size() < most_names || arrays_.contains(copy.array);
+  array_tally& array = arrays_[has_room ? copy.array : "(other arrays)"];
+  const auto count = [&](flow& into) {
+    into.copies += times;
+    into.bytes += times * copy.bytes;
+  };
+  count(array.all);
+  if (copy.is_staged) count(array.staged);
+  if (copy.reason == copy_reason::reload) count(array.reloaded);
+  if (has_room && (copy.reason == copy_reason::stale || copy.reason == copy_reason::acquire))
+    count(array.changed[{copy.from, copy.to}]);
+}
+
+void tallies::extend_chain(event& done, std::uint32_t name) {
+  const chain* before = nullptr;
+  for (const event_pointer& each : done.after) {
+    if (each->longest && (before == nullptr || each->longest->length > before->length))
+      before = each->longest.get();
+  }
+  done.longest = before != nullptr ? std::make_unique<chain>(*before) : std::make_unique<chain>();
+  chain& path = *done.longest;
+  path.length += done.duration();
+  if (auto* own = std::ranges::find(path.shares, name, &chain::share::name);
+      own != path.shares.end()) {
+    own->time += done.duration();
+  } else if (auto* least = std::ranges::min_element(path.shares, {}, &chain::share::time);
+             least->time < done.duration()) {
+    *least = {name, done.duration()};
+  }
+  if (path.length > critical_.length) critical_ = path;
+}
+
+void tallies::add(event& done) {
+  const std::size_t times = done.times;
+  if (done.copy) add_traffic(*done.copy, times);
+  if (done.is_hidden) return;
+  const std::uint32_t name = number_of(done);
+  name_tally& sums = names_[name];
+  sums.runs += times;
+  sums.time += done.duration();
+  if (done.is_replayed) {
+    sums.replayed += times;
+  } else {
+    sums.measured += done.duration();
+  }
+  sums.bars[static_cast<std::size_t>(done.bar)] += times;
+  sums.writes_others |= !sums.writes.empty() && sums.writes != done.writes;
+  if (!done.copy) busy_[done.processor.index() - 1].add(done.span.start, done.span.end);
+  extent_ = extent_ ? std::pair(std::min(extent_->first, done.span.start),
+                                std::max(extent_->second, done.span.end))
+                    : std::pair(done.span.start, done.span.end);
+  extend_chain(done, name);
+}
+
+void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
+  worst_case bouncing;
+  worst_case staged;
+  worst_case reloaded;
+  for (const auto& [name, array] : arrays_) {
+    for (const auto& [ends, there] : array.changed) {
+      const auto back = array.changed.find({ends.second, ends.first});
+      if (ends.first > ends.second || back == array.changed.end() ||
+          std::min(there.copies, back->second.copies) < least_bounces)
+        continue;
+      const std::size_t bytes = there.bytes + back->second.bytes;
+      bouncing.offer(bytes,
+                     concat(in_quotes(name), " bounces between ", ends.first, " and ", ends.second,
+                            ": ", there.copies + back->second.copies, " copies, ", size_text(bytes),
+                            ". Run its tasks at one place, or declare smaller regions"));
+    }
+    if (array.staged.bytes >= least_bytes_to_mention) {
+      staged.offer(array.staged.bytes,
+                   concat(in_quotes(name), " is in pageable memory, so the CPU staged ",
+                          size_text(array.staged.bytes),
+                          " of its copies. Use create(), or adopt pinned memory"));
+    }
+    if (array.reloaded.copies >= least_bounces) {
+      reloaded.offer(
+          array.reloaded.bytes,
+          concat(in_quotes(name), " was fetched again ", array.reloaded.copies,
+                 " times after being evicted or moved, ", size_text(array.reloaded.bytes),
+                 ". Raise the budget, or put its tasks closer together"));
+    }
+  }
+  for (const worst_case& each : {bouncing, staged, reloaded}) each.add_to(warnings);
+}
+
+void tallies::warn_of_replay(std::vector<std::string>& warnings) const {
+  std::array<worst_case, std::tuple_size_v<decltype(name_tally::bars)>> by_bar;
+  for (const name_tally& each : names_) {
+    const std::size_t barred = each.runs - each.bars.front();
+    if (each.runs < least_runs_to_replay || barred < each.runs - each.runs / 10) continue;
+    const auto bar = std::max_element(each.bars.begin() + 1, each.bars.end()) - each.bars.begin();
+    by_bar[bar].offer(each.runs, concat(in_quotes(each.shown()), " ran ", each.runs,
+                                        " times and gained nothing from replay: ",
+                                        explanation_of(static_cast<replay_bar>(bar))));
+  }
+  for (const worst_case& each : by_bar) each.add_to(warnings);
+}
+
+run_profile tallies::profile() {
+  run_profile found;
+  if (extent_) found.seconds = in_seconds(extent_->second - extent_->first);
+  for (const name_tally& each : names_) {
+    if (!each.is_copy)
+      found.tasks.push_back({each.shown(), each.runs, each.replayed, in_seconds(each.time)});
+  }
+  for (const auto& [name, array] : arrays_)
+    found.arrays.push_back({name, array.all.copies, array.all.bytes});
+  for (busy_time& each : busy_) found.busy_seconds.push_back(in_seconds(each.total()));
+  found.critical_seconds = in_seconds(critical_.length);
+  for (const chain::share& each : critical_.shares) {
+    if (each.time > 0)
+      found.critical_path.push_back({names_[each.name].shown(), in_seconds(each.time)});
+  }
+  std::ranges::sort(found.tasks, std::greater{}, &run_profile::task_time::seconds);
+  std::ranges::sort(found.arrays, std::greater{}, &run_profile::array_traffic::bytes);
+  std::ranges::sort(found.critical_path, std::greater{}, &run_profile::path_share::seconds);
+  warn_of_traffic(found.warnings);
+  warn_of_replay(found.warnings);
+  return found;
+}
+
+}  // namespace placid::detail

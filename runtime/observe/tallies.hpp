@@ -1,0 +1,84 @@
+// Sums of retired events, in bounded memory: the figures of run_profile.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+#include <placid/observation.hpp>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "observe/event.hpp"
+
+namespace placid::detail {
+
+/// How long at least one of some spans lasts.
+class busy_time {
+public:
+  void add(nanoseconds start, nanoseconds end);
+  nanoseconds total();
+
+private:
+  void join();
+
+  std::vector<std::pair<nanoseconds, nanoseconds>> recent_;
+  // The earliest are only summed.
+  nanoseconds folded_ = 0;
+  nanoseconds folded_from_ = 0;
+  nanoseconds folded_until_ = 0;
+};
+
+class tallies {
+public:
+  explicit tallies(int devices) : busy_(devices + 1) {}
+
+  /// Gives the event its longest chain.
+  void add(event& done);
+  /// What one run of such an event has taken outside graphs, or 0 if that is not known.
+  [[nodiscard]] double usual_time(const event& like) const;
+  run_profile profile();
+
+private:
+  struct name_tally {
+    std::string name;
+    bool is_copy = false;
+    std::string writes{};  // of an unnamed task
+    bool writes_others = false;
+    std::size_t runs = 0;
+    std::size_t replayed = 0;
+    nanoseconds time = 0;
+    nanoseconds measured = 0;           // of those not replayed
+    std::array<std::size_t, 5> bars{};  // by replay_bar
+
+    [[nodiscard]] std::string shown() const;
+  };
+
+  struct flow {
+    std::size_t copies = 0;
+    std::size_t bytes = 0;
+  };
+
+  struct array_tally {
+    flow all;
+    flow staged;
+    flow reloaded;
+    /// Copies of values that had changed, by their two ends.
+    std::map<std::pair<std::string, std::string>, flow> changed;
+  };
+
+  std::uint32_t number_of(const event& done);
+  void add_traffic(const copy_details& copy, std::size_t times);
+  void extend_chain(event& done, std::uint32_t name);
+  void warn_of_traffic(std::vector<std::string>& warnings) const;
+  void warn_of_replay(std::vector<std::string>& warnings) const;
+
+  std::vector<name_tally> names_;
+  std::unordered_map<std::string, std::uint32_t> numbers_;
+  std::map<std::string, array_tally> arrays_;
+  std::vector<busy_time> busy_;
+  std::optional<std::pair<nanoseconds, nanoseconds>> extent_;
+  chain critical_;
+};
+
+}  // namespace placid::detail

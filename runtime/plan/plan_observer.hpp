@@ -1,0 +1,40 @@
+// Hears of each operation as it is planned, with what only the planner knows of it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "plan/request.hpp"
+
+namespace placid::detail {
+
+/// Why some cells are fetched.
+struct copy_cause {
+  copy_reason reason;
+  /// For a request with a halo: the cells that are not that.
+  const region* piece = nullptr;
+};
+
+struct planned_copy {
+  array_state& array;
+  const region& cells;
+  std::size_t from;  // accounts, as the statistics have them
+  std::size_t to;
+  copy_cause cause;
+};
+
+/// Under the engine's lock. Each call comes just before the operation is committed.
+class plan_observer {
+public:
+  /// A task, a fill, or a copy that the user asked for.
+  virtual void note_task(operation& op, const admitted_task& task,
+                         std::span<const request> requests) = 0;
+  virtual void note_copy(operation& op, const planned_copy& copy) = 0;
+  /// The caller's own use of cells.
+  virtual void note_outside_use(std::span<const request> requests) = 0;
+
+protected:
+  ~plan_observer() = default;
+};
+
+}  // namespace placid::detail

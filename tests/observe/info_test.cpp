@@ -1,0 +1,78 @@
+// placid-info, and a profiler's view, from outside the process.
+#include <nlohmann/json.hpp>
+
+#include "support/files.hpp"
+#include "support/machines.hpp"
+
+namespace placid::testing {
+namespace {
+
+using nlohmann::json;
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+outcome run_info(const std::string& variables, const std::string& arguments = "") {
+  return run_command(variables + " exec " + built("programs/placid-info") + ' ' + arguments);
+}
+
+TEST(placid_info, lists_devices_and_their_links) {
+  const outcome text = run_info("PLACID_MACHINE=sim:devices=2,memory=64M,peers=none");
+  EXPECT_EQ(text.status, 0);
+  EXPECT_THAT(text.output, AllOf(HasSubstr("dev1"), HasSubstr("64 MiB"), HasSubstr("no peer links"),
+                                 HasSubstr("VMM")));
+  const json found =
+      json::parse(run_info("PLACID_MACHINE=sim:devices=2,memory=64M", "--json").output);
+  EXPECT_EQ(found["devices"][1]["bytes"], 64 << 20);
+  EXPECT_EQ(found["devices"][1]["peers"], json::array({"dev0"}));
+  EXPECT_EQ(found["driver"]["simulated"], true);
+  EXPECT_EQ(found["links"], json::array());
+}
+
+TEST(placid_info, measures_the_speeds_that_a_virtual_clock_states_and_writes_no_trace) {
+  const temporary_folder folder;
+  const outcome done = run_info("PLACID_TRACE='" + folder / "run.json" +
+                                    "' PLACID_MACHINE=sim:devices=2,host_link=10G,peer_link=100G",
+                                "--json --measure");
+  const json links = json::parse(done.output)["links"];
+  ASSERT_EQ(links.size(), 6) << done.output;
+  for (const json& each : links) {
+    const double stated =
+        (each["from"] == "host" || each["to"] == "host" ? 10.0 : 100.0) * (1 << 30);
+    EXPECT_NEAR(each["bytes_per_second"].get<double>(), stated, stated / 10) << each;
+  }
+  EXPECT_FALSE(std::filesystem::exists(folder / "run.json"));
+}
+
+TEST(placid_info, says_why_there_is_no_gpu) {
+  const outcome relaxed = run_info("CUDA_VISIBLE_DEVICES= PLACID_MACHINE=", "--json");
+  EXPECT_EQ(relaxed.status, 0);
+  EXPECT_THAT(json::parse(relaxed.output)["why_no_gpu"].get<std::string>(),
+              HasSubstr("CUDA driver"));
+  const outcome strict = run_info("CUDA_VISIBLE_DEVICES= PLACID_MACHINE=cuda");
+  EXPECT_EQ(strict.status, 1);
+  EXPECT_THAT(strict.output, HasSubstr("CUDA driver"));
+}
+
+TEST(placid_info, reports_every_wrong_variable_at_once) {
+  const outcome done = run_info(
+      "PLACID_MACHINE=host PLACID_BUGDET=1G PLACID_HOME=/ PLACID_REPORT='a \"b\"'", "--json");
+  EXPECT_EQ(done.status, 1);
+  const json found = json::parse(done.output);
+  EXPECT_THAT(found["errors"].dump(), AllOf(HasSubstr("the nearest is PLACID_BUDGET"),
+                                            HasSubstr("PLACID_REPORT is on or off")));
+  EXPECT_THAT(found["warnings"].dump(), HasSubstr("PLACID_HOME"));
+  EXPECT_EQ(found["variables"]["PLACID_REPORT"], "a \"b\"");
+}
+
+TEST(profilers, are_given_a_range_for_each_task) {
+  if (json::parse(run_info("", "--json").output)["nvtx"] == false)
+    GTEST_SKIP() << "built without NVTX";
+  const outcome done =
+      run_command("NVTX_INJECTION64_PATH=" + built("tests/libnvtx_listener.so") +
+                  " PLACID_MACHINE=sim " + built("examples/cholesky") + " --n 64 --tile 32");
+  EXPECT_EQ(done.status, 0);
+  EXPECT_THAT(done.output, AllOf(HasSubstr("<Placid: potrf>"), HasSubstr("<Placid: the copy of ")));
+}
+
+}  // namespace
+}  // namespace placid::testing

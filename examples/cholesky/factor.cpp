@@ -76,6 +76,7 @@ void factor(runtime& rt, const tiled_matrix& a, loop_order order) {
 }
 
 void copy_tiles(runtime& rt, const tiled_matrix& from, const tiled_matrix& to) {
+  const task_section named("copy");
   to.for_each_lower_tile([&](int i, int j) {
     rt.copy(from.cells.read(to.tile(i, j)),
             to.cells.write(to.tile(i, j)).at(to.owner(i, j).affine_data_place()));

@@ -32,6 +32,7 @@ struct options {
 
 /// Host tasks write each lower tile, from the file if there is one.
 void load(runtime& rt, const tiled_matrix& a, const sparse_matrix* file) {
+  const task_section named("load");
   a.for_each_lower_tile([&](int i, int j) {
     rt.task(task_name("load"), a.cells.write(a.tile(i, j)),
             [file, n = a.size()](view<double, 2> tile) {

@@ -56,6 +56,7 @@ double one_norm(runtime& rt, const tiled_matrix& a) {
 }  // namespace
 
 double residual(runtime& rt, const tiled_matrix& a, const tiled_matrix& l) {
+  const task_section named("residual");
   const double norm = one_norm(rt, a);
   for (int k = 0; k < l.tiles(); ++k) {
     rt.parallel_for(l.owner(k, k), l.tile(k, k), l.cells.rw(l.tile(k, k)), clear_upper_triangle{});

@@ -16,8 +16,7 @@ std::uint64_t bit_of(std::size_t account) {
 }
 
 void add_event(const cell_use& earlier, antecedents& found) {
-  if (earlier.by && (found.events.empty() || found.events.back() != earlier.by))
-    found.events.push_back(earlier.by);
+  if (earlier.by && !found.has(earlier.by.get())) found.events.push_back(earlier.by);
 }
 
 void add_use(const cell_use& earlier, const cell_use& user, bool must_wait, antecedents& found) {

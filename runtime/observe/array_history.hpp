@@ -1,7 +1,9 @@
 // Who has written, read and delivered an array's cells. Coherence forgets that once they finish.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "geometry/box_map.hpp"
@@ -29,6 +31,13 @@ struct antecedents {
   std::vector<graph_node> nodes;
   /// It uses what an earlier step of its own task made.
   bool continues_task = false;
+
+  /// Sharing a pointer is dear, so a short list is searched first. A long one may hold repeats.
+  static constexpr std::size_t most_searched = 16;
+  [[nodiscard]] bool has(const sighting* earlier) const {
+    return std::ranges::any_of(std::span(events).last(std::min(events.size(), most_searched)),
+                               [=](const event_pointer& each) { return each.get() == earlier; });
+  }
 };
 
 /// Used under the engine's lock.

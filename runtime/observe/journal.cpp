@@ -88,10 +88,10 @@ void journal::submit(operation& op, event_pointer made) {
   if (scribe_) {
     // These include waits for memory, of which the arrays' histories know nothing.
     for (const operation* earlier : plans_.graph().predecessors()) {
-      if (is_sighted(*earlier) && (after.empty() || after.back() != earlier->seen))
+      if (is_sighted(*earlier) && !found_.has(earlier->seen.get()))
         after.push_back(std::static_pointer_cast<event>(earlier->seen));
     }
-    std::ranges::sort(after);
+    if (after.size() > antecedents::most_searched) std::ranges::sort(after);
     made->after.assign(std::make_move_iterator(after.begin()),
                        std::make_move_iterator(std::unique(after.begin(), after.end())));
     if (made->is_hidden) made->set_span({});
@@ -127,26 +127,28 @@ void journal::note_task(operation& op, const admitted_task& task,
   made->task_number = plans_.tasks() + 1;
   made->within = task.within;
   name_task(op, task, *made);
-  const auto for_each_use = [&](graph_node node, auto action) {
+  if (task.is_poison) return submit(op, std::move(made));
+  cell_use user{made, made->task_number};
+  const auto for_each_use = [&](auto action) {
     for (const request& each : requests) {
       if (!each.has_cells() || each.role == request_role::view) continue;
-      action(each, array_history::of(*each.array),
-             cell_use{made, made->task_number, each.copy->tally(), node});
+      user.account = each.copy->tally();
+      action(each, array_history::of(*each.array));
     }
   };
-  for_each_use(0, [&](const request& each, array_history& history, const cell_use& user) {
+  for_each_use([&](const request& each, array_history& history) {
     const bool follows_own = each.array->is_temporary || is_runtimes_own(op);
     if (each.reads()) history.find_for_read(each.cells, user, follows_own, found_);
     if (each.writes()) history.find_for_write(each.cells, user, follows_own, found_);
     list_array(each.writes() ? made->writes : made->reads, *each.array);
   });
-  const bool is_drawn = graph_ && plans_.graph().mode() != planning::rehearsal;
-  for_each_use(is_drawn ? graph_->add(*made, found_) : 0,
-               [&](const request& each, array_history& history, const cell_use& user) {
-                 history.tidy(op.serial);
-                 counts_as_write(each) ? history.note_write(each.cells, user)
-                                       : history.note_read(each.cells, user);
-               });
+  if (graph_ && plans_.graph().mode() != planning::rehearsal)
+    user.node = graph_->add(*made, found_);
+  for_each_use([&](const request& each, array_history& history) {
+    history.tidy(op.serial);
+    counts_as_write(each) ? history.note_write(each.cells, user)
+                          : history.note_read(each.cells, user);
+  });
   submit(op, std::move(made));
 }
 

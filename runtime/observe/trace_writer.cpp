@@ -55,10 +55,15 @@ void trace_writer::member(std::string_view key, std::size_t value) {
   json_.Uint64(value);
 }
 
-/// In microseconds.
+/// In microseconds, as two integers: they are much quicker to write than a double.
 void trace_writer::time(std::string_view key, nanoseconds value) {
   json_.Key(key.data(), static_cast<rapidjson::SizeType>(key.size()));
-  json_.Double(static_cast<double>(value) / 1000);
+  std::array<char, 24> digits{};
+  value = std::max<nanoseconds>(value, 0);
+  char* point = std::to_chars(digits.begin(), digits.end() - 4, value / 1000).ptr;
+  std::to_chars(point, point + 4, 1000 + value % 1000);
+  *point = '.';
+  json_.RawValue(digits.data(), point + 4 - digits.data(), rapidjson::kNumberType);
 }
 
 void trace_writer::begin(std::string_view phase, std::string_view name, const track& where) {

@@ -67,6 +67,7 @@ void planner::poison_writes(std::span<const admitted_task* const> tasks) {
       plan_fill({.processor = task->processor,
                  .priority = task->priority,
                  .name = "poison",
+                 .is_poison = true,
                  .within = task->within,
                  .requests = {each}},
                 poison.data());

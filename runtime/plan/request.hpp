@@ -122,6 +122,7 @@ struct admitted_task {
   std::string_view name{};
   index_t iterations = 1;
   bool waits_for_memory = false;  // the planner had to make a copy for it, or to fetch
+  bool is_poison = false;         // for the task that follows it
   copy_reason fetches_for = copy_reason::needed;
   section::pointer within{};        // only if the runtime is observed
   region piece{};                   // of a loop, if a request has a margin

@@ -9,7 +9,7 @@ namespace placid::detail {
 namespace {
 
 constexpr std::size_t most_readers = 64;
-constexpr serial_number longest_memory = 1 << 16;
+constexpr serial_number longest_memory = 1 << 14;
 
 std::uint64_t bit_of(std::size_t account) {
   return std::uint64_t{1} << account % 64;

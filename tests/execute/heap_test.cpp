@@ -96,7 +96,7 @@ TEST(heap, a_million_observed_tasks_with_names_and_cells_of_their_own_use_flat_m
     rt.task(task_name(std::to_string(i)), shared.read(), cells.write(box<1>(i, i + 1)),
             [](view<const int, 0>, view<int>) {});
     if (i % 10'000 == 0) {
-      ASSERT_LT(live_bytes - before, 128 << 20) << i;
+      ASSERT_LT(live_bytes - before, 96 << 20) << i;
     }
   }
 }

@@ -18,7 +18,7 @@ atmosphere::atmosphere(runtime& rt, exec_place_grid grid, scenario chosen, index
       q_(rt.create<state>(nz, nx).named("state 1")),
       first_(rt.create<state>(nz, nx).named("state 2")),
       second_(rt.create<state>(nz, nx).named("state 3")) {
-  rt.task(rest_.write(), [dz = dz_](view<resting> levels) {
+  rt.task(task_name("rest"), rest_.write(), [dz = dz_](view<resting> levels) {
     for (index_t k = 0; k < levels.size(); ++k) {
       levels(k) = resting::at(static_cast<double>(k - level_of_floor(0)) * dz / 2);
     }

@@ -6,6 +6,10 @@ install(TARGETS placid EXPORT placid-targets)
 install(DIRECTORY include/placid TYPE INCLUDE)
 install(DIRECTORY runtime/bindings/fortran DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/placid)
 install(EXPORT placid-targets NAMESPACE placid:: DESTINATION ${package_dir})
+if(TARGET placid_mpi)
+  install(TARGETS placid_mpi EXPORT placid-mpi-targets)
+  install(EXPORT placid-mpi-targets NAMESPACE placid:: DESTINATION ${package_dir})
+endif()
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/placid-config-version.cmake
                                  COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/placid-config.cmake cmake/placid-cuda-standard.cmake cmake/placid-fortran.cmake

@@ -1,5 +1,5 @@
 # What find_package(placid) reads. It defines placid::placid, and placid::fortran if the project has
-# enabled that language.
+# enabled that language. With COMPONENTS mpi it defines placid::mpi too.
 if(NOT CMAKE_CXX_COMPILER_LOADED)
   enable_language(CXX)  # for its standard library
 endif()
@@ -12,3 +12,15 @@ placid_require_cuda_20(placid::placid 1)
 include(${CMAKE_CURRENT_LIST_DIR}/placid-fortran.cmake)
 get_target_property(placid_headers placid::placid INTERFACE_INCLUDE_DIRECTORIES)
 placid_define_fortran(${placid_headers}/placid/fortran)
+
+if(mpi IN_LIST placid_FIND_COMPONENTS AND EXISTS ${CMAKE_CURRENT_LIST_DIR}/placid-mpi-targets.cmake)
+  if(NOT DEFINED MPI_CXX_SKIP_MPICXX)
+    set(MPI_CXX_SKIP_MPICXX ON)
+  endif()
+  find_dependency(MPI COMPONENTS CXX)
+  include(${CMAKE_CURRENT_LIST_DIR}/placid-mpi-targets.cmake)
+  set(placid_mpi_FOUND ON)
+elseif(placid_FIND_REQUIRED_mpi)
+  set(placid_FOUND OFF)
+  set(placid_NOT_FOUND_MESSAGE "this Placid was built without MPI, so it has no component mpi")
+endif()

@@ -1,5 +1,5 @@
 placid_compile_for_gpus(axpy.cpp cholesky/residual.cpp conjugate_gradient.cpp heat3d.cpp
-                        particles.cpp weather/atmosphere.cpp embedding/framework.cpp)
+                        particles.cpp ring.cpp weather/atmosphere.cpp embedding/framework.cpp)
 placid_add_program(axpy axpy.cpp)
 placid_add_program(framework embedding/framework.cpp)
 placid_add_program(guarded_place guarded_place.cpp)
@@ -27,12 +27,21 @@ endfunction()
 
 function(placid_add_example name source)
   placid_add_program(${name} ${source})
-  target_link_libraries(${name} PRIVATE command_line ${ARGN})
+  target_link_libraries(${name} PRIVATE command_line launch ${ARGN})
 endfunction()
 
 placid_add_example_library(command_line common/command_line.cpp)
 target_link_libraries(command_line PRIVATE CLI11::CLI11)
 target_compile_options(command_line PRIVATE -O0)
+
+if(TARGET placid_mpi)
+  placid_add_example_library(launch common/launch.cpp)
+  target_link_libraries(launch PRIVATE placid::mpi)
+  placid_add_program(ring ring.cpp)
+  target_link_libraries(ring PRIVATE placid::mpi)
+else()
+  placid_add_example_library(launch common/without_mpi.cpp)
+endif()
 
 placid_add_example_library(matrix_market common/matrix_market.cpp)
 target_include_directories(matrix_market SYSTEM PRIVATE ${CHOLMOD_INCLUDE_DIR})

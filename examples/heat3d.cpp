@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/command_line.hpp"
+#include "common/launch.hpp"
 #include "common/machine.hpp"
 #include "common/progress.hpp"
 
@@ -67,7 +68,7 @@ exec_place_grid grid_of(const runtime& rt, const std::vector<index_t>& shape) {
 }
 
 int run(index_t n, index_t steps, const std::vector<index_t>& shape) {
-  runtime rt(examples::usable_machine(examples::loops_run_on_gpus));
+  runtime rt = examples::make_runtime(examples::usable_machine(examples::loops_run_on_gpus));
   const exec_place_grid grid = grid_of(rt, shape);
   std::cout << "machine: " << rt.describe() << "\nplaces:  " << grid.to_string() << std::endl;
 
@@ -76,12 +77,14 @@ int run(index_t n, index_t steps, const std::vector<index_t>& shape) {
   const box<3> interior = u.bounds().shrunk(1);
   const blocked split = blocked{}.over(interior);  // the walls go with the cells beside them
   const double wavenumber = std::numbers::pi / static_cast<double>(n + 1);
-  rt.parallel_for(split, grid, u.bounds(), u.write(piece), v.write(piece), start{{wavenumber, 1}});
+  rt.parallel_for(split, grid, task_name("start"), u.bounds(), u.write(piece), v.write(piece),
+                  start{{wavenumber, 1}});
   rt.wait();
 
   examples::progress progress(rt);
   for (index_t step = 1; step <= steps; ++step) {
-    rt.parallel_for(grid, interior, u.read(faces(1)), v.write(piece), diffuse{});
+    rt.parallel_for(grid, task_name("diffuse"), interior, u.read(faces(1)), v.write(piece),
+                    diffuse{});
     std::swap(u, v);
     progress.after_step("step ", step, " of ", steps);
   }
@@ -93,7 +96,7 @@ int run(index_t n, index_t steps, const std::vector<index_t>& shape) {
 
   const double amplitude = std::pow(1 - 6 * diffusion * (1 - std::cos(wavenumber)), count);
   auto worst = rt.create<double>().named("worst");
-  rt.parallel_for(grid, interior, u.read(piece), worst.reduce(op::max),
+  rt.parallel_for(grid, task_name("compare"), interior, u.read(piece), worst.reduce(op::max),
                   compare{{wavenumber, amplitude}});
   const bool passed = rt.get(worst) <= 1e-14 * (count + 1) * amplitude + 1e-15;
   std::cout << "error:   " << rt.get(worst) << " at an amplitude of " << amplitude
@@ -104,6 +107,7 @@ int run(index_t n, index_t steps, const std::vector<index_t>& shape) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  examples::join_ranks();
   examples::command_line app("heat3d", "Heat in a cube, over a grid of devices.");
   index_t n = 128;
   index_t steps = 100;

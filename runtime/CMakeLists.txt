@@ -17,6 +17,7 @@ add_library(placid
   submit/chooser.cpp
   submit/combining.cpp
   submit/crossings.cpp
+  submit/early_checks.cpp
   submit/engine.cpp
   submit/fitting.cpp
   submit/group_admission.cpp

@@ -88,6 +88,10 @@ if(PLACID_CUDA)
                               COMPILE_DEFINITIONS "CUDA_STUB=\"${CUDA_STUB}\"")
 endif()
 
+if(TARGET placid_mpi)
+  add_subdirectory(ranks)
+endif()
+
 # The sanitizers have an operator new of their own, and nothing to say about packaging.
 if(PLACID_SANITIZE)
   return()

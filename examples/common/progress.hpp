@@ -6,6 +6,8 @@
 #include <iostream>
 #include <placid/placid.hpp>
 
+#include "common/launch.hpp"
+
 namespace examples {
 
 /// Prints to standard error every two seconds, so a short run prints nothing.
@@ -21,7 +23,7 @@ public:
     rt_.wait();
     steps_ = 0;
     const clock::time_point now = clock::now();
-    if (now - last_wait_ < std::chrono::milliseconds(200)) between_waits_ *= 2;
+    if (as_first_rank_says(now - last_wait_ < std::chrono::milliseconds(200))) between_waits_ *= 2;
     last_wait_ = now;
     after_wait(status...);
   }
@@ -30,7 +32,7 @@ public:
   template <class... Parts>
   void after_wait(const Parts&... status) {
     const clock::time_point now = clock::now();
-    if (now - last_line_ < std::chrono::seconds(2)) return;
+    if (now - last_line_ < std::chrono::seconds(2) || !is_first_rank()) return;
     (std::cerr << ... << status) << std::endl;
     last_line_ = now;
   }

@@ -19,6 +19,8 @@ struct diagnostics {
 /// Each place has a band of columns. Their halos, which go round in x, move by themselves.
 class atmosphere {
 public:
+  using field = placid::logical_data<state, 2>;
+
   atmosphere(placid::runtime& rt, placid::exec_place_grid grid, scenario chosen, index_t nx,
              index_t nz);
 
@@ -30,13 +32,12 @@ public:
   /// Submits a sweep in each direction. Which goes first alternates.
   void step(double length);
 
+  [[nodiscard]] const field& current() const { return q_; }
   [[nodiscard]] diagnostics diagnose() const;
   /// The potential temperature's departure from rest, by rows from the top.
   [[nodiscard]] std::vector<double> warmth() const;
 
 private:
-  using field = placid::logical_data<state, 2>;
-
   template <bool Vertical>
   void sweep(double length);
 

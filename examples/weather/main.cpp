@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "common/command_line.hpp"
+#include "common/launch.hpp"
 #include "common/machine.hpp"
 #include "common/progress.hpp"
 #include "weather/atmosphere.hpp"
@@ -31,11 +32,11 @@ struct options {
 };
 
 int run(const options& chosen) {
+  placid::runtime rt = examples::make_runtime(examples::usable_machine(atmosphere::runs_on_gpus()));
   // Better now than after the run. Appending leaves an earlier picture as it is.
   if (chosen.picture && !std::ofstream(*chosen.picture, std::ios::app)) {
     throw std::runtime_error(*chosen.picture + ": " + std::strerror(errno));
   }
-  placid::runtime rt(examples::usable_machine(atmosphere::runs_on_gpus()));
   std::cout << "machine: " << rt.describe() << std::endl;
   atmosphere air(rt, rt.all_devices(), scenarios.at(chosen.scenario), chosen.nx, chosen.nz);
   const diagnostics before = air.diagnose();
@@ -52,8 +53,9 @@ int run(const options& chosen) {
   }
   const diagnostics after = air.diagnose();
   std::printf("took %.3f s, and moved %zu bytes\n", progress.seconds(), rt.stats().bytes_copied());
-  if (chosen.picture) {
-    const double largest = write_picture(*chosen.picture, air.warmth(), chosen.nx);
+  const std::vector<double> warmth = chosen.picture ? air.warmth() : std::vector<double>();
+  if (chosen.picture && examples::is_first_rank()) {
+    const double largest = write_picture(*chosen.picture, warmth, chosen.nx);
     std::printf("in the picture, full red is %+.3g K and full blue %+.3g K\n", largest, -largest);
   }
 
@@ -69,6 +71,7 @@ int run(const options& chosen) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  examples::join_ranks();
   examples::command_line app("weather", "A two-dimensional dry atmosphere.");
   options chosen;
   std::vector<std::string> names(scenarios.size());

@@ -21,6 +21,7 @@ class runtime;
 
 namespace detail {
 struct composite_state;
+struct place_ranks;
 }  // namespace detail
 
 class exec_place {
@@ -65,8 +66,10 @@ protected:
 
 private:
   friend struct std::hash<exec_place>;
+  friend struct detail::place_ranks;
 
   int ordinal_ = -1;
+  int process_ = -1;                   // its MPI rank, if it names one
   std::shared_ptr<const void> state_;  // an extension, or a grid_state
 };
 

@@ -32,6 +32,7 @@ namespace placid {
 namespace detail {
 class engine;
 struct untyped_runtime;
+struct runtime_core;
 
 template <class... I>
 concept extent_list = sizeof...(I) <= max_rank && (std::is_integral_v<I> && ...);
@@ -328,6 +329,7 @@ public:
 private:
   friend class data_place;
   friend struct detail::untyped_runtime;
+  friend struct detail::runtime_core;
 
   template <class T, int N>
   guard<T, N> make_guard(const data_access<T, N>& access, const stream* order) {

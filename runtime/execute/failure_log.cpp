@@ -100,6 +100,12 @@ void failure_log::record(serial_number serial, const std::string& what,
   }
 }
 
+void failure_log::spoil(serial_number serial, failure cause) {
+  const std::scoped_lock held(lock_);
+  spoiled_[serial] = std::make_shared<const failure>(std::move(cause));
+  count_.store(spoiled_.size(), std::memory_order_release);
+}
+
 bool failure_log::inherit_from_inputs(const operation& op) {
   const std::scoped_lock held(lock_);
   const auto input = std::ranges::find_if(

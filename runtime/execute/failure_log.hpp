@@ -42,6 +42,9 @@ public:
     record(op.serial, describe(op), cause, op.task_number);
   }
 
+  /// Spoils its results, for a failure that is reported elsewhere.
+  void spoil(serial_number serial, failure cause);
+
   /// Whether an input of `op` is spoiled, in which case `op` now is too.
   bool inherit(const operation& op) { return any_spoiled() && inherit_from_inputs(op); }
 

@@ -140,6 +140,35 @@ void partition::for_each_box(std::size_t place, const region& cells,
   descend(descend, 0);
 }
 
+index_t partition::turn_of(index_t index, int d) const {
+  const axis& along = axes_[d];
+  if (rule_.type != kind::blocked) return divide_down(index - split_.lo[d], along.tile);
+  const index_t length = extent(split_, d);
+  const index_t at = std::clamp(index, split_.lo[d], split_.hi[d] - 1) - split_.lo[d];
+  const index_t shorter = length / along.places;
+  const index_t longer_count = length % along.places;
+  return at < longer_count * (shorter + 1) ? at / (shorter + 1) : (at - longer_count) / shorter;
+}
+
+void partition::for_each_piece(const region& cells,
+                               const std::function<void(std::size_t, const region&)>& visit) const {
+  if (is_empty(cells)) return;
+  region turns;
+  for (int d = 0; d < max_rank; ++d) {
+    if (axes_[d].places == 1) continue;
+    turns.lo[d] = turn_of(cells.lo[d], d);
+    turns.hi[d] = std::min(turn_of(cells.hi[d] - 1, d) + 1, turns.lo[d] + axes_[d].places);
+  }
+  for_each_cell(turns, [&](const indices& turn) {
+    std::size_t place = 0;
+    for (int d = 0; d < max_rank; ++d) {
+      const axis& along = axes_[d];
+      place += along.stride * (turn[d] - divide_down(turn[d], along.places) * along.places);
+    }
+    for_each_box(place, cells, [&](const region& box) { visit(place, box); });
+  });
+}
+
 std::size_t partition::owner(const indices& cell) const {
   coordinates within{};
   coordinates extents{};

@@ -28,6 +28,10 @@ public:
   /// Calls visit(box) for a place's block, or each of its tiles, as far as they are in `cells`.
   void for_each_box(std::size_t place, const region& cells,
                     const std::function<void(const region&)>& visit) const;
+  /// Calls visit(place, box) for every block or tile, as far as it is in `cells`. The time grows
+  /// only with those that it finds.
+  void for_each_piece(const region& cells,
+                      const std::function<void(std::size_t, const region&)>& visit) const;
   /// How many of `cells` a place has.
   [[nodiscard]] index_t count(std::size_t place, const region& cells) const;
   /// Numbers them; not for blocked either.
@@ -46,6 +50,8 @@ private:
   };
 
   [[nodiscard]] index_t position(std::size_t place, int d) const;
+  /// The block or tile of an index. Tiles are counted on past the grid's extent.
+  [[nodiscard]] index_t turn_of(index_t index, int d) const;
   /// The indices of `cells` that belong to a place, along dimension d.
   [[nodiscard]] index_map::axis own(std::size_t place, const region& cells, int d) const;
   [[nodiscard]] std::size_t owner(const indices& cell) const;

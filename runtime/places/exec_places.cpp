@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "geometry/region.hpp"
+#include "places/place_ranks.hpp"
 
 namespace placid {
 
@@ -61,6 +62,8 @@ data_place exec_place::affine_data_place() const {
 }
 
 std::string exec_place::to_string() const {
+  if (process_ != detail::every_rank)
+    return concat(affine_data_place().to_string(), "@rank", process_);
   if (!is_grid()) return affine_data_place().to_string();
   const exec_place_grid grid = as_grid();
   std::string text = concat(detail::to_string(grid.extents(), grid.rank(), " x "), " grid of ");
@@ -72,7 +75,7 @@ std::string exec_place::to_string() const {
 }
 
 bool operator==(const exec_place& a, const exec_place& b) {
-  if (a.ordinal_ != b.ordinal_) return false;
+  if (a.ordinal_ != b.ordinal_ || a.process_ != b.process_) return false;
   if (a.state_ == b.state_) return true;
   if (!a.is_grid()) return a.affine_data_place() == b.affine_data_place();
   const auto& one = *static_cast<const grid_state*>(a.state());
@@ -118,7 +121,7 @@ exec_place_grid exec_place_grid::reshaped(std::initializer_list<index_t> extents
 }  // namespace placid
 
 std::size_t std::hash<placid::exec_place>::operator()(const placid::exec_place& place) const {
-  auto mixed = static_cast<std::size_t>(place.ordinal_);
+  auto mixed = static_cast<std::size_t>(place.ordinal_) + 1031 * (place.process_ + std::size_t{1});
   if (place.has_extension()) return mixed * 31 + place.get_extension()->hash();
   if (!place.is_grid()) return mixed;
   const placid::exec_place_grid grid = place.as_grid();

@@ -14,6 +14,7 @@
 #include "driver/simulated/simulated_driver.hpp"
 #include "places/clock_settings.hpp"
 #include "places/green_contexts.hpp"
+#include "places/place_ranks.hpp"
 
 namespace placid::detail {
 
@@ -173,6 +174,8 @@ int topology::link_rank(place_id from, place_id to) const {
 std::vector<place_id> topology::members_of(const data_place& composite) const {
   std::vector<place_id> members;
   for (const exec_place& each : composite.get_grid().places()) {
+    if (place_ranks::of(each) != every_rank)
+      throw usage_error("a composite is one range of addresses, so it cannot name ranks");
     const place_id next = resolve(each.affine_data_place()).processor();
     if (std::ranges::find(members, next) != members.end()) continue;
     for (const place_id other : members) {

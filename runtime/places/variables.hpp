@@ -12,7 +12,7 @@ namespace placid::detail {
 
 inline constexpr auto known_variables = std::to_array<std::string_view>(
     {"PLACID_MACHINE", "PLACID_BUDGET", "PLACID_REPLAY", "PLACID_TRACE", "PLACID_GRAPH",
-     "PLACID_GRAPH_DEPTH", "PLACID_REPORT", "PLACID_CHECK"});
+     "PLACID_GRAPH_DEPTH", "PLACID_REPORT", "PLACID_CHECK", "PLACID_MPI_DIRECT"});
 
 struct unknown_variable {
   std::string name;

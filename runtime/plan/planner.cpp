@@ -25,6 +25,7 @@ void note_footprints(operation& op, const admitted_task& task) {
   op.checked = true;
   for (const request& each : task.requests) {
     if (each.copy == nullptr || each.is_token() || each.role == request_role::view) continue;
+    if (op.forms != nullptr && op.forms->only_lends && each.place.is_device()) continue;
     // Which of the shared cells each part writes is not known, so their join stands for them.
     const bool writes = each.mode != access_mode::read && each.role != request_role::shared;
     op.footprints.push_back(footprint_of(each.copy->memory, each.cells, writes));

@@ -84,12 +84,12 @@ void admission::check_box(request& made) const {
   made.bytes = shape.bytes_of(made.cells);
 }
 
-void admission::check_written(const request& made, array_handle& array) const {
-  const std::optional<region> missing = array.written.find_missing(made.cells);
+void admission::check_written(const request& made, cell_set& written) const {
+  const std::optional<region> missing = written.find_missing(made.cells);
   if (!missing) return;
   refuse(*missing == made.cells
              ? action_of(made) + ", which was never written"
-             : concat(action_of(made), ", but ", to_string(*missing, array.state->shape.rank),
+             : concat(action_of(made), ", but ", to_string(*missing, made.array->shape.rank),
                       " was never written"));
 }
 
@@ -140,7 +140,7 @@ request& admission::open_request(const access_data& access, memory where, place_
 void admission::check_cells(const request& made, array_handle& array) {
   if (made.is_empty || is_timeless_) return;
   if (!array.written.is_full()) {
-    if (made.reads()) check_written(made, array);
+    if (made.reads()) check_written(made, array.written);
     if (made.writes()) first_writes_.emplace_back(&array, made.cells);
   }
   if (!array.holds.empty()) check_guards(made, array);
@@ -197,9 +197,12 @@ admitted_task& admission::admit_task(const task_call& call) {
   for (const argument& list : call.arguments) {
     for (std::size_t i = 0; i < list.count; ++i) {
       const access_data& access = access_at(list, i);
-      add(access,
-          access.place.is_affine() ? affine : resolve(access.place, affine, access.array.get()),
-          task_.processor);
+      if (access.place.is_affine()) {
+        add(access, affine, task_.processor);
+      } else {
+        const memory where = resolve(access.place, affine, access.array.get());
+        add(access, where, call.forms->only_lends ? where.place.processor() : task_.processor);
+      }
     }
   }
   finish();

@@ -95,6 +95,7 @@ public:
 
 private:
   friend class group_admission;
+  friend class early_checks;
 
   /// A place's own memory, or else that of a composite or an extension beside it.
   struct memory {
@@ -129,7 +130,7 @@ private:
   void check_handle(const array_handle* array) const;
   void check_box(request& made) const;
   void check_cells(const request& made, array_handle& array);
-  [[gnu::noinline]] void check_written(const request& made, array_handle& array) const;
+  [[gnu::noinline]] void check_written(const request& made, cell_set& written) const;
   [[gnu::noinline]] void check_guards(const request& made, const array_handle& array) const;
   void join_overlaps();
 

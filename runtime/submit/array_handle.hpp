@@ -16,6 +16,9 @@
 namespace placid::detail {
 
 class engine;
+namespace across {
+class directory;
+}
 
 /// Admission's record of an array, around the planner's. All that can change is guarded by the
 /// engine's lock.
@@ -54,6 +57,8 @@ public:
   cell_set written;
   /// Each length has its own. The window keeps those that held tasks still name.
   std::shared_ptr<array_state> state;
+  /// In a runtime over several ranks. It is the distributor's, and not under the lock.
+  std::shared_ptr<across::directory> spread;
 
 private:
   const region first_bounds_;

@@ -226,6 +226,23 @@ void engine::submit_copy(const access_data& from, const access_data& to) {
   submit_built_in(admission_.admit_copy(from, to), step::action::copy, nullptr);
 }
 
+void engine::submit_failure(std::string_view name, std::span<const access_data> writes,
+                            const std::exception_ptr& cause) {
+  const session locked(*this);
+  admitted_task task;
+  std::vector<std::shared_ptr<array_state>> kept;
+  for (const access_data& each : writes) {
+    array_state* array = kept.emplace_back(each.array->state).get();
+    task.requests.emplace_back(array, access_mode::write, each.cells, task.processor,
+                               task.processor);
+    if (!is_empty(each.cells)) each.array->written.add(each.cells);
+  }
+  in_order([task, kept, cause, text = std::string(name)](planner& plans) mutable {
+    task.name = text;
+    plans.plan_failure(task, cause);
+  });
+}
+
 /// That includes what those tasks submit, but not what other threads submit meanwhile.
 void engine::wait_for_everything(session& locked, bool may_interrupt) {
   for (bool is_over = false; !is_over;) {
@@ -251,6 +268,11 @@ void engine::wait() {
   }
   executor_.failures().throw_if_faulted();
   executor_.failures().report_next();
+}
+
+void engine::finish_tasks() {
+  session locked(*this);
+  wait_for_everything(locked);
 }
 
 statistics engine::snapshot() {

@@ -16,6 +16,7 @@
 #include "plan/planner.hpp"
 #include "schedule/timeline.hpp"
 #include "submit/admission.hpp"
+#include "submit/distributor.hpp"
 #include "submit/loop_parts.hpp"
 #include "submit/script.hpp"
 #include "submit/window.hpp"
@@ -36,6 +37,12 @@ public:
   ~engine();
 
   [[nodiscard]] const topology& machine() const { return machine_; }
+  executor& runner() { return executor_; }
+  /// Null unless the program runs on several ranks. The runtime's calls then go there.
+  [[nodiscard]] distributor* ranks() const { return ranks_.get(); }
+  /// Before any other call.
+  void distribute(std::unique_ptr<distributor> over) { ranks_ = std::move(over); }
+  [[nodiscard]] bool may_wait() const;
   statistics snapshot();
   double elapsed();
   stream data_stream(const data_place& place);
@@ -45,7 +52,14 @@ public:
   void submit_parts(const task_call& call);
   void submit_fill(const access_data& to, std::span<const std::byte> element);
   void submit_copy(const access_data& from, const access_data& to);
+  void submit(const kept_action& kept);
+  /// A task that fails at once, for work that was refused too late to tell its caller. The accesses
+  /// write boxes, and have been checked.
+  void submit_failure(std::string_view name, std::span<const access_data> writes,
+                      const std::exception_ptr& cause);
   void wait();
+  /// As wait(), but it reports nothing.
+  void finish_tasks();
 
   // host_access.cpp: the caller's own use of data.
   hold_pointer acquire(const access_data& access, std::byte* packed_view, const stream* order);
@@ -72,6 +86,7 @@ public:
                                        std::optional<stream_handle> capture_of = {});
   /// Returns the rounds that were submitted.
   index_t play(const kept_loop& loop);
+  void require_not_recording(const char* call, const array_handle* array);
 
   // lifetimes.cpp: arrays, and the runtime itself.
   std::shared_ptr<array_handle> make_array(const array_description& description);
@@ -84,6 +99,7 @@ public:
 private:
   friend class capturer;
   friend class chooser;
+  friend class early_checks;
   friend class player;
 
   /// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
@@ -145,7 +161,6 @@ private:
     const playing* outer_;
   };
 
-  [[nodiscard]] bool may_wait() const;
   void require_may_wait(const char* call) const;
   planner& open_planner();
   void make_room_in_backlog(session& locked);
@@ -171,7 +186,6 @@ private:
   void submit_indirectly(const kept_action& action);
 
   // recording.cpp
-  void require_not_recording(const char* call, const array_handle* array);
   void keep(script& into, const task_call& call, bool is_group);
   void keep(script& into, const kept_action& action);
   void keep(script& into, const kept_loop& loop);
@@ -182,7 +196,6 @@ private:
   /// The same, for calls that may name device_auto().
   kept_places admit_kept(const kept_call& kept);
   kept_places admit_kept(const kept_action& kept);
-  void submit(const kept_action& kept);
   /// The last task was the runtime's own.
   void uncount_task();
 
@@ -238,6 +251,7 @@ private:
   std::unique_ptr<journal> journal_;  // if it is observed
   std::unique_ptr<chooser> chooser_;
   std::unique_ptr<capturer> capturer_;
+  std::unique_ptr<distributor> ranks_;
   std::unordered_set<array_handle*> arrays_;
   std::size_t arrays_made_ = 0;
   serial_number last_nested_ = 0;  // the latest operation that a body submitted

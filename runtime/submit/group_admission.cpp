@@ -70,20 +70,30 @@ void group_admission::list_entries() {
   }
 }
 
-/// A task without a box splits the first array that has a relative region, or else the grid itself.
+std::pair<region, int> group_admission::range_of(admission& checks, const task_call& call) {
+  if (call.forms->make_part == nullptr) {
+    checks.refuse(call.forms->iteration_cost != nullptr ? "needs a body that can be copied"
+                  : call.place.is_grid() ? "was given a grid as an exec_place; pass its as_grid()"
+                                         : "has a relative region, which needs a loop or a grid");
+  }
+  if (call.rank > 0 && !is_countable(call.range))
+    checks.refuse("has more iterations than index_t can count");
+  for (const argument& list : call.arguments) {
+    for (std::size_t i = 0; i < list.count && call.rank == 0; ++i) {
+      const access_data& access = access_at(list, i);
+      if (access.relative)
+        return {access.array->state->shape.bounds, access.array->state->shape.rank};
+    }
+  }
+  return {call.range, call.rank};
+}
+
 void group_admission::split_range() {
-  range_ = call_.range;
-  rank_ = call_.rank;
-  const auto relative = std::ranges::find_if(
-      entries_, [](const entry& each) { return each.access.relative != nullptr; });
-  if (rank_ == 0 && relative != entries_.end()) {
-    range_ = relative->access.array->state->shape.bounds;
-    rank_ = relative->access.array->state->shape.rank;
-  } else if (rank_ == 0) {
+  std::tie(range_, rank_) = range_of(checks_, call_);
+  if (rank_ == 0) {
     for (std::size_t place = 0; place < places_.size(); ++place) parts_.push_back({place, {}});
     return;
   }
-  if (!is_countable(range_)) checks_.refuse("has more iterations than index_t can count");
   try {
     parts_ = splitter_.split(call_, range_, rank_);
   } catch (const usage_error& problem) {
@@ -227,8 +237,8 @@ void group_admission::add_step(std::size_t which, const region& range, int prior
 /// The iterations of a part that read nothing from other parts, if it pays to run those apart.
 std::optional<region> group_admission::interior_of(const region& part) const {
   using enum entry::treatment;
-  if (!is_loop_ || parts_.size() == 1 || !checks_.task_.processor.is_device() ||
-      volume(part) < overlapped_iterations)
+  if (!is_loop_ || (parts_.size() == 1 && call_.share == nullptr) ||
+      !checks_.task_.processor.is_device() || volume(part) < overlapped_iterations)
     return {};
   region inner = part;
   for (const entry& each : entries_) {
@@ -275,11 +285,6 @@ void group_admission::admit_part(std::size_t which) {
 void group_admission::admit() {
   is_loop_ = call_.forms->iteration_cost != nullptr;
   checks_.begin(is_loop_ ? "loop" : "task", call_.name, call_.priority);
-  if (call_.forms->make_part == nullptr) {
-    checks_.refuse(is_loop_                ? "needs a body that can be copied"
-                   : call_.place.is_grid() ? "was given a grid as an exec_place; pass its as_grid()"
-                                           : "has a relative region, which needs a loop or a grid");
-  }
   places_ = call_.place.is_grid() ? std::span(call_.place.as_grid().places())
                                   : std::span(&call_.place, 1);
   scatters_ = is_loop_ && is_scattered(call_);

@@ -21,6 +21,11 @@ public:
   /// Throws as admission does, or what a user's function throws.
   void admit();
 
+  /// The box that a call's parts divide, and its rank. Without a box of its own, that is the first
+  /// array that has a relative region, or else rank 0: each place is a part. The handles have been
+  /// checked. Throws usage_error if the call cannot have parts.
+  static std::pair<region, int> range_of(admission& checks, const task_call& call);
+
 private:
   using memory = admission::memory;
 

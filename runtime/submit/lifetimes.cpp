@@ -191,6 +191,7 @@ void engine::detach(array_handle& array, const stream* order) {
 }
 
 void engine::drop(array_handle& array) noexcept {
+  if (array.spread && array.was_adopted) ranks_->drop(array);
   session locked(*this);
   arrays_.erase(&array);
   waiter signal;
@@ -212,6 +213,7 @@ void engine::drop(array_handle& array) noexcept {
 void engine::close() noexcept {
   // A body that owns the runtime cannot wait for itself.
   if (!may_wait()) return std::thread([self = shared_from_this()] { self->close(); }).detach();
+  if (ranks_) ranks_->close();
   capturer_->release();
   session locked(*this);
   if (std::exchange(is_closing_, true)) return;

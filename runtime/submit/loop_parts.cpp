@@ -28,6 +28,8 @@ region first_indices(index_t length) {
   return {{}, {length, 1, 1, 1}};
 }
 
+}  // namespace
+
 void check_needs_no_boxes(const task_call& call, const partitioner& split) {
   const partition::kind type = split.rule().type;
   if (type != partition::kind::function && type != partition::kind::cyclic) return;
@@ -37,10 +39,9 @@ void check_needs_no_boxes(const task_call& call, const partitioner& split) {
                            is_loop ? "relative regions" : "task, only a loop"));
 }
 
-}  // namespace
-
 bool is_scattered(const task_call& call) {
-  if (call.split == nullptr || !call.place.is_grid() || call.place.as_grid().size() == 1)
+  if (call.split == nullptr || !call.place.is_grid() ||
+      (call.share == nullptr && call.place.as_grid().size() == 1))
     return false;
   const partition::kind type = call.split->rule().type;
   return type == partition::kind::tiled ? !has_relative_regions(call)
@@ -69,22 +70,28 @@ std::vector<placed_part> loop_splitter::split(const task_call& call, const regio
   static const auto* const by_default = new blocked;  // never destroyed: static objects may submit
   const partitioner& split = call.split != nullptr ? *call.split : *by_default;
   const bool is_grid = call.place.is_grid();
-  const coordinates grid = is_grid ? call.place.as_grid().extents() : region{}.hi;
-  const partition dealt(split, range, rank, grid, is_grid ? call.place.as_grid().rank() : 0);
+  const grid_share whole =
+      call.share != nullptr ? *call.share
+      : is_grid ? grid_share{call.place.as_grid().extents(), call.place.as_grid().rank(), {}}
+                : grid_share{region{}.hi, 0, {}};
+  const partition dealt(split, range, rank, whole.extents, whole.rank);
   const bool is_loop = call.forms->iteration_cost != nullptr;
   const bool is_function = dealt.type() == partition::kind::function;
   check_needs_no_boxes(call, split);
-  if (is_function) list_iterations(split, dealt, range, grid);
+  if (is_function) list_iterations(split, dealt, range, whole.extents);
   const bool scatters = is_loop && is_scattered(call);
   is_listed_ = is_function && scatters;
-  if (is_empty(range)) return {{0, {scatters ? first_indices(0) : range}}};
+  const placed_part nothing{0, {scatters ? first_indices(0) : range}};
+  if (is_empty(range)) return {nothing};
   if (dealt.places() == 1) return {{0, {range}}};
 
   std::vector<placed_part> parts;
-  parts.reserve(dealt.places());
-  for (std::size_t place = 0; place < dealt.places(); ++place) {
+  const std::size_t count = call.share != nullptr ? whole.numbers.size() : dealt.places();
+  parts.reserve(count);
+  for (std::size_t place = 0; place < count; ++place) {
+    const std::size_t number = call.share != nullptr ? whole.numbers[place] : place;
     if (!scatters) {
-      dealt.for_each_box(place, range, [&](const region& box) {
+      dealt.for_each_box(number, range, [&](const region& box) {
         if (parts.size() == most_parts) {
           throw usage_error(
               concat(split.to_string(), " makes over ", most_parts, " pieces; use larger tiles"));
@@ -92,17 +99,19 @@ std::vector<placed_part> loop_splitter::split(const task_call& call, const regio
         parts.push_back({place, {box}});
       });
     } else if (is_function) {
-      const index_t first = listing_->starts[place];
+      const index_t first = listing_->starts[number];
       index_map all;
       for (int d = 0; d < rank; ++d)
         all.axes[d] = {.count = extent(range, d), .origin = range.lo[d]};
-      parts.push_back({place, {first_indices(listing_->starts[place + 1] - first), 1, all}, first});
+      parts.push_back(
+          {place, {first_indices(listing_->starts[number + 1] - first), 1, all}, first});
     } else {
       parts.push_back(
-          {place, {first_indices(dealt.count(place, range)), 1, dealt.map(place, range)}});
+          {place, {first_indices(dealt.count(number, range)), 1, dealt.map(number, range)}});
     }
   }
   std::erase_if(parts, [](const placed_part& each) { return is_empty(each.part.range); });
+  if (parts.empty()) parts.push_back(nothing);  // a function gave all to other ranks
   return parts;
 }
 

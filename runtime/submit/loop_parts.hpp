@@ -17,6 +17,9 @@ struct placed_part {
   index_t listed_from = 0;  // where its iterations start in the list, if there is one
 };
 
+/// Throws usage_error if the call needs its parts to be boxes, and those of `split` are not.
+void check_needs_no_boxes(const task_call& call, const partitioner& split);
+
 class loop_splitter {
 public:
   /// Leaves out the parts that are empty, but gives at least one. Throws usage_error.

@@ -4,6 +4,7 @@
 #include <placid/extension.hpp>
 
 #include "base/text.hpp"
+#include "places/place_ranks.hpp"
 #include "submit/admission.hpp"
 
 namespace placid::detail {
@@ -47,6 +48,8 @@ admission::memory admission::run_at(const exec_place& place, const task_forms& f
   const bool has_device_form = forms.device != nullptr || (forms.portable && machine_.simulated());
   memory own{has_device_form ? default_processor() : place_id::host()};
   if (!place.is_device_auto()) {
+    if (place_ranks::of(place) != every_rank)
+      refuse(concat("is for ", place.to_string(), ", which needs an mpi::runtime"));
     affine = place.affine_data_place();
     own = resolve(affine, own, nullptr);
   }

@@ -106,11 +106,9 @@ void player::check(bool is_repeated) {
 }
 
 void player::submit(const kept_call& kept) {
-  task_call call = kept.call;
-  call.forms = &kept.body->replay_forms();
-  const body_holder body(*call.forms, [&](void* to) { kept.body->make(to); });
-  call.body = body.get();
-  kept.is_group ? core_.submit_parts(call) : core_.submit(call);
+  kept.submit_with([&](const task_call& call) {
+    kept.is_group ? core_.submit_parts(call) : core_.submit(call);
+  });
   ++calls_;
   ++tasks_;
 }

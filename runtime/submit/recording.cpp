@@ -54,6 +54,8 @@ kept_call::kept_call(const task_call& given, bool has_parts)
       is_group(has_parts),
       name_(given.name),
       arguments_(given.arguments.begin(), given.arguments.end()) {
+  if (call.forms->iteration_cost != nullptr && call.forms->make_part == nullptr)
+    throw usage_error("a recorded loop needs a body that can be copied");
   call.name = name_;
   call.arguments = arguments_;
   if (given.split != nullptr) call.split = &split_.emplace(*given.split);
@@ -79,6 +81,11 @@ kept_call::kept_call(const task_call& given, bool has_parts)
     }
     list.first = reinterpret_cast<const std::byte*>(kept.data());
   }
+}
+
+void kept_call::take_body() {
+  body = std::make_shared<frozen_body>(call);
+  call.body = nullptr;
 }
 
 void kept_call::require_covered() const {
@@ -148,8 +155,6 @@ kept_places engine::admit_kept(const kept_action& kept) {
 }
 
 void engine::keep(script& into, const task_call& call, bool is_group) {
-  if (call.forms->iteration_cost != nullptr && call.forms->make_part == nullptr)
-    throw usage_error("a recorded loop needs a body that can be copied");
   std::list<script::item> added;  // outlives the session, because dropping arrays takes the lock
   auto& kept =
       std::get<kept_call>(added.emplace_back(std::in_place_type<kept_call>, call, is_group));
@@ -160,8 +165,7 @@ void engine::keep(script& into, const task_call& call, bool is_group) {
     const admission::timeless checks(admission_);
     found = admit_kept(kept);
   }
-  kept.body = std::make_shared<frozen_body>(call);
-  kept.call.body = nullptr;
+  kept.take_body();
   note_places(into, machine_, found);
   for (const argument& list : call.arguments) {
     for (std::size_t i = 0; i < list.count; ++i) note_access(into, access_at(list, i));
@@ -223,14 +227,18 @@ void engine::submit(const kept_action& kept) {
   }
 }
 
-index_t engine::play(const kept_loop& loop) {
-  if (loop.rounds < 0) {
-    throw usage_error(concat(loop.flag ? "repeat_while()" : "replay()", " was given ", loop.rounds,
+void kept_loop::check() const {
+  if (rounds < 0) {
+    throw usage_error(concat(flag ? "repeat_while()" : "replay()", " was given ", rounds,
                              " rounds, which is negative"));
   }
-  if (loop.flag && machine_.skips_bodies())
+  if (flag && body->owner->machine().skips_bodies())
     throw usage_error(
         "repeat_while() needs its flag, but this machine skips bodies; use replay(n)");
+}
+
+index_t engine::play(const kept_loop& loop) {
+  loop.check();
   if (script* into = recorder::of(*this)) {
     if (loop.rounds > 0) keep(*into, loop);
     return 0;

@@ -18,6 +18,12 @@ Handle& require_array(Handle* array) {
   return *array;
 }
 
+/// Makes a call that a distributor has too, on that if there is one.
+template <class Call>
+decltype(auto) on_front(engine& core, Call call) {
+  return core.ranks() != nullptr ? call(*core.ranks()) : call(core);
+}
+
 }  // namespace
 
 region bounds_of(const array_handle* array) {
@@ -33,11 +39,11 @@ std::string name_of(const array_handle* array) {
 }
 
 void detach(array_handle* array, const stream* order) {
-  require_array(array).owner->detach(*array, order);
+  on_front(*require_array(array).owner, [&](auto& front) { front.detach(*array, order); });
 }
 
 void follow_producer(array_handle* array, stream order) {
-  require_array(array).owner->follow_producer(*array, order);
+  on_front(*require_array(array).owner, [&](auto& front) { front.follow_producer(*array, order); });
 }
 
 void use_plain_memory(array_handle* array) {
@@ -45,10 +51,13 @@ void use_plain_memory(array_handle* array) {
 }
 
 void resize(array_handle* array, index_t length) {
-  require_array(array).owner->resize(*array, length);
+  on_front(*require_array(array).owner, [&](auto& front) { front.resize(*array, length); });
 }
 
 }  // namespace detail
+
+using action = detail::kept_action::kind;
+using detail::on_front;
 
 runtime::runtime() : runtime(runtime_options{}) {}
 
@@ -91,10 +100,11 @@ int runtime::device_count() const {
 }
 
 std::string runtime::describe() const {
-  return core().machine().describe();
+  return core().ranks() != nullptr ? core().ranks()->describe() : core().machine().describe();
 }
 
 exec_place_grid runtime::all_devices() const {
+  if (const detail::distributor* ranks = core().ranks()) return ranks->all_devices();
   std::vector<exec_place> places(std::max(device_count(), 1));
   for (int i = 0; i < device_count(); ++i) places[i] = exec_place::device(i);
   return exec_place_grid(std::move(places));
@@ -113,34 +123,43 @@ double runtime::seconds() const {
 }
 
 std::shared_ptr<detail::array_handle> runtime::make_array(const detail::array_description& array) {
-  return core().make_array(array);
+  return on_front(core(), [&](auto& front) { return front.make_array(array); });
 }
 
 void runtime::submit(const detail::task_call& call) {
+  if (detail::distributor* ranks = core().ranks()) return ranks->submit(call, false);
   core().submit(call);
 }
 
 void runtime::submit_parts(const detail::task_call& call) {
+  if (detail::distributor* ranks = core().ranks()) return ranks->submit(call, true);
   core().submit_parts(call);
 }
 
 void runtime::submit_fill(const detail::access_data& to, std::span<const std::byte> element) {
+  if (detail::distributor* ranks = core().ranks())
+    return ranks->submit({action::fill, {to}, {element.begin(), element.end()}});
   core().submit_fill(to, element);
 }
 
 void runtime::submit_copy(const detail::access_data& from, const detail::access_data& to) {
+  if (detail::distributor* ranks = core().ranks()) return ranks->submit({action::copy, {from, to}});
   core().submit_copy(from, to);
 }
 
 void runtime::submit_prefetch(const detail::access_data& access) {
+  if (detail::distributor* ranks = core().ranks())
+    return ranks->submit({action::prefetch, {access}});
   core().prefetch(access);
 }
 
 void runtime::submit_migration(const detail::access_data& all) {
+  if (detail::distributor* ranks = core().ranks()) return ranks->submit({action::migrate, {all}});
   core().migrate(all);
 }
 
 void runtime::submit_discard(const detail::access_data& all) {
+  if (detail::distributor* ranks = core().ranks()) return ranks->submit({action::discard, {all}});
   core().discard(all);
 }
 
@@ -153,26 +172,28 @@ void runtime::trim() {
 }
 
 std::shared_ptr<const detail::script> runtime::write_script(const std::function<void()>& tasks) {
-  return core().record(tasks);
+  return on_front(core(), [&](auto& front) { return front.record(tasks); });
 }
 
 index_t runtime::repeat(const detail::loop_flag& flag, index_t most,
                         const std::function<void()>& tasks) {
-  return core().play({core().record(tasks), most, flag});
+  return on_front(core(), [&](auto& front) {
+    return front.play({front.record(tasks), most, flag});
+  });
 }
 
 void recording::replay(index_t times) const {
   if (!script_) throw usage_error("this recording is an empty handle");
-  script_->owner->play({script_, times});
+  on_front(*script_->owner, [&](auto& front) { front.play({script_, times}); });
 }
 
 void runtime::wait() {
-  core().wait();
+  on_front(core(), [](auto& front) { front.wait(); });
 }
 
 detail::hold_pointer runtime::hold(const detail::access_data& access, std::byte* packed_view,
                                    const stream* order) {
-  return core().acquire(access, packed_view, order);
+  return on_front(core(), [&](auto& front) { return front.acquire(access, packed_view, order); });
 }
 
 void runtime::bracket(stream order, const std::function<void()>& tasks) {
@@ -188,7 +209,7 @@ void runtime::fence(stream order) {
 }
 
 void runtime::read_value(const detail::access_data& scalar, std::span<std::byte> value) {
-  core().read_value(scalar, value);
+  on_front(core(), [&](auto& front) { front.read_value(scalar, value); });
 }
 
 stream data_place::get_data_stream(runtime& owner) const {

@@ -29,6 +29,18 @@ public:
   /// Throws usage_error if an array that held the loop's box has shrunk, and no longer does.
   void require_covered() const;
 
+  /// Calls submit(call), with a body for one more run.
+  template <class Submit>
+  void submit_with(Submit submit) const {
+    task_call next = call;
+    next.forms = &body->replay_forms();
+    const body_holder made(*next.forms, [&](void* to) { body->make(to); });
+    next.body = made.get();
+    submit(next);
+  }
+  /// Moves the body of the call that it was made from into `body`.
+  void take_body();
+
   task_call call;
   const bool is_group;
   std::shared_ptr<frozen_body> body;
@@ -61,6 +73,9 @@ struct kept_loop {
   std::shared_ptr<const script> body;
   index_t rounds;
   std::optional<loop_flag> flag{};
+
+  /// Throws usage_error if it can never run.
+  void check() const;
 };
 
 /// Calls are kept as they were made, and admitted again at each replay. So a replay is right

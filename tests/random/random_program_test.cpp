@@ -1,6 +1,4 @@
 // Seeded random programs, against the interpreter. PLACID_TEST_SEEDS=FIRST:COUNT runs others.
-#include <cstdlib>
-
 #include "random/random_replay_program.hpp"
 #include "support/machines.hpp"
 
@@ -9,13 +7,7 @@ namespace {
 
 template <template <int> class Program>
 void run_seeds(const std::string& machine_text, bool is_automatic = false) {
-  std::uint64_t first = 1;
-  std::uint64_t count = is_automatic ? 32 : 48;
-  if (const char* chosen = std::getenv("PLACID_TEST_SEEDS")) {
-    std::istringstream text(chosen);
-    char colon = 0;
-    ASSERT_TRUE(text >> first >> colon >> count) << "PLACID_TEST_SEEDS is FIRST:COUNT";
-  }
+  const auto [first, count] = test_seeds(is_automatic ? 32 : 48);
   const auto run = [&](std::uint64_t seed) {
     const std::uint64_t rank = 1 + (seed + seed / 16 * 2) % 4;
     const program_setup setup{machine_text, seed, is_automatic};

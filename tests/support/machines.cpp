@@ -22,6 +22,16 @@ std::string why_no_gpu() {
   return reason;
 }
 
+std::pair<std::uint64_t, std::uint64_t> test_seeds(std::uint64_t count) {
+  std::uint64_t first = 1;
+  if (const char* chosen = std::getenv("PLACID_TEST_SEEDS")) {
+    std::istringstream text(chosen);
+    char colon = 0;
+    EXPECT_TRUE(text >> first >> colon >> count) << "PLACID_TEST_SEEDS is FIRST:COUNT";
+  }
+  return {first, count};
+}
+
 void on_machine::SetUp() {
   if (GetParam().starts_with("cuda")) {
     if (const std::string reason = why_no_gpu(); !reason.empty()) GTEST_SKIP() << reason;

@@ -16,6 +16,9 @@ namespace placid::testing {
 /// Empty if tests can use a GPU. With PLACID_TEST_REQUIRE_GPU set, having none is a failure.
 std::string why_no_gpu();
 
+/// The first seed and how many to run: those of PLACID_TEST_SEEDS=FIRST:COUNT, or 1 and `count`.
+std::pair<std::uint64_t, std::uint64_t> test_seeds(std::uint64_t count);
+
 class on_machine : public ::testing::TestWithParam<std::string> {
 protected:
   void SetUp() override;

@@ -1,10 +1,13 @@
 // The loops that finish a reduction or an accumulation, and the slots of a loop that reduces.
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <placid/access.hpp>
 #include <placid/detail/loop_forms.hpp>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -24,6 +27,26 @@ struct merge<T, std::index_sequence<D...>> {
     to(at...) = apply_operator(view_tuning::operator_of(to), to(at...), added);
   }
 };
+
+/// Sets each T of `into` to combine(low, high), and may overwrite either. None need be aligned.
+template <class T, class Operator>
+void combine_bytes(Operator combine, const std::byte* low, const std::byte* high,
+                   std::span<std::byte> into) {
+  const auto load = [](const std::byte* from) {
+    std::array<std::byte, sizeof(T)> bytes;
+    std::memcpy(bytes.data(), from, sizeof(T));
+    return std::bit_cast<T>(bytes);
+  };
+  for (std::size_t at = 0; at < into.size(); at += sizeof(T)) {
+    const T value = combine(load(low + at), load(high + at));
+    std::memcpy(&into[at], &value, sizeof(T));
+  }
+}
+
+template <class Access>
+const void* identity_of(const access_data& access) {
+  return &static_cast<const Access&>(access).identity;
+}
 
 template <class Access>
 std::shared_ptr<access_data> clone_access(const access_data& access) {
@@ -52,7 +75,12 @@ const combiner* combiner_for(const reduction<T, Operator>& /*access*/) {
                                1,
                                {{}, {slot{access.combine, access.identity}}, {access.combine}}};
     };
+    folding.identity = &identity_of<reduction<T, Operator>>;
     folding.clone = &clone_access<reduction<T, Operator>>;
+    folding.combine = [](const access_data& access, const std::byte* low, const std::byte* high,
+                         std::span<std::byte> into) {
+      combine_bytes<T>(static_cast<const reduction<T, Operator>&>(access).combine, low, high, into);
+    };
     return folding;
   }();
   return &made;
@@ -68,10 +96,13 @@ const combiner* combiner_for(const accumulation<T, N>& /*access*/) {
     merging.forms.make_part = [](void* to, const void* /*from*/, const loop_part& part) {
       new (to) stored_loop<rank, body>{to_box<rank>(part.range), false, 1, {}};
     };
-    merging.identity = [](const access_data& access) -> const void* {
-      return &static_cast<const accumulation<T, N>&>(access).identity;
-    };
+    merging.identity = &identity_of<accumulation<T, N>>;
     merging.clone = &clone_access<accumulation<T, N>>;
+    merging.combine = [](const access_data& access, const std::byte* low, const std::byte* high,
+                         std::span<std::byte> into) {
+      const operator_code code = access.combines;
+      combine_bytes<T>([code](T a, T b) { return apply_operator(code, a, b); }, low, high, into);
+    };
     return merging;
   }();
   return &made;

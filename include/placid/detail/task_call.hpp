@@ -51,6 +51,8 @@ struct task_forms {
   bool is_trivial = false;      // copying its bytes copies it
   bool is_const = false;        // calling it does not change it
   bool checks_indices = false;  // it was built with -DPLACID_CHECK
+  /// It hands addresses to MPI, so its data may be where the host cannot reach.
+  bool only_lends = false;
   /// For a body that only points to a recorded one: the forms of that.
   const task_forms* (*stands_for)(const void* body) = nullptr;
 };
@@ -58,8 +60,18 @@ struct task_forms {
 /// The loop that combines what the parts leave. Its make_part() copies from the access_data.
 struct combiner {
   task_forms forms;
-  const void* (*identity)(const access_data& access) = nullptr;  // of an accumulation
+  const void* (*identity)(const access_data& access) = nullptr;
   std::shared_ptr<access_data> (*clone)(const access_data& access) = nullptr;
+  /// On the host, as combine_bytes().
+  void (*combine)(const access_data& access, const std::byte* low, const std::byte* high,
+                  std::span<std::byte> into) = nullptr;
+};
+
+/// Says that a call's grid is just one rank's places in a larger one.
+struct grid_share {
+  coordinates extents;
+  int rank;
+  std::span<const std::size_t> numbers;  // of those places, in the larger grid
 };
 
 struct task_call {
@@ -70,6 +82,7 @@ struct task_call {
   region range;  // of a loop, or a task over a grid
   int rank = 0;  // of `range`; 0 if there is none
   const partitioner* split = nullptr;
+  const grid_share* share = nullptr;
   /// It has relative regions or reductions.
   bool has_parts = false;
   /// The caller named device_auto().

@@ -1,0 +1,75 @@
+// The distributor of a runtime over MPI ranks: every rank makes each call, and does its share.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "ranks/spread_task.hpp"
+#include "submit/distributor.hpp"
+
+namespace placid::detail::across {
+
+class coordinator final : public distributor {
+public:
+  /// Collective. For a dry run on a machine that skips bodies, `all` may have more ranks than
+  /// `over`.
+  coordinator(engine& core, own_communicator over, roster all);
+
+  [[nodiscard]] const roster& ranks() const { return all_; }
+  [[nodiscard]] std::size_t bytes_sent() const { return mail_.bytes_sent(); }
+
+  [[nodiscard]] std::string describe() const override;
+  [[nodiscard]] exec_place_grid all_devices() const override { return all_devices_; }
+
+  // coordinator.cpp: submissions.
+  std::shared_ptr<array_handle> make_array(const array_description& description) override;
+  void submit(const task_call& call, bool is_group) override;
+  void submit(const kept_action& action) override;
+  void resize(array_handle& array, index_t length) override;
+  void follow_producer(array_handle& array, stream producer) override;
+  std::shared_ptr<const script> record(const std::function<void()>& tasks) override;
+  index_t play(const kept_loop& loop) override;
+
+  // collective_waits.cpp: calls that end alike on every rank.
+  void wait() override;
+  hold_pointer acquire(const access_data& access, std::byte* packed_view,
+                       const stream* order) override;
+  void read_value(const access_data& scalar, std::span<std::byte> value) override;
+  void detach(array_handle& array, const stream* order) override;
+  void drop(array_handle& adopted) noexcept override;
+  void close() noexcept override;
+
+private:
+  using turn = std::unique_lock<std::recursive_mutex>;
+
+  /// Throws usage_error if the call cannot be made now, or from here.
+  turn begin(const char* call, bool may_be_recorded = false);
+  std::shared_ptr<const spread_grid> find_grid(const exec_place& place);
+  void play_round(const script& tasks);
+  bool test_flag(const loop_flag& flag);
+
+  /// Calls `local`. If that throws on any rank, this does on all.
+  void together(const stamp& call, const std::function<void()>& local);
+  /// Checks an acquire() or get(), and brings every rank what it reads.
+  std::pair<stamp, region> fetch_for_caller(const char* verb, const access_data& access);
+  /// Brings every rank all of an adopted array that is about to be given back.
+  stamp gather_adopted(const char* verb, array_handle& array);
+
+  engine& core_;
+  const roster all_;
+  const exec_place_grid all_devices_;
+  messenger mail_;
+  rank_context context_{core_, all_, mail_};
+
+  std::recursive_mutex lock_;
+  std::vector<std::shared_ptr<const spread_grid>> recent_grids_;  // the latest first
+  std::uint64_t arrays_made_ = 0;
+  script* recording_ = nullptr;
+  bool is_closed_ = false;
+
+  std::mutex adopted_lock_;
+  std::map<std::uint64_t, array_handle*> adopted_;  // by number
+  std::optional<before_finalize> on_finalize_;
+};
+
+}  // namespace placid::detail::across

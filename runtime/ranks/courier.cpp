@@ -1,0 +1,104 @@
+// Polls MPI: eagerly while a core is free, and now and then while the host's threads have work.
+#include "ranks/courier.hpp"
+
+#include <placid/error.hpp>
+
+namespace placid::detail::across {
+
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+constexpr milliseconds eager_for(10);
+constexpr milliseconds inquires_every(50);
+
+}  // namespace
+
+courier::courier(own_communicator over, ledger& calls, const topology& machine, executor& runner,
+                 bool direct)
+    : runner_(runner),
+      gpu_driver_(direct ? machine.gpu_driver() : nullptr),
+      gpu_(gpu_driver_ != nullptr ? machine.location_of(place_id::device(0)) : 0) {
+  if (gpu_driver_ != nullptr) context_.emplace(*gpu_driver_, gpu_);
+  protocol_.emplace(std::move(over), calls, !direct, [this](const trouble& cause) {
+    broken_ = cause;
+    is_broken_ = true;
+  });
+  thread_ = std::thread([this] { run(); });
+}
+
+void courier::post(std::function<void(protocol&)> step) {
+  const std::scoped_lock held(lock_);
+  steps_.push_back(std::move(step));
+  posted_.notify_one();
+}
+
+void courier::throw_if_broken() const {
+  if (is_broken_) broken_.raise();
+}
+
+/// Returns whether there were any. If MPI fails in one, the rest still end their messages.
+bool courier::take_steps() {
+  std::unique_lock held(lock_);
+  posted_.wait(held, [this] { return !steps_.empty() || !protocol_->is_idle() || is_closing_; });
+  const auto taken = std::exchange(steps_, {});
+  held.unlock();
+  for (const auto& step : taken) {
+    try {
+      step(*protocol_);
+    } catch (const std::exception& problem) {
+      protocol_->abandon({trouble::kind::usage, problem.what()});
+    }
+  }
+  return !taken.empty();
+}
+
+void courier::rest(clock::duration quiet) {
+  const bool is_busy = runner_.is_host_busy();
+  if (!is_busy && quiet < eager_for) return std::this_thread::yield();
+  std::unique_lock held(lock_);
+  posted_.wait_for(held, microseconds(is_busy || quiet > inquires_every ? 1000 : 100),
+                   [this] { return !steps_.empty(); });
+}
+
+void courier::run() {
+  std::optional<context_scope> current;
+  if (gpu_driver_ != nullptr) current.emplace(*gpu_driver_, gpu_);
+  clock::time_point last_move = clock::now();
+  clock::time_point last_inquiry = last_move;
+  while (true) {
+    bool moved = take_steps();
+    if (protocol_->is_closed()) {
+      const std::scoped_lock held(lock_);
+      if (is_closing_ && steps_.empty()) return;
+      continue;
+    }
+    try {
+      moved |= protocol_->poll();
+      const clock::time_point now = clock::now();
+      if (moved) last_move = now;
+      if (now - std::max(last_move, last_inquiry) > inquires_every) {
+        protocol_->inquire();
+        last_inquiry = now;
+      }
+      if (!moved) rest(now - last_move);
+    } catch (const std::exception& problem) {
+      protocol_->abandon({trouble::kind::usage, problem.what()});
+    }
+  }
+}
+
+void courier::close() {
+  if (!thread_.joinable()) return;
+  post([this](protocol& talk) {
+    talk.begin_closing();
+    const std::scoped_lock held(lock_);
+    is_closing_ = true;
+  });
+  thread_.join();
+  protocol_.reset();
+  context_.reset();
+}
+
+}  // namespace placid::detail::across

@@ -1,0 +1,52 @@
+// The thread that makes all of a communicator's MPI calls, so that no worker blocks in one.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "execute/executor.hpp"
+#include "ranks/protocol.hpp"
+
+namespace placid::detail::across {
+
+class courier {
+public:
+  /// If it is `direct`, payloads may be on the machine's devices.
+  courier(own_communicator over, ledger& calls, const topology& machine, executor& runner,
+          bool direct);
+  courier(const courier&) = delete;
+  courier& operator=(const courier&) = delete;
+  ~courier() { close(); }
+
+  /// Has the thread call `step`. Any thread may call.
+  void post(std::function<void(protocol&)> step);
+  /// Throws usage_error once the ranks are known to differ, or MPI has failed.
+  void throw_if_broken() const;
+  /// Collective. It frees the communicator, and nothing may be posted afterwards.
+  void close();
+
+private:
+  void run();
+  bool take_steps();
+  void rest(clock::duration quiet);
+
+  executor& runner_;
+  /// MPI looks at device addresses in the context of the thread that calls it.
+  driver* const gpu_driver_;
+  const int gpu_;
+  std::optional<retained_context> context_;
+  std::optional<protocol> protocol_;
+
+  std::mutex lock_;
+  std::condition_variable posted_;
+  std::vector<std::function<void(protocol&)>> steps_;
+  bool is_closing_ = false;
+
+  trouble broken_;
+  std::atomic<bool> is_broken_{false};
+  std::thread thread_;
+};
+
+}  // namespace placid::detail::across

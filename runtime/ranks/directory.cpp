@@ -1,0 +1,72 @@
+// Keeps a rank's map of an array.
+#include "ranks/directory.hpp"
+
+namespace placid::detail::across {
+
+std::vector<region> canonical_boxes(std::vector<region> boxes, const array_shape& shape) {
+  std::erase_if(boxes, is_empty);
+  if (boxes.size() < 2) return boxes;
+  region all = boxes.front();
+  for (const region& each : boxes) all = hull(all, each);
+  box_map<bool> members(all, shape.rank, shape.order);
+  for (const region& each : std::exchange(boxes, {}))
+    members.update(each, [](bool& is_member, const region& /*part*/) { is_member = true; });
+  members.merge([](bool /*is_member*/) {});
+  members.inspect(all, [&](bool is_member, const region& part) {
+    if (is_member) boxes.push_back(part);
+  });
+  return boxes;
+}
+
+directory::directory(std::uint64_t serial, const array_shape& form, bool is_adopted)
+    : number_(serial),
+      shape_(form),
+      written_(form.bounds, form.rank, form.order),
+      cells_(form.bounds, form.rank, form.order) {
+  if (is_adopted || form.is_token()) written_.add(form.bounds);
+}
+
+void directory::note_write(const region& cells, const whereabouts& now) {
+  if (is_empty(cells)) return;
+  written_.add(cells);
+  is_scattered_ |= now.owner != every_rank || now.filling != nullptr;
+  if (cells_.wants_merging()) cells_.merge([](whereabouts& /*each*/) {});
+  cells_.update(cells, [&](whereabouts& each, const region& /*part*/) { each = now; });
+}
+
+std::optional<region> directory::own_within(const region& cells, int self) {
+  std::optional<region> found;
+  inspect(cells, [&](const whereabouts& each, const region& part) {
+    if (each.owner == self && !each.is_everywhere) found = hull(found.value_or(part), part);
+  });
+  return found;
+}
+
+void directory::forget_copies(std::uint64_t failures, int self) {
+  if (std::exchange(failures_, failures) == failures) return;
+  update(shape_.bounds, [&](whereabouts& each, const region& /*part*/) {
+    if (each.owner == every_rank) return;
+    each.is_here = each.owner == self;
+    each.is_everywhere = false;
+    each.holders.clear();
+  });
+}
+
+void directory::reshape(const array_shape& next) {
+  directory made(number_, next, false);
+  if (const region both = intersection(next.bounds, shape_.bounds); !is_empty(both)) {
+    for (const region& cells : written_.boxes_within(both)) made.written_.add(cells);
+    inspect(both, [&](const whereabouts& kept, const region& part) {
+      made.update(part, [&](whereabouts& each, const region& /*part*/) { each = kept; });
+    });
+  }
+  made.is_scattered_ = is_scattered_;
+  made.failures_ = failures_;
+  *this = std::move(made);
+}
+
+void directory::clear() {
+  *this = directory(number_, shape_, false);
+}
+
+}  // namespace placid::detail::across

@@ -1,0 +1,78 @@
+// What one rank knows of where an array's values are.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "coherence/array_state.hpp"
+#include "geometry/cell_set.hpp"
+#include "ranks/spread_grid.hpp"
+
+namespace placid::detail::across {
+
+/// A cell's *owner* is the rank that wrote it last, and others get it from there. Only the owner
+/// knows who has. So a rank's map is cut only around its own pieces, however many ranks there are.
+struct whereabouts {
+  static constexpr int dealt_out = -2;
+
+  int owner = every_rank;  // or dealt_out, which is never this rank
+  bool is_here = true;
+  std::shared_ptr<const dealing> dealt{};
+  /// What fill() gave it. Each rank writes that only when it needs the cell.
+  std::shared_ptr<const std::vector<std::byte>> filling{};
+  /// Where this rank wrote it.
+  data_place place = data_place::affine();
+  // For a cell of this rank's: the others that have it.
+  bool is_everywhere = false;
+  std::vector<int> holders{};
+
+  friend bool operator==(const whereabouts&, const whereabouts&) = default;
+};
+
+/// The same set of cells always gives the same boxes, in the same order.
+std::vector<region> canonical_boxes(std::vector<region> boxes, const array_shape& shape);
+
+class directory {
+public:
+  directory(std::uint64_t serial, const array_shape& form, bool is_adopted);
+
+  /// The same on every rank.
+  [[nodiscard]] std::uint64_t number() const { return number_; }
+  [[nodiscard]] const array_shape& shape() const { return shape_; }
+  /// By any rank.
+  cell_set& written() { return written_; }
+  /// Whether any rank may lack some of it. All ranks give the same answer.
+  [[nodiscard]] bool is_scattered() const { return is_scattered_; }
+
+  /// As box_map's, for boxes that may be empty.
+  template <class Visitor>
+  void inspect(const region& cells, Visitor visitor) {
+    if (!is_empty(cells)) cells_.inspect(cells, visitor);
+  }
+  template <class Visitor>
+  void update(const region& cells, Visitor visitor) {
+    if (!is_empty(cells)) cells_.update(cells, visitor);
+  }
+
+  /// Every rank calls it for the same cells, or for some of those.
+  void note_write(const region& cells, const whereabouts& now);
+  /// The hull of this rank's cells among these, that some other rank may lack.
+  std::optional<region> own_within(const region& cells, int self);
+  /// A message is spoiled as a whole, though some of its cells may be sound. So after each failure,
+  /// copies of other ranks' cells are forgotten.
+  void forget_copies(std::uint64_t failures, int self);
+
+  void reshape(const array_shape& next);
+  void clear();
+
+private:
+  std::uint64_t number_;
+  array_shape shape_;
+  cell_set written_;
+  box_map<whereabouts> cells_;
+  bool is_scattered_ = false;
+  std::uint64_t failures_ = 0;
+};
+
+}  // namespace placid::detail::across

@@ -1,0 +1,151 @@
+// The body of a message's task, and what it does if it is destroyed without having run.
+#include "ranks/errand.hpp"
+
+#include <placid/error.hpp>
+
+#include "bindings/untyped.hpp"
+#include "driver/host_copy.hpp"
+
+namespace placid::detail::across {
+
+namespace {
+
+struct errand_state {
+  errand work;
+  int rank;
+  bool is_column_major;
+  std::size_t element_bytes;
+  trouble why_not{};
+
+  ~errand_state() {
+    if (!work.start) return;
+    work.start(nullptr, why_not ? why_not
+                                : trouble::of(std::make_exception_ptr(out_of_memory("")),
+                                              "a message found no memory", work.self));
+  }
+
+  void run(const std::byte* packed) {
+    placid_view cells{};
+    read_view(packed, rank, cells);
+    layout memory{.base = static_cast<std::byte*>(cells.data), .element_bytes = element_bytes};
+    std::ranges::copy(cells.bounds.lo, memory.box.lo.begin());
+    std::ranges::copy(cells.bounds.hi, memory.box.hi.begin());
+    std::ranges::copy(cells.stride, memory.strides.begin());
+    dimension_order order{0, 1, 2, 3};
+    if (is_column_major) std::reverse(order.begin(), order.begin() + rank);
+    // If it throws, it has told the peer nothing, and the destructor does.
+    work.start(std::make_shared<loan>(memory, order, work.is_reported), {});
+    work.start = nullptr;
+  }
+
+  void note_why_skipped(const operation& task) {
+    failure_log& failures = task.owner->failures();
+    if (const std::shared_ptr<const failure> cause = failures.find(task.serial)) {
+      why_not = trouble::of(cause->cause, cause->message, work.self);
+    } else if (failures.faulted()) {
+      why_not =
+          trouble::of(std::make_exception_ptr(device_error("")), "a device has faulted", work.self);
+    }
+  }
+};
+
+struct errand_body {
+  explicit errand_body(std::shared_ptr<errand_state> of) : state(std::move(of)) {}
+  errand_body(errand_body&&) noexcept = default;
+  errand_body& operator=(errand_body&&) = delete;
+  ~errand_body() {
+    const body_scope* scope = body_scope::current();
+    if (state && state->work.start && scope != nullptr && scope->op().body == this)
+      state->note_why_skipped(scope->op());
+  }
+
+  std::shared_ptr<errand_state> state;
+};
+
+constexpr task_forms errand_forms = [] {
+  task_forms made = storage_forms<errand_body>();
+  made.host = [](void* body, const std::byte* views, index_t /*begin*/, index_t /*end*/) {
+    static_cast<errand_body*>(body)->state->run(views);
+  };
+  made.only_lends = true;
+  made.checks_indices = true;  // it has none to check
+  return made;
+}();
+
+}  // namespace
+
+cargo::cargo(const access_data& given, const array_shape& shape, const region& cells)
+    : access(given.array, given.mode, cells),
+      rank(shape.rank),
+      is_column_major(shape.order.front() != 0),
+      holds{shape.bytes_of(cells), static_cast<std::uint32_t>(shape.element_bytes)} {
+  access.place = given.place;
+  int long_sides = 0;
+  for (int d = 0; d < rank; ++d) long_sides += extent(cells, d) > 1 ? 1 : 0;
+  if (long_sides > 1) holds.order = is_column_major ? 2 : 1;
+}
+
+loan::loan(const layout& memory, const dimension_order& order, bool is_reported)
+    : memory_(memory),
+      packed_(dense_layout_of(memory.box, order, memory.element_bytes)),
+      is_reported_(is_reported),
+      task_(body_scope::current()->op()) {}
+
+std::byte* loan::in_place() const {
+  for (int d = 0; d < max_rank; ++d) {
+    if (extent(memory_.box, d) > 1 && memory_.strides[d] != packed_.strides[d]) return nullptr;
+  }
+  return memory_.base;
+}
+
+void loan::pack(std::byte* into) const {
+  if (is_empty(memory_.box)) return;
+  layout to = packed_;
+  to.base = into;
+  copy_on_host(simplified(shape_by_element(to, to.box, memory_, to.box.lo)));
+}
+
+void loan::unpack(const std::byte* from) const {
+  if (is_empty(memory_.box)) return;
+  layout source = packed_;
+  source.base = const_cast<std::byte*>(from);
+  copy_on_host(simplified(shape_by_element(memory_, memory_.box, source, memory_.box.lo)));
+}
+
+void loan::end(const trouble& problem) {
+  if (problem && is_reported_) return done_.fail(problem.cause());
+  if (problem) task_.owner->failures().spoil(task_.serial, {problem.text, problem.cause()});
+  done_.finish();
+}
+
+void submit_errand(engine& core, const cargo& load, errand work, std::exception_ptr problem) {
+  // Messages go first, since other ranks wait for them.
+  constexpr int priority = 1 << 20;
+  if (core.machine().skips_bodies()) work.start = nullptr;
+  const std::shared_ptr<errand_state> state(
+      new errand_state{std::move(work), load.rank, load.is_column_major, load.holds.element_bytes});
+  if (!problem) {
+    try {
+      const argument only{reinterpret_cast<const std::byte*>(&load.access), 1, false, nullptr};
+      errand_body body(state);
+      return core.submit({.place = exec_place::host(),
+                          .name = state->work.name,
+                          .priority = priority,
+                          .arguments = {&only, 1},
+                          .range = {},
+                          .forms = &errand_forms,
+                          .body = &body});
+    } catch (const error&) {
+      problem = std::current_exception();
+    }
+  }
+  try {
+    std::rethrow_exception(problem);
+  } catch (const error& cause) {
+    state->why_not = trouble::of(problem, cause.what(), state->work.self);
+  }
+  core.submit_failure(state->work.name,
+                      {&load.access, load.access.mode == access_mode::read ? 0U : 1U}, problem);
+}
+
+}  // namespace placid::detail::across

@@ -1,0 +1,58 @@
+// The task behind a message. It lends its cells to the courier, and its worker goes on.
+#pragma once
+
+#include <placid/completion.hpp>
+
+#include "geometry/copy_shape.hpp"
+#include "ranks/protocol.hpp"
+#include "submit/engine.hpp"
+
+namespace placid::detail::across {
+
+/// A region of an array that has been checked, as it travels.
+struct cargo {
+  cargo(const access_data& given, const array_shape& shape, const region& cells);
+
+  access_data access;
+  int rank;
+  bool is_column_major;
+  contents holds;
+};
+
+/// A running task's cells. The task ends with end().
+class loan {
+public:
+  loan(const layout& memory, const dimension_order& order, bool is_reported);
+
+  /// The cells, if they lie as they travel. Else null.
+  [[nodiscard]] std::byte* in_place() const;
+  void pack(std::byte* into) const;
+  void unpack(const std::byte* from) const;
+  /// With a trouble, what the task writes is spoiled.
+  void end(const trouble& problem = {});
+
+private:
+  layout memory_;
+  layout packed_;
+  bool is_reported_;
+  operation& task_;
+  completion done_ = complete_later();
+};
+
+/// It is called once: with a loan when the task runs, or else with why it never will. So a peer is
+/// never left waiting.
+using errand_start = std::function<void(std::shared_ptr<loan> cells, const trouble& why_not)>;
+
+struct errand {
+  std::string_view name;
+  int self;
+  /// Whether wait() on this rank tells of a trouble that comes from another.
+  bool is_reported;
+  errand_start start;
+};
+
+/// Submits its task on the load's cells. If `problem` is set, or the task is refused, that becomes
+/// the task's failure.
+void submit_errand(engine& core, const cargo& load, errand work, std::exception_ptr problem = {});
+
+}  // namespace placid::detail::across

@@ -1,0 +1,112 @@
+// Finds what is missing here, and what others lack of this rank's cells.
+#include "ranks/exchange.hpp"
+
+#include <placid/error.hpp>
+
+namespace placid::detail::across {
+
+directory& rank_context::directory_of(array_handle& array) const {
+  // A guard's cells cannot be received again.
+  if (array.holds.empty()) array.spread->forget_copies(failures, all.self);
+  return *array.spread;
+}
+
+void rank_context::submit_or_fail(std::string_view name, const std::function<void()>& submit,
+                                  const std::function<std::vector<access_data>()>& writes) const {
+  try {
+    submit();
+  } catch (const error&) {
+    core.submit_failure(name, writes(), std::current_exception());
+  }
+}
+
+void rank_context::fill_here(access_data cells, std::span<const std::byte> element) const {
+  cells.mode = access_mode::write;
+  submit_or_fail(
+      "fill", [&] { core.submit_fill(cells, element); }, [&] { return std::vector{cells}; });
+}
+
+void exchange::add(const std::shared_ptr<array_handle>& array, int from, int to,
+                   const region& cells, const data_place& place) {
+  shipment& made = shipments_[{array->spread->number(), from, to}];
+  if (!made.array) made = {array, {}, place};
+  made.boxes.push_back(cells);
+}
+
+void exchange::add_fill(const std::shared_ptr<array_handle>& array, const whereabouts& filled,
+                        const region& cells, const data_place& place) {
+  if (fills_.empty() || fills_.back().element != filled.filling ||
+      fills_.back().cells.array != array || fills_.back().cells.place != place)
+    fills_.push_back({filled.filling, {array, {}, place}});
+  fills_.back().cells.boxes.push_back(cells);
+}
+
+void exchange::receive_missing(const std::shared_ptr<array_handle>& array, const region& cells,
+                               const data_place& place) {
+  const int self = context_.all.self;
+  std::vector<region> missing;
+  array->spread->inspect(cells, [&](const whereabouts& each, const region& part) {
+    if (each.is_here) return;
+    missing.push_back(part);
+    if (each.filling) return add_fill(array, each, part, place);
+    if (!each.dealt) return add(array, each.owner, self, part, place);
+    each.dealt->for_each_owner(
+        part, [&](int owner, const region& box) { add(array, owner, self, box, place); });
+  });
+  for (const region& part : missing)
+    array->spread->update(part,
+                          [](whereabouts& each, const region& /*part*/) { each.is_here = true; });
+}
+
+void exchange::send_own(const std::shared_ptr<array_handle>& array, const region& cells, int to) {
+  const int self = context_.all.self;
+  const auto lacks = [](const whereabouts& each, int rank) {
+    return !each.is_everywhere && !std::ranges::binary_search(each.holders, rank);
+  };
+  std::vector<region> lacking;
+  array->spread->inspect(cells, [&](const whereabouts& each, const region& part) {
+    if (each.owner == self && lacks(each, to)) lacking.push_back(part);
+  });
+  const auto send = [&](whereabouts& each, const region& part) {
+    if (to != every_rank) {
+      add(array, self, to, part, each.place);
+      each.holders.insert(std::ranges::upper_bound(each.holders, to), to);
+      return;
+    }
+    for (int rank = 0; rank < context_.all.size(); ++rank) {
+      if (rank != self && lacks(each, rank)) add(array, self, rank, part, each.place);
+    }
+    each.is_everywhere = true;
+    each.holders.clear();
+  };
+  for (const region& part : lacking) array->spread->update(part, send);
+}
+
+void exchange::want(const std::shared_ptr<array_handle>& array, const region& cells, int by,
+                    const data_place& place) {
+  if (by == context_.all.self || by == every_rank) receive_missing(array, cells, place);
+  if (by != context_.all.self) send_own(array, cells, by);
+}
+
+void exchange::submit(const stamp& call) {
+  for (auto& [element, due] : fills_) {
+    for (const region& cells : canonical_boxes(std::move(due.boxes), due.array->spread->shape()))
+      context_.fill_here(placed_at(access_data(due.array, access_mode::write, cells), due.place),
+                         *element);
+  }
+  std::map<std::pair<int, int>, std::uint64_t> counts;
+  for (auto& [route, each] : shipments_) {
+    const auto [array, from, to] = route;
+    const bool sends = from == context_.all.self;
+    const array_shape& shape = each.array->spread->shape();
+    const access_data access = placed_at(
+        access_data(each.array, sends ? access_mode::read : access_mode::write), each.place);
+    for (const region& cells : canonical_boxes(std::move(each.boxes), shape)) {
+      const envelope cover{sends ? to : from, call.call, counts[{from, to}]++, call};
+      sends ? context_.mail.send({access, shape, cells}, cover)
+            : context_.mail.receive({access, shape, cells}, cover);
+    }
+  }
+}
+
+}  // namespace placid::detail::across

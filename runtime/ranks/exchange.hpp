@@ -1,0 +1,65 @@
+// The messages that bring each rank the cells that one call reads.
+#pragma once
+
+#include <map>
+
+#include "ranks/directory.hpp"
+#include "ranks/messenger.hpp"
+
+namespace placid::detail::across {
+
+/// What the calls of one runtime are lowered with.
+struct rank_context {
+  engine& core;
+  const roster& all;
+  messenger& mail;
+  /// How many waits have thrown, which all ranks count alike.
+  std::uint64_t failures = 0;
+
+  /// Of an array whose handle has been checked.
+  directory& directory_of(array_handle& array) const;
+  /// Calls submit(). If this rank refuses that, the others have gone on, so it becomes a failure.
+  void submit_or_fail(std::string_view name, const std::function<void()>& submit,
+                      const std::function<std::vector<access_data>()>& writes) const;
+  /// Writes cells on this rank alone.
+  void fill_here(access_data cells, std::span<const std::byte> element) const;
+};
+
+/// Nothing is negotiated: a sender and its receiver each work out the same messages.
+class exchange {
+public:
+  explicit exchange(const rank_context& context) : context_(context) {}
+
+  /// Rank `by`, or every_rank, is to have these cells: this one at `place`. It may be left out for
+  /// another rank if none of the cells are this rank's.
+  void want(const std::shared_ptr<array_handle>& array, const region& cells, int by,
+            const data_place& place);
+  void submit(const stamp& call);
+
+private:
+  struct shipment {
+    std::shared_ptr<array_handle> array;
+    std::vector<region> boxes{};
+    data_place place{};
+  };
+  struct due_fill {
+    std::shared_ptr<const std::vector<std::byte>> element;
+    shipment cells;
+  };
+
+  void add(const std::shared_ptr<array_handle>& array, int from, int to, const region& cells,
+           const data_place& place);
+  void add_fill(const std::shared_ptr<array_handle>& array, const whereabouts& filled,
+                const region& cells, const data_place& place);
+  void receive_missing(const std::shared_ptr<array_handle>& array, const region& cells,
+                       const data_place& place);
+  void send_own(const std::shared_ptr<array_handle>& array, const region& cells, int to);
+
+  const rank_context& context_;
+  /// By array, sender and receiver. With all ranks submitting in this one order, none can wait in
+  /// a circle, even if each message holds up the next.
+  std::map<std::tuple<std::uint64_t, int, int>, shipment> shipments_;
+  std::vector<due_fill> fills_;
+};
+
+}  // namespace placid::detail::across

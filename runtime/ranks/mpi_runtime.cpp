@@ -1,0 +1,85 @@
+// The making of an mpi::runtime, and of places on ranks.
+#include <placid/mpi.hpp>
+
+#include "base/text.hpp"
+#include "ranks/coordinator.hpp"
+#include "ranks/runtime_core.hpp"
+
+namespace placid::mpi {
+
+using namespace detail::across;
+using detail::concat;
+using detail::runtime_core;
+
+namespace {
+
+machine share_of(MPI_Comm ranks, const machine* wanted) {
+  const own_communicator all(ranks);
+  const node_position node(all);
+  machine own;
+  all.collectively(
+      [&] { own = node.share_of(wanted != nullptr ? *wanted : machine::from_environment()); });
+  return own;
+}
+
+placid::runtime start_on_ranks(MPI_Comm ranks, const machine* wanted, runtime_options options) {
+  own_communicator all(ranks);
+  const node_position node(all);
+  if (options.host_threads == 0 && options.arena.address() == nullptr)
+    options.host_threads = node.share_of_cores();
+  std::optional<placid::runtime> made;
+  all.collectively([&] {
+    made.emplace(node.share_of(wanted != nullptr ? *wanted : machine::from_environment()), options);
+  });
+  roster members{all.rank(), all.gather(made->device_count())};
+  detail::engine& core = runtime_core::of(*made);
+  core.distribute(std::make_unique<coordinator>(core, std::move(all), std::move(members)));
+  return std::move(*made);
+}
+
+const coordinator& coordinator_of(const placid::runtime& owner) {
+  const detail::distributor* ranks = runtime_core::of(owner).ranks();
+  if (ranks == nullptr) throw usage_error("this mpi::runtime has been assigned an ordinary one");
+  return static_cast<const coordinator&>(*ranks);
+}
+
+}  // namespace
+
+machine machine_for(MPI_Comm ranks, const machine& wanted) {
+  return share_of(ranks, &wanted);
+}
+
+machine machine_for(MPI_Comm ranks) {
+  return share_of(ranks, nullptr);
+}
+
+exec_place on_rank(int rank, const exec_place& place) {
+  if (rank < 0) throw usage_error(concat("there is no rank ", rank));
+  if (place.is_grid() || place.is_device_auto())
+    throw usage_error(concat("on_rank() needs the host or one device, not ", place.to_string()));
+  return detail::place_ranks::with(place, rank);
+}
+
+int rank_of(const exec_place& place) {
+  return detail::place_ranks::of(place);
+}
+
+runtime::runtime(MPI_Comm ranks, const runtime_options& options)
+    : placid::runtime(start_on_ranks(ranks, nullptr, options)) {}
+
+runtime::runtime(MPI_Comm ranks, const machine& wanted, const runtime_options& options)
+    : placid::runtime(start_on_ranks(ranks, &wanted, options)) {}
+
+int runtime::rank() const {
+  return coordinator_of(*this).ranks().self;
+}
+
+int runtime::size() const {
+  return coordinator_of(*this).ranks().size();
+}
+
+std::size_t runtime::bytes_sent() const {
+  return coordinator_of(*this).bytes_sent();
+}
+
+}  // namespace placid::mpi

@@ -1,0 +1,75 @@
+// This process among the others: MPI's own lifetime, and the ranks that share a node.
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <placid/machine.hpp>
+#include <vector>
+
+namespace placid::detail::across {
+
+/// Throws placid::error unless the code is MPI_SUCCESS.
+void check_mpi(int code, const char* call);
+
+/// A duplicate of the caller's communicator, whose errors are returned.
+class own_communicator {
+public:
+  /// Starts MPI if nobody has, and then ends it at exit. Throws usage_error if it cannot be used.
+  explicit own_communicator(MPI_Comm given);
+  own_communicator(own_communicator&& other) noexcept;
+  own_communicator& operator=(own_communicator&&) = delete;
+  ~own_communicator();
+
+  [[nodiscard]] MPI_Comm get() const { return handle_; }
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return size_; }
+
+  /// Every rank's value, by rank.
+  [[nodiscard]] std::vector<int> gather(int own) const;
+  /// If the action throws on any rank, this does on all.
+  void collectively(const std::function<void()>& action) const;
+
+private:
+  MPI_Comm handle_ = MPI_COMM_NULL;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+/// This rank among those on its node.
+class node_position {
+public:
+  /// Collective.
+  explicit node_position(const own_communicator& all);
+
+  /// With only this rank's GPUs, unless it names some.
+  [[nodiscard]] machine share_of(machine wanted) const;
+  [[nodiscard]] int share_of_cores() const;
+
+private:
+  int ranks_ = 1;
+  // Among those that see the same GPUs.
+  int rivals_ = 1;
+  int turn_ = 0;
+};
+
+/// Neighbouring ordinals, or one that others have too if there are too few.
+std::vector<int> deal_gpus(int gpus, int turn, int ranks);
+
+/// Calls `action` as MPI_Finalize begins, if that is within this object's life.
+class before_finalize {
+public:
+  explicit before_finalize(std::function<void()> action);
+  before_finalize(const before_finalize&) = delete;
+  before_finalize& operator=(const before_finalize&) = delete;
+  ~before_finalize();
+
+private:
+  std::function<void()> action_;
+  int key_ = MPI_KEYVAL_INVALID;
+};
+
+/// Whether the MPI library takes device addresses, unless PLACID_MPI_DIRECT says otherwise.
+bool takes_device_memory();
+
+}  // namespace placid::detail::across

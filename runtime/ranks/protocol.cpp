@@ -1,0 +1,227 @@
+// Matches letters with receives, and finds out ranks that differ or have gone.
+#include "ranks/protocol.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.hpp"
+
+namespace placid::detail::across {
+
+namespace {
+
+constexpr std::size_t most_enclosed_bytes = 2048;
+/// Past this, payloads wait for their receives, so a sender cannot fill its peer's memory.
+constexpr int most_enclosed_ahead = 64;
+
+std::span<const std::byte> bytes_of(std::string_view text) {
+  return std::as_bytes(std::span(text));
+}
+
+trouble has_gone(int peer) {
+  return {trouble::kind::usage,
+          concat("rank ", peer, " ended its communicator without sending it")};
+}
+
+trouble compare(const contents& sent, const contents& wanted, int peer) {
+  if (sent.bytes != wanted.bytes || sent.element_bytes != wanted.element_bytes) {
+    const auto text = [](const contents& of) {
+      return concat(of.bytes / std::max(of.element_bytes, 1U), " cells of ", of.element_bytes,
+                    " bytes");
+    };
+    return {trouble::kind::usage,
+            concat("rank ", peer, " sent ", text(sent), ", but the region has ", text(wanted))};
+  }
+  if (sent.order == 0 || wanted.order == 0 || sent.order == wanted.order) return {};
+  return {trouble::kind::usage, concat("rank ", peer, " sent ", sent.order == 1 ? "row" : "column",
+                                       "-major cells, but the region's are not")};
+}
+
+}  // namespace
+
+std::string protocol::arrival::text() const {
+  return {reinterpret_cast<const char*>(enclosed.data()), enclosed.size()};
+}
+
+protocol::protocol(own_communicator over, ledger& calls, bool may_enclose,
+                   std::function<void(const trouble&)> on_break)
+    : self_(over.rank()),
+      size_(over.size()),
+      wire_(std::move(over)),
+      calls_(calls),
+      may_enclose_(may_enclose),
+      on_break_(std::move(on_break)) {}
+
+void protocol::write(const header& head, std::span<const std::byte> enclosed) {
+  if (stage_ >= stage::silent) return;
+  const auto bytes = std::make_shared<std::vector<std::byte>>(sizeof head + enclosed.size());
+  std::memcpy(bytes->data(), &head, sizeof head);
+  std::ranges::copy(enclosed, bytes->begin() + sizeof head);
+  wire_.send(head.cover.peer, wire::letter_tag, *bytes, [bytes] {});
+}
+
+void protocol::send(const envelope& to, const std::byte* data, const trouble& problem,
+                    wire::callback sent) {
+  if (broken_) return sent();
+  const std::span payload(data, problem ? 0 : to.holds.bytes);
+  if (payload.empty() || (may_enclose_ && payload.size() <= most_enclosed_bytes &&
+                          enclosed_[to.peer] < most_enclosed_ahead)) {
+    if (!payload.empty()) ++enclosed_[to.peer];
+    write({.problem = problem.type, .cover = to}, problem ? bytes_of(problem.text) : payload);
+    return sent();
+  }
+  const int tag = wire_.fresh_tag();
+  untaken_[tag] = to;
+  wire_.send(to.peer, tag, payload, [this, tag, peer = to.peer, sent = std::move(sent)] {
+    untaken_.erase(tag);
+    enclosed_[peer] = 0;
+    sent();
+  });
+  write({.payload_tag = tag, .cover = to});
+}
+
+void protocol::receive(const envelope& from, std::byte* into, on_receipt done) {
+  if (broken_) return done(broken_);
+  claim wanted{from, into, std::move(done)};
+  if (const auto came = arrivals_.extract(key_of(from)))
+    return meet(came.mapped(), std::move(wanted));
+  if (gone_.contains(from.peer)) return wanted.done(has_gone(from.peer));
+  claims_.emplace(key_of(from), std::move(wanted));
+}
+
+void protocol::drop_payload(const header& head) {
+  if (head.payload_tag == wire::letter_tag) return;
+  const auto bin = std::make_shared<std::vector<std::byte>>(head.cover.holds.bytes);
+  wire_.receive(head.cover.peer, head.payload_tag, *bin, [bin] {});
+}
+
+void protocol::meet(const arrival& came, claim wanted) {
+  const envelope& sent = came.head.cover;
+  if (sent.of.chain != wanted.cover.of.chain) {
+    // It fails once the difference has been found.
+    drop_payload(came.head);
+    claims_.emplace(key_of(sent), std::move(wanted));
+    return void(check(sent.peer, sent.of));
+  }
+  const trouble problem = came.head.problem != trouble::kind::none
+                              ? trouble{came.head.problem, came.text()}
+                              : compare(sent.holds, wanted.cover.holds, sent.peer);
+  if (problem || wanted.into == nullptr) {
+    drop_payload(came.head);
+    wanted.done(problem);
+  } else if (came.head.payload_tag == wire::letter_tag) {
+    std::ranges::copy(came.enclosed, wanted.into);
+    wanted.done({});
+  } else {
+    wire_.receive(sent.peer, came.head.payload_tag, {wanted.into, sent.holds.bytes},
+                  [this, done = std::move(wanted.done)] { done(broken_); });
+  }
+}
+
+void protocol::take_data(arrival came) {
+  const key which = key_of(came.head.cover);
+  if (auto wanted = claims_.extract(which)) return meet(came, std::move(wanted.mapped()));
+  if (broken_ || stage_ != stage::open) return drop_payload(came.head);
+  arrivals_.emplace(which, std::move(came));
+}
+
+bool protocol::check(int peer, const stamp& theirs) {
+  const ledger::verdict found = calls_.judge(theirs);
+  if (found == ledger::verdict::differs && !broken_ && !std::exchange(has_disputed_, true))
+    write({.about = subject::dispute, .cover = {peer}}, bytes_of(calls_.serialise()));
+  return found != ledger::verdict::not_reached;
+}
+
+void protocol::read(const wire::letter& letter) {
+  arrival came{{}, {letter.bytes.begin() + sizeof(header), letter.bytes.end()}};
+  std::memcpy(&came.head, letter.bytes.data(), sizeof(header));
+  const int peer = came.head.cover.peer = letter.peer;
+  switch (came.head.about) {
+    case subject::data:
+      return take_data(std::move(came));
+    case subject::inquiry:
+      inquirers_.insert(peer);
+      if (!check(peer, came.head.cover.of)) inquiries_.push_back(came.head.cover);
+      return;
+    case subject::dispute:
+      if (broken_) return;
+      break_off({trouble::kind::usage, calls_.first_difference(self_, came.text(), peer)});
+      for (int rank = 0; rank < size_; ++rank) {
+        if (rank != self_)
+          write({.about = subject::broken, .cover = {rank}}, bytes_of(broken_.text));
+      }
+      return;
+    case subject::broken:
+      return break_off({trouble::kind::usage, came.text()});
+    case subject::gone:
+      gone_.insert(peer);
+      return fail_claims(peer, has_gone(peer));
+  }
+}
+
+void protocol::fail_claims(std::optional<int> peer, const trouble& cause) {
+  std::vector<on_receipt> failed;
+  for (auto next = claims_.begin(); next != claims_.end();) {
+    const auto each = next++;
+    if (peer.value_or(each->second.cover.peer) == each->second.cover.peer)
+      failed.push_back(std::move(claims_.extract(each).mapped().done));
+  }
+  for (const on_receipt& done : failed) done(cause);
+}
+
+void protocol::break_off(const trouble& cause) {
+  if (broken_) return;
+  on_break_(broken_ = cause);
+  fail_claims({}, cause);
+  for (const auto& [which, came] : std::exchange(arrivals_, {})) drop_payload(came.head);
+}
+
+void protocol::abandon(const trouble& cause) {
+  stage_ = stage::closed;
+  arrivals_.clear();
+  break_off(cause);
+  wire_.abandon();
+}
+
+void protocol::inquire() {
+  std::erase_if(inquiries_, [this](const envelope& each) { return check(each.peer, each.of); });
+  std::set<std::pair<int, std::uint64_t>> asked;
+  const auto ask = [&](const envelope& about) {
+    if (asked.emplace(about.peer, about.of.call).second)
+      write({.about = subject::inquiry, .cover = about});
+  };
+  for (auto& [which, wanted] : claims_) {
+    if (!std::exchange(wanted.has_inquired, true)) ask(wanted.cover);
+  }
+  for (const auto& [tag, cover] : std::exchange(untaken_, {})) ask(cover);
+}
+
+void protocol::begin_closing() {
+  if (stage_ != stage::open) return;
+  stage_ = stage::answering;
+  for (const auto& [which, came] : std::exchange(arrivals_, {})) drop_payload(came.head);
+}
+
+/// A send is over only when it has been received, so after a barrier that all enter idle, nothing
+/// is left in MPI for a later communicator to find.
+void protocol::advance_closing() {
+  for (const int peer : std::exchange(inquirers_, {}))
+    write({.about = subject::gone, .cover = {peer}});
+  if (!is_idle() || (stage_ != stage::answering && stage_ != stage::silent)) return;
+  const bool is_first = stage_ == stage::answering;
+  stage_ = is_first ? stage::first_barrier : stage::last_barrier;
+  wire_.barrier([this, is_first] {
+    if (!is_closed()) stage_ = is_first ? stage::silent : stage::closed;
+  });
+}
+
+bool protocol::poll() {
+  bool moved = false;
+  for (; const std::optional<wire::letter> letter = wire_.take_letter(); moved = true)
+    read(*letter);
+  moved |= wire_.poll();
+  if (stage_ != stage::open) advance_closing();
+  return moved;
+}
+
+}  // namespace placid::detail::across

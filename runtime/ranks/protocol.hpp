@@ -1,0 +1,126 @@
+// What ranks say to each other, so that no message is waited for in vain.
+#pragma once
+
+#include <map>
+#include <set>
+#include <tuple>
+#include <unordered_map>
+
+#include "ranks/ledger.hpp"
+#include "ranks/trouble.hpp"
+#include "ranks/wire.hpp"
+
+namespace placid::detail::across {
+
+/// What a message holds. Both sides state it, and must agree.
+struct contents {
+  std::uint64_t bytes = 0;
+  std::uint32_t element_bytes = 0;
+  /// 1 for row-major cells and 2 for column-major ones; 0 if they lie in one line.
+  std::uint32_t order = 0;
+};
+
+/// A send and a receive meet when each names the other, with the same channel and number.
+struct envelope {
+  int peer = 0;
+  std::uint64_t channel = 0;
+  std::uint64_t number = 0;
+  stamp of{};
+  contents holds{};
+};
+
+/// A message is a *letter*, which is always taken in, and then its payload, unless that is small
+/// enough to be enclosed. The payload goes straight to the memory that the receive names.
+///
+/// For one thread, on which the callbacks run.
+class protocol {
+public:
+  using on_receipt = std::function<void(const trouble&)>;
+
+  /// Unless it `may_enclose`, no payload is touched but by MPI.
+  protocol(own_communicator over, ledger& calls, bool may_enclose,
+           std::function<void(const trouble&)> on_break);
+
+  /// With a trouble, that goes in place of the data. `sent` says that the data is no longer needed.
+  void send(const envelope& to, const std::byte* data, const trouble& problem, wire::callback sent);
+  /// With null for `into`, the data is dropped.
+  void receive(const envelope& from, std::byte* into, on_receipt done);
+  /// Nothing more will be sent or received. All ranks must then call poll() until is_closed().
+  void begin_closing();
+
+  /// Returns whether anything happened.
+  bool poll();
+  /// For when nothing has happened for a while: asks the ranks that it waits for whether they will
+  /// ever answer.
+  void inquire();
+  /// MPI has failed. Everything ends at once, with this trouble.
+  void abandon(const trouble& cause);
+
+  [[nodiscard]] bool is_idle() const { return wire_.is_idle() && claims_.empty(); }
+  [[nodiscard]] bool is_closed() const { return stage_ == stage::closed; }
+
+private:
+  enum class subject : std::uint8_t {
+    data,
+    inquiry,  // I wait for you, and this is my stamp
+    dispute,  // our stamps differ, and these are my calls
+    broken,   // the programs differ, as this text says
+    gone,     // I will send nothing more
+  };
+  /// Closing takes two barriers, since ranks go on answering until the first is over.
+  enum class stage : std::uint8_t { open, answering, first_barrier, silent, last_barrier, closed };
+
+  struct header {
+    subject about = subject::data;
+    trouble::kind problem = trouble::kind::none;
+    int payload_tag = wire::letter_tag;  // if it is not enclosed
+    envelope cover{};
+  };
+  struct arrival {
+    header head;
+    std::vector<std::byte> enclosed;
+
+    [[nodiscard]] std::string text() const;
+  };
+  struct claim {
+    envelope cover;
+    std::byte* into;
+    on_receipt done;
+    bool has_inquired = false;
+  };
+  using key = std::tuple<int, std::uint64_t, std::uint64_t>;
+
+  static key key_of(const envelope& cover) { return {cover.peer, cover.channel, cover.number}; }
+  void write(const header& head, std::span<const std::byte> enclosed = {});
+  void read(const wire::letter& letter);
+  void take_data(arrival came);
+  void meet(const arrival& came, claim wanted);
+  void drop_payload(const header& head);
+  /// Returns false if it is too early to tell.
+  bool check(int peer, const stamp& theirs);
+  void break_off(const trouble& cause);
+  void fail_claims(std::optional<int> peer, const trouble& cause);
+  void advance_closing();
+
+  const int self_;
+  const int size_;
+  wire wire_;
+  ledger& calls_;
+  const bool may_enclose_;
+  const std::function<void(const trouble&)> on_break_;
+
+  std::map<key, claim> claims_;      // receives whose letter has not come
+  std::map<key, arrival> arrivals_;  // and the other way round
+  std::map<int, envelope> untaken_;  // payloads sent, by tag, that it has not inquired about
+  /// By peer: the payloads enclosed since it last took one that was not.
+  std::unordered_map<int, int> enclosed_;
+
+  std::vector<envelope> inquiries_;  // that it cannot judge yet
+  std::set<int> inquirers_;
+  std::set<int> gone_;
+  bool has_disputed_ = false;
+  trouble broken_;
+  stage stage_ = stage::open;
+};
+
+}  // namespace placid::detail::across

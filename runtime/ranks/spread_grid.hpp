@@ -1,0 +1,73 @@
+// A task's place or grid as the ranks see it, and a box dealt over such a grid.
+#pragma once
+
+#include <memory>
+#include <placid/detail/task_call.hpp>
+#include <vector>
+
+#include "geometry/partition.hpp"
+#include "places/place_ranks.hpp"
+#include "ranks/ledger.hpp"
+
+namespace placid::detail::across {
+
+struct roster {
+  int self = 0;
+  std::vector<int> devices;  // how many each rank has
+
+  [[nodiscard]] int size() const { return static_cast<int>(devices.size()); }
+};
+
+/// It takes time in proportion to the grid, so those of recent calls are kept. Places that name no
+/// rank are every rank's own.
+struct spread_grid {
+  /// Throws usage_error, with a reason that can follow the task's name.
+  spread_grid(const exec_place& place, const roster& all);
+
+  /// Whether its places are on more than one rank. If not, members.front() has them all.
+  [[nodiscard]] bool spans() const { return members.size() > 1; }
+  [[nodiscard]] grid_share share() const { return {extents, rank, own}; }
+
+  exec_place given;
+  coordinates extents{1, 1, 1, 1};
+  int rank = 0;             // 0 for a single place
+  std::vector<int> owners;  // by place: its rank, or every_rank
+  /// Those ranks, each once. It is just every_rank if no place names one.
+  std::vector<int> members;
+  bool has_every_rank = false;
+  bool has_host = false;
+  bool has_device = false;
+  fingerprint print;
+
+  std::vector<std::size_t> own;        // the numbers of this rank's places
+  std::vector<exec_place> own_places;  // without their rank
+  exec_place local;                    // those, as the engine takes them
+};
+
+/// Tells which rank ran each iteration of a loop, without a list of them.
+class dealing {
+public:
+  /// Throws as partition does. Cells are `offset` from the iterations that they belong to.
+  dealing(std::shared_ptr<const spread_grid> over, partitioner split, const region& range, int rank,
+          const indices& offset = {});
+  dealing(const dealing&) = delete;
+  dealing& operator=(const dealing&) = delete;
+
+  [[nodiscard]] const partition& parts() const { return parts_; }
+  [[nodiscard]] std::shared_ptr<const dealing> moved(const indices& by) const;
+  /// Calls visit(rank, box) for the boxes that make up `cells`.
+  void for_each_owner(const region& cells,
+                      const std::function<void(int, const region&)>& visit) const;
+
+private:
+  std::shared_ptr<const spread_grid> grid_;
+  partitioner split_;
+  region range_;
+  int rank_;
+  indices offset_;
+  partition parts_;
+};
+
+region moved(region cells, const indices& by, int sign = 1);
+
+}  // namespace placid::detail::across

@@ -11,6 +11,13 @@ placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp host_
 target_include_directories(placid_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(placid_bench PRIVATE cholesky_tasks benchmark::benchmark OpenMP::OpenMP_CXX)
 
+if(TARGET placid_mpi)
+  placid_add_program(placid_mpi_bench ranks.cpp)
+  target_include_directories(placid_mpi_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime
+                             ${PROJECT_SOURCE_DIR}/examples)
+  target_link_libraries(placid_mpi_bench PRIVATE placid::mpi benchmark::benchmark)
+endif()
+
 find_package(PkgConfig)
 pkg_search_module(starpu QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
 if(starpu_FOUND)

@@ -6,15 +6,16 @@
 #include <vector>
 
 #include "common/command_line.hpp"
+#include "common/diffuse.hpp"
 #include "common/launch.hpp"
 #include "common/machine.hpp"
 #include "common/progress.hpp"
 
 using namespace placid;
+using examples::diffuse;
+using examples::diffusion;
 
 namespace {
-
-constexpr double diffusion = 0.125;  // stable up to 1/6
 
 /// The slowest mode. It keeps its shape, and each step scales it by a known factor.
 struct mode {
@@ -33,15 +34,6 @@ struct start : mode {
   PLACID_FUNCTION void operator()(index_t i, index_t j, index_t k, view<double, 3> u,
                                   view<double, 3> v) const {
     u(i, j, k) = v(i, j, k) = at(i, j, k);
-  }
-};
-
-struct diffuse {
-  PLACID_FUNCTION void operator()(index_t i, index_t j, index_t k, view<const double, 3> u,
-                                  view<double, 3> v) const {
-    const double around = u(i - 1, j, k) + u(i + 1, j, k) + u(i, j - 1, k) + u(i, j + 1, k) +
-                          u(i, j, k - 1) + u(i, j, k + 1);
-    v(i, j, k) = u(i, j, k) + diffusion * (around - 6 * u(i, j, k));
   }
 };
 

@@ -90,9 +90,9 @@ private:
   PLACID_FUNCTION T* sink_for(const index_t* at) const {
     detail::index_record* record = record_.get();
     if (record == nullptr || detail::admits(*record, bounds_, at)) return nullptr;
-    constexpr bool fits =
-        sizeof(T) <= sizeof record->sink && alignof(T) <= alignof(detail::index_record);
-    return fits ? reinterpret_cast<T*>(record->sink) : data_;
+    constexpr bool is_too_large = sizeof(T) > sizeof(detail::index_record::sink);
+    constexpr bool is_too_aligned = alignof(T) > alignof(detail::index_record);
+    return is_too_large || is_too_aligned ? data_ : reinterpret_cast<T*>(record->sink);
   }
 
   template <class Argument>

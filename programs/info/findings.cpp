@@ -1,8 +1,12 @@
 // Asks the driver, reads the variables, and times copies.
 #include "findings.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <filesystem>
 #include <placid/placid.hpp>
 
 #include "places/settings.hpp"
@@ -38,6 +42,20 @@ void describe_machine(const detail::topology& places, findings& found) {
         added.peers.push_back(place_id::device(other).name());
     }
   }
+}
+
+/// Without making the file.
+void check_writable(const std::string& variable, const std::string& path) {
+  if (path.empty()) return;
+  const std::filesystem::path file = std::filesystem::absolute(path);
+  std::error_code ignored;
+  const bool exists = std::filesystem::exists(file, ignored);
+  if (std::filesystem::is_directory(file, ignored)) {
+    errno = EISDIR;
+  } else if (access((exists ? file : file.parent_path()).c_str(), W_OK) == 0) {
+    return;
+  }
+  throw usage_error(variable + ": cannot write " + path + ": " + std::strerror(errno));
 }
 
 /// A runtime that measures must not, for one thing, overwrite the user's trace.
@@ -96,7 +114,12 @@ findings survey(bool measures) {
     usable = wanted;
     detail::environment_budgets(static_cast<int>(found.devices.size()));
   });
-  note_errors(found, [] { detail::with_environment({}); });
+  note_errors(found, [] {
+    const observation wanted = detail::with_environment({});
+    check_writable("PLACID_TRACE", wanted.trace);
+    check_writable("PLACID_GRAPH", wanted.graph);
+  });
+  note_errors(found, [] { detail::environment_switch("PLACID_MPI_DIRECT", false); });
   note_errors(found, [] { detail::environment_switch("PLACID_REPLAY", true); });
   take_variables(found);
   if (measures && usable) note_errors(found, [&] { measure_links(*usable, found); });

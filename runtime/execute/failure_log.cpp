@@ -129,6 +129,11 @@ void failure_log::keep_only(const std::unordered_set<serial_number>& named) {
   count_.store(spoiled_.size(), std::memory_order_release);
 }
 
+bool failure_log::has_news() const {
+  const std::scoped_lock held(lock_);
+  return faulted() || !unreported_.empty();
+}
+
 void failure_log::report_next() {
   std::unique_lock held(lock_);
   if (unreported_.empty()) return;

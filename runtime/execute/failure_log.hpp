@@ -55,6 +55,8 @@ public:
   /// Forgets every spoiled operation but these.
   void keep_only(const std::unordered_set<serial_number>& named);
 
+  /// Whether a wait would throw.
+  [[nodiscard]] bool has_news() const;
   /// Throws the earliest failure that has not been thrown here, if there is one.
   void report_next();
   /// Throws this operation's failure instead, unless it has been thrown.

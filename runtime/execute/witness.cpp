@@ -129,7 +129,7 @@ witness::news witness::collect() {
       // Two anchors never quite agree, and a lane runs one thing at a time.
       const nanoseconds overlap = std::max<nanoseconds>(queue.last_end - span.start, 0);
       span.start += overlap;
-      queue.last_end = span.end = std::max(span.end, span.start + 1);
+      queue.last_end = span.end = std::max(span.end + overlap, span.start + 1);
       if (work.is_graph) {
         found.spans.push_back({shared_span::kind::replay, span, std::move(work.members)});
       } else {

@@ -113,11 +113,13 @@ void array_history::note_outside_write(const region& cells, std::size_t account)
   });
 }
 
-copy_reason array_history::note_copy(const region& cells, std::size_t from, const cell_use& copy,
-                                     antecedents& found) {
+std::pair<copy_reason, std::size_t> array_history::note_copy(const region& cells, std::size_t from,
+                                                             const cell_use& copy,
+                                                             antecedents& found) {
   const std::uint64_t to = bit_of(copy.account);
   bool had_cells = false;
   bool had_values = true;
+  std::uint8_t returns = 0;
   cells_.update(cells, [&](past& each, const region& /*part*/) {
     add_event(each.writer, found);
     add_delivery(each.deliveries, from, found);
@@ -127,10 +129,13 @@ copy_reason array_history::note_copy(const region& cells, std::size_t from, cons
     each.deliveries.push_back(copy);
     had_cells |= (each.had_cells & to) != 0;
     had_values &= (each.had_values & to) != 0;
+    if ((each.had_cells & ~each.had_values & to) != 0 && each.returns < 255) ++each.returns;
+    returns = std::max(returns, each.returns);
     each.had_cells |= to;
     each.had_values |= to;
   });
-  return had_values ? copy_reason::reload : had_cells ? copy_reason::stale : copy_reason::first_use;
+  const copy_reason changed = had_cells ? copy_reason::stale : copy_reason::first_use;
+  return {had_values ? copy_reason::reload : changed, returns};
 }
 
 void array_history::tidy(serial_number latest) {

@@ -56,9 +56,10 @@ public:
   void note_read(const region& cells, const cell_use& user);
   void note_write(const region& cells, const cell_use& user);
   void note_outside_write(const region& cells, std::size_t account);
-  /// Returns first_use, stale or reload.
-  copy_reason note_copy(const region& cells, std::size_t from, const cell_use& copy,
-                        antecedents& found);
+  /// Returns first_use, stale or reload, and how often some of these cells have come back changed
+  /// to a place. That count stops at 255.
+  std::pair<copy_reason, std::size_t> note_copy(const region& cells, std::size_t from,
+                                                const cell_use& copy, antecedents& found);
 
   /// Keeps its size bounded, by forgetting operations long before this one.
   void tidy(serial_number latest);
@@ -72,6 +73,7 @@ private:
     // Sets of accounts, modulo 64.
     std::uint64_t had_values = 0;
     std::uint64_t had_cells = 0;
+    std::uint8_t returns = 0;
 
     friend bool operator==(const past&, const past&) = default;
   };

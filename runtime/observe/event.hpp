@@ -21,6 +21,7 @@ struct copy_details {
   std::string to;
   copy_reason reason;
   bool is_staged;
+  std::size_t returns;  // see array_history::note_copy
 };
 
 /// The longest chain that ends with some event, and the names that take most of its time.

@@ -2,7 +2,6 @@
 #include "observe/graph_drawing.hpp"
 
 #include <bitset>
-#include <ranges>
 
 #include "base/text.hpp"
 #include "observe/users_text.hpp"
@@ -103,11 +102,10 @@ std::string graph_drawing::edges_text() const {
   std::string text;
   std::vector<std::bitset<most_nodes + 1>> ancestors(nodes_.size() + 1);
   for (graph_node to = 1; to <= nodes_.size(); ++to) {
-    const std::set<graph_node>& after = nodes_[to - 1].after;
-    for (auto from = after.rbegin(); from != after.rend(); ++from) {
-      if (ancestors[to][*from]) continue;
-      text += concat("  n", *from, " -> n", to, ";\n");
-      if (*from < to) (ancestors[to] |= ancestors[*from]).set(*from);
+    for (const graph_node from : nodes_[to - 1].after) {
+      if (ancestors[to][from]) continue;
+      text += concat("  n", from, " -> n", to, ";\n");
+      if (from < to) (ancestors[to] |= ancestors[from]).set(from);
     }
   }
   return text;

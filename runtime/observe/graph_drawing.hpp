@@ -31,8 +31,8 @@ private:
     bool is_section = false;
     std::size_t tasks = 0;
     std::size_t last_task = 0;
-    std::set<std::size_t> places{};  // by index
-    std::set<graph_node> after{};
+    std::set<std::size_t> places{};                // by index
+    std::set<graph_node, std::greater<>> after{};  // the latest first
   };
 
   graph_node node_for(const event& task, bool continues_task);

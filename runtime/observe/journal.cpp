@@ -25,8 +25,9 @@ std::string_view bare_name(const array_state& array) {
 
 void list_array(std::string& list, const array_state& array) {
   const std::string_view name = bare_name(array);
-  const bool is_repeated =
-      list == name || (list.ends_with(name) && list[list.size() - name.size() - 1] == ' ');
+  const std::string_view all = list;
+  const bool is_repeated = all == name || (all.ends_with(name) &&
+                                           all.substr(0, all.size() - name.size()).ends_with(", "));
   if (is_repeated || list.ends_with(", ...")) return;
   if (!list.empty()) list += ", ";
   list += list.size() > longest_list ? "..." : name;
@@ -158,18 +159,21 @@ void journal::note_copy(operation& op, const planned_copy& copy) {
   const auto& work = op.payload_as<transfer>();
   copy_reason reason = copy.cause.reason;
   const bool moves_pages = reason == copy_reason::managed_move;
+  std::size_t returns = 0;
   if (!moves_pages) {
-    const copy_reason found =
+    const auto [found, count] =
         array_history::of(copy.array)
             .note_copy(copy.cells, copy.from, {.by = made, .account = copy.to}, found_);
+    returns = count;
     const region* piece = copy.cause.piece;
     const bool is_halo = piece != nullptr && (copy.from == copy.to || !overlap(*piece, copy.cells));
     if (reason == copy_reason::needed) reason = is_halo ? copy_reason::halo : found;
   }
-  made->copy = std::make_unique<copy_details>(copy_details{
-      std::string(bare_name(copy.array)), copy.cells, copy.array.shape.rank, work.shape.bytes(),
-      plans_.name_of_account(copy.from),
-      moves_pages ? work.to.name() : plans_.name_of_account(copy.to), reason, work.is_staged()});
+  made->copy = std::make_unique<copy_details>(
+      copy_details{std::string(bare_name(copy.array)), copy.cells, copy.array.shape.rank,
+                   work.shape.bytes(), plans_.name_of_account(copy.from),
+                   moves_pages ? work.to.name() : plans_.name_of_account(copy.to), reason,
+                   work.is_staged(), returns});
   made->name = "copy of " + made->copy->array;
   submit(op, std::move(made));
 }
@@ -189,9 +193,14 @@ std::shared_ptr<const run_profile> journal::profile() {
   return found;
 }
 
+void journal::save() {
+  if (scribe_) scribe_->catch_up();
+  if (graph_ && graph_file_) graph_file_->replace(graph_->text(), false);
+}
+
 void journal::finish() {
   if (scribe_) scribe_->finish();
-  if (graph_ && graph_file_) graph_file_->append(graph_->text());
+  if (graph_ && graph_file_) graph_file_->replace(graph_->text(), true);
   trace_file_.reset();
   graph_file_.reset();
 }

@@ -36,6 +36,8 @@ public:
 
   /// Null unless that is wanted.
   std::shared_ptr<const run_profile> profile();
+  /// Writes what is known so far, for a program that an error may be about to end.
+  void save();
   /// After everything has run: completes and closes the files.
   void finish();
 

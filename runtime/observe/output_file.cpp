@@ -19,11 +19,12 @@ namespace placid::detail {
 
 namespace {
 
-/// Such as ".rank3", from the variables of Open MPI, MPICH and Slurm.
+/// Such as ".rank3", from the variables of Open MPI, MPICH, torchrun and Slurm.
 std::string rank_suffix() {
   for (const auto& [rank, size] :
        {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-        std::pair("PMI_RANK", "PMI_SIZE"), std::pair("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")}) {
+        std::pair("PMI_RANK", "PMI_SIZE"), std::pair("RANK", "WORLD_SIZE"),
+        std::pair("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")}) {
     const char* own = std::getenv(rank);
     const char* all = std::getenv(size);
     if (own != nullptr && all != nullptr)
@@ -85,13 +86,18 @@ void output_file::clear() {
   last_number(wanted_, number_);
 }
 
-bool output_file::write_all(std::string_view text) {
+bool output_file::write_all(std::string_view text) const {
   while (!text.empty()) {
     const ssize_t written = write(descriptor_, text.data(), text.size());
     if (written < 0 && errno != EINTR) return false;
     text.remove_prefix(std::max<ssize_t>(written, 0));
   }
   return true;
+}
+
+void output_file::replace(std::string_view text, bool is_last) {
+  if (is_regular_ && ftruncate(descriptor_, 0) == 0) lseek(descriptor_, 0, SEEK_SET);
+  if (is_regular_ || is_last) append(text);
 }
 
 void output_file::append(std::string_view text, std::string_view for_now) {

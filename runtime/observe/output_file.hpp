@@ -23,8 +23,11 @@ public:
   /// stderr, and ends the writing.
   void append(std::string_view text, std::string_view for_now = {});
 
+  /// As the whole of the file, until the next call. A pipe gets only the one that `is_last`.
+  void replace(std::string_view text, bool is_last);
+
 private:
-  bool write_all(std::string_view text);
+  [[nodiscard]] bool write_all(std::string_view text) const;
 
   std::string what_;
   std::string wanted_;

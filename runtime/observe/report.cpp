@@ -50,6 +50,7 @@ std::string place_name(std::span<const place_counters> places, std::size_t index
 
 std::string tasks_table(const run_profile& run) {
   std::vector<std::string> rows;
+  rows.reserve(run.tasks.size());
   for (const run_profile::task_time& each : run.tasks) {
     rows.push_back(report_row(each.name, (each.replayed > 0 ? "~" : "") + time_text(each.seconds),
                               each.runs, time_text(each.seconds / static_cast<double>(each.runs)),

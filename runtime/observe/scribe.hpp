@@ -26,10 +26,10 @@ public:
   std::shared_ptr<run_profile> profile();
   /// After everything has run.
   void finish();
+  /// Retires what has been timed. Returns whether any event is left.
+  bool catch_up();
 
 private:
-  /// Returns whether anything is left.
-  bool catch_up();
   void share_out(const shared_span& replay);
   void retire(event& done);
 

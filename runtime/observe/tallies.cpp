@@ -13,7 +13,8 @@ namespace {
 /// Further names are counted together.
 constexpr std::size_t most_names = 4096;
 constexpr std::size_t most_recent_spans = 1 << 14;
-constexpr std::size_t least_bounces = 8;
+constexpr std::size_t least_returns = 16;
+constexpr std::size_t least_reloads = 8;
 constexpr std::size_t least_runs_to_replay = 100;
 constexpr std::size_t least_bytes_to_mention = mib;
 
@@ -137,8 +138,11 @@ void tallies::add_traffic(const copy_details& copy, std::size_t times) {
   count(array.all);
   if (copy.is_staged) count(array.staged);
   if (copy.reason == copy_reason::reload) count(array.reloaded);
-  if (has_room && (copy.reason == copy_reason::stale || copy.reason == copy_reason::acquire))
-    count(array.changed[{copy.from, copy.to}]);
+  if (!has_room || (copy.reason != copy_reason::stale && copy.reason != copy_reason::acquire))
+    return;
+  count(array.changed);
+  if (copy.returns > 1) array.senders.insert(copy.from);
+  array.most_returns = std::max(array.most_returns, copy.returns + times - 1);
 }
 
 void tallies::extend_chain(event& done, std::uint32_t name) {
@@ -187,15 +191,14 @@ void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
   worst_case staged;
   worst_case reloaded;
   for (const auto& [name, array] : arrays_) {
-    for (const auto& [ends, there] : array.changed) {
-      const auto back = array.changed.find({ends.second, ends.first});
-      if (ends.first > ends.second || back == array.changed.end() ||
-          std::min(there.copies, back->second.copies) < least_bounces)
-        continue;
-      const std::size_t bytes = there.bytes + back->second.bytes;
-      bouncing.offer(bytes,
-                     concat(in_quotes(name), " bounces between ", ends.first, " and ", ends.second,
-                            ": ", there.copies + back->second.copies, " copies, ", size_text(bytes),
+    // Results that only ever flow one way, to be read, have one sender.
+    if (array.most_returns >= least_returns && array.senders.size() > 1) {
+      std::string places;
+      for (const std::string& each : array.senders)
+        places += (places.empty() ? "" : each == *array.senders.rbegin() ? " and " : ", ") + each;
+      bouncing.offer(array.changed.bytes,
+                     concat(in_quotes(name), " bounces between ", places, ": ",
+                            array.changed.copies, " copies, ", size_text(array.changed.bytes),
                             ". Run its tasks at one place, or declare smaller regions"));
     }
     if (array.staged.bytes >= least_bytes_to_mention) {
@@ -204,7 +207,7 @@ void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
                           size_text(array.staged.bytes),
                           " of its copies. Use create(), or adopt pinned memory"));
     }
-    if (array.reloaded.copies >= least_bounces) {
+    if (array.reloaded.copies >= least_reloads) {
       reloaded.offer(
           array.reloaded.bytes,
           concat(in_quotes(name), " was fetched again ", array.reloaded.copies,

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <placid/observation.hpp>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -63,8 +64,10 @@ private:
     flow all;
     flow staged;
     flow reloaded;
-    /// Copies of values that had changed, by their two ends.
-    std::map<std::pair<std::string, std::string>, flow> changed;
+    // Copies of values that had changed.
+    flow changed;
+    std::set<std::string> senders;
+    std::size_t most_returns = 0;
   };
 
   std::uint32_t number_of(const event& done);

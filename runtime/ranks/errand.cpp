@@ -27,7 +27,8 @@ struct errand_state {
   void run(const std::byte* packed) {
     placid_view cells{};
     read_view(packed, rank, cells);
-    layout memory{.base = static_cast<std::byte*>(cells.data), .element_bytes = element_bytes};
+    layout memory{
+        .base = static_cast<std::byte*>(cells.data), .box = {}, .element_bytes = element_bytes};
     std::ranges::copy(cells.bounds.lo, memory.box.lo.begin());
     std::ranges::copy(cells.bounds.hi, memory.box.hi.begin());
     std::ranges::copy(cells.stride, memory.strides.begin());

@@ -265,6 +265,7 @@ void engine::wait() {
     wait_for_everything(locked, true);
     open_planner().reclaim_memory();
     open_planner().review_ceilings();
+    if (journal_ && executor_.failures().has_news()) journal_->save();
   }
   executor_.failures().throw_if_faulted();
   executor_.failures().report_next();

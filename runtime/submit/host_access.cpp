@@ -2,6 +2,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "observe/journal.hpp"
 #include "plan/views.hpp"
 #include "submit/engine.hpp"
 
@@ -39,6 +40,7 @@ void engine::await_cells(session& locked, const admitted_task& task, waiter& sig
   admission_.commit();
   // A plain write has given up the old values, so the caller must get to write new ones.
   const std::shared_ptr<const failure> spoiled_by = hand_over(locked, to, signal, wanted.reads());
+  if (journal_ && (spoiled_by || executor_.failures().faulted())) journal_->save();
   executor_.failures().throw_if_faulted();
   if (!spoiled_by) return;
   spoiled_by->raise(concat(subject_of(wanted), " found it spoiled: ", spoiled_by->message));

@@ -92,11 +92,12 @@ TEST(heap, a_million_observed_tasks_with_names_and_cells_of_their_own_use_flat_m
   const auto shared = rt.create<int>();
   const auto cells = rt.create<int>(1'000'000);
   rt.fill(shared.write(), 1);
+  rt.fill(cells.write(), 0);  // or each cell would get a copy of its own
   for (index_t i = 0; i < cells.size(); ++i) {
     rt.task(task_name(std::to_string(i)), shared.read(), cells.write(box<1>(i, i + 1)),
             [](view<const int, 0>, view<int>) {});
     if (i % 10'000 == 0) {
-      ASSERT_LT(live_bytes - before, 96 << 20) << i;
+      ASSERT_LT(live_bytes - before, 64 << 20) << i;
     }
   }
 }

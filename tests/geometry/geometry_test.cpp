@@ -15,13 +15,14 @@ namespace {
 
 using testing::for_each_point;
 
-const region bounds{{}, {5, 6, 7, 3}};
+const region whole_box{{}, {5, 6, 7, 3}};
 
 region random_region(std::mt19937& random) {
   region cells;
   for (int d = 0; d < max_rank; ++d) {
-    cells.lo[d] = static_cast<index_t>(random()) % bounds.hi[d];
-    cells.hi[d] = cells.lo[d] + 1 + static_cast<index_t>(random()) % (bounds.hi[d] - cells.lo[d]);
+    cells.lo[d] = static_cast<index_t>(random()) % whole_box.hi[d];
+    cells.hi[d] =
+        cells.lo[d] + 1 + static_cast<index_t>(random()) % (whole_box.hi[d] - cells.lo[d]);
   }
   return cells;
 }
@@ -51,7 +52,7 @@ TEST(box, shrinks_grows_and_counts) {
 
 TEST(box_map, agrees_with_a_value_for_every_cell) {
   std::mt19937 random(1);
-  box_map<int> boxes(bounds, 4, random_order(random));
+  box_map<int> boxes(whole_box, 4, random_order(random));
   std::map<indices, int> plain;
   for (int round = 0; round < 300; ++round) {
     const region changed = random_region(random);
@@ -82,23 +83,24 @@ TEST(box_map, stays_small_under_a_sliding_window) {
 
 TEST(coalesce, joins_a_tiling_into_one_box) {
   std::vector<region> tiles;
-  for (const indices& at : cells_in(bounds))
+  for (const indices& at : cells_in(whole_box))
     tiles.push_back({at, {at[0] + 1, at[1] + 1, at[2] + 1, at[3] + 1}});
   coalesce(tiles);
-  EXPECT_EQ(tiles, std::vector{bounds});
+  EXPECT_EQ(tiles, std::vector{whole_box});
 }
 
 TEST(copy_shape, moves_exactly_its_cells_between_any_layouts_in_pieces_of_any_size) {
   std::mt19937 random(2);
   for (int round = 0; round < 200; ++round) {
-    std::vector<int> source(volume(bounds));
+    std::vector<int> source(volume(whole_box));
     std::iota(source.begin(), source.end(), 1);
     std::vector<int> target(source.size());
-    layout from = dense_layout_of(bounds, random_order(random), sizeof(int));
-    layout to = round % 2 == 0 ? from : dense_layout_of(bounds, random_order(random), sizeof(int));
+    layout from = dense_layout_of(whole_box, random_order(random), sizeof(int));
+    layout to =
+        round % 2 == 0 ? from : dense_layout_of(whole_box, random_order(random), sizeof(int));
     from.base = reinterpret_cast<std::byte*>(source.data());
     to.base = reinterpret_cast<std::byte*>(target.data());
-    const region cells = round < 4 ? bounds : random_region(random);
+    const region cells = round < 4 ? whole_box : random_region(random);
 
     const std::size_t limit = 1 + random() % 600;
     const shape_pieces pieces(simplified(shape_by_element(to, cells, from, cells.lo)), limit);
@@ -109,7 +111,7 @@ TEST(copy_shape, moves_exactly_its_cells_between_any_layouts_in_pieces_of_any_si
       copy_on_host(from_packed(pieces[i], buffer.data()));
     }
     const std::set<indices> copied = cells_in(cells);
-    for (const indices& at : cells_in(bounds)) {
+    for (const indices& at : cells_in(whole_box)) {
       ASSERT_EQ(target[to.offset_of(at) / sizeof(int)],
                 copied.contains(at) ? source[from.offset_of(at) / sizeof(int)] : 0);
     }
@@ -118,9 +120,9 @@ TEST(copy_shape, moves_exactly_its_cells_between_any_layouts_in_pieces_of_any_si
 
 TEST(footprint, conflicts_exactly_when_boxes_overlap_and_one_is_written) {
   std::mt19937 random(3);
-  std::vector<std::byte> memory(volume(bounds) * 8);
+  std::vector<std::byte> memory(volume(whole_box) * 8);
   for (int round = 0; round < 2000; ++round) {
-    layout cells = dense_layout_of(bounds, random_order(random), 8);
+    layout cells = dense_layout_of(whole_box, random_order(random), 8);
     cells.base = memory.data();
     const region a = random_region(random);
     const region b = random_region(random);

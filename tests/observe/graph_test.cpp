@@ -49,6 +49,16 @@ protected:
 
 using device_graphs = drawn_graphs;
 
+TEST_P(drawn_graphs, are_on_disk_with_the_trace_when_a_wait_throws) {
+  observe({.trace = folder / "run.json", .graph = folder / "run.dot"});
+  rt.task(rt.create<word>(1).named("old u").write(), rt.create<word>(1).named("u").write(),
+          [](view<word>, view<word>) { throw std::runtime_error("no fuel"); });
+  EXPECT_THROW(rt.wait(), task_error);
+  EXPECT_THAT(text_of_file(folder / "run.json"), HasSubstr("no fuel"));
+  EXPECT_THAT(text_of_file(folder / "run.dot"), HasSubstr("writes old u, u"));
+  EXPECT_EQ(through("gvpr 'BEG_G { print(nNodes($G)) }'"), "1\n");
+}
+
 TEST_P(drawn_graphs, have_every_conflict_that_no_path_implies) {
   draw();
   const auto x = made_by("x");

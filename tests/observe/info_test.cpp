@@ -64,6 +64,14 @@ TEST(placid_info, reports_every_wrong_variable_at_once) {
   EXPECT_EQ(found["variables"]["PLACID_REPORT"], "a \"b\"");
 }
 
+TEST(placid_info, finds_a_trace_that_cannot_be_written) {
+  for (const std::string path : {"/no/such/folder.json", "."}) {
+    const outcome done = run_info("PLACID_MACHINE=host PLACID_TRACE=" + path);
+    EXPECT_EQ(done.status, 1);
+    EXPECT_THAT(done.output, HasSubstr("cannot write " + path));
+  }
+}
+
 TEST(profilers, are_given_a_range_for_each_task) {
   if (json::parse(run_info("", "--json").output)["nvtx"] == false)
     GTEST_SKIP() << "built without NVTX";

@@ -11,6 +11,7 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Not;
 
 class reports : public observed {
 protected:
@@ -81,6 +82,34 @@ TEST_P(reports, warn_of_an_array_that_bounces) {
     add(rt, gpu, x.rw(), 1);
   }
   EXPECT_THAT(profile().warnings, ElementsAre(HasSubstr("\"x\" bounces between dev0 and host")));
+}
+
+TEST_P(reports, warn_of_a_ring_of_places_but_not_of_namesakes_that_each_make_one_trip) {
+  const auto x = rt.create<word>(8).named("x");
+  write_codes(rt, gpu, x.write());
+  for (int i = 0; i < 30; ++i) {
+    add(rt, exec_place::device(i % 3 - 1), x.rw(), 1);
+    const auto tile = rt.create<word>(8).named("tile");
+    write_codes(rt, exec_place::host(), tile.write());
+    add(rt, gpu, tile.rw(), 1);
+    touch(rt, exec_place::host(), tile.read());
+  }
+  EXPECT_THAT(profile().warnings,
+              ElementsAre(AllOf(HasSubstr("\"x\" bounces between dev0, dev1 and host"),
+                                Not(HasSubstr("more like it")))));
+}
+
+TEST(simulated_replays, take_the_time_of_their_kernels) {
+  runtime rt(machine::simulated(), {.observe = {.profile = true}});
+  const auto x = rt.create<int>();
+  rt.record([&] {
+      rt.single(x.write(),
+                [](view<int, 0>) { std::this_thread::sleep_for(std::chrono::milliseconds(1)); });
+    }).replay(20);
+  rt.wait();
+  const run_profile::task_time found = rt.stats().profile().tasks.at(0);
+  EXPECT_GT(found.replayed, 10);
+  EXPECT_GE(found.seconds, 0.020);
 }
 
 TEST_P(reports, warn_of_pageable_copies) {

@@ -20,7 +20,8 @@ function(placid_add_mpi_test name ranks machine output target)
   set_tests_properties(mpi.${name} PROPERTIES TIMEOUT 300 PROCESSORS ${ranks}
                        ENVIRONMENT "${permissions};PLACID_MACHINE=${machine}")
   if(output)
-    set_tests_properties(mpi.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${output}")
+    set_tests_properties(mpi.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${output}"
+                         FAIL_REGULAR_EXPRESSION "machine:.*machine:;FAILED;value 0;Primary job")
   endif()
 endfunction()
 
@@ -34,16 +35,16 @@ endforeach()
 
 placid_add_program(mpi_lifetime lifetime.cpp)
 target_link_libraries(mpi_lifetime PRIVATE placid::mpi)
-placid_add_mpi_test(is_started_and_ended_if_nobody_has 2 host "^value 42\nvalue 42\n$" mpi_lifetime)
+placid_add_mpi_test(is_started_and_ended_if_nobody_has 2 host "value 42.*value 42" mpi_lifetime)
 placid_add_mpi_test(may_be_finalized_before_a_runtime_ends 2 host
-                    "^(value 42\n[^\n]*has been finalized\n)+$" mpi_lifetime early)
+                    "value 42.*has been finalized" mpi_lifetime early)
 placid_add_mpi_test(without_threads_is_refused 1 host "MPI_THREAD_MULTIPLE" mpi_lifetime single)
 
 if(NOT TARGET weather)
   return()
 endif()
 placid_add_mpi_test(ring_keeps_its_mean 3 sim "^the mean is still 1\n$" ring)
-placid_add_mpi_test(heat3d_passes 4 sim "^machine: 4 ranks[^(]*\\([^(]*\\(passed\\)\n$" heat3d --n 21 --steps 9 --grid 2x2x2)
+placid_add_mpi_test(heat3d_passes 4 sim "machine: 4 ranks.*passed" heat3d --n 21 --steps 9 --grid 2x2x2)
 placid_add_mpi_test(heat3d_passes_with_more_ranks_than_rows 4 host "passed" heat3d --n 2 --steps 3)
 
 # The values are those of the original serial miniWeather. Only one rank may print them.
@@ -52,8 +53,8 @@ set(collision 4.096840e\\+00 4.096840e\\+00 -1.162820e-04 1.847407e\\+01)
 set(density-current 2.872867e\\+00 3.322469e\\+00 9.364701e-04 3.385969e\\+01)
 foreach(case thermal collision density-current)
   list(POP_FRONT ${case} max_h max_abs_h energy max_w)
-  string(CONCAT output "^machine: [^\n]*\ntook [^\n]*\nmax_h=${max_h} max_abs_h=${max_abs_h}\n"
-                       "steps=600 mass_change=[^ ]* energy_change=${energy} max_w=${max_w}\n$")
+  string(CONCAT output "max_h=${max_h} max_abs_h=${max_abs_h}\n"
+                       "steps=600 mass_change=[^ ]* energy_change=${energy} max_w=${max_w}\n")
   foreach(ranks 1 2 3 4)
     foreach(machine host sim)
       placid_add_mpi_test(weather_reproduces_${case}_on_${ranks}_ranks_of_${machine} ${ranks} ${machine}

@@ -177,8 +177,9 @@ TEST(huge_message, of_over_2_gib_arrives_whole) {
   const auto x = rt.create<std::uint64_t>((index_t{1} << 28) + 1001);
   const auto wrong = rt.create<int>();
   if (post.rank() == 0) {
-    rt.parallel_for(exec_place::host(), x.bounds(), x.write(),
-                    [](index_t i, view<std::uint64_t> to) { to(i) = ~i; });
+    rt.task(x.write(), [](view<std::uint64_t> to) {
+      for (index_t i = 0; i < to.size(); ++i) to(i) = ~i;
+    });
     return post.send(x.read(), 1);
   }
   post.receive(x.write(), 0);

@@ -34,8 +34,8 @@ struct record_address {
 
   [[nodiscard]] PLACID_FUNCTION index_record* get() const {
     const std::uintptr_t line = std::uintptr_t{high} << 32U | std::uintptr_t{middle} << 16U | low;
-    return reinterpret_cast<index_record*>(
-        line * alignof(index_record));  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<index_record*>(line * alignof(index_record));
   }
 };
 

@@ -136,7 +136,10 @@ std::vector<bool> simulated_graphs::nodes_needing_events(const executable_state&
 void simulated_graphs::launch_nodes(stream_handle order, const executable_state& launched) {
   simulated::stream_model& streams = owner_.streams_;
   const std::set own(launched.streams.begin(), launched.streams.end());
-  for (stream_handle each : own) streams.follow(each, order);
+  for (stream_handle each : own) {
+    streams.follow(each, order);
+    streams.charge(each, order);
+  }
   const std::vector<bool> is_marked = nodes_needing_events(launched);
   std::vector<event_handle> ends;
   for (const node_state& each : launched.graph.nodes) {

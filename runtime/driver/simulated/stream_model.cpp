@@ -37,6 +37,7 @@ stream_handle stream_model::create_stream(int gpu) {
     closed_slots_.erase(drained);
   }
   queues_[slot]->gpu = gpu;
+  queues_[slot]->works_for = nullptr;
   auto* handle = reinterpret_cast<stream_handle>(queues_[slot].get());
   slots_.emplace(handle, slot);
   return handle;
@@ -115,6 +116,10 @@ void stream_model::order_after(queue& waiter, const history& point, const vector
 
 void stream_model::follow(stream_handle waiter, stream_handle leader) {
   order_after(*queues_[slot_of(waiter)], history_of(leader), queues_[slot_of(leader)]->clock);
+}
+
+void stream_model::charge(stream_handle helper, stream_handle order) {
+  queues_[slot_of(helper)]->works_for = queues_[slot_of(order)].get();
 }
 
 void stream_model::wait(stream_handle order, event_handle event) {
@@ -232,6 +237,7 @@ std::optional<stream_model::started_work> stream_model::start_any(std::mt19937_6
 void stream_model::finish(std::size_t slot, clock::duration took) {
   queue& own = *queues_[slot];
   own.busy += took;
+  if (own.works_for != nullptr) own.works_for->busy += took;
   if (const auto& timed = own.items[own.finished++ - own.observed].timed)
     *timed = {slot, clock::now(), own.busy};
   consider(slot);

@@ -54,6 +54,8 @@ public:
   void wait(stream_handle order, event_handle event);
   /// As if `leader` recorded an event now, and `waiter` waited for that. It copies no clock.
   void follow(stream_handle waiter, stream_handle leader);
+  /// From now on, the time that `helper` works counts as `order`'s too.
+  void charge(stream_handle helper, stream_handle order);
   void enqueue(stream_handle order, std::span<const footprint> bytes, action perform);
 
   /// What must finish for an event, or all of a stream, to be complete.
@@ -103,6 +105,7 @@ private:
     std::uint64_t finished = 0;
     std::uint64_t observed = 0;
     detail::clock::duration busy{};
+    queue* works_for = nullptr;
     std::deque<item> items;             // those after `observed`
     std::vector<std::size_t> sleepers;  // slots whose next item waits for this queue
 

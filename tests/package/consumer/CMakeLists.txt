@@ -1,9 +1,13 @@
 # A user's project. WAY says how it finds Placid, and MAIN_LANGUAGE which compiler takes its source.
 cmake_minimum_required(VERSION 3.25)
+if(MAIN_LANGUAGE STREQUAL MPI)
+  set(MAIN_LANGUAGE CXX)
+  set(components mpi)
+endif()
 project(consumer LANGUAGES ${MAIN_LANGUAGE})
 
 if(WAY STREQUAL find_package)
-  find_package(placid 0.1 REQUIRED)
+  find_package(placid 0.1 REQUIRED ${components})
 elseif(WAY STREQUAL add_subdirectory)
   add_subdirectory(${PLACID_SOURCE} _deps/placid-build)  # where FetchContent builds it
 else()
@@ -27,7 +31,11 @@ endif()
 
 set(source axpy.cpp)
 set(library placid::placid)
-if(MAIN_LANGUAGE STREQUAL C)
+if(components)
+  set(source ring.cpp)
+  set(library placid::mpi)
+  include_directories(${PLACID_SOURCE}/examples)
+elseif(MAIN_LANGUAGE STREQUAL C)
   set(source embedding/smooth.c)
 elseif(MAIN_LANGUAGE STREQUAL Fortran)
   set(source embedding/relax.f90)

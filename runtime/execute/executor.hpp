@@ -33,7 +33,6 @@ public:
   /// Null unless the runtime is observed.
   [[nodiscard]] witness* observed_by() const { return witness_.get(); }
   [[nodiscard]] int host_threads() const { return pool_.threads(); }
-  [[nodiscard]] bool is_host_busy() { return pool_.is_busy(); }
 
   /// Starts a list of operations whose predecessors are all resolved.
   void start(operation* first);

@@ -58,11 +58,6 @@ void host_pool::wake_and_unlock(held_lock& held) {
   if (rouse) wake_stand_in_.notify_one();
 }
 
-bool host_pool::is_busy() {
-  const held_lock held(lock_);
-  return workers_ - idle_workers_ + (last_slot_taken_ ? 1 : 0) >= threads();
-}
-
 void host_pool::push(operation& ready) {
   held_lock held(lock_);
   ready_.emplace(ready);

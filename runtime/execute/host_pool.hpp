@@ -32,8 +32,6 @@ public:
 
   void push(operation& ready);
   [[nodiscard]] bool has_queued() const { return queued() > 0; }
-  /// Whether all its threads have work.
-  [[nodiscard]] bool is_busy();
   /// Whether running `next` at once would pass no more urgent work.
   [[nodiscard]] bool may_skip_queue(const operation& next) const {
     return next.priority >= top_priority_.load(std::memory_order_relaxed);

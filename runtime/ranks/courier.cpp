@@ -1,4 +1,4 @@
-// Polls MPI: eagerly while a core is free, and now and then while the host's threads have work.
+// Polls MPI while messages are in flight. It yields between polls, since a rank often has one core.
 #include "ranks/courier.hpp"
 
 #include <placid/error.hpp>
@@ -7,7 +7,6 @@ namespace placid::detail::across {
 
 namespace {
 
-using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
 constexpr milliseconds eager_for(10);
@@ -15,10 +14,8 @@ constexpr milliseconds inquires_every(50);
 
 }  // namespace
 
-courier::courier(own_communicator over, ledger& calls, const topology& machine, executor& runner,
-                 bool direct)
-    : runner_(runner),
-      gpu_driver_(direct ? machine.gpu_driver() : nullptr),
+courier::courier(own_communicator over, ledger& calls, const topology& machine, bool direct)
+    : gpu_driver_(direct ? machine.gpu_driver() : nullptr),
       gpu_(gpu_driver_ != nullptr ? machine.location_of(place_id::device(0)) : 0) {
   if (gpu_driver_ != nullptr) context_.emplace(*gpu_driver_, gpu_);
   protocol_.emplace(std::move(over), calls, !direct, [this](const trouble& cause) {
@@ -55,10 +52,9 @@ bool courier::take_steps() {
 }
 
 void courier::rest(clock::duration quiet) {
-  const bool is_busy = runner_.is_host_busy();
-  if (!is_busy && quiet < eager_for) return std::this_thread::yield();
+  if (quiet < eager_for) return std::this_thread::yield();
   std::unique_lock held(lock_);
-  posted_.wait_for(held, microseconds(is_busy || quiet > inquires_every ? 1000 : 100),
+  posted_.wait_for(held, std::min<clock::duration>(quiet / 32, milliseconds(1)),
                    [this] { return !steps_.empty(); });
 }
 

@@ -6,7 +6,9 @@
 #include <mutex>
 #include <thread>
 
-#include "execute/executor.hpp"
+#include "base/spin.hpp"
+#include "driver/scopes.hpp"
+#include "places/topology.hpp"
 #include "ranks/protocol.hpp"
 
 namespace placid::detail::across {
@@ -14,8 +16,7 @@ namespace placid::detail::across {
 class courier {
 public:
   /// If it is `direct`, payloads may be on the machine's devices.
-  courier(own_communicator over, ledger& calls, const topology& machine, executor& runner,
-          bool direct);
+  courier(own_communicator over, ledger& calls, const topology& machine, bool direct);
   courier(const courier&) = delete;
   courier& operator=(const courier&) = delete;
   ~courier() { close(); }
@@ -32,7 +33,6 @@ private:
   bool take_steps();
   void rest(clock::duration quiet);
 
-  executor& runner_;
   /// MPI looks at device addresses in the context of the thread that calls it.
   driver* const gpu_driver_;
   const int gpu_;

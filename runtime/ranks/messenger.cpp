@@ -46,7 +46,7 @@ messenger::messenger(engine& core, own_communicator over, bool reports_peers)
       size_(over.size()),
       reports_peers_(reports_peers),
       is_direct_(all_take_device_memory(over)),
-      courier_(std::move(over), calls_, core.machine(), core.runner(), is_direct_) {}
+      courier_(std::move(over), calls_, core.machine(), is_direct_) {}
 
 std::shared_ptr<void> messenger::keep_open() {
   const std::scoped_lock held(lock_);

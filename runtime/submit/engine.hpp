@@ -37,7 +37,6 @@ public:
   ~engine();
 
   [[nodiscard]] const topology& machine() const { return machine_; }
-  executor& runner() { return executor_; }
   /// Null unless the program runs on several ranks. The runtime's calls then go there.
   [[nodiscard]] distributor* ranks() const { return ranks_.get(); }
   /// Before any other call.

@@ -14,6 +14,8 @@ namespace {
 /// A part this large has its edges run apart from its interior, which then overlaps the exchange.
 /// Below it, the extra launches would cost more than the wait.
 constexpr index_t overlapped_iterations = index_t{1} << 22;
+/// The same on the host, where only messages between ranks are slow enough to be worth hiding.
+constexpr index_t overlapped_host_iterations = index_t{1} << 18;
 
 /// Enough blocks to fill any GPU several times over, or stretches for any host's threads.
 index_t shares_of(index_t iterations, bool on_device) {
@@ -237,9 +239,11 @@ void group_admission::add_step(std::size_t which, const region& range, int prior
 /// The iterations of a part that read nothing from other parts, if it pays to run those apart.
 std::optional<region> group_admission::interior_of(const region& part) const {
   using enum entry::treatment;
-  if (!is_loop_ || (parts_.size() == 1 && call_.share == nullptr) ||
-      !checks_.task_.processor.is_device() || volume(part) < overlapped_iterations)
-    return {};
+  const bool has_ranks = call_.share != nullptr;
+  const bool pays = checks_.task_.processor.is_device()
+                        ? volume(part) >= overlapped_iterations && (parts_.size() > 1 || has_ranks)
+                        : volume(part) >= overlapped_host_iterations && has_ranks;
+  if (!is_loop_ || !pays) return {};
   region inner = part;
   for (const entry& each : entries_) {
     const bool reads_only = each.access.mode == access_mode::read;

@@ -32,6 +32,19 @@ TEST_P(spread, a_steady_stencil_sends_its_halo_once_and_nothing_else) {
   rt.wait();
 }
 
+TEST_P(spread, a_large_piece_whose_edges_run_apart_gives_the_same_cells) {
+  mpi::runtime rt(MPI_COMM_WORLD, each());
+  const index_t rows = index_t{300} * size;
+  const words u = numbered_array(rt, rows, 900);
+  const words v = rt.create<word>(rows, 900);
+  const blend body{1, 0, true, u.bounds()};
+  rt.parallel_for(rt.all_devices(), u.bounds(), u.read(halo({1, 0})), v.write(piece), body);
+  const auto found = rt.acquire(v.read(box<2>({0, 7}, {rows, 8})));
+  for (index_t i = 0; i < rows; ++i)
+    EXPECT_EQ(found(i, 7),
+              body.at(i, 7, [](index_t a, index_t b) { return number_cells{0}.at(a, b); }));
+}
+
 TEST_P(spread, a_rank_stores_only_its_piece_of_a_filled_and_copied_array) {
   mpi::runtime rt(MPI_COMM_WORLD, each());
   const words u = rt.create<word>(240, 256);

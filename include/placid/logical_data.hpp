@@ -146,7 +146,9 @@ public:
   template <detail::operator_code Code>
     requires(N == 0)
   [[nodiscard]] auto reduce(detail::built_in_operator<Code> combine) const {
-    return reduce(combine, combine.template identity<T>());
+    auto access = reduce(combine, combine.template identity<T>());
+    access.combines = Code;
+    return access;
   }
 
   /// For a body that updates cells with view::combine, in any order. The region is as for rw(),

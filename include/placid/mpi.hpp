@@ -48,8 +48,8 @@ public:
 class communicator {
 public:
   communicator(placid::runtime& tasks, MPI_Comm ranks = MPI_COMM_WORLD);
-  communicator(communicator&&) noexcept;
-  communicator& operator=(communicator&&) noexcept;
+  communicator(communicator&& other) noexcept;
+  communicator& operator=(communicator&& other) noexcept;
   /// Collective. It waits for its messages.
   ~communicator();
 

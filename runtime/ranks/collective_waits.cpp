@@ -23,6 +23,9 @@ void coordinator::together(const stamp& call, const std::function<void()>& local
   } catch (const error& problem) {
     own = std::current_exception();
     told = trouble::of(own, problem.what(), all_.self);
+  } catch (...) {
+    own = std::current_exception();
+    told = trouble::of(own, "the wait was interrupted", all_.self);
   }
   const trouble found = mail_.agree(call, std::move(told));
   if (!found) return;
@@ -56,7 +59,9 @@ hold_pointer coordinator::acquire(const access_data& access, std::byte* packed_v
   const auto [call, cells] = fetch_for_caller("acquire()", access);
   hold_pointer guard;
   together(call, [&] { guard = core_.acquire(access, packed_view, order); });
-  if (access.mode != access_mode::read) access.array->spread->note_write(cells, {});
+  directory& map = *access.array->spread;
+  if (access.mode != access_mode::read) map.note_write(cells, {});
+  map.update(cells, [](whereabouts& each, const region& /*part*/) { each.is_sound = true; });
   return guard;
 }
 
@@ -90,7 +95,7 @@ void coordinator::drop(array_handle& adopted) noexcept {
   try {
     const turn held = begin("dropping an adopted array that other ranks have parts of", true);
     gather_adopted("the drop", adopted);
-  } catch (const error&) {
+  } catch (...) {
     core_.submit_failure("drop", {}, std::current_exception());
   }
 }
@@ -101,7 +106,7 @@ void coordinator::close() noexcept {
   const auto ignoring_errors = [](const auto& action) {
     try {
       action();
-    } catch (const error&) {  // NOLINT(bugprone-empty-catch): a runtime's end drops them
+    } catch (...) {  // NOLINT(bugprone-empty-catch): a runtime's end drops them
     }
   };
   stamp end;

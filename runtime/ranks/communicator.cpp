@@ -77,8 +77,8 @@ communicator::communicator(placid::runtime& tasks, MPI_Comm ranks) {
                                                           detail::across::own_communicator(ranks));
 }
 
-communicator::communicator(communicator&&) noexcept = default;
-communicator& communicator::operator=(communicator&&) noexcept = default;
+communicator::communicator(communicator&& other) noexcept = default;
+communicator& communicator::operator=(communicator&& other) noexcept = default;
 communicator::~communicator() = default;
 
 detail::across::correspondent& communicator::core() const {

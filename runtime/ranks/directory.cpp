@@ -45,7 +45,7 @@ std::optional<region> directory::own_within(const region& cells, int self) {
 void directory::forget_copies(std::uint64_t failures, int self) {
   if (std::exchange(failures_, failures) == failures) return;
   update(shape_.bounds, [&](whereabouts& each, const region& /*part*/) {
-    if (each.owner == every_rank) return;
+    if (each.owner == every_rank || each.is_sound) return;
     each.is_here = each.owner == self;
     each.is_everywhere = false;
     each.holders.clear();

@@ -23,6 +23,8 @@ struct whereabouts {
   std::shared_ptr<const std::vector<std::byte>> filling{};
   /// Where this rank wrote it.
   data_place place = data_place::affine();
+  /// Every rank has acquired it, and a guard may still hold it.
+  bool is_sound = false;
   // For a cell of this rank's: the others that have it.
   bool is_everywhere = false;
   std::vector<int> holders{};
@@ -60,8 +62,13 @@ public:
   /// The hull of this rank's cells among these, that some other rank may lack.
   std::optional<region> own_within(const region& cells, int self);
   /// A message is spoiled as a whole, though some of its cells may be sound. So after each failure,
-  /// copies of other ranks' cells are forgotten.
+  /// copies of other ranks' cells are forgotten, unless they are known to be sound.
   void forget_copies(std::uint64_t failures, int self);
+
+  /// Of a token: the ranks of the last task that wrote it, and those of its readers since.
+  std::vector<int> token_writers;
+  std::vector<int> token_readers;
+  bool is_token_read_everywhere = false;
 
   void reshape(const array_shape& next);
   void clear();

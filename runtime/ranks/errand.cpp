@@ -25,8 +25,8 @@ struct errand_state {
   }
 
   void run(const std::byte* packed) {
-    placid_view cells{};
-    read_view(packed, rank, cells);
+    placid_view cells{};  // a token has none
+    if (element_bytes > 0) read_view(packed, rank, cells);
     layout memory{
         .base = static_cast<std::byte*>(cells.data), .box = {}, .element_bytes = element_bytes};
     std::ranges::copy(cells.bounds.lo, memory.box.lo.begin());

@@ -3,11 +3,12 @@
 
 #include <placid/error.hpp>
 
+#include "base/text.hpp"
+
 namespace placid::detail::across {
 
 directory& rank_context::directory_of(array_handle& array) const {
-  // A guard's cells cannot be received again.
-  if (array.holds.empty()) array.spread->forget_copies(failures, all.self);
+  array.spread->forget_copies(failures, all.self);
   return *array.spread;
 }
 
@@ -22,8 +23,29 @@ void rank_context::submit_or_fail(std::string_view name, const std::function<voi
 
 void rank_context::fill_here(access_data cells, std::span<const std::byte> element) const {
   cells.mode = access_mode::write;
-  submit_or_fail(
-      "fill", [&] { core.submit_fill(cells, element); }, [&] { return std::vector{cells}; });
+  const auto submit = [&] {
+    try {
+      core.submit_fill(cells, element);
+    } catch (const out_of_memory&) {  // it is the reader that does not fit
+      core.submit_fill(placed_at(cells, data_place::host()), element);
+    }
+  };
+  submit_or_fail("fill", submit, [&] { return std::vector{cells}; });
+}
+
+void rank_context::lower(const std::function<void()>& steps) const {
+  try {
+    steps();
+  } catch (const usage_error& refusal) {
+    mail.note(fingerprint() << "refused",
+              [&] { return concat("the refusal (", refusal.what(), ')'); });
+    throw;
+  } catch (const error&) {
+    throw;
+  } catch (...) {
+    mail.give_up(concat("an exception on rank ", all.self, " left a call half made"));
+    throw;
+  }
 }
 
 void exchange::add(const std::shared_ptr<array_handle>& array, int from, int to,
@@ -88,6 +110,38 @@ void exchange::want(const std::shared_ptr<array_handle>& array, const region& ce
   if (by != context_.all.self) send_own(array, cells, by);
 }
 
+/// Between two tasks that every rank has a part in, each rank orders only its own parts.
+void exchange::pass_token(const access_data& token, const spread_grid& users) {
+  directory& map = *token.array->spread;
+  const int self = context_.all.self;
+  const std::vector<int> next = users.has_every_rank ? std::vector{every_rank} : users.members;
+  const auto includes = [](const std::vector<int>& ranks, int rank) {
+    return ranks.front() == every_rank || std::ranges::binary_search(ranks, rank);
+  };
+  const auto follow = [&](const std::vector<int>& earlier) {
+    if (earlier.empty() || (earlier == next && users.has_every_rank)) return;
+    for (int rank = 0; rank < context_.all.size(); ++rank) {
+      if (rank == self) continue;
+      if (includes(earlier, self) && includes(next, rank)) add(token.array, self, rank, {}, {});
+      if (includes(earlier, rank) && includes(next, self)) add(token.array, rank, self, {}, {});
+    }
+  };
+  follow(map.token_writers);
+  if (token.mode != access_mode::read) {
+    follow(map.token_readers);
+    follow(std::exchange(map.is_token_read_everywhere, false) ? std::vector{every_rank}
+                                                              : std::vector<int>{});
+    map.token_writers = next;
+    map.token_readers.clear();
+  } else if (users.has_every_rank) {
+    map.is_token_read_everywhere = true;
+  } else {
+    std::vector<int> both;
+    std::ranges::set_union(map.token_readers, next, std::back_inserter(both));
+    map.token_readers = std::move(both);
+  }
+}
+
 void exchange::submit(const stamp& call) {
   for (auto& [element, due] : fills_) {
     for (const region& cells : canonical_boxes(std::move(due.boxes), due.array->spread->shape()))
@@ -99,8 +153,10 @@ void exchange::submit(const stamp& call) {
     const auto [array, from, to] = route;
     const bool sends = from == context_.all.self;
     const array_shape& shape = each.array->spread->shape();
-    const access_data access = placed_at(
-        access_data(each.array, sends ? access_mode::read : access_mode::write), each.place);
+    const access_mode mode = shape.is_token() ? access_mode::read_write
+                             : sends          ? access_mode::read
+                                              : access_mode::write;
+    const access_data access = placed_at(access_data(each.array, mode), each.place);
     for (const region& cells : canonical_boxes(std::move(each.boxes), shape)) {
       const envelope cover{sends ? to : from, call.call, counts[{from, to}]++, call};
       sends ? context_.mail.send({access, shape, cells}, cover)

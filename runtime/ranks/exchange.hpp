@@ -21,6 +21,9 @@ struct rank_context {
   /// Calls submit(). If this rank refuses that, the others have gone on, so it becomes a failure.
   void submit_or_fail(std::string_view name, const std::function<void()>& submit,
                       const std::function<std::vector<access_data>()>& writes) const;
+  /// Calls steps() for a call that is in the ledger. If they throw, the ranks may no longer know
+  /// the same of the arrays, so it sees to it that they find out.
+  void lower(const std::function<void()>& steps) const;
   /// Writes cells on this rank alone.
   void fill_here(access_data cells, std::span<const std::byte> element) const;
 };
@@ -34,6 +37,8 @@ public:
   /// another rank if none of the cells are this rank's.
   void want(const std::shared_ptr<array_handle>& array, const region& cells, int by,
             const data_place& place);
+  /// Orders a task on these places after the token's earlier users on other ranks.
+  void pass_token(const access_data& token, const spread_grid& users);
   void submit(const stamp& call);
 
 private:

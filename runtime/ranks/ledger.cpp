@@ -27,6 +27,11 @@ void ledger::settle(std::uint64_t call) {
   for (; settled_ < call; ++settled_) entries_.pop_front();
 }
 
+stamp ledger::latest() const {
+  const std::scoped_lock held(lock_);
+  return {settled_ + entries_.size(), chain_.value};
+}
+
 ledger::verdict ledger::judge(const stamp& theirs) const {
   const std::scoped_lock held(lock_);
   if (theirs.call <= settled_) return verdict::agrees;

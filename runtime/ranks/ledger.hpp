@@ -52,6 +52,7 @@ public:
   /// Every rank has made the same calls up to this one.
   void settle(std::uint64_t call);
 
+  [[nodiscard]] stamp latest() const;
   /// Of another rank's stamp.
   [[nodiscard]] verdict judge(const stamp& theirs) const;
   /// For another rank's first_difference().

@@ -86,6 +86,10 @@ trouble messenger::agree(const stamp& call, trouble own) {
   return own;
 }
 
+void messenger::give_up(const std::string& reason) {
+  courier_.post([reason](protocol& talk) { talk.give_up(reason); });
+}
+
 /// Older CUDA-aware MPI cannot share VMM memory, so each route has a plain array of its own.
 std::optional<cargo> messenger::staging_for(const cargo& load, const envelope& cover) {
   constexpr std::size_t most_kept = 1024;
@@ -98,6 +102,7 @@ std::optional<cargo> messenger::staging_for(const cargo& load, const envelope& c
   if (staging_.size() >= most_kept) dropped.swap(staging_);
   auto& [of, staging] = staging_[{access.array.get(), access.cells.lo, access.cells.hi, cover.peer,
                                   cover.of.call == 0 ? cover.channel : 0, access.mode}];
+  bool is_new = false;
   if (of.expired()) {
     staging = core_.make_array(
         {.element_bytes = load.holds.element_bytes,
@@ -107,10 +112,15 @@ std::optional<cargo> messenger::staging_for(const cargo& load, const envelope& c
     core_.use_plain_memory(*staging);
     core_.rename(*staging, "a message");
     of = access.array;
+    is_new = true;
   }
   cargo staged = load;
   staged.access.array = staging;
   if (access.place.is_affine()) staged.access.place = data_place::device(0);
+  for (auto next = staging_.begin(); is_new && next != staging_.end();) {
+    if (const auto each = next++; each->second.first.expired())
+      dropped.insert(staging_.extract(each));
+  }
   return staged;
 }
 

@@ -29,6 +29,9 @@ public:
   /// usage_error if their calls have differed.
   trouble agree(const stamp& call, trouble own = {});
 
+  /// As protocol::give_up.
+  void give_up(const std::string& reason);
+
   void send(const cargo& load, envelope to);
   void receive(const cargo& load, envelope from);
   /// The access reads at the root, and writes elsewhere.

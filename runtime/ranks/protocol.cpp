@@ -71,7 +71,7 @@ void protocol::send(const envelope& to, const std::byte* data, const trouble& pr
     return sent();
   }
   const int tag = wire_.fresh_tag();
-  untaken_[tag] = to;
+  untaken_[tag] = to.peer;
   wire_.send(to.peer, tag, payload, [this, tag, peer = to.peer, sent = std::move(sent)] {
     untaken_.erase(tag);
     enclosed_[peer] = 0;
@@ -121,6 +121,7 @@ void protocol::meet(const arrival& came, claim wanted) {
 void protocol::take_data(arrival came) {
   const key which = key_of(came.head.cover);
   if (auto wanted = claims_.extract(which)) return meet(came, std::move(wanted.mapped()));
+  check(came.head.cover.peer, came.head.cover.of);
   if (broken_ || stage_ != stage::open) return drop_payload(came.head);
   arrivals_.emplace(which, std::move(came));
 }
@@ -141,16 +142,10 @@ void protocol::read(const wire::letter& letter) {
       return take_data(std::move(came));
     case subject::inquiry:
       inquirers_.insert(peer);
-      if (!check(peer, came.head.cover.of)) inquiries_.push_back(came.head.cover);
+      if (!check(peer, came.head.cover.of)) inquiries_[peer] = came.head.cover.of;
       return;
     case subject::dispute:
-      if (broken_) return;
-      break_off({trouble::kind::usage, calls_.first_difference(self_, came.text(), peer)});
-      for (int rank = 0; rank < size_; ++rank) {
-        if (rank != self_)
-          write({.about = subject::broken, .cover = {rank}}, bytes_of(broken_.text));
-      }
-      return;
+      return give_up(calls_.first_difference(self_, came.text(), peer));
     case subject::broken:
       return break_off({trouble::kind::usage, came.text()});
     case subject::gone:
@@ -176,6 +171,14 @@ void protocol::break_off(const trouble& cause) {
   for (const auto& [which, came] : std::exchange(arrivals_, {})) drop_payload(came.head);
 }
 
+void protocol::give_up(const std::string& reason) {
+  if (broken_) return;
+  break_off({trouble::kind::usage, reason});
+  for (int rank = 0; rank < size_; ++rank) {
+    if (rank != self_) write({.about = subject::broken, .cover = {rank}}, bytes_of(reason));
+  }
+}
+
 void protocol::abandon(const trouble& cause) {
   stage_ = stage::closed;
   arrivals_.clear();
@@ -183,17 +186,18 @@ void protocol::abandon(const trouble& cause) {
   wire_.abandon();
 }
 
+/// Only the rank that is further on can judge, so one that is behind answers with its own stamp.
 void protocol::inquire() {
-  std::erase_if(inquiries_, [this](const envelope& each) { return check(each.peer, each.of); });
-  std::set<std::pair<int, std::uint64_t>> asked;
-  const auto ask = [&](const envelope& about) {
-    if (asked.emplace(about.peer, about.of.call).second)
-      write({.about = subject::inquiry, .cover = about});
+  std::erase_if(inquiries_, [this](const auto& each) { return check(each.first, each.second); });
+  const stamp latest = calls_.latest();
+  const auto tell = [&](int peer) {
+    const auto [told, is_first] = told_.emplace(peer, latest.call);
+    if (std::exchange(told->second, latest.call) != latest.call || is_first)
+      write({.about = subject::inquiry, .cover = {.peer = peer, .of = latest}});
   };
-  for (auto& [which, wanted] : claims_) {
-    if (!std::exchange(wanted.has_inquired, true)) ask(wanted.cover);
-  }
-  for (const auto& [tag, cover] : std::exchange(untaken_, {})) ask(cover);
+  for (const auto& [which, wanted] : claims_) tell(wanted.cover.peer);
+  for (const auto& [tag, peer] : untaken_) tell(peer);
+  for (const auto& [peer, theirs] : inquiries_) tell(peer);
 }
 
 void protocol::begin_closing() {

@@ -53,6 +53,8 @@ public:
   /// For when nothing has happened for a while: asks the ranks that it waits for whether they will
   /// ever answer.
   void inquire();
+  /// Every rank's messages fail from now on, for this reason.
+  void give_up(const std::string& reason);
   /// MPI has failed. Everything ends at once, with this trouble.
   void abandon(const trouble& cause);
 
@@ -62,7 +64,7 @@ public:
 private:
   enum class subject : std::uint8_t {
     data,
-    inquiry,  // I wait for you, and this is my stamp
+    inquiry,  // I wait for you, and this is my latest stamp
     dispute,  // our stamps differ, and these are my calls
     broken,   // the programs differ, as this text says
     gone,     // I will send nothing more
@@ -86,7 +88,6 @@ private:
     envelope cover;
     std::byte* into;
     on_receipt done;
-    bool has_inquired = false;
   };
   using key = std::tuple<int, std::uint64_t, std::uint64_t>;
 
@@ -111,11 +112,12 @@ private:
 
   std::map<key, claim> claims_;      // receives whose letter has not come
   std::map<key, arrival> arrivals_;  // and the other way round
-  std::map<int, envelope> untaken_;  // payloads sent, by tag, that it has not inquired about
+  std::map<int, int> untaken_;       // the peers of payloads on their way, by tag
   /// By peer: the payloads enclosed since it last took one that was not.
   std::unordered_map<int, int> enclosed_;
 
-  std::vector<envelope> inquiries_;  // that it cannot judge yet
+  std::map<int, stamp> inquiries_;     // that it cannot judge yet, by peer
+  std::map<int, std::uint64_t> told_;  // the call of its last inquiry to each
   std::set<int> inquirers_;
   std::set<int> gone_;
   bool has_disputed_ = false;

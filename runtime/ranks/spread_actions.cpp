@@ -104,7 +104,7 @@ void gather(const rank_context& context, const std::shared_ptr<array_handle>& ar
             const region& cells, const data_place& place, const stamp& call) {
   exchange messages(context);
   messages.want(array, cells, every_rank, place);
-  messages.submit(call);
+  context.lower([&] { messages.submit(call); });
 }
 
 void submit_action(const rank_context& context, const kept_action& action) {
@@ -116,7 +116,8 @@ void submit_action(const rank_context& context, const kept_action& action) {
   const stamp call =
       note_call(context, verb_of(action), *first.array, cells,
                 fingerprint() << first.mode << last.array->spread->number() << cells_of(last));
-  if (action.type == kept_action::kind::copy) return copy(context, first, last);
+  if (action.type == kept_action::kind::copy)
+    return context.lower([&] { copy(context, first, last); });
   if (action.type == kept_action::kind::fill) {
     return map.note_write(
         cells, {.is_here = false,
@@ -125,7 +126,7 @@ void submit_action(const rank_context& context, const kept_action& action) {
   if (action.type == kept_action::kind::prefetch && first.mode != access_mode::write)
     gather(context, first.array, cells,
            first.place.is_device_auto() ? data_place::affine() : first.place, call);
-  context.core.submit(action);
+  context.lower([&] { context.core.submit(action); });
   if (action.type == kept_action::kind::discard) map.clear();
 }
 

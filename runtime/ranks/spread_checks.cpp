@@ -19,7 +19,8 @@ spread_task::spread_task(const rank_context& context, const task_call& call, boo
       if (access.mode == access_mode::scratch) continue;
       checks.check_handle(access.array.get());
       directory& map = context.directory_of(*access.array);
-      if (!map.shape().is_token()) uses_.push_back({access, list.finisher, map});
+      map.shape().is_token() ? tokens_.push_back(&access)
+                             : uses_.push_back({access, list.finisher, map});
     }
   }
   check_places(checks, find_grid);
@@ -42,6 +43,9 @@ void spread_task::check_places(early_checks& checks, const grid_finder& find_gri
     return;
   }
   if (grid_->has_host) checks.check_place(exec_place::host(), *call_.forms);
+  if (grid_->has_device && call_.forms->device == nullptr && !call_.forms->portable)
+    checks.refuse(
+        "has no form for devices: its body takes no stream; give it one, or use either{...}");
   if (grid_->has_device && context_.all.devices[context_.all.self] > 0)
     checks.check_place(exec_place::device(0), *call_.forms);
 }
@@ -123,6 +127,7 @@ fingerprint spread_task::print() const {
     const partition_rule& split = call_.split->rule();
     made << split.type << split.dimension.value_or(-1) << split.tile << split.over;
   }
+  for (const access_data* each : tokens_) made << each->array->spread->number() << each->mode;
   for (const use& each : uses_) {
     made << each.map.number() << each.access.mode << each.access.combines
          << (each.finisher != nullptr);

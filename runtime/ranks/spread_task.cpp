@@ -1,6 +1,8 @@
 // A task's messages, then its own parts, then what it changes in the directories.
 #include "ranks/spread_task.hpp"
 
+#include <placid/error.hpp>
+
 namespace placid::detail::across {
 
 void spread_task::use::for_each_box(const region& part,
@@ -127,8 +129,14 @@ void spread_task::run_own_parts() {
   const auto submit = [&] {
     is_group_ ? context_.core.submit_parts(local) : context_.core.submit(local);
   };
-  if (grid_->members.front() == every_rank) return submit();
-  context_.submit_or_fail(call_.name, submit, [this] { return own_writes(); });
+  if (grid_->members.front() != every_rank)
+    return context_.submit_or_fail(call_.name, submit, [this] { return own_writes(); });
+  // Every rank makes this call, so all meet a usage_error alike. Their budgets may differ.
+  try {
+    submit();
+  } catch (const out_of_memory&) {
+    context_.core.submit_failure(call_.name, own_writes(), std::current_exception());
+  }
 }
 
 void spread_task::note_writes(const use& each) const {
@@ -175,17 +183,20 @@ void spread_task::combine(const use& each, const stamp& call, std::uint64_t& tre
 
 void spread_task::submit() {
   const stamp call = context_.mail.note(print(), [this] { return describe(); });
-  exchange messages(context_);
-  for (const use& each : uses_) {
-    if (each.reads()) fetch(each, messages);
-  }
-  messages.submit(call);
-  run_own_parts();
-  std::uint64_t trees = 0;
-  for (const use& each : uses_) {
-    if (each.writes()) note_writes(each);
-    if (is_combined(each)) combine(each, call, trees);
-  }
+  context_.lower([&] {
+    exchange messages(context_);
+    for (const use& each : uses_) {
+      if (each.reads()) fetch(each, messages);
+    }
+    for (const access_data* each : tokens_) messages.pass_token(*each, *grid_);
+    messages.submit(call);
+    run_own_parts();
+    std::uint64_t trees = 0;
+    for (const use& each : uses_) {
+      if (each.writes()) note_writes(each);
+      if (is_combined(each)) combine(each, call, trees);
+    }
+  });
 }
 
 }  // namespace placid::detail::across

@@ -69,7 +69,8 @@ private:
   region range_;
   int rank_ = 0;
   std::shared_ptr<const dealing> dealt_;  // if there is a range
-  std::vector<use> uses_;                 // but for scratch and tokens
+  std::vector<const access_data*> tokens_;
+  std::vector<use> uses_;  // but for scratch and tokens
 };
 
 }  // namespace placid::detail::across

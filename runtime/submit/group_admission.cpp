@@ -236,14 +236,17 @@ void group_admission::add_step(std::size_t which, const region& range, int prior
   }
 }
 
+bool group_admission::pays_to_overlap(const region& part) const {
+  const bool has_ranks = call_.share != nullptr;
+  if (!checks_.task_.processor.is_device())
+    return has_ranks && volume(part) >= overlapped_host_iterations;
+  return (has_ranks || parts_.size() > 1) && volume(part) >= overlapped_iterations;
+}
+
 /// The iterations of a part that read nothing from other parts, if it pays to run those apart.
 std::optional<region> group_admission::interior_of(const region& part) const {
   using enum entry::treatment;
-  const bool has_ranks = call_.share != nullptr;
-  const bool pays = checks_.task_.processor.is_device()
-                        ? volume(part) >= overlapped_iterations && (parts_.size() > 1 || has_ranks)
-                        : volume(part) >= overlapped_host_iterations && has_ranks;
-  if (!is_loop_ || !pays) return {};
+  if (!is_loop_ || !pays_to_overlap(part)) return {};
   region inner = part;
   for (const entry& each : entries_) {
     const bool reads_only = each.access.mode == access_mode::read;

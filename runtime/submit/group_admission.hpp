@@ -59,6 +59,7 @@ private:
   void add_step(std::size_t which, const region& range, int priority);
   void add_cells(const entry& each, const request& shown, const region& range,
                  std::vector<request>& into);
+  [[nodiscard]] bool pays_to_overlap(const region& part) const;
   [[nodiscard]] std::optional<region> interior_of(const region& part) const;
 
   // group_writes.cpp

@@ -28,6 +28,12 @@ region first_indices(index_t length) {
   return {{}, {length, 1, 1, 1}};
 }
 
+grid_share whole_grid_of(const task_call& call) {
+  if (call.share != nullptr) return *call.share;
+  if (!call.place.is_grid()) return {region{}.hi, 0, {}};
+  return {call.place.as_grid().extents(), call.place.as_grid().rank(), {}};
+}
+
 }  // namespace
 
 void check_needs_no_boxes(const task_call& call, const partitioner& split) {
@@ -69,11 +75,7 @@ std::vector<placed_part> loop_splitter::split(const task_call& call, const regio
                                               int rank) {
   static const auto* const by_default = new blocked;  // never destroyed: static objects may submit
   const partitioner& split = call.split != nullptr ? *call.split : *by_default;
-  const bool is_grid = call.place.is_grid();
-  const grid_share whole =
-      call.share != nullptr ? *call.share
-      : is_grid ? grid_share{call.place.as_grid().extents(), call.place.as_grid().rank(), {}}
-                : grid_share{region{}.hi, 0, {}};
+  const grid_share whole = whole_grid_of(call);
   const partition dealt(split, range, rank, whole.extents, whole.rank);
   const bool is_loop = call.forms->iteration_cost != nullptr;
   const bool is_function = dealt.type() == partition::kind::function;

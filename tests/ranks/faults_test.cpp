@@ -62,6 +62,69 @@ TEST_P(faults, a_piece_that_one_rank_has_no_room_for_fails_on_all) {
   EXPECT_THROW((void)rt.acquire(v.read()), task_error);
 }
 
+TEST_P(faults, a_task_of_every_ranks_that_one_has_no_room_for_fails_on_all) {
+  mpi::runtime rt(MPI_COMM_WORLD, each());
+  if (rt.device_count() == 0) GTEST_SKIP() << "the host has no limit";
+  if (is_last()) rt.set_budget(data_place::device(0), 1024);
+  const auto u = rt.create<int>(10'000);
+  const auto v = rt.create<int>(10'000);
+  rt.fill(u.write(), 4);
+  rt.parallel_for(u.bounds(), u.read(), v.write(),
+                  [](index_t i, view<const int> a, view<int> b) { b(i) = a(i); });
+  EXPECT_THROW((void)rt.acquire(v.read()), task_error);
+  EXPECT_THROW(rt.wait(), out_of_memory);
+  EXPECT_EQ(rt.acquire(u.read())(9999), 4);
+}
+
+TEST_P(faults, one_rank_may_keep_a_guard_through_a_failure) {
+  mpi::runtime rt(MPI_COMM_WORLD, each());
+  const auto u = rt.create<index_t>(size);
+  rt.parallel_for(rt.all_devices(), u.bounds(), u.write(piece),
+                  [](index_t i, view<index_t> to) { to(i) = i; });
+  auto kept = rt.acquire(u.read());
+  if (rank > 0) kept.release();
+  rt.task(mpi::on_rank(1), [] { throw std::runtime_error("no fuel"); });
+  EXPECT_THROW(rt.wait(), task_error);
+  EXPECT_EQ(rt.acquire(u.read())(1), 1);
+}
+
+TEST_P(faults, a_wait_that_one_rank_interrupts_throws_on_all) {
+  std::atomic<bool> is_interrupted = false;
+  const auto interrupt = [&] {
+    if (is_last() && !is_interrupted.exchange(true)) throw std::runtime_error("interrupted");
+  };
+  mpi::runtime rt(MPI_COMM_WORLD, each(), {.while_waiting = interrupt});
+  rt.task(mpi::on_rank(size - 1), [&] {
+    while (!is_interrupted) std::this_thread::yield();
+  });
+  EXPECT_THAT([&] { rt.wait(); }, throws<std::runtime_error>("interrupted"));
+  rt.wait();
+}
+
+TEST_P(faults, a_call_that_only_one_rank_refuses_or_reduces_otherwise_is_named) {
+  for (const bool is_refusal : {false, true}) {
+    mpi::runtime rt(MPI_COMM_WORLD, each());
+    const auto x = rt.create<int>();
+    rt.fill(x.write(), 1);
+    auto kept = rt.acquire(x.read());
+    if (!is_refusal || !is_last()) kept.release();
+    const auto program = [&] {
+      const auto count = [](index_t /*i*/, int& n) { ++n; };
+      try {
+        rt.discard(x);
+      } catch (const usage_error&) {
+        kept.release();
+      }
+      !is_refusal&& is_last()
+          ? rt.parallel_for(rt.all_devices(), box<1>(0, 9), x.reduce(op::max), count)
+          : rt.parallel_for(rt.all_devices(), box<1>(0, 9), x.reduce(op::sum), count);
+      rt.get(x);
+    };
+    EXPECT_THAT(program,
+                throws<usage_error>(is_refusal ? "the refusal (cannot discard" : "has another"));
+  }
+}
+
 TEST_P(faults, ranks_that_differ_hear_of_the_first_difference) {
   mpi::runtime rt(MPI_COMM_WORLD, each(), {.backlog = 16});
   const auto u = rt.create<int>(size).named("u");

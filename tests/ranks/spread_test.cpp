@@ -1,5 +1,6 @@
 // One program over several ranks: what it sends, what it stores, and what it refuses.
 #include <numeric>
+#include <thread>
 
 #include "ranks/fixtures.hpp"
 #include "ranks/kernels.hpp"
@@ -60,7 +61,7 @@ TEST_P(spread, a_rank_stores_only_its_piece_of_a_filled_and_copied_array) {
   const std::size_t piece_bytes = sizeof(word) * 240 / size * 256;
   EXPECT_GE(stored, 2 * piece_bytes);
   if (rt.device_count() < 2) {
-    EXPECT_LE(stored, 2 * piece_bytes + 8 * 1024);
+    EXPECT_LE(stored, 2 * piece_bytes + 8192);
   }
   EXPECT_EQ(rt.bytes_sent(), 0U);
 }
@@ -104,6 +105,28 @@ TEST_P(spread, a_task_runs_on_the_rank_that_it_names_or_else_on_each) {
   EXPECT_EQ(rt.get(x), 100 + size);
   EXPECT_EQ(runs, rank == size - 1 ? 2 : 1);
   EXPECT_EQ(mpi::rank_of(rt.all_devices().places().back()), size - 1);
+}
+
+TEST_P(spread, a_token_orders_tasks_on_different_ranks) {
+  mpi::runtime rt(MPI_COMM_WORLD, each());
+  const logical_token turn = rt.token();
+  // The ranks share a node, and so this clock.
+  std::array<std::int64_t, 6> times{};
+  const auto mark = [&times](int step) {
+    return [&times, step] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20 - 4 * step));
+      times[step] = std::chrono::steady_clock::now().time_since_epoch().count();
+    };
+  };
+  rt.task(mpi::on_rank(size - 1), turn.write(), mark(0));
+  rt.task(mpi::on_rank(0), turn.read(), mark(1));
+  rt.task(mpi::on_rank(size / 2), turn.rw(), mark(2));
+  rt.task(turn.read(), mark(3));
+  rt.task(mpi::on_rank(0), turn.write(), mark(4));
+  rt.task(mpi::on_rank(size - 1), turn.read(), mark(5));
+  rt.wait();
+  MPI_Allreduce(MPI_IN_PLACE, times.data(), times.size(), MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
+  EXPECT_TRUE(std::ranges::is_sorted(times)) << ::testing::PrintToString(times);
 }
 
 TEST_P(spread, repeat_while_ends_alike_on_all_ranks) {

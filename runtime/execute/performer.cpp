@@ -19,12 +19,17 @@ namespace {
 constexpr float shared_loop_nanoseconds = 10'000;
 constexpr index_t stretches_per_thread = 4;
 
+/// Not by its kind: a task may become a status while a simulated device runs it.
+bool has_body(const operation& op) {
+  return op.forms != nullptr;
+}
+
 void destroy_body(operation& op) {
-  if (op.kind == operation_kind::task) op.forms->destroy(op.body);
+  if (has_body(op)) op.forms->destroy(op.body);
 }
 
 bool is_empty_loop(const operation& op) {
-  return op.kind == operation_kind::task && op.iterations == 0;
+  return has_body(op) && op.iterations == 0;
 }
 
 template <class Body>
@@ -184,8 +189,7 @@ bool performer::run_simulated(void* context) {
   const body_scope scope(op);
   performer& self = op.owner->work();
   self.attempt(op, [&] {
-    // A checked loop has become a status by now.
-    if (op.forms != nullptr)
+    if (has_body(op))
       run_checked(op, [&] { op.forms->host(op.body, op.payload, 0, op.iterations); });
   });
   return !self.failures_.faulted() && !self.failures_.find(op.serial);

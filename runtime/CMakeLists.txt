@@ -27,6 +27,7 @@ add_library(placid
   submit/look_ahead.cpp
   submit/loop_parts.cpp
   submit/memory_control.cpp
+  submit/overlaps.cpp
   submit/placement.cpp
   submit/player.cpp
   submit/recording.cpp
@@ -34,6 +35,7 @@ add_library(placid
   submit/statistics.cpp
   submit/window.cpp
   observe/array_history.cpp
+  observe/event_pool.cpp
   observe/graph_drawing.cpp
   observe/journal.cpp
   observe/output_file.cpp
@@ -53,6 +55,7 @@ add_library(placid
   plan/composites.cpp
   plan/eviction.cpp
   plan/groups.cpp
+  plan/growth.cpp
   plan/managed.cpp
   plan/mover.cpp
   plan/planner.cpp

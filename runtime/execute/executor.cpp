@@ -70,7 +70,7 @@ void executor::start(operation* first) {
 
 /// The calling thread may be given one host operation to `keep` and run itself.
 void executor::advance(operation& op, operation** keep) {
-  const bool on_device = op.processor.is_device() && op.kind != operation_kind::status;
+  const bool on_device = op.processor.is_device() && !op.awaits_status;
   // On a simulated device, a stream body cannot be skipped once issued, but its inputs can fail.
   const bool needs_results =
       !on_device || op.is_paced ||
@@ -84,7 +84,7 @@ void executor::advance(operation& op, operation** keep) {
   }
   if (machine_.skips_bodies() ? op.kind != operation_kind::signal : on_device) {
     issue_batch::add(op);
-  } else if (op.kind == operation_kind::status) {
+  } else if (op.awaits_status) {
     performer_.check_status(op);
     resolve(op, nullptr);
   } else if (op.kind == operation_kind::signal) {
@@ -154,7 +154,7 @@ void executor::issue(operation& op) {
   op.issued = replayer_.wants(op) ? hold(op) : enqueue(op);
   if (op.kind == operation_kind::signal) return deliver(op);
   if (op.status == nullptr) return resolve(op, nullptr);
-  op.kind = operation_kind::status;
+  op.awaits_status = true;
   op.edges.assign(1, {.after = op.issued});
   advance(op, nullptr);
 }

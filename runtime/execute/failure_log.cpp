@@ -58,7 +58,7 @@ void rethrow_about(const std::string& subject, const std::exception_ptr& problem
 }
 
 std::string describe(const operation& op) {
-  if (op.forms == nullptr && op.kind == operation_kind::transfer) {
+  if (op.kind == operation_kind::transfer) {
     const auto& work = op.payload_as<transfer>();
     return concat("the copy of ", list_labels(op), " from ", work.from.name(), " to ",
                   work.to.name());

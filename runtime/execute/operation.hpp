@@ -48,7 +48,6 @@ enum class operation_kind : std::uint8_t {
   transfer,  // payload: a transfer
   fill,      // payload: a fill_work, then the value
   signal,    // payload: a waiter*. On a device it does nothing, and signals once it is issued.
-  status,    // a task that has been issued, and whose status the host has yet to see
 };
 
 /// Which of a device's streams suit an operation.
@@ -95,6 +94,9 @@ struct alignas(cache_line) operation {
   bool is_timed : 1 = false;
   bool is_seen : 1 = false;     // `seen` is its own
   bool has_checks : 1 = false;  // and so is `checks`
+  /// It has been issued, and the host has yet to see its status. This is no bit-field, since it is
+  /// set while a simulated device may be reading those.
+  bool awaits_status = false;
 
   // What running it touches.
   alignas(cache_line) std::byte* payload = nullptr;

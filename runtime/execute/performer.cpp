@@ -19,9 +19,8 @@ namespace {
 constexpr float shared_loop_nanoseconds = 10'000;
 constexpr index_t stretches_per_thread = 4;
 
-/// Not by its kind: a task may become a status while a simulated device runs it.
 bool has_body(const operation& op) {
-  return op.forms != nullptr;
+  return op.kind == operation_kind::task;
 }
 
 void destroy_body(operation& op) {

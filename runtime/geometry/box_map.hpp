@@ -3,15 +3,14 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <memory>
-#include <vector>
+#include <map>
 
 #include "geometry/region.hpp"
 
 namespace placid::detail {
 
 /// The slowest dimension is cut into slabs, each slab is cut along the next dimension, and so on;
-/// the leaves are the boxes. Finding one costs a binary search for each dimension.
+/// the leaves are the boxes. Finding one costs a search for each dimension.
 template <class T>
 class box_map {
 public:
@@ -19,14 +18,16 @@ public:
       : bounds_(bounds), depth_(std::max(rank, 1)), order_(order) {
     clear();
   }
+  box_map(box_map&&) noexcept = default;
+  box_map& operator=(box_map&&) noexcept = default;
 
   /// Back to one box that holds T{}.
   void clear() {
     root_ = {};
     node* at = &root_;
     for (int level = 0; level < depth_; ++level) {
-      at->slabs.push_back({bounds_.lo[order_[level]], std::make_unique<node>()});
-      at = at->slabs.back().inside.get();
+      at = &at->slabs[bounds_.hi[order_[level]]];
+      at->lo = bounds_.lo[order_[level]];
     }
     only_ = &at->value;
     boxes_ = 1;
@@ -42,7 +43,7 @@ public:
     if (only_ != nullptr) return *only_;
     node* at = &root_;
     for (int level = 0; level < depth_; ++level) {
-      at = at->slabs[find(*at, cell[order_[level]])].inside.get();
+      at = &at->slabs.upper_bound(cell[order_[level]])->second;
     }
     return at->value;
   }
@@ -79,52 +80,39 @@ public:
   }
 
 private:
-  struct node;
-
-  struct slab {
-    index_t lo;
-    std::unique_ptr<node> inside;
-  };
-
+  /// A slab. In a tree, a cut costs the same wherever it falls.
   struct node {
-    std::vector<slab> slabs;  // sorted; none in a leaf
-    T value{};                // used in a leaf
+    index_t lo = 0;
+    std::map<index_t, node> slabs{};  // by their ends; none in a leaf
+    T value{};                        // used in a leaf
   };
+  using slab = typename std::map<index_t, node>::iterator;
 
-  static std::size_t find(const node& parent, index_t index) {
-    const auto after = std::upper_bound(parent.slabs.begin(), parent.slabs.end(), index,
-                                        [](index_t i, const slab& s) { return i < s.lo; });
-    return static_cast<std::size_t>(after - parent.slabs.begin()) - 1;
+  static std::size_t leaves_of(const node& top) {
+    std::size_t leaves = top.slabs.empty() ? 1 : 0;
+    for (const auto& [end, each] : top.slabs) leaves += leaves_of(each);
+    return leaves;
   }
 
-  std::unique_ptr<node> clone(const node& original) {
-    auto copy = std::make_unique<node>();
-    if (original.slabs.empty()) {
-      copy->value = original.value;
-      ++boxes_;
-    }
-    copy->slabs.reserve(original.slabs.size());
-    for (const slab& each : original.slabs) copy->slabs.push_back({each.lo, clone(*each.inside)});
-    return copy;
-  }
-
-  void cut(node& parent, std::size_t which, index_t index) {
-    parent.slabs.insert(parent.slabs.begin() + static_cast<std::ptrdiff_t>(which) + 1,
-                        {index, clone(*parent.slabs[which].inside)});
+  /// Returns the lower part. `whole` becomes the upper one.
+  slab cut(node& parent, slab whole, index_t index) {
+    const auto lower = parent.slabs.emplace_hint(whole, index, whole->second);
+    whole->second.lo = index;
+    boxes_ += leaves_of(lower->second);
     only_ = nullptr;
+    return lower;
   }
 
   template <bool Cut, class Visitor>
   void walk(node& parent, int level, const region& cells, region& part, Visitor& visitor) {
     const int d = order_[level];
-    std::size_t i = find(parent, cells.lo[d]);
-    if (Cut && parent.slabs[i].lo < cells.lo[d]) cut(parent, i++, cells.lo[d]);
-    for (;; ++i, ++extra_visits_) {
-      const index_t end = i + 1 < parent.slabs.size() ? parent.slabs[i + 1].lo : bounds_.hi[d];
-      if (Cut && end > cells.hi[d]) cut(parent, i, cells.hi[d]);
-      part.lo[d] = std::max(parent.slabs[i].lo, cells.lo[d]);
+    auto next = parent.slabs.upper_bound(cells.lo[d]);
+    if (Cut && next->second.lo < cells.lo[d]) cut(parent, next, cells.lo[d]);
+    for (;; ++next, ++extra_visits_) {
+      if (Cut && next->first > cells.hi[d]) next = cut(parent, next, cells.hi[d]);
+      auto& [end, inside] = *next;
+      part.lo[d] = std::max(inside.lo, cells.lo[d]);
       part.hi[d] = std::min(end, cells.hi[d]);
-      node& inside = *parent.slabs[i].inside;
       if (level + 1 == depth_) {
         visitor(inside.value, static_cast<const region&>(part));
       } else {
@@ -136,9 +124,9 @@ private:
 
   static bool equal(const node& a, const node& b) {
     if (a.slabs.empty()) return a.value == b.value;
-    return std::equal(
-        a.slabs.begin(), a.slabs.end(), b.slabs.begin(), b.slabs.end(),
-        [](const slab& x, const slab& y) { return x.lo == y.lo && equal(*x.inside, *y.inside); });
+    return std::ranges::equal(a.slabs, b.slabs, [](const auto& x, const auto& y) {
+      return x.first == y.first && equal(x.second, y.second);
+    });
   }
 
   /// Returns the number of boxes left.
@@ -149,14 +137,16 @@ private:
       return 1;
     }
     std::size_t boxes = 0;
-    std::size_t kept = 0;
-    for (slab& each : parent.slabs) {
-      const std::size_t inside = merge_below(*each.inside, level + 1, simplify);
-      if (kept > 0 && equal(*parent.slabs[kept - 1].inside, *each.inside)) continue;
-      std::swap(parent.slabs[kept++], each);
-      boxes += inside;
+    for (auto next = parent.slabs.begin(), before = next; next != parent.slabs.end();
+         before = next++) {
+      const std::size_t inside = merge_below(next->second, level + 1, simplify);
+      if (before != next && equal(before->second, next->second)) {
+        next->second.lo = before->second.lo;
+        parent.slabs.erase(before);
+      } else {
+        boxes += inside;
+      }
     }
-    parent.slabs.resize(kept);
     return boxes;
   }
 

@@ -42,6 +42,12 @@ public:
     return find(cells, true);
   }
 
+  /// Adds the members of `other` among `cells`, which may be empty.
+  void add_from(cell_set& other, const region& cells) {
+    if (is_empty(cells)) return;
+    for (const region& each : other.boxes_within(cells)) add(each);
+  }
+
   [[nodiscard]] bool is_full() const { return missing_ == 0; }
 
 private:

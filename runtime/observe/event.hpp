@@ -52,7 +52,7 @@ struct event : sighting {
 
   bool is_replayed = false;  // so its span is an estimate
   bool is_retired = false;
-  std::unique_ptr<chain> longest;
+  chain longest;
 
   [[nodiscard]] nanoseconds duration() const { return span.end - span.start; }
 };

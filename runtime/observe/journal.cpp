@@ -75,7 +75,7 @@ journal::journal(const observation& wanted, const topology& machine, executor& r
 journal::~journal() = default;
 
 event_pointer journal::begin(const operation& op) {
-  auto made = std::make_shared<event>();
+  event_pointer made = scribe_ ? scribe_->new_event() : std::make_shared<event>();
   made->serial = op.serial;
   made->processor = op.processor;
   made->is_hidden = op.has_run || plans_.graph().mode() == planning::capture;

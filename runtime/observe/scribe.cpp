@@ -88,10 +88,12 @@ bool scribe::catch_up() {
   std::ranges::move(taken_, std::back_inserter(pending_));
   taken_.clear();
   const auto retire_all = [this] {
-    std::erase_if(pending_, [this](const event_pointer& each) {
-      if (can_retire(*each)) retire(*each);
-      return each->is_retired;
-    });
+    for (event_pointer& each : pending_) {
+      if (!can_retire(*each)) continue;
+      retire(*each);
+      pool_.give(std::move(each));
+    }
+    std::erase(pending_, nullptr);
   };
   retire_all();
   for (shared_span& each : news.spans) {
@@ -108,6 +110,7 @@ bool scribe::catch_up() {
     return is_counted;
   });
   if (shared > 0) retire_all();
+  pool_.sort_out();
   if (trace_) {
     for (const memory_sample& each : news.memory) trace_->add(each);
     trace_->flush();

@@ -7,6 +7,7 @@
 
 #include "base/ticker.hpp"
 #include "execute/failure_log.hpp"
+#include "observe/event_pool.hpp"
 #include "observe/tallies.hpp"
 #include "observe/trace_writer.hpp"
 
@@ -20,6 +21,7 @@ public:
   scribe(const topology& machine, witness& seen_by, const failure_log& failures, output_file* trace,
          bool keeps_tallies);
 
+  event_pointer new_event() { return pool_.take(); }
   /// In the order planned.
   void add(event_pointer planned);
   /// Null unless it keeps tallies.
@@ -37,10 +39,11 @@ private:
   const failure_log& failures_;
   const bool keeps_tallies_;
 
-  spin_mutex fresh_lock_;
+  event_pool pool_;
+  alignas(cache_line) spin_mutex fresh_lock_;
   std::vector<event_pointer> fresh_;
 
-  std::mutex lock_;
+  alignas(cache_line) std::mutex lock_;
   std::optional<trace_writer> trace_;
   tallies tallies_;
   std::vector<event_pointer> pending_;

@@ -146,13 +146,10 @@ void tallies::add_traffic(const copy_details& copy, std::size_t times) {
 }
 
 void tallies::extend_chain(event& done, std::uint32_t name) {
-  const chain* before = nullptr;
+  chain& path = done.longest;
   for (const event_pointer& each : done.after) {
-    if (each->longest && (before == nullptr || each->longest->length > before->length))
-      before = each->longest.get();
+    if (each->longest.length > path.length) path = each->longest;
   }
-  done.longest = before != nullptr ? std::make_unique<chain>(*before) : std::make_unique<chain>();
-  chain& path = *done.longest;
   path.length += done.duration();
   if (auto* own = std::ranges::find(path.shares, name, &chain::share::name);
       own != path.shares.end()) {

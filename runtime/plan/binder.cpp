@@ -14,29 +14,12 @@ namespace {
 
 /// A paged copy reserves addresses for its whole array.
 constexpr std::size_t most_reserved = std::size_t{1} << 41;
-/// A compact copy that has grown is at most this many times the cells asked for.
-constexpr index_t most_waste = 2;
 
 instance* paged_copy(array_state& array, std::size_t account) {
   for (const replica& each : array.cells.at(array.shape.bounds.lo).replicas) {
     if (each.copy->account == account && each.copy->pages && !each.copy->owners) return each.copy;
   }
   return nullptr;
-}
-
-/// `box`, half as long again on each side where it has outgrown `before`, as far as `limit` cells
-/// allow. A window that slides then causes a copy every so often, and not on every step.
-region with_slack(const region& box, const region& before, const region& bounds, index_t limit) {
-  for (index_t share = 2; share <= 16; share *= 2) {
-    region wider = box;
-    for (int d = 0; d < max_rank; ++d) {
-      if (box.lo[d] < before.lo[d]) wider.lo[d] -= extent(box, d) / share;
-      if (box.hi[d] > before.hi[d]) wider.hi[d] += extent(box, d) / share;
-    }
-    wider = intersection(wider, bounds);
-    if (volume(wider) <= limit) return wider;
-  }
-  return box;
 }
 
 /// Memory that must stay anyway costs nothing, except where managed pages must come to a device.
@@ -151,32 +134,6 @@ instance& binder::make_room(const request& wanted, bool is_exact, int priority) 
   throw refusal(
       concat("there is no room for ", name_cells(*wanted.array, wanted.room), ": ", problem.what()),
       problem.account, problem.bytes);
-}
-
-/// Where memory is tight, a copy takes in only those that it mostly shares: the neighbouring
-/// windows of a sweep must stay apart, to be evicted apart.
-binder::growth binder::plan_growth(const request& wanted, const place_memory& memory,
-                                   bool is_tight) {
-  array_state& array = *wanted.array;
-  const region& cells = wanted.room;
-  const growth exact{cells, volume(cells), 0};
-  growth grown = exact;
-  const instance* largest = nullptr;
-  for (const instance* other : movable_copies(array, cells, memory.account())) {
-    const index_t shared = volume(intersection(other->memory.box, cells));
-    if (is_tight && shared <= volume(cells) / 2) continue;
-    grown.box = hull(grown.box, other->memory.box);
-    grown.used_cells += std::max<index_t>(other->used_cells - shared, 0);
-    grown.growths = std::max(grown.growths, other->growths + 1);
-    if (largest == nullptr || is_better(*other, *largest)) largest = other;
-  }
-  if (volume(grown.box) / most_waste > grown.used_cells) return exact;
-  if (is_tight && array.shape.bytes_of(grown.box) > memory.limit() / 16) return exact;
-  grown.roomy = grown.growths <= 2 ? grown.box
-                                   : with_slack(grown.box, largest->memory.box,
-                                                hull(array.shape.bounds, grown.box),
-                                                most_waste * grown.used_cells);
-  return grown;
 }
 
 instance& binder::make_in(place_memory& memory, const request& wanted, bool is_exact,

@@ -80,7 +80,6 @@ private:
   }
   place_memory& open(place_id place);
   instance& make_in(place_memory& memory, const request& wanted, bool is_exact, int priority);
-  static growth plan_growth(const request& wanted, const place_memory& memory, bool is_tight);
   instance* make_paged(const request& wanted, place_memory& memory, const region& grown,
                        bool is_tight);
   void back(array_state& array, instance& copy, place_memory& memory, byte_range wanted);
@@ -88,6 +87,9 @@ private:
   void absorb_into(array_state& array, instance& copy, const region& around, int priority);
   void absorb_paged(array_state& array, instance& copy, int priority);
   void retire_parts(instance& copy, const std::vector<holding*>& parts, std::vector<op_ref>& users);
+
+  // growth.cpp
+  static growth plan_growth(const request& wanted, const place_memory& memory, bool is_tight);
 
   // composites.cpp
   instance& make_composite(const request& wanted, int priority);

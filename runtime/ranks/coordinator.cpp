@@ -125,19 +125,13 @@ std::shared_ptr<const script> coordinator::record(const std::function<void()>& t
 }
 
 void coordinator::play_round(const script& tasks) {
-  section_replay sections(tasks.outer_section);
-  auto recorded_in = tasks.sections.begin();
-  for (const script::item& each : tasks.items) {
-    sections.enter(*recorded_in++);
-    if (const auto* kept = std::get_if<kept_call>(&each)) {
-      kept->require_covered();
-      kept->submit_with([&](const task_call& call) { submit(call, kept->is_group); });
-    } else if (const auto* loop = std::get_if<kept_loop>(&each)) {
-      play(*loop);
-    } else {
-      submit(std::get<kept_action>(each));
-    }
-  }
+  tasks.for_each_item(
+      [this](const kept_call& kept) {
+        kept.require_covered();
+        kept.submit_with([&](const task_call& call) { submit(call, kept.is_group); });
+      },
+      [this](const kept_loop& loop) { play(loop); },
+      [this](const kept_action& action) { submit(action); });
 }
 
 bool coordinator::test_flag(const loop_flag& flag) {

@@ -54,12 +54,11 @@ void directory::forget_copies(std::uint64_t failures, int self) {
 
 void directory::reshape(const array_shape& next) {
   directory made(number_, next, false);
-  if (const region both = intersection(next.bounds, shape_.bounds); !is_empty(both)) {
-    for (const region& cells : written_.boxes_within(both)) made.written_.add(cells);
-    inspect(both, [&](const whereabouts& kept, const region& part) {
-      made.update(part, [&](whereabouts& each, const region& /*part*/) { each = kept; });
-    });
-  }
+  const region both = intersection(next.bounds, shape_.bounds);
+  made.written_.add_from(written_, both);
+  inspect(both, [&](const whereabouts& kept, const region& part) {
+    made.update(part, [&](whereabouts& each, const region& /*part*/) { each = kept; });
+  });
   made.is_scattered_ = is_scattered_;
   made.failures_ = failures_;
   *this = std::move(made);

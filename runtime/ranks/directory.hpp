@@ -8,6 +8,7 @@
 #include "coherence/array_state.hpp"
 #include "geometry/cell_set.hpp"
 #include "ranks/spread_grid.hpp"
+#include "ranks/token_users.hpp"
 
 namespace placid::detail::across {
 
@@ -65,10 +66,7 @@ public:
   /// copies of other ranks' cells are forgotten, unless they are known to be sound.
   void forget_copies(std::uint64_t failures, int self);
 
-  /// Of a token: the ranks of the last task that wrote it, and those of its readers since.
-  std::vector<int> token_writers;
-  std::vector<int> token_readers;
-  bool is_token_read_everywhere = false;
+  token_users& users_of_token() { return token_; }
 
   void reshape(const array_shape& next);
   void clear();
@@ -78,6 +76,7 @@ private:
   array_shape shape_;
   cell_set written_;
   box_map<whereabouts> cells_;
+  token_users token_;
   bool is_scattered_ = false;
   std::uint64_t failures_ = 0;
 };

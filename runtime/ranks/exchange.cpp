@@ -110,35 +110,19 @@ void exchange::want(const std::shared_ptr<array_handle>& array, const region& ce
   if (by != context_.all.self) send_own(array, cells, by);
 }
 
-/// Between two tasks that every rank has a part in, each rank orders only its own parts.
 void exchange::pass_token(const access_data& token, const spread_grid& users) {
-  directory& map = *token.array->spread;
   const int self = context_.all.self;
   const std::vector<int> next = users.has_every_rank ? std::vector{every_rank} : users.members;
-  const auto includes = [](const std::vector<int>& ranks, int rank) {
-    return ranks.front() == every_rank || std::ranges::binary_search(ranks, rank);
-  };
-  const auto follow = [&](const std::vector<int>& earlier) {
-    if (earlier.empty() || (earlier == next && users.has_every_rank)) return;
+  const bool writes = token.mode != access_mode::read;
+  for (const std::vector<int>& earlier : token.array->spread->users_of_token().add(next, writes)) {
+    const auto pass = [&](int from, int to) {
+      if (from != to && token_users::includes(earlier, from) && token_users::includes(next, to))
+        add(token.array, from, to, {}, {});
+    };
     for (int rank = 0; rank < context_.all.size(); ++rank) {
-      if (rank == self) continue;
-      if (includes(earlier, self) && includes(next, rank)) add(token.array, self, rank, {}, {});
-      if (includes(earlier, rank) && includes(next, self)) add(token.array, rank, self, {}, {});
+      pass(self, rank);
+      pass(rank, self);
     }
-  };
-  follow(map.token_writers);
-  if (token.mode != access_mode::read) {
-    follow(map.token_readers);
-    follow(std::exchange(map.is_token_read_everywhere, false) ? std::vector{every_rank}
-                                                              : std::vector<int>{});
-    map.token_writers = next;
-    map.token_readers.clear();
-  } else if (users.has_every_rank) {
-    map.is_token_read_everywhere = true;
-  } else {
-    std::vector<int> both;
-    std::ranges::set_union(map.token_readers, next, std::back_inserter(both));
-    map.token_readers = std::move(both);
   }
 }
 

@@ -4,7 +4,6 @@
 #include <future>
 #include <placid/error.hpp>
 
-#include "base/scope_exit.hpp"
 #include "base/text.hpp"
 
 namespace placid::detail::across {
@@ -102,7 +101,6 @@ std::optional<cargo> messenger::staging_for(const cargo& load, const envelope& c
   if (staging_.size() >= most_kept) dropped.swap(staging_);
   auto& [of, staging] = staging_[{access.array.get(), access.cells.lo, access.cells.hi, cover.peer,
                                   cover.of.call == 0 ? cover.channel : 0, access.mode}];
-  bool is_new = false;
   if (of.expired()) {
     staging = core_.make_array(
         {.element_bytes = load.holds.element_bytes,
@@ -112,15 +110,14 @@ std::optional<cargo> messenger::staging_for(const cargo& load, const envelope& c
     core_.use_plain_memory(*staging);
     core_.rename(*staging, "a message");
     of = access.array;
-    is_new = true;
+    for (auto next = staging_.begin(); next != staging_.end();) {
+      if (const auto each = next++; each->second.first.expired())
+        dropped.insert(staging_.extract(each));
+    }
   }
   cargo staged = load;
   staged.access.array = staging;
   if (access.place.is_affine()) staged.access.place = data_place::device(0);
-  for (auto next = staging_.begin(); is_new && next != staging_.end();) {
-    if (const auto each = next++; each->second.first.expired())
-      dropped.insert(staging_.extract(each));
-  }
   return staged;
 }
 

@@ -2,15 +2,15 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "geometry/claims.hpp"
 #include "ranks/spread_task.hpp"
+#include "submit/refusals.hpp"
 
 namespace placid::detail::across {
 
 spread_task::spread_task(const rank_context& context, const task_call& call, bool is_group,
                          const grid_finder& find_grid, bool is_recorded)
-    : context_(context),
-      call_(call),
-      is_group_(is_group || call.has_parts || call.split != nullptr || call.place.is_grid()) {
+    : context_(context), call_(call), is_group_(is_group || call.is_group()) {
   early_checks checks(context.core, call.forms->iteration_cost != nullptr ? "loop" : "task",
                       call.name);
   for (const argument& list : call.arguments) {
@@ -44,8 +44,7 @@ void spread_task::check_places(early_checks& checks, const grid_finder& find_gri
   }
   if (grid_->has_host) checks.check_place(exec_place::host(), *call_.forms);
   if (grid_->has_device && call_.forms->device == nullptr && !call_.forms->portable)
-    checks.refuse(
-        "has no form for devices: its body takes no stream; give it one, or use either{...}");
+    checks.refuse(concat("has no form for devices: ", takes_no_stream));
   if (grid_->has_device && context_.all.devices[context_.all.self] > 0)
     checks.check_place(exec_place::device(0), *call_.forms);
 }
@@ -93,8 +92,7 @@ void spread_task::check_use(early_checks& checks, use& each, bool is_recorded) {
   } catch (const usage_error& problem) {
     refuse(problem.what());
   }
-  if (each.writes() && !each.accumulates() && each.rule->is_periodic())
-    refuse("is written through a periodic region; those can only be read or accumulated into");
+  if (each.writes() && !each.accumulates() && each.rule->is_periodic()) refuse(writes_periodic);
   if (each.rule->is_function() || each.accumulates())
     each.boxes = canonical_boxes(std::move(each.boxes), shape);
   for (const region& cells : each.boxes) checks.check_cells(access, &cells, written);
@@ -102,20 +100,17 @@ void spread_task::check_use(early_checks& checks, use& each, bool is_recorded) {
 
 void spread_task::check_apart(early_checks& checks, const use& first) const {
   const array_shape& shape = first.map.shape();
-  box_map<std::optional<std::size_t>> writers(shape.bounds, shape.rank, shape.order);
+  claims writers(shape.bounds, shape.rank, shape.order);
   std::size_t parts = 0;
-  const auto claim = [&](std::optional<std::size_t>& writer, const region& cells) {
-    if (writer.value_or(parts) != parts) {
-      checks.refuse(
-          concat("writes ", name_cells(*first.access.array->state, cells), " from two places"));
-    }
-    writer = parts;
+  const auto clash = [&](std::size_t /*earlier*/, const region& cells) {
+    checks.refuse(
+        concat("writes ", name_cells(*first.access.array->state, cells), " from two places"));
   };
   dealt_->parts().for_each_piece(range_, [&](std::size_t /*place*/, const region& part) {
     ++parts;
     for (const use& each : uses_) {
       if (&each.map == &first.map && each.rule && each.writes())
-        each.for_each_box(part, [&](const region& cells) { writers.update(cells, claim); });
+        each.for_each_box(part, [&](const region& cells) { writers.add(parts, cells, clash); });
     }
   });
 }

@@ -21,9 +21,8 @@ data_place spread_task::memory_of(const use& each, std::size_t nth) const {
   if (grid_->own.empty()) return data_place::host();
   const exec_place& place = grid_->own_places[nth];
   if (!place.is_device_auto()) return place.affine_data_place();
-  const bool has_device_form = call_.forms->device != nullptr ||
-                               (call_.forms->portable && context_.core.machine().simulated());
-  return has_device_form ? data_place::affine() : data_place::host();
+  return call_.forms->suits_devices(context_.core.machine().simulated()) ? data_place::affine()
+                                                                         : data_place::host();
 }
 
 void spread_task::for_each_own_part(const part_visitor& visit) const {

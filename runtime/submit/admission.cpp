@@ -156,27 +156,6 @@ request& admission::add(const access_data& access, memory where, place_id user,
   return made;
 }
 
-/// Where a task writes cells that it also names elsewhere, both views must be of one copy.
-void admission::join_overlaps() {
-  std::vector<request>& all = task_.requests;
-  for (bool grew = true; std::exchange(grew, false);) {
-    for (request& writer : all) {
-      if (!writer.has_cells() || !writer.writes() || writer.array->shape.is_token()) continue;
-      for (request& other : all) {
-        if (other.array != writer.array || !overlap(other.cells, writer.cells)) continue;
-        if (!other.is_beside(writer)) {
-          if (!other.writes()) continue;
-          refuse(concat("writes ",
-                        name_cells(*writer.array, intersection(writer.cells, other.cells)),
-                        " at two places, ", writer.place_name(), " and ", other.place_name()));
-        }
-        grew |= other.room != writer.room;
-        other.room = writer.room = hull(other.room, writer.room);
-      }
-    }
-  }
-}
-
 void admission::finish() {
   if (repeats_array_) join_overlaps();
   if (may_not_fit_ || has_budgets_) {

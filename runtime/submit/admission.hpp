@@ -132,6 +132,8 @@ private:
   void check_cells(const request& made, array_handle& array);
   [[gnu::noinline]] void check_written(const request& made, cell_set& written) const;
   [[gnu::noinline]] void check_guards(const request& made, const array_handle& array) const;
+
+  // overlaps.cpp
   void join_overlaps();
 
   // fitting.cpp: whether requests that are bound at once can fit their places.
@@ -160,6 +162,7 @@ private:
   bool repeats_array_ = false;
   bool may_not_fit_ = false;
   std::size_t total_bytes_ = 0;
+  std::vector<std::size_t> parents_;  // for join_overlaps()
 
   std::vector<std::size_t> budgets_;  // by place
   std::unordered_map<data_place, std::size_t> extension_budgets_;

@@ -79,7 +79,7 @@ void chooser::drop_policy() {
 void chooser::list_candidates(const task_forms* forms) {
   const topology& machine = core_.machine_;
   places_.clear();
-  if (forms == nullptr || forms->device != nullptr || (forms->portable && machine.simulated())) {
+  if (forms == nullptr || forms->suits_devices(machine.simulated())) {
     places_ = devices_;
   }
   const bool is_either = forms != nullptr && forms->portable && forms->iteration_cost == nullptr;

@@ -170,7 +170,7 @@ void engine::submit_indirectly(const kept_action& action) {
 }
 
 void engine::submit(const task_call& call) {
-  if (call.has_parts || call.split != nullptr || call.place.is_grid()) return submit_parts(call);
+  if (call.is_group()) return submit_parts(call);
   if (script* into = recorder::of(*this)) return keep(*into, call, false);
   if (call.is_automatic) return submit_automatic(call, false);
   session locked(*this);

@@ -6,6 +6,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "submit/refusals.hpp"
 
 namespace placid::detail {
 
@@ -119,10 +120,7 @@ void group_admission::classify(entry& each) {
     }
     const bool overlaps = each.rule->is_periodic() || (parts_.size() > 1 && !each.rule->is_piece());
     each.way = accumulates && overlaps ? collected : relative;
-    if (each.way == relative && writes && each.rule->is_periodic()) {
-      refuse(each,
-             "is written through a periodic region; those can only be read or accumulated into");
-    }
+    if (each.way == relative && writes && each.rule->is_periodic()) refuse(each, writes_periodic);
   } else if (each.finisher != nullptr && !accumulates) {
     each.way = reduced;
     reduces_ = true;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "geometry/claims.hpp"
 #include "submit/group_admission.hpp"
 
 namespace placid::detail {
@@ -9,17 +10,14 @@ namespace placid::detail {
 void group_admission::check_apart(std::span<const entry* const> writes) {
   const array_state& array = *writes.front()->access.array->state;
   const region& bounds = array.shape.bounds;
-  box_map<std::optional<std::size_t>> writers(bounds, array.shape.rank, array.shape.order);
+  claims writers(bounds, array.shape.rank, array.shape.order);
   for (std::size_t which = 0; which < parts_.size(); ++which) {
-    const auto claim_box = [&](std::optional<std::size_t>& writer, const region& part) {
-      if (writer.value_or(which) != which) {
-        checks_.refuse(concat("writes ", name_cells(array, part), " from two places, ",
-                              place_of(*writer).to_string(), " and ", place_of(which).to_string()));
-      }
-      writer = which;
+    const auto clash = [&](std::size_t earlier, const region& part) {
+      checks_.refuse(concat("writes ", name_cells(array, part), " from two places, ",
+                            place_of(earlier).to_string(), " and ", place_of(which).to_string()));
     };
     const auto claim = [&](const region& cells) {
-      if (overlap(cells, bounds)) writers.update(intersection(cells, bounds), claim_box);
+      if (overlap(cells, bounds)) writers.add(which, intersection(cells, bounds), clash);
     };
     for (const entry* each : writes) {
       if (each->rule) {

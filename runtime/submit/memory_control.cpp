@@ -20,9 +20,7 @@ void array_handle::forget_writes() {
 
 cell_set array_handle::writes_within(const array_shape& shape) {
   cell_set kept = no_cells_of(shape);
-  if (const region both = intersection(shape.bounds, state->shape.bounds); !is_empty(both)) {
-    for (const region& cells : written.boxes_within(both)) kept.add(cells);
-  }
+  kept.add_from(written, intersection(shape.bounds, state->shape.bounds));
   return kept;
 }
 

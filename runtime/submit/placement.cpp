@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "places/place_ranks.hpp"
 #include "submit/admission.hpp"
+#include "submit/refusals.hpp"
 
 namespace placid::detail {
 
@@ -45,7 +46,7 @@ admission::memory admission::resolve(const data_place& place, memory affine,
 
 admission::memory admission::run_at(const exec_place& place, const task_forms& forms,
                                     data_place& affine) {
-  const bool has_device_form = forms.device != nullptr || (forms.portable && machine_.simulated());
+  const bool has_device_form = forms.suits_devices(machine_.simulated());
   memory own{has_device_form ? default_processor() : place_id::host()};
   if (!place.is_device_auto()) {
     if (place_ranks::of(place) != every_rank)
@@ -55,9 +56,9 @@ admission::memory admission::run_at(const exec_place& place, const task_forms& f
   }
   const place_id processor = own.place.processor();
   if (processor.is_device() && !has_device_form) {
-    refuse(concat("has no form for ", processor.name(),
-                  forms.portable ? ": a loop runs on a GPU only if nvcc compiled it"
-                                 : ": its body takes no stream; give it one, or use either{...}"));
+    refuse(
+        concat("has no form for ", processor.name(), ": ",
+               forms.portable ? "a loop runs on a GPU only if nvcc compiled it" : takes_no_stream));
   }
   if (!processor.is_device() && forms.host == nullptr) {
     refuse(concat("has no form for the host: its body takes a stream; use either{...}",

@@ -125,21 +125,12 @@ void player::submit(const kept_loop& kept) {
 }
 
 void player::submit_round(const script& tasks) {
-  section_replay sections(tasks.outer_section);
-  auto recorded_in = tasks.sections.begin();
-  for (const script::item& each : tasks.items) {
-    if (core_.journal_) sections.enter(*recorded_in++);
-    if (const auto* call = std::get_if<kept_call>(&each)) {
-      submit(*call);
-    } else if (const auto* loop = std::get_if<kept_loop>(&each)) {
-      submit(*loop);
-    } else {
-      const auto& action = std::get<kept_action>(each);
-      core_.submit(action);
-      ++calls_;
-      tasks_ += action.type <= kept_action::kind::copy ? 1 : 0;
-    }
-  }
+  const auto submit_kept = [this](const auto& kept) { submit(kept); };
+  tasks.for_each_item(submit_kept, submit_kept, [this](const kept_action& action) {
+    core_.submit(action);
+    ++calls_;
+    tasks_ += action.type <= kept_action::kind::copy ? 1 : 0;
+  });
 }
 
 void player::submit_rounds(const script& tasks, index_t rounds) {

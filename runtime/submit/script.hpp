@@ -83,6 +83,23 @@ struct kept_loop {
 struct script {
   using item = std::variant<kept_call, kept_action, kept_loop>;
 
+  /// Calls the one that suits each item in turn, inside the sections that it was recorded in.
+  template <class OnCall, class OnLoop, class OnAction>
+  void for_each_item(OnCall on_call, OnLoop on_loop, OnAction on_action) const {
+    section_replay open(outer_section);
+    auto recorded_in = sections.begin();
+    for (const item& each : items) {
+      open.enter(*recorded_in++);
+      if (const auto* call = std::get_if<kept_call>(&each)) {
+        on_call(*call);
+      } else if (const auto* loop = std::get_if<kept_loop>(&each)) {
+        on_loop(*loop);
+      } else {
+        on_action(std::get<kept_action>(each));
+      }
+    }
+  }
+
   std::shared_ptr<engine> owner;
   /// The stream whose capture it is for.
   std::optional<stream_handle> capture_of{};

@@ -55,6 +55,10 @@ struct task_forms {
   bool only_lends = false;
   /// For a body that only points to a recorded one: the forms of that.
   const task_forms* (*stands_for)(const void* body) = nullptr;
+
+  [[nodiscard]] bool suits_devices(bool are_simulated) const {
+    return device != nullptr || (portable && are_simulated);
+  }
 };
 
 /// The loop that combines what the parts leave. Its make_part() copies from the access_data.
@@ -89,6 +93,8 @@ struct task_call {
   bool is_automatic = false;
   const task_forms* forms = nullptr;
   void* body = nullptr;  // moved from, unless the call throws
+
+  [[nodiscard]] bool is_group() const { return has_parts || split != nullptr || place.is_grid(); }
 };
 
 }  // namespace placid::detail

@@ -6,8 +6,8 @@ if(NOT (benchmark_FOUND AND OpenMP_CXX_FOUND AND TARGET cholesky_tasks))
   return()
 endif()
 
-placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp host_cases.cpp
-                   language_cases.cpp placement_cases.cpp)
+placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp growth_cases.cpp
+                   host_cases.cpp host_pattern_cases.cpp language_cases.cpp placement_cases.cpp)
 target_include_directories(placid_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(placid_bench PRIVATE cholesky_tasks benchmark::benchmark OpenMP::OpenMP_CXX)
 
@@ -29,8 +29,10 @@ endif()
 if(NOT PLACID_CUDA)
   return()
 endif()
-target_sources(placid_bench PRIVATE placid_gpu_cases.cu handwritten_cases.cu replay_cases.cu
-                                    placement_gpu_cases.cu weather_cases.cu compile_cases.cpp)
+set(gpu_cases gpu_pattern_cases.cu handwritten_cases.cu placement_gpu_cases.cu placid_gpu_cases.cu
+              replay_cases.cu)
+target_sources(placid_bench PRIVATE ${gpu_cases} weather_cases.cu compile_cases.cpp)
+placid_unify_for_gpus(placid_bench ${gpu_cases})
 target_link_libraries(placid_bench PRIVATE atmosphere)
 target_compile_definitions(placid_bench PRIVATE WITH_NVCC)
 set_source_files_properties(compile_cases.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "cholesky/tile_kernels.hpp"
-#include "gpu_work.cuh"
+#include "pattern_kernel.cuh"
 
 using namespace cuda::experimental::stf;
 
@@ -246,6 +246,31 @@ double tiled_cholesky() {
   return seconds;
 }
 
+double stf_pattern(const pattern& shape) {
+  session stf;
+  std::vector<array> outputs;
+  for (int i = 0; i < shape.tasks(); ++i) outputs.push_back(stf.create(1));
+  const auto run = [&](const std::vector<pattern_task>& tasks) {
+    for (pattern_task each : tasks) {
+      auto task = stf.ctx.task();
+      for (int k = 0; k < each.count; ++k) task.add_deps(outputs[each.sources[k]].read());
+      task.add_deps(outputs[each.number].write());
+      task->*[&](cudaStream_t s) {
+        const auto address = [&](int k) {
+          return reinterpret_cast<stamp*>(task.get<slice<double>>(k).data_handle());
+        };
+        for (int k = 0; k < each.count; ++k) each.inputs[k] = address(k);
+        each.output = address(each.count);
+        launch_pattern_task(s, each);
+      };
+    }
+    stf.wait();
+  };
+  return shortest_task(shape, {1, run, [&](int task) {
+                                 return std::bit_cast<stamp>(stf.peek(outputs[task], 0)[0]);
+                               }});
+}
+
 }  // namespace
 
 void add_cudastf_cases() {
@@ -258,6 +283,7 @@ void add_cudastf_cases() {
   add_case("triad/cudastf", triad_loop);
   add_case("stencil_3d/cudastf", stencil_loop);
   add_case("cholesky/cudastf", tiled_cholesky);
+  add_pattern_cases("gpu", "cudastf", stf_pattern);
 }
 
 }  // namespace bench

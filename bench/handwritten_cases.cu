@@ -35,12 +35,12 @@ __global__ void smooth_planes(const double* __restrict__ a, double* __restrict__
   }
 }
 
-double kernel_chain() {
+double plain_kernel_chain() {
   const own_stream order;
   return order.time(small_tasks, [&] { launch_empty(order); });
 }
 
-double round_trip() {
+double plain_round_trip() {
   const own_stream order;
   const std::size_t bytes = small_cells * sizeof(double);
   const auto cells = on_device(small_cells);
@@ -59,7 +59,7 @@ double round_trip() {
   return seconds;
 }
 
-double triad_loop() {
+double plain_triad_loop() {
   const own_stream order;
   const auto a = on_device(large_cells);
   const auto b = on_device(large_cells);
@@ -88,7 +88,7 @@ double device_copy() {
   return seconds;
 }
 
-double stencil_loop() {
+double plain_stencil_loop() {
   const own_stream order;
   const auto u = on_device(large_cells);
   const auto v = on_device(large_cells);
@@ -147,10 +147,10 @@ double one_cusolver_call() {
 }  // namespace
 
 void add_handwritten_cases() {
-  add_case("kernel_chain/handwritten", kernel_chain);
-  add_case("round_trip/handwritten", round_trip);
-  add_case("triad/handwritten", triad_loop);
-  add_case("stencil_3d/handwritten", stencil_loop);
+  add_case("kernel_chain/handwritten", plain_kernel_chain);
+  add_case("round_trip/handwritten", plain_round_trip);
+  add_case("triad/handwritten", plain_triad_loop);
+  add_case("stencil_3d/handwritten", plain_stencil_loop);
   add_case("dot/copy", device_copy);
   add_case("cholesky/handwritten", one_cusolver_call);
   add_case("sweep/link", link_floor);

@@ -12,7 +12,7 @@ namespace bench {
 
 namespace {
 
-constexpr double tasks = host_stencil::width * host_stencil::steps;
+constexpr double stencil_tasks = host_stencil::width * host_stencil::steps;
 
 template <bool Replays>
 double placid_stencil(const observation& observe = {}) {
@@ -36,7 +36,7 @@ double placid_stencil(const observation& observe = {}) {
       for (int i = 0; i < 2 * width; ++i)
         submit(i / width, 1 - i / width, (i + width - 1) % width, i % width, (i + 1) % width);
     });
-    seconds = median_time(tasks, [&] {
+    seconds = median_time(stencil_tasks, [&] {
       if (Replays) {
         ++stencil.batches;
         two_steps.replay(host_stencil::steps / 2);
@@ -63,7 +63,7 @@ double traced_stencil() {
 
 double openmp_stencil() {
   host_stencil stencil;
-  const double seconds = median_time(tasks, [&] {
+  const double seconds = median_time(stencil_tasks, [&] {
 #pragma omp parallel
 #pragma omp single
     stencil.for_each_task([&](int from, int to, int left, int i, int right) {

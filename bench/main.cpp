@@ -5,12 +5,12 @@
 #include <map>
 #include <placid/placid.hpp>
 
-#include "measure.hpp"
+#include "patterns.hpp"
 
 namespace {
 
 struct target {
-  const char* row;
+  std::string_view row;
   const char* baseline;
   double speedup;  // the least baseline time over Placid's time; 0 if shown only for comparison
   /// If not 0, the target is instead that Placid takes at most this many microseconds more,
@@ -84,6 +84,11 @@ constexpr auto targets = std::to_array<target>({
     {.row = "prediction", .baseline = "real", .speedup = 0, .most_error = 0.15},
     {"auto_shared", "cyclic", 0},
     {"auto_kernels", "named", 0},
+    {"more_arrays", "usual", 1 / 1.5},
+    {"more_tiles", "usual", 1 / 1.5},
+    {"more_windows", "usual", 1 / 1.5},
+    {"more_accesses", "usual", 1 / 1.5},
+    {"more_threads", "usual", 1 / 1.5},
 });
 
 class ratio_reporter : public benchmark::ConsoleReporter {
@@ -105,23 +110,33 @@ public:
   void Finalize() override {
     std::printf("\n%-15s %14s  %-12s %14s %9s %8s\n", "row", "Placid (us)", "baseline", "(us)",
                 "speed-up", "target");
-    for (const target& each : targets) {
-      const double ours = median(each.row, "placid");
-      const double theirs = median(each.row, each.baseline);
-      if (ours == 0 || theirs == 0) {
-        std::printf("%-15s %14s  %-12s not measured\n", each.row, "", each.baseline);
-        continue;
-      }
-      std::printf("%-15s %14.3f  %-12s %14.3f %9.3f", each.row, ours, each.baseline, theirs,
-                  theirs / ours);
-      each.print_verdict(ours, theirs);
-      std::printf("\n");
+    for (const target& each : targets) print_row(each);
+    for (const auto& [where, baseline] : {std::pair("gpu_", "handwritten"),
+                                          {"gpu_", "cudastf"},
+                                          {"host_", "openmp"},
+                                          {"host_", "starpu"}}) {
+      for (const bench::pattern& each : bench::patterns())
+        print_row({where + each.name, baseline, 0});
     }
   }
 
   [[nodiscard]] bool failed() const { return failed_; }
 
 private:
+  void print_row(const target& wanted) {
+    const std::string row(wanted.row);
+    const double ours = median(row, "placid");
+    const double theirs = median(row, wanted.baseline);
+    if (ours == 0 || theirs == 0) {
+      std::printf("%-15s %14s  %-12s not measured\n", row.c_str(), "", wanted.baseline);
+      return;
+    }
+    std::printf("%-15s %14.3f  %-12s %14.3f %9.3f", row.c_str(), ours, wanted.baseline, theirs,
+                theirs / ours);
+    wanted.print_verdict(ours, theirs);
+    std::printf("\n");
+  }
+
   /// Over --benchmark_repetitions; 0 if the case did not run.
   double median(const std::string& row, const char* system) {
     std::vector<double>& times = microseconds_[row + '/' + system];
@@ -151,12 +166,15 @@ int main(int argc, char** argv) try {
     bench::add_replay_cases();
     bench::add_placement_gpu_cases();
     bench::add_weather_cases();
+    bench::add_gpu_pattern_cases();
 #endif
 #ifdef WITH_CUDASTF
     bench::add_cudastf_cases();
 #endif
   }
   bench::add_host_cases();
+  bench::add_host_pattern_cases();
+  bench::add_growth_cases();
   bench::add_language_cases();
   bench::add_grid_cases();
   bench::add_eviction_cases();

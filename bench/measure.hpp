@@ -53,6 +53,9 @@ inline void add_case(const std::string& name, const std::function<double()>& mea
 
 // One for each source file of cases.
 void add_host_cases();
+void add_host_pattern_cases();
+void add_gpu_pattern_cases();
+void add_growth_cases();
 void add_language_cases();
 void add_grid_cases();
 void add_eviction_cases();

@@ -21,3 +21,17 @@ function(placid_compile_for_gpus)
     set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
   endif()
 endfunction()
+
+# In a unity build, has nvcc compile these sources of a target as one. Most of its time goes on the
+# headers that they share, and before 3.31 CMake does this only for the host compiler.
+function(placid_unify_for_gpus target)
+  if(NOT (PLACID_CUDA AND CMAKE_UNITY_BUILD))
+    return()
+  endif()
+  set(sources ${ARGN})
+  set_source_files_properties(${sources} PROPERTIES HEADER_FILE_ONLY ON)
+  list(TRANSFORM sources REPLACE "(.+)" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\1\"\n")
+  string(JOIN "" text ${sources})
+  file(CONFIGURE OUTPUT ${target}_unity.cu CONTENT "${text}" @ONLY)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${target}_unity.cu)
+endfunction()

@@ -1,0 +1,67 @@
+"""Draws the README's plot from the benchmarks' results: see docs/performance.md."""
+
+import argparse
+import json
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+import matplotlib.pyplot as plt
+
+ROWS = {
+    "empty_task": "Empty task",
+    "kernel_chain": "Chain of empty kernels",
+    "kernel_stencil": "Stencil of empty kernels",
+    "round_trip": "Kernel, host task, kernel",
+    "time_loop": "Time loop of small kernels",
+    "weather": "Weather, 200 × 100",
+    "triad": "Triad, 2²⁷ doubles",
+    "stencil_3d": "7-point stencil, 512³",
+    "cholesky": "Cholesky, n = 32768",
+    "host_stencil": "Stencil of host tasks",
+}
+BASELINES = {
+    "cudastf": ("CUDASTF", "#1f77b4"),
+    "handwritten": ("plain CUDA", "#ff7f0e"),
+    "starpu": ("StarPU", "#2ca02c"),
+    "openmp": ("OpenMP", "#9467bd"),
+}
+
+
+def medians(results: Path) -> dict[str, float]:
+    """By case, such as "triad/placid"."""
+    times: defaultdict[str, list[float]] = defaultdict(list)
+    for run in json.loads(results.read_text())["benchmarks"]:
+        if run["run_type"] == "iteration" and not run.get("error_occurred"):
+            times["/".join(run["name"].split("/")[:2])].append(run["real_time"])
+    return {case: median(each) for case, each in times.items()}
+
+
+def draw(times: dict[str, float], picture: Path) -> None:
+    figure, axes = plt.subplots(figsize=(8, 4.6), layout="constrained")
+    for position, row in enumerate(ROWS):
+        present = [each for each in BASELINES if {f"{row}/{each}", f"{row}/placid"} <= times.keys()]
+        for nth, baseline in enumerate(present):
+            ratio = times[f"{row}/{baseline}"] / times[f"{row}/placid"]
+            name, colour = BASELINES[baseline]
+            height = position + 0.4 * (nth - (len(present) - 1) / 2)
+            axes.barh(height, ratio - 1, 0.36, left=1, color=colour)
+            axes.text(max(ratio, 1) * 1.02, height, f"{ratio:.2f}× {name}", va="center", size=8)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xscale("log")
+    axes.set_xlim(0.7, 18)
+    axes.set_xticks([1, 2, 4, 8, 16], ["1×", "2×", "4×", "8×", "16×"])
+    axes.minorticks_off()
+    axes.set_xlabel("Placid's speed over the baseline's, in one run; under 1× is slower")
+    axes.set_yticks(range(len(ROWS)), list(ROWS.values()))
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(picture, dpi=110)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="the file of --benchmark_out")
+    parser.add_argument("picture", type=Path)
+    arguments = parser.parse_args()
+    draw(medians(arguments.results), arguments.picture)

@@ -6,13 +6,16 @@ if(NOT TARGET GTest::gmock)
 endif()
 include(GoogleTest)
 find_package(TBB REQUIRED)
+include(docs/snippets.cmake)
 
 add_library(test_support STATIC support/caller.cpp support/machines.cpp support/work.cpp)
-target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}
+                                               ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gtest_main)
 # The tests' own code need not be fast, and optimising it takes most of the build.
 if(NOT PLACID_SANITIZE)
   target_compile_options(test_support PUBLIC $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
+  string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 endif()
 placid_set_warnings(test_support)
 
@@ -57,8 +60,10 @@ placid_add_tests(placid_tests
   observe/check_test.cpp
   observe/report_test.cpp
   places/extension_test.cpp
+  places/fuzz_test.cpp
   places/places_test.cpp
   random/random_program_test.cpp
+  random/stage.cpp
   replay/automatic_test.cpp
   replay/recording_test.cpp
   replay/repeat_while_test.cpp
@@ -82,6 +87,9 @@ if(PLACID_CUDA)
   target_sources(placid_tests PRIVATE
     driver/cuda_abi_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/host_compiled_loop.cpp
     gpu/embedding_test.cu gpu/mdspan_test.cpp)
+  placid_unify_for_gpus(placid_tests embedding/bounds_test.cpp embedding/callers_capture_test.cpp
+    execute/loops_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/embedding_test.cu
+    gpu/mdspan_test.cpp grids/combining_test.cpp grids/grid_loops_test.cpp random/random_program_test.cpp)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)
   find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   set_source_files_properties(driver/cuda_abi_test.cpp PROPERTIES
@@ -97,6 +105,8 @@ if(PLACID_SANITIZE)
   return()
 endif()
 placid_add_tests(placid_heap_tests execute/heap_test.cpp)
+placid_compile_for_gpus(docs/docs_test.cpp)
+placid_add_tests(placid_docs_tests docs/docs_test.cpp)
 add_subdirectory(package)
 
 if(TARGET cholesky)

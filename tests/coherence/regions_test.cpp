@@ -113,6 +113,19 @@ TEST_P(regions, a_sliding_window_takes_memory_in_proportion_to_what_it_swept) {
   expect_codes(rt, x.read(box<1>(0, steps + 255)));
 }
 
+TEST(sliding_window, moves_its_growing_copy_only_now_and_then) {
+  for (const index_t step : {1, -1}) {
+    const simulation sim;
+    runtime rt = sim.start();
+    const auto x = rt.create<word>(20'000);
+    for (index_t i = 10'000; std::abs(i - 10'000) < 3000; i += step)
+      rt.fill(x.write(box<1>(i, i + 16)), 1);
+    rt.wait();
+    EXPECT_THAT(sim.driver->calls_to("copy"),
+                ::testing::AllOf(::testing::Gt(0U), ::testing::Lt(40U)));
+  }
+}
+
 TEST_P(regions, tiles_merge_into_one_copy_when_the_whole_is_used) {
   auto x = rt.create<word>(column_major, 64, 64);
   for (index_t i = 0; i < 64; i += 16) {

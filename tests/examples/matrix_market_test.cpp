@@ -2,7 +2,7 @@
 #include "common/matrix_market.hpp"
 
 #include "examples/program.hpp"
-#include "support/machines.hpp"
+#include "support/fuzz.hpp"
 
 namespace placid::testing {
 namespace {
@@ -46,6 +46,22 @@ TEST(matrix_market, what_cannot_be_read_exactly_is_refused_with_its_cause) {
            {"%%MatrixMarket matrix array real general\n2 2\n4\n-1\n1\n3\n", "not symmetric"}}) {
     EXPECT_THAT([&] { read(bad.first); }, throws<std::runtime_error>(bad.second));
   }
+}
+
+TEST(matrix_market, fuzzed_files_give_a_finite_symmetric_matrix_or_are_refused) {
+  const std::vector<std::string> samples{
+      banner + "% a comment\n3 3 4\n1 1 4.5\n2 1 -1\n2 2 3e0\n3 3 12\n",
+      "%%MatrixMarket matrix coordinate integer general\n2 2 4\n1 1 4\n2 1 -1\n1 2 -1\n2 2 3\n",
+      "%%MatrixMarket matrix array real symmetric\r\n2 2\r\n4.25\r\n-1.5\r\n3000\r\n"};
+  fuzz<std::runtime_error>(samples, 300, [](const std::string& text) {
+    auto columns = read(text);
+    for (std::int64_t j = 0; j < std::ssize(columns); ++j) {
+      for (const auto& [i, value] : columns[j]) {
+        EXPECT_TRUE(std::isfinite(value));
+        EXPECT_DOUBLE_EQ(columns.at(i)[j], value);
+      }
+    }
+  });
 }
 
 }  // namespace

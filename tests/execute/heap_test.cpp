@@ -114,6 +114,47 @@ TEST(heap, device_tasks_with_temporaries_and_moving_windows_use_flat_memory) {
   }
 }
 
+/// What the runtime and the arrays hold for each item, once submit_all(rt, count) has run.
+template <class Submit>
+void expect_memory_in_proportion(index_t usual, index_t large, Submit submit_all) {
+  const auto bytes_for_each = [&](index_t count) {
+    const long before = live_bytes;
+    runtime rt(machine::host(), {.backlog = 64});
+    const auto arrays = submit_all(rt, count);
+    rt.wait();
+    return (live_bytes - before) / count;
+  };
+  const long usual_bytes = bytes_for_each(usual);
+  EXPECT_GT(usual_bytes, 0);
+  EXPECT_LE(bytes_for_each(large), usual_bytes * 5 / 4);
+}
+
+TEST(heap, grows_no_faster_than_arrays_tiles_windows_and_accesses) {
+  expect_memory_in_proportion(10'000, 100'000, [](runtime& rt, index_t count) {
+    std::vector<logical_data<int, 0>> arrays(count);
+    for (auto& each : arrays) rt.fill((each = rt.create<int>()).write(), 1);
+    return arrays;
+  });
+  expect_memory_in_proportion(1664, 16'384, [](runtime& rt, index_t count) {
+    auto x = rt.create<int>(count / 128, 128);
+    for (index_t i = 0; i < count; ++i)
+      rt.fill(x.write(box<2>({i / 128, i % 128}, {i / 128 + 1, i % 128 + 1})), 1);
+    return x;
+  });
+  expect_memory_in_proportion(100'000, 1'000'000, [](runtime& rt, index_t count) {
+    auto x = rt.create<int>(count + 8);
+    for (index_t i = 0; i < count; ++i) rt.fill(x.write(box<1>(i, i + 8)), 1);
+    return x;
+  });
+  expect_memory_in_proportion(1000, 10'000, [](runtime& rt, index_t count) {
+    auto x = rt.create<int>(count);
+    std::vector<data_access<int, 1>> cells;
+    for (index_t i = 0; i < count; ++i) cells.push_back(x.write(box<1>(i, i + 1)));
+    rt.task(cells, [](std::span<const view<int>>) {});
+    return x;
+  });
+}
+
 TEST(idle_runtime, uses_no_processor_time) {
   runtime rt(machine::simulated());
   auto x = rt.create<int>(4);

@@ -72,6 +72,30 @@ TEST_P(tasks, that_name_one_array_twice_see_one_memory) {
   EXPECT_EQ(rt.acquire(x.read())(4, 4), 111U);
 }
 
+TEST_P(tasks, that_name_a_chain_of_overlapping_boxes_see_one_memory_however_many) {
+  for (const index_t count : {5, 500}) {
+    auto x = rt.create<word>(count + 1);
+    for (index_t i = 0; i <= count; ++i) rt.fill(x.write(box<1>(i, i + 1)), 0);
+    std::vector<data_access<word, 1>> pairs;
+    for (index_t k = 0; k < count; ++k) {
+      const index_t i = k * 3 % count;
+      pairs.push_back(x.rw(box<1>(i, i + 2)));
+    }
+    const auto body = [](std::span<const view<word>> all, view<const word> first) {
+      for (const view<word>& each : all) {
+        EXPECT_EQ(each.data(), first.data() + each.bounds().lo[0]);
+        ++each.data()[0];
+        ++each.data()[1];
+      }
+    };
+    rt.task(pairs, x.read(box<1>(0, 1)), body);
+    EXPECT_EQ(std::ranges::count(values_of(rt, x), 2U), count - 1);
+    pairs.back() = pairs.back().at(data_place::managed());
+    EXPECT_THAT([&] { rt.task(pairs, x.read(box<1>(0, 1)), body); },
+                throws<usage_error>("at two places"));
+  }
+}
+
 TEST_P(tasks, keep_large_aligned_and_move_only_bodies_and_destroy_them_by_the_wait) {
   struct alignas(128) bulky {
     std::array<word, 200> values;

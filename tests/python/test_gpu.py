@@ -1,7 +1,9 @@
 """CuPy and PyTorch arrays on a real GPU."""
 
 import os
+import re
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,3 +88,12 @@ def test_a_gpu_body_fails_with_its_exception_and_a_host_runtime_refuses_gpu_memo
     assert isinstance(caught.value.__cause__, ValueError)
     with pytest.raises(placid.UsageError, match="on GPU 0"):
         placid.Runtime("host").adopt(cupy.zeros(1))
+
+
+def test_the_manuals_example_runs(capsys):
+    library("cupy")
+    library("torch")
+    page = (Path(__file__).parents[2] / "docs/languages.md").read_text()
+    (code,) = re.findall("```python\n(.*?)```", page, re.DOTALL)
+    exec(code, {})
+    assert "3000." in capsys.readouterr().out

@@ -79,9 +79,10 @@ protected:
 
 public:
   /// A third of the seeds have no grids, and a third only those whose traffic is easy to count.
-  explicit random_grid_program(const program_setup& setup)
-      : base(setup), has_grids_(setup.seed / 4 % 3 != 0) {
-    this->counts_bytes_ = setup.seed / 4 % 3 != 2 && !setup.is_automatic;
+  random_grid_program(stage& shared, int thread)
+      : base(shared, thread), has_grids_(shared.setup.seed / 4 % 3 != 0) {
+    this->counts_bytes_ =
+        shared.setup.seed / 4 % 3 != 2 && !shared.setup.is_automatic && shared.has_one_program();
     this->composite_ = data_place::composite(blocked{}, rt_.all_devices());
   }
 

@@ -1,32 +1,12 @@
 // Adds tight budgets, refused allocations, and the calls that move and resize data.
 #pragma once
 
-#include <atomic>
 #include <memory>
 
-#include "execute/body_scope.hpp"
 #include "places/raw_memory.hpp"
 #include "random/random_grid_program.hpp"
 
 namespace placid::testing {
-
-/// Refuses two allocations out of each series, some way into it.
-class refusals {
-public:
-  void begin_series(index_t first, index_t gap) {
-    gap_ = gap;
-    countdown_ = first + gap;
-  }
-
-  bool is_due() {
-    const index_t left = countdown_--;
-    return left == 0 || left == gap_;
-  }
-
-private:
-  std::atomic<index_t> countdown_ = -1;
-  std::atomic<index_t> gap_ = 0;
-};
 
 /// Device 0's memory, refused now and then. This injects faults on a real GPU too.
 class unreliable_memory : public data_place_extension {
@@ -59,31 +39,19 @@ protected:
   using base::rt_;
 
 public:
-  explicit random_memory_program(const program_setup& setup, bool is_tight = true)
-      : random_grid_program<N>(setup), devices_(this->machine_) {
+  random_memory_program(stage& shared, int thread, bool is_tight = true)
+      : random_grid_program<N>(shared, thread), thread_(thread) {
     if (!is_tight) return;
     this->counts_bytes_ = false;
-    this->has_budgets_ = true;
+    shared.has_budgets = true;
     if (rt_.device_count() == 0) return;
     for (int i = 0; i < rt_.device_count(); ++i) set_budget(data_place::device(i));
     if (chance(2)) {
-      this->extension_ =
-          data_place::from_extension(std::make_shared<unreliable_memory>(devices_, refusals_));
+      this->extension_ = data_place::from_extension(
+          std::make_shared<unreliable_memory>(shared.devices, shared.refused));
     }
     // No number is drawn, so that a seed gives the same program on a GPU and in simulation.
-    if (devices_.simulated() && setup.seed / 2 % 2 == 1) {
-      // A body's own allocations are not the runtime's to repeat.
-      simulator().inject([plan = refusals_](std::string_view call) {
-        return call == "create_pages" && detail::body_scope::current() == nullptr && plan->is_due()
-                   ? detail::result::out_of_memory
-                   : detail::result::success;
-      });
-    }
-  }
-  random_memory_program(const random_memory_program&) = delete;
-  random_memory_program& operator=(const random_memory_program&) = delete;
-  ~random_memory_program() {
-    if (devices_.simulated()) simulator().inject({});
+    shared.refuses_pages = shared.setup.seed / 2 % 2 == 1;
   }
 
   void run() {
@@ -92,16 +60,12 @@ public:
 
 protected:
   bool try_step(array& from, array& to) {
-    if (!this->has_budgets_ || !chance(4)) return this->try_grid_step(from, to);
+    if (!this->stage_.has_budgets || !chance(4)) return this->try_grid_step(from, to);
     step(to);
     return true;
   }
 
 private:
-  detail::simulated_driver& simulator() {
-    return static_cast<detail::simulated_driver&>(*devices_.gpu_driver());
-  }
-
   /// From half an array to under three.
   void set_budget(const data_place& place) {
     const index_t one = this->is_large_ ? 5'800'000 : 1500;
@@ -112,6 +76,7 @@ private:
   }
 
   void check_budgets() {
+    if (!this->stage_.has_one_program() || this->stage_.has_broken) return;
     const statistics now = rt_.stats();
     for (const auto& [place, bytes] : budgets_)
       EXPECT_LE(place.is_host() ? now.bytes_pinned() : now.bytes_in_use(place), bytes)
@@ -137,19 +102,21 @@ private:
       chosen.data.resize(length);
       chosen.model.resize(chosen.slowest, length);
     } else if (kind < 16 && !place.is_composite() && !place.is_device_auto()) {
-      set_budget(place);
+      // It could stop another thread's replay in mid-round, which the interpreter cannot follow.
+      if (this->stage_.has_one_program()) set_budget(place);
     } else if (kind < 17) {
       rt_.trim();
     } else if (kind < 18) {
       check_budgets();
     } else {
       this->wait();
-      refusals_->begin_series(below(4), 1 + below(3));
+      // Other threads have not waited, and none of their tasks may meet two series.
+      const index_t first = below(4) + (this->stage_.has_one_program() ? 0 : 32);
+      if (thread_ == 0) this->stage_.refused->begin_series(first, 1 + below(3));
     }
   }
 
-  detail::topology devices_;
-  std::shared_ptr<refusals> refusals_ = std::make_shared<refusals>();
+  int thread_;
   std::unordered_map<data_place, std::size_t> budgets_;
 };
 

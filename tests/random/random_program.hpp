@@ -1,10 +1,8 @@
 // A seeded random program of tasks at single places, checked against the interpreter.
 #pragma once
 
-#include <random>
-
 #include "random/interpreter.hpp"
-#include "support/machines.hpp"
+#include "random/stage.hpp"
 
 namespace placid::testing {
 
@@ -22,40 +20,17 @@ struct combine {
   }
 };
 
-/// Any choice must give the same result, however unwise.
-class random_policy : public placement_policy {
-public:
-  exec_place choose(const task_to_place& /*task*/,
-                    std::span<const placement_option> options) override {
-    return options[random_() % options.size()].place;
-  }
-
-private:
-  std::mt19937_64 random_;
-};
-
-struct program_setup {
-  std::string machine;
-  std::uint64_t seed;
-  bool is_automatic = false;  // most steps leave their place to the runtime
-};
-
 template <int N>
 class random_program {
 public:
-  explicit random_program(const program_setup& setup)
-      : random_(setup.seed),
-        is_large_(setup.seed % 16 >= 14),
-        has_failures_(setup.seed % 3 == 0),
-        is_automatic_(setup.is_automatic),
-        machine_(machine::parse(setup.machine)) {
-    machine_.seed = setup.seed;
-    runtime_options options{.backlog = chance(3) ? std::size_t{5} : std::size_t{4096}};
-    if (is_automatic_) {
-      if (chance(3)) options.placement = std::make_shared<random_policy>();
-      if (chance(3) && machine_.type == machine::kind::simulated) machine_.clock.emplace();
-    }
-    rt_ = runtime(machine_, options);
+  random_program(stage& shared, int thread)
+      : stage_(shared),
+        random_(shared.setup.seed + (static_cast<std::uint64_t>(thread) << 48U)),
+        is_large_(shared.setup.seed % 16 >= 14),
+        has_failures_(shared.setup.seed % 3 == 0),
+        is_automatic_(shared.setup.is_automatic),
+        machine_(shared.where),
+        rt_(shared.rt) {
     for (int i = 0; i < 3; ++i) arrays_.push_back(make_array());
   }
 
@@ -85,7 +60,7 @@ public:
     for (std::unique_ptr<array>& each : arrays_) replace(each);
     wait();
     // Without links some data takes two hops, and after a failure some is fetched again.
-    if (!has_failures_ && machine_.peers && counts_bytes_) {
+    if (!has_failures_ && machine_.peers && counts_bytes_ && !stage_.has_broken) {
       EXPECT_EQ(rt_.stats().bytes_copied(), expected_bytes_);
     }
   }
@@ -116,7 +91,7 @@ protected:
     } catch (const task_error&) {
       throw;
     } catch (const out_of_memory& problem) {
-      EXPECT_TRUE(has_budgets_);
+      EXPECT_TRUE(stage_.has_budgets);
       EXPECT_THAT(problem.what(), ::testing::ContainsRegex("^[^:]* needs .* but the budget is"));
     }
   }
@@ -199,13 +174,24 @@ protected:
         static_cast<int>(below(2 + (reaches_devices ? rt_.device_count() : 0))) - 2);
   }
 
+  /// Other errors pass on, for the stage to judge.
+  template <class Error, class Call>
+  static void expect_error(Call call) {
+    try {
+      call();
+    } catch (const Error&) {
+      return;
+    }
+    ADD_FAILURE() << "no " << typeid(Error).name();
+  }
+
   /// Returns whether the call should have gone through.
   template <class Call>
   bool expect_outcome(bool written, bool spoiled, Call call) {
     if (!written) {
-      EXPECT_THROW(call(), usage_error);
+      expect_error<usage_error>(call);
     } else if (spoiled) {
-      EXPECT_THROW(call(), task_error);
+      expect_error<task_error>(call);
     } else {
       return act(call);
     }
@@ -242,7 +228,7 @@ protected:
 
     const bool skipped =
         from.model.is_spoiled(source) || (body.keeps && to.model.is_spoiled(target));
-    unreported_ += fails && !skipped ? 1 : 0;
+    stage_.unreported += fails && !skipped ? 1 : 0;
     expected_bytes_ += from.model.read_at(source, source_place);
     if (body.keeps) expected_bytes_ += to.model.read_at(target, target_place);
     to.model.write_at(target, target_place, fails || skipped, [&](const point<N>& at) {
@@ -305,25 +291,31 @@ protected:
   }
 
   void wait() {
-    for (; unreported_ > 0; --unreported_)
-      EXPECT_THAT([&] { rt_.wait(); }, throws<task_error>("planned"));
-    rt_.wait();
+    for (bool is_clear = false; !is_clear;) {
+      try {
+        rt_.wait();
+        is_clear = true;
+      } catch (const task_error& problem) {
+        if (std::string_view(problem.what()).find("planned") == std::string_view::npos) throw;
+        --stage_.unreported;
+      }
+    }
+    EXPECT_TRUE(stage_.unreported == 0 || !stage_.has_one_program() || stage_.has_broken);
   }
 
+  stage& stage_;
   std::mt19937_64 random_;
   bool is_large_;
   bool has_failures_;
   bool is_automatic_;
-  machine machine_;
-  runtime rt_{machine::host()};
+  const machine& machine_;
+  runtime& rt_;
   std::vector<std::unique_ptr<array>> arrays_;
   data_place composite_ = data_place::device(0);  // now and then, where bytes are not counted
   data_place extension_;                          // beside device 0, if there is one
   acting acting_ = acting::both;
   bool is_in_phase_ = false;  // of steps that repeat
   bool prefers_devices_ = false;
-  bool has_budgets_ = false;
-  int unreported_ = 0;
   bool counts_bytes_ = true;
   std::size_t expected_bytes_ = 0;
 };

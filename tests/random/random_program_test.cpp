@@ -1,24 +1,44 @@
 // Seeded random programs, against the interpreter. PLACID_TEST_SEEDS=FIRST:COUNT runs others.
+#include <thread>
+
 #include "random/random_replay_program.hpp"
 #include "support/machines.hpp"
 
 namespace placid::testing {
 namespace {
 
+template <class Program>
+std::function<void()> make_program(stage& shared, int thread) {
+  return [made = std::make_shared<Program>(shared, thread)] { made->run(); };
+}
+
+/// choose(setup) may change what the seed gives.
 template <template <int> class Program>
-void run_seeds(const std::string& machine_text, bool is_automatic = false) {
-  const auto [first, count] = test_seeds(is_automatic ? 32 : 48);
-  const auto run = [&](std::uint64_t seed) {
-    const std::uint64_t rank = 1 + (seed + seed / 16 * 2) % 4;
-    const program_setup setup{machine_text, seed, is_automatic};
-    if (rank == 1) Program<1>(setup).run();
-    if (rank == 2) Program<2>(setup).run();
-    if (rank == 3) Program<3>(setup).run();
-    if (rank == 4) Program<4>(setup).run();
-  };
+void run_seeds(const std::string& machine_text, std::uint64_t usual_count,
+               void (*choose)(program_setup&) = nullptr) {
+  const std::array by_rank{make_program<Program<1>>, make_program<Program<2>>,
+                           make_program<Program<3>>, make_program<Program<4>>};
+  const auto [first, count] = test_seeds(usual_count);
   for (std::uint64_t seed = first; seed < first + count && !::testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE("PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1");
-    EXPECT_NO_THROW(run(seed));
+    const std::string again = "PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1";
+    SCOPED_TRACE(again);
+    program_setup setup{machine_text, seed};
+    if (choose != nullptr) choose(setup);
+    stage shared(setup);
+    // All are made first, since they set the budgets.
+    std::vector<std::function<void()>> programs;
+    shared.play([&] {
+      for (int i = 0; i < setup.threads; ++i)
+        programs.push_back(by_rank[(seed + seed / 16 * 2 + i) % 4](shared, i));
+    });
+    std::vector<std::jthread> threads;
+    threads.reserve(programs.size());
+    for (const auto& each : programs) {
+      threads.emplace_back([&] {
+        SCOPED_TRACE(again);
+        shared.play(each);
+      });
+    }
   }
 }
 
@@ -26,19 +46,32 @@ using random_programs = on_machine;
 INSTANTIATE_TEST_SUITE_P(on, random_programs, all_machines, name_machine);
 
 TEST_P(random_programs, match_the_interpreter) {
-  run_seeds<random_grid_program>(GetParam());
+  run_seeds<random_grid_program>(GetParam(), 48);
 }
 
 TEST_P(random_programs, match_it_under_tight_budgets) {
-  run_seeds<random_memory_program>(GetParam());
+  run_seeds<random_memory_program>(GetParam(), 48);
 }
 
 TEST_P(random_programs, match_it_with_recordings_and_repeating_phases) {
-  run_seeds<random_replay_program>(GetParam());
+  run_seeds<random_replay_program>(GetParam(), 48);
 }
 
 TEST_P(random_programs, match_it_with_automatic_placement_budgets_and_replay) {
-  run_seeds<random_replay_program>(GetParam(), true);
+  run_seeds<random_replay_program>(GetParam(), 32,
+                                   [](program_setup& setup) { setup.is_automatic = true; });
+}
+
+/// soak.sh runs this one.
+TEST_P(random_programs, match_it_with_all_that_on_several_threads_and_a_failing_driver) {
+  run_seeds<random_replay_program>(GetParam(), 10, [](program_setup& setup) {
+    std::mt19937_64 random(~setup.seed);
+    setup.is_automatic = random() % 2 == 0;
+    setup.threads = 1 + static_cast<int>(random() % 3);
+    setup.is_observed = random() % 4 == 0;
+    const std::uint64_t most_calls = 16U << random() % 9;
+    if (random() % 2 == 0) setup.sound_calls = static_cast<long>(random() % most_calls);
+  });
 }
 
 }  // namespace

@@ -17,8 +17,9 @@ class random_replay_program : public random_memory_program<N> {
   using base::rt_;
 
 public:
-  explicit random_replay_program(const program_setup& setup)
-      : random_memory_program<N>(setup, setup.seed % 5 < (setup.is_automatic ? 3 : 1)) {}
+  random_replay_program(stage& shared, int thread)
+      : random_memory_program<N>(shared, thread,
+                                 shared.setup.seed % 5 < (shared.setup.is_automatic ? 3 : 1)) {}
 
   void run() {
     base::run([this](array& from, array& to) {

@@ -1,0 +1,221 @@
+// Runs the code that the README and the docs show, with what each block takes for granted.
+#include <cmath>
+#include <iostream>
+#include <vector>
+
+#include "support/caller.hpp"
+
+namespace readme_program {
+#include "snippets/README_1.inc"
+}
+
+namespace tutorial_program {
+// clang-format off
+#include "snippets/tutorial_1.inc"
+#include "snippets/tutorial_2.inc"
+#include "snippets/tutorial_3.inc"
+#include "snippets/tutorial_4.inc"
+#include "snippets/tutorial_5.inc"
+// clang-format on
+}  // namespace tutorial_program
+
+namespace placid::testing::docs {
+namespace {
+
+struct advance {
+  int step;
+
+  PLACID_FUNCTION void operator()(index_t i, view<const double> from, view<double> to) const {
+    to(i) = from(i) + step;
+  }
+};
+
+struct mean_of_neighbours {
+  PLACID_FUNCTION void operator()(index_t i, view<const double> from, view<double> to) const {
+    to(i) = (from(i - 1) + from(i + 1)) / 2;
+  }
+};
+
+struct number_cells {
+  PLACID_FUNCTION void operator()(index_t i, view<double> to) const {
+    to(i) = static_cast<double>(i);
+  }
+};
+
+template <class T, class... Extents>
+logical_data<T, sizeof...(Extents)> full_of(runtime& rt, T value, Extents... extents) {
+  auto made = rt.create<T>(extents...);
+  rt.fill(made.write(), value);
+  return made;
+}
+
+void run_stencils(runtime& rt) {
+  auto u = full_of(rt, 8.0, 9, 9);
+  auto v = full_of(rt, 0.0, 9, 9);
+  const tutorial_program::relax stencil;
+#include "snippets/README_2.inc"
+  EXPECT_EQ(rt.acquire(v.read())(1, 1), 8);
+  std::swap(u, v);
+  const int steps = 1;
+#include "snippets/grids_1.inc"
+  EXPECT_EQ(rt.acquire(u.read())(1, 1), 4);
+}
+
+void run_grids(runtime& rt) {
+  const exec_place_grid grid = rt.all_devices();
+  const auto x = full_of(rt, 2.0, 10);
+  static std::atomic<index_t> enqueued;
+  enqueued = 0;
+  static const auto enqueue = [](stream, box<1> part, view<double>) { enqueued += part.size(); };
+#include "snippets/grids_2.inc"
+  const auto total = rt.create<double>();
+  const auto worst = rt.create<double>();
+#include "snippets/grids_3.inc"
+  const auto particles = full_of(rt, 1, 7);
+  const auto bins = full_of(rt, 0, 3);
+#include "snippets/grids_4.inc"
+  const auto body = [](stream, view<double>) { ++enqueued; };
+#include "snippets/grids_5.inc"
+  rt.wait();
+  EXPECT_EQ(enqueued, 11);
+  EXPECT_EQ(rt.get(total) + rt.get(worst), 22);
+  EXPECT_EQ(rt.acquire(bins.read())(1), 7);
+}
+
+void run_windows(runtime& rt) {
+  const index_t n = 1000;
+  const index_t window = 300;
+  const number_cells body;
+#include "snippets/memory_1.inc"
+  EXPECT_EQ(rt.acquire(x.read())(999), 999);
+#include "snippets/cudastf_1.inc"
+  EXPECT_EQ(corner, 1);
+}
+
+void run_replays(runtime& rt) {
+  auto u = full_of(rt, 0.0, 8);
+  auto v = rt.create<double>(8);
+  const box<1> cells = u.bounds();
+  const int steps = 4;
+  {
+#include "snippets/replay_1.inc"
+  }
+  const auto add_one = [&](const auto& from, const auto& to) {
+    rt.parallel_for(cells, from.read(), to.write(), docs::advance{1});
+  };
+  {
+    const auto& step = add_one;
+#include "snippets/replay_3.inc"
+  }
+  {
+    const auto advance = [&](const auto& one, const auto& other) {
+      add_one(one, other);
+      add_one(other, one);
+    };
+#include "snippets/observing_1.inc"
+  }
+  EXPECT_EQ(rt.acquire(u.read())(7), 6 + 1000 + 8);
+  const auto goes_on = full_of(rt, word{5});
+  const index_t max_rounds = 3;
+  const auto iterate = [&](const auto& flag) { count_down(rt, flag); };
+#include "snippets/replay_4.inc"
+  EXPECT_EQ(rounds, 3);
+}
+
+using manual = as_caller;
+INSTANTIATE_TEST_SUITE_P(on, manual, machines_with_devices, name_machine);
+
+TEST_P(manual, shows_programs_that_pass) {
+  const environment_variable chosen("PLACID_MACHINE", GetParam());
+  EXPECT_EQ(readme_program::main(), 0);
+  EXPECT_EQ(tutorial_program::main(), 0);
+}
+
+TEST_P(manual, shows_loops_that_give_the_right_values) {
+  for (const auto run : {run_stencils, run_grids, run_windows, run_replays}) run(rt);
+}
+
+TEST_P(manual, shows_automatic_placement) {
+  const auto a = full_of(rt, 1.0, 3);
+  const auto x = rt.create<double>(3);
+  const box<1> ik(0, 1);
+  const box<1> jk(1, 2);
+  const box<1> ij(2, 3);
+  const auto gemm = [](stream, view<const double>, view<const double>, view<double>) {};
+#include "snippets/placement_1.inc"
+  const statistics counts = rt.stats();
+  EXPECT_EQ(counts.tasks_placed(exec_place::device(0)) + counts.tasks_placed(exec_place::device(1)),
+            2U);
+}
+
+TEST(manual_shows, runtimes_with_options) {
+  const environment_variable chosen("PLACID_MACHINE", "sim:devices=3");
+  {
+#include "snippets/reference_1.inc"
+    EXPECT_EQ(rt.device_count() + other.device_count(), 7);
+  }
+  {
+#include "snippets/placement_2.inc"
+    const auto x = rt.create<word>(8);
+    write_codes(rt, exec_place::device(2), x.write());
+    add(rt, exec_place::device_auto(), x.rw(), 1);
+    EXPECT_EQ(rt.stats().tasks_placed(exec_place::device(2)), 1U);
+  }
+  const auto submit_tasks = [](runtime& on) {
+    on.task(task_name("gemm"), on.token().write(), [](stream) {});
+  };
+#include "snippets/placement_3.inc"
+  EXPECT_NEAR(rt.seconds(), 300e-6, 50e-6);
+}
+
+#ifdef __CUDACC__
+__global__ void axpy(double a, const double* x, double* y, index_t n) {
+  if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x];
+}
+
+__global__ void my_kernel(double* cells) {
+  cells[1] *= 10;
+}
+
+void* pool_allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  return cudaMalloc(&memory, bytes) == cudaSuccess ? memory : nullptr;
+}
+
+void pool_deallocate(void* memory, std::size_t /*bytes*/) {
+  EXPECT_EQ(cudaFree(memory), cudaSuccess);
+}
+
+using manual_for_gpus = as_caller;
+INSTANTIATE_TEST_SUITE_P(on, manual_for_gpus, gpu_machines, name_machine);
+
+TEST_P(manual_for_gpus, shows_a_kernel_task) {
+  const index_t n = 8;
+  const double a = 3;
+  const unsigned blocks = 1;
+  const unsigned threads = 32;
+  const std::size_t shared_bytes = 0;
+  const auto x = full_of(rt, 2.0, n);
+  const auto y = full_of(rt, 1.0, n);
+#include "snippets/replay_2.inc"
+  EXPECT_EQ(rt.acquire(y.read())(7), 7);
+}
+
+TEST_P(manual_for_gpus, shows_loops_on_the_callers_stream) {
+  std::array values{2.0, 0.0, 4.0};
+  device_buffer<double> memory;
+  memory.copy_from_host(values.data(), 3);
+  double* const my_device_pointer = memory.data();
+  const cudaStream_t my_stream = own.get();
+  const box<1> inside(1, 2);
+  const unsigned blocks = 1;
+  const unsigned threads = 1;
+#include "snippets/embedding_1.inc"
+  own.synchronize();
+  memory.copy_to_host(values.data(), 3);
+  EXPECT_EQ(values[1], 30);
+}
+#endif
+
+}  // namespace
+}  // namespace placid::testing::docs

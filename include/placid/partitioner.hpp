@@ -16,6 +16,8 @@ namespace placid {
 /// What a partitioning function takes and gives. Beyond the rank, indices are 0 and extents 1.
 using coordinates = detail::indices;
 
+class partitioner;
+
 namespace detail {
 
 template <class F>
@@ -30,6 +32,8 @@ struct partition_rule {
   };
   using function_type =
       std::function<answer(const coordinates&, const coordinates&, const coordinates&)>;
+
+  static const partition_rule& of(const partitioner& split);
 
   kind type = kind::blocked;
   std::optional<int> dimension{};  // blocked: the one that a 1-D grid splits
@@ -84,11 +88,12 @@ public:
   }
 
   [[nodiscard]] std::string to_string() const;
-  [[nodiscard]] const detail::partition_rule& rule() const { return rule_; }
 
   friend bool operator==(const partitioner& a, const partitioner& b);
 
 protected:
+  friend struct detail::partition_rule;
+
   template <int N>
   void anchor(const box<N>& cells) {
     static_assert(N > 0);
@@ -98,6 +103,10 @@ protected:
 
   detail::partition_rule rule_;
 };
+
+inline const detail::partition_rule& detail::partition_rule::of(const partitioner& split) {
+  return split.rule_;
+}
 
 /// Dimension d goes over the grid's dimension d, in pieces whose sizes differ by at most one, the
 /// larger first.

@@ -10,6 +10,8 @@
 
 namespace placid {
 
+namespace detail {
+
 /// Points to the caller's tbb::task_arena, which must outlive the runtime.
 class arena_reference {
 public:
@@ -27,6 +29,8 @@ public:
 private:
   void* address_ = nullptr;
 };
+
+}  // namespace detail
 
 /// The caller's own source of the memory at a device, the host or managed memory. A runtime calls
 /// it from any thread with its lock held, so it may not call that runtime.
@@ -51,7 +55,7 @@ struct runtime_options {
   /// them to be timed. 0 means never.
   double learning_seconds = 0.2;
   /// Where host tasks run. By default, in an arena of the runtime's own.
-  arena_reference arena{};
+  detail::arena_reference arena{};
   /// At most one for each place.
   std::vector<place_allocator> allocators{};
   /// A thread calls it before it may wait for tasks, to let go of a lock that they need. It must

@@ -40,7 +40,7 @@ namespace {
 constexpr index_t longest_tile = index_t{1} << 42;
 
 void check(const partitioner& split, int rank, int grid_rank) {
-  const partition_rule& rule = split.rule();
+  const partition_rule& rule = partition_rule::of(split);
   const auto refuse = [&](const auto&... parts) {
     throw usage_error(concat(split.to_string(), ' ', parts...));
   };
@@ -68,7 +68,7 @@ void check(const partitioner& split, int rank, int grid_rank) {
 
 partition::partition(const partitioner& split, const region& cells, int rank, const indices& grid,
                      int grid_rank)
-    : rule_(split.rule()),
+    : rule_(partition_rule::of(split)),
       split_(rule_.over_rank != 0 ? rule_.over : cells),
       rank_(rank),
       grid_(grid),

@@ -119,7 +119,7 @@ fingerprint spread_task::print() const {
   fingerprint made = grid_->print;
   made << call_.name << call_.range << call_.forms->bytes;
   if (call_.split != nullptr) {
-    const partition_rule& split = call_.split->rule();
+    const partition_rule& split = partition_rule::of(*call_.split);
     made << split.type << split.dimension.value_or(-1) << split.tile << split.over;
   }
   for (const access_data* each : tokens_) made << each->array->spread->number() << each->mode;

@@ -13,6 +13,7 @@ namespace {
 
 /// Leaves room to round sizes up and to add them.
 constexpr index_t most_bytes = index_t{1} << 62;
+constexpr const char* too_large = "its size in bytes overflows the limit of 2^62";
 constexpr index_t farthest_bound = index_t{1} << 40;
 
 [[noreturn]] void refuse(const array_description& array, const std::string& reason) {
@@ -27,7 +28,7 @@ constexpr index_t farthest_bound = index_t{1} << 40;
 index_t times(const array_description& array, index_t a, index_t b) {
   index_t product = 0;
   if (__builtin_mul_overflow(a, b, &product) || product > most_bytes) {
-    refuse(array, "its size in bytes overflows");
+    refuse(array, too_large);
   }
   return product;
 }
@@ -68,7 +69,7 @@ array_shape shape_of(const array_description& array) {
     if (bounds.lo[d] < -farthest_bound || bounds.lo[d] > farthest_bound)
       refuse(array, "a lower bound is further than 2^40 from zero");
     if (bounds.hi[d] < bounds.lo[d]) refuse(array, "an extent is negative, or overflows index_t");
-    if (bounds.hi[d] > most_bytes) refuse(array, "its size in bytes overflows");
+    if (bounds.hi[d] > most_bytes) refuse(array, too_large);
     bytes = times(array, bytes, std::max<index_t>(extent(bounds, d), 1));
   }
   const array_shape shape{bounds, order_of(array), array.rank, array.element_bytes};
@@ -95,7 +96,7 @@ array_shape resized(const array_state& array, index_t length) {
   }
   if (!fits || bytes > most_bytes) {
     throw usage_error(concat("cannot resize ", array.name.text(), " to ", length, ": ",
-                             length < 0 ? "that is negative" : "its size in bytes overflows"));
+                             length < 0 ? "that is negative" : too_large));
   }
   return shape;
 }

@@ -37,7 +37,7 @@ grid_share whole_grid_of(const task_call& call) {
 }  // namespace
 
 void check_needs_no_boxes(const task_call& call, const partitioner& split) {
-  const partition::kind type = split.rule().type;
+  const partition::kind type = partition_rule::of(split).type;
   if (type != partition::kind::function && type != partition::kind::cyclic) return;
   const bool is_loop = call.forms->iteration_cost != nullptr;
   if (is_loop && !has_relative_regions(call)) return;
@@ -49,7 +49,7 @@ bool is_scattered(const task_call& call) {
   if (call.split == nullptr || !call.place.is_grid() ||
       (call.share == nullptr && call.place.as_grid().size() == 1))
     return false;
-  const partition::kind type = call.split->rule().type;
+  const partition::kind type = partition_rule::of(*call.split).type;
   return type == partition::kind::tiled ? !has_relative_regions(call)
                                         : type != partition::kind::blocked;
 }

@@ -62,6 +62,7 @@ placid_add_tests(placid_tests
   places/extension_test.cpp
   places/fuzz_test.cpp
   places/places_test.cpp
+  random/access_lists_test.cpp
   random/random_program_test.cpp
   random/stage.cpp
   replay/automatic_test.cpp

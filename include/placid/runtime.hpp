@@ -203,8 +203,10 @@ public:
     const auto slots = std::tuple_cat(detail::slots_for(arguments)...);
     detail::call_builder<sizeof...(Arguments)> call;
     auto body = split<std::bool_constant<ForGpus>>(call, std::forward<Arguments>(arguments)...);
-    detail::submit_loop<ForGpus, rank, may_scatter<std::remove_cvref_t<Arguments>...>()>(
-        call, std::move(body), slots, submitter{*this});
+    if constexpr (detail::suits_loop<rank, decltype(body), decltype(slots)>) {
+      detail::submit_loop<ForGpus, rank, may_scatter<std::remove_cvref_t<Arguments>...>()>(
+          call, std::move(body), slots, submitter{*this});
+    }
   }
 
   /// A loop of one iteration, whose body takes (views...).
@@ -214,8 +216,10 @@ public:
     const auto slots = std::tuple_cat(detail::slots_for(arguments)...);
     detail::call_builder<sizeof...(Arguments)> call;
     auto body = split<std::bool_constant<ForGpus>>(call, std::forward<Arguments>(arguments)...);
-    detail::submit_loop<ForGpus, 1, false>(
-        call, detail::single_iteration<decltype(body)>{std::move(body)}, slots, submitter{*this});
+    if constexpr (detail::suits_loop<0, decltype(body), decltype(slots)>) {
+      detail::submit_loop<ForGpus, 1, false>(
+          call, detail::single_iteration<decltype(body)>{std::move(body)}, slots, submitter{*this});
+    }
   }
 
   /// Runs where the access puts its copy: by default on device 0, or the host if there is none.

@@ -114,7 +114,7 @@ void array_history::note_outside_write(const region& cells, std::size_t account)
 }
 
 std::pair<copy_reason, std::size_t> array_history::note_copy(const region& cells, std::size_t from,
-                                                             const cell_use& copy,
+                                                             bool is_halo, const cell_use& copy,
                                                              antecedents& found) {
   const std::uint64_t to = bit_of(copy.account);
   bool had_cells = false;
@@ -129,7 +129,8 @@ std::pair<copy_reason, std::size_t> array_history::note_copy(const region& cells
     each.deliveries.push_back(copy);
     had_cells |= (each.had_cells & to) != 0;
     had_values &= (each.had_values & to) != 0;
-    if ((each.had_cells & ~each.had_values & to) != 0 && each.returns < 255) ++each.returns;
+    if (!is_halo && (each.had_cells & ~each.had_values & to) != 0 && each.returns < 255)
+      ++each.returns;
     returns = std::max(returns, each.returns);
     each.had_cells |= to;
     each.had_values |= to;

@@ -57,8 +57,8 @@ public:
   void note_write(const region& cells, const cell_use& user);
   void note_outside_write(const region& cells, std::size_t account);
   /// Returns first_use, stale or reload, and how often some of these cells have come back changed
-  /// to a place. That count stops at 255.
-  std::pair<copy_reason, std::size_t> note_copy(const region& cells, std::size_t from,
+  /// to a place, other than as a halo. That count stops at 255.
+  std::pair<copy_reason, std::size_t> note_copy(const region& cells, std::size_t from, bool is_halo,
                                                 const cell_use& copy, antecedents& found);
 
   /// Keeps its size bounded, by forgetting operations long before this one.

@@ -161,12 +161,12 @@ void journal::note_copy(operation& op, const planned_copy& copy) {
   const bool moves_pages = reason == copy_reason::managed_move;
   std::size_t returns = 0;
   if (!moves_pages) {
-    const auto [found, count] =
-        array_history::of(copy.array)
-            .note_copy(copy.cells, copy.from, {.by = made, .account = copy.to}, found_);
-    returns = count;
     const region* piece = copy.cause.piece;
     const bool is_halo = piece != nullptr && (copy.from == copy.to || !overlap(*piece, copy.cells));
+    const auto [found, count] =
+        array_history::of(copy.array)
+            .note_copy(copy.cells, copy.from, is_halo, {.by = made, .account = copy.to}, found_);
+    returns = count;
     if (reason == copy_reason::needed) reason = is_halo ? copy_reason::halo : found;
   }
   made->copy = std::make_unique<copy_details>(

@@ -87,16 +87,14 @@ void coordinator::submit(const task_call& call, bool is_group) {
   std::list<script::item> added;
   std::get<kept_call>(added.emplace_back(std::in_place_type<kept_call>, call, is_group))
       .take_body();
-  recording_->items.splice(recording_->items.end(), added);
-  recording_->sections.push_back(section::current());
+  recording_->add(added);
 }
 
 void coordinator::submit(const kept_action& action) {
   const turn held = begin("submitting a task", true);
   if (recording_ == nullptr) return submit_action(context_, action);
   check_action(context_, action, true);
-  recording_->items.emplace_back(action);
-  recording_->sections.push_back(section::current());
+  recording_->add(action);
 }
 
 void coordinator::resize(array_handle& array, index_t length) {
@@ -144,8 +142,7 @@ index_t coordinator::play(const kept_loop& loop) {
   loop.check();
   const turn held = begin("replay()", true);
   if (recording_ != nullptr) {
-    recording_->items.emplace_back(loop);
-    recording_->sections.push_back(section::current());
+    recording_->add(loop);
     return 0;
   }
   index_t rounds = 0;

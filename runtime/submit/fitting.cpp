@@ -1,8 +1,10 @@
 // The part of admission that knows budgets, and refuses work that could never fit.
 #include <algorithm>
+#include <list>
 #include <map>
 #include <placid/error.hpp>
 #include <placid/extension.hpp>
+#include <unordered_set>
 
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
@@ -21,28 +23,52 @@ std::size_t block_bytes(std::size_t bytes) {
   return round_down(saturating_sum(bytes, block_alignment - 1), block_alignment);
 }
 
+/// Sorts them along the dimension in which they start at the most indices, and returns that.
+int sort_for_sweep(std::span<request*> wanted) {
+  const auto start_in = [](int d) { return [d](const request* each) { return each->room.lo[d]; }; };
+  std::array<std::size_t, max_rank> starts{};
+  for (int d = 0; d < max_rank; ++d) {
+    std::unordered_set<index_t> seen;
+    for (const request* each : wanted) seen.insert(start_in(d)(each));
+    starts[d] = seen.size();
+  }
+  const auto best = static_cast<int>(std::ranges::max_element(starts) - starts.begin());
+  std::ranges::stable_sort(wanted, {}, start_in(best));
+  return best;
+}
+
 /// Gives requests of one array the same room where that takes less memory. Returns their bytes.
-std::size_t share_rooms(std::span<request* const> wanted) {
-  std::vector<region> rooms;
-  for (const request* each : wanted) {
-    region room = each->room;
-    const auto saves = [&](const region& other) {
-      return overlap(room, other) && volume(hull(room, other)) - volume(room) < volume(other);
-    };
-    for (auto found = std::ranges::find_if(rooms, saves); found != rooms.end();
-         found = std::ranges::find_if(rooms, saves)) {
-      room = hull(room, *found);
-      rooms.erase(found);
-    }
-    rooms.push_back(room);
-  }
+std::size_t share_rooms(std::span<request*> wanted) {
+  struct shared {
+    region room;
+    std::list<request*> users;
+  };
+  std::list<shared> open;  // the rooms that the sweep has not passed
+  std::list<shared> passed;
+  const int along = sort_for_sweep(wanted);
   for (request* each : wanted) {
-    each->room = *std::ranges::find_if(
-        rooms, [&](const region& room) { return contains(room, each->room); });
+    shared own{each->room, {each}};
+    for (auto other = open.begin(); other != open.end();) {
+      if (other->room.hi[along] <= own.room.lo[along]) {
+        passed.splice(passed.end(), open, other++);
+      } else if (overlap(own.room, other->room) &&
+                 volume(hull(own.room, other->room)) - volume(own.room) < volume(other->room)) {
+        own.room = hull(own.room, other->room);
+        own.users.splice(own.users.end(), other->users);
+        open.erase(other);
+        other = open.begin();
+      } else {
+        ++other;
+      }
+    }
+    open.push_back(std::move(own));
   }
+  passed.splice(passed.end(), open);
   std::size_t bytes = 0;
-  for (const region& room : rooms)
+  for (const auto& [room, users] : passed) {
+    for (request* each : users) each->room = room;
     bytes = saturating_sum(bytes, block_bytes(wanted.front()->array->shape.bytes_of(room)));
+  }
   return bytes;
 }
 
@@ -79,12 +105,17 @@ std::size_t most_needed(std::span<request* const> wanted) {
 
 std::string names_of(std::span<request* const> wanted) {
   std::string names;
+  std::size_t left_out = 0;
   for (const request* each : wanted) {
-    if (each->role == request_role::cells || names.size() > 200) continue;
-    names += concat(names.empty() ? "" : ", ",
-                    each->array != nullptr ? name_cells(*each->array, each->cells) : "scratch");
+    if (each->role == request_role::cells) continue;
+    if (names.size() > 200) {
+      ++left_out;
+    } else {
+      names += concat(names.empty() ? "" : ", ",
+                      each->array != nullptr ? name_cells(*each->array, each->cells) : "scratch");
+    }
   }
-  return names;
+  return left_out == 0 ? names : concat(names, " and ", left_out, " more");
 }
 
 }  // namespace

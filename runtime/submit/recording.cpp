@@ -170,8 +170,7 @@ void engine::keep(script& into, const task_call& call, bool is_group) {
   for (const argument& list : call.arguments) {
     for (std::size_t i = 0; i < list.count; ++i) note_access(into, access_at(list, i));
   }
-  into.sections.push_back(section::current());
-  into.items.splice(into.items.end(), added);
+  into.add(added);
 }
 
 void engine::keep(script& into, const kept_action& action) {
@@ -183,8 +182,7 @@ void engine::keep(script& into, const kept_action& action) {
   }
   for (const access_data& each : action.accesses) note_access(into, each);
   into.discards |= action.type == kept_action::kind::discard;
-  into.sections.push_back(section::current());
-  into.items.emplace_back(action);
+  into.add(action);
 }
 
 void engine::keep(script& into, const kept_loop& loop) {
@@ -207,8 +205,7 @@ void engine::keep(script& into, const kept_loop& loop) {
   const std::size_t rounds = std::min<std::size_t>(loop.rounds, most_counted_steps);
   into.steps =
       std::min(into.steps + inner.steps * rounds + (loop.flag ? 1 : 0), most_counted_steps);
-  into.sections.push_back(section::current());
-  into.items.emplace_back(loop);
+  into.add(loop);
 }
 
 void engine::submit(const kept_action& kept) {

@@ -83,6 +83,18 @@ struct kept_loop {
 struct script {
   using item = std::variant<kept_call, kept_action, kept_loop>;
 
+  /// Takes the one item of `made`, since a kept_call cannot move.
+  void add(std::list<item>& made) {
+    sections.push_back(section::current());
+    items.splice(items.end(), made);
+  }
+  template <class Item>
+  void add(const Item& given) {
+    std::list<item> made;
+    made.emplace_back(given);
+    add(made);
+  }
+
   /// Calls the one that suits each item in turn, inside the sections that it was recorded in.
   template <class OnCall, class OnLoop, class OnAction>
   void for_each_item(OnCall on_call, OnLoop on_loop, OnAction on_action) const {

@@ -24,3 +24,12 @@ foreach(page IN LISTS pages)
          CONTENT "// NOLINTBEGIN\n@code@// NOLINTEND\n")
   endwhile()
 endforeach()
+
+# The tutorial's project, as its reader puts it together.
+set(tutorial_project ${CMAKE_CURRENT_BINARY_DIR}/tutorial_project)
+file(READ ${PROJECT_SOURCE_DIR}/docs/tutorial.md text)
+string(REGEX MATCH "```cmake([^`]*)```" ignored "${text}")
+file(CONFIGURE OUTPUT ${tutorial_project}/CMakeLists.txt @ONLY CONTENT "@CMAKE_MATCH_1@")
+file(GLOB pieces ${CMAKE_CURRENT_BINARY_DIR}/snippets/tutorial_*.inc)
+list(JOIN pieces "\"\n#include \"" pieces)
+file(CONFIGURE OUTPUT ${tutorial_project}/plate.cpp @ONLY CONTENT "#include \"@pieces@\"\n")

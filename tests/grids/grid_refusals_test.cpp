@@ -52,6 +52,13 @@ TEST_F(grid_refusal, of_a_grid_or_partitioner_that_does_not_suit_the_loop) {
   expect_refusal(adding(x.rw(piece)), "no dev5");
 }
 
+TEST_F(grid_refusal, of_more_iterations_than_a_function_can_be_asked_about) {
+  const auto in_turn = [](coordinates at, coordinates, coordinates) { return at[0] % 2; };
+  expect_refusal(
+      [&] { rt.parallel_for(in_turn, grid, box<1>(0, index_t{1} << 40), [](index_t) {}); },
+      "at most 2147483648 iterations");
+}
+
 TEST_F(grid_refusal, of_a_composite_without_links) {
   expect_refusal(adding(x.rw()), "\"x\"", "dev0 and dev1 have no peer link");
 }

@@ -74,6 +74,17 @@ TEST_P(reports, count_the_same_bytes_as_the_statistics_even_in_replays) {
                           HasSubstr("Critical path")));
 }
 
+TEST_P(reports, do_not_take_a_few_looks_at_a_halo_for_bouncing) {
+  const auto u = rt.create<word>(16, 16);
+  write_codes(rt, blocked{}, grid_of(2), u.bounds(), u.write(piece));
+  for (word step = 1; step <= 30; ++step) {
+    add(rt, blocked{}, grid_of(2), u.bounds(), u.rw(piece), 1);
+    read_halos(rt, grid_of(2), u);
+    if (step % 10 == 0) expect_codes(rt, u.read(), step);
+  }
+  EXPECT_THAT(profile().warnings, IsEmpty());
+}
+
 TEST_P(reports, warn_of_an_array_that_bounces) {
   const auto x = rt.create<word>(128).named("x");
   write_codes(rt, gpu, x.write());

@@ -26,6 +26,12 @@ if(PLACID_INSTALL)
   set_tests_properties(package.installs PROPERTIES FIXTURES_SETUP installed TIMEOUT 60)
   placid_test_consumer(find_package CXX found -DCMAKE_PREFIX_PATH=${prefix})
   placid_test_consumer(find_package C found_by_c -DCMAKE_PREFIX_PATH=${prefix})
+  # From a new folder each time, since a second configuration can hide a fault of the first.
+  add_test(NAME package.serves_the_tutorial COMMAND ${CMAKE_CTEST_COMMAND}
+    --build-and-test ${tutorial_project} ${CMAKE_CURRENT_BINARY_DIR}/tutorial
+    --build-generator ${CMAKE_GENERATOR}
+    --build-options --fresh -DCMAKE_PREFIX_PATH=${prefix} -DTBB_DIR=${TBB_DIR} --test-command plate)
+  set_tests_properties(package.serves_the_tutorial PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 600)
   if(TARGET placid_mpi)
     placid_test_consumer(find_package MPI found_with_mpi -DCMAKE_PREFIX_PATH=${prefix})
   endif()
@@ -50,3 +56,17 @@ add_test(NAME package.each_header_stands_alone_without_cuda_or_tbb
          COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
                  -DHEADERS=${PROJECT_SOURCE_DIR}/include -P ${CMAKE_CURRENT_SOURCE_DIR}/headers.cmake)
 set_tests_properties(package.each_header_stands_alone_without_cuda_or_tbb PROPERTIES TIMEOUT 300)
+
+function(placid_test_mistake macro explanation)
+  add_test(NAME package.compiler_explains_${macro}
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${macro}
+                   -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp)
+  set_tests_properties(package.compiler_explains_${macro} PROPERTIES TIMEOUT 60
+                       PASS_REGULAR_EXPRESSION "failed[^\n]*${explanation}")
+endfunction()
+
+add_library(no_mistakes OBJECT mistakes.cpp)
+target_link_libraries(no_mistakes PRIVATE placid::placid)
+placid_test_mistake(WRITES_A_READ "view<const T, N> for a read")
+placid_test_mistake(REDUCES_BY_VALUE "or its result is lost")
+placid_test_mistake(OMITS_THE_ACCESS "not the array itself")

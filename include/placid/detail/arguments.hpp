@@ -8,6 +8,7 @@
 #include <new>
 #include <placid/access.hpp>
 #include <placid/detail/task_call.hpp>
+#include <placid/logical_data.hpp>
 #include <placid/task.hpp>
 #include <placid/view.hpp>
 #include <span>
@@ -129,6 +130,11 @@ public:
       split_ = std::make_unique<partitioner>(split);
       call_.split = split_.get();
     }
+  }
+
+  template <class T, int N>
+  void add(const logical_data<T, N>& /*array*/) {
+    static_assert(N < 0, "give an access and not the array itself: x.read(), x.write() or x.rw()");
   }
 
   void set_rank(int rank) { call_.rank = rank; }

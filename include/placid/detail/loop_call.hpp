@@ -3,6 +3,7 @@
 
 #include <placid/detail/combining_forms.hpp>
 #include <placid/detail/loop_forms.hpp>
+#include <placid/detail/loop_signature.hpp>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -11,12 +12,6 @@ namespace placid::detail {
 
 /// Whether the parts of this loop are run as lists of iterations, and not as boxes.
 bool is_scattered(const task_call& call);
-
-template <class Slot>
-inline constexpr bool is_reduction_slot = false;
-
-template <class T, class Operator>
-inline constexpr bool is_reduction_slot<reduction_slot<T, Operator>> = true;
 
 /// `submit` is called with the finished task_call.
 template <bool ForGpus, int N, class Call, class Body, class... Slots, class Submit>

@@ -39,6 +39,12 @@ struct reduction_slot {
   }
 };
 
+template <class Slot>
+inline constexpr bool is_reduction_slot = false;
+
+template <class T, class Operator>
+inline constexpr bool is_reduction_slot<reduction_slot<T, Operator>> = true;
+
 template <std::size_t K, class Slot>
 struct numbered {
   using view_type = typename Slot::view_type;

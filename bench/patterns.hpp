@@ -61,7 +61,7 @@ inline const std::vector<pattern>& patterns() {
   // clang-format off
   static const std::vector<pattern> all{
       {"chains", 496, [](int, int i) { return list{i}; }},
-      {"stencil", 1426, [](int, int i) { return list{i - 1, i, i + 1}; }},
+      {"line", 1426, [](int, int i) { return list{i - 1, i, i + 1}; }},
       {"ring", 1488, [](int, int i) { return list{(i + width - 1) % width, i, (i + 1) % width}; }},
       {"fft", 1264, butterfly},
       {"tree", 462, [](int, int i) { return list{i / 2}; }, true},

@@ -15,7 +15,7 @@ namespace {
 /// Each is an operation with its own copies.
 constexpr std::size_t most_parts = std::size_t{1} << 20;
 /// Listing each takes 12 bytes, and a call of the function.
-constexpr index_t most_listed = index_t{1} << 31;
+constexpr index_t most_dealt_by_function = index_t{1} << 31;
 
 bool has_relative_regions(const task_call& call) {
   for (const argument& list : call.arguments) {
@@ -60,8 +60,8 @@ void loop_splitter::list_iterations(const partitioner& split, const partition& d
                                     const region& range, const coordinates& grid) {
   if (listing_ && listing_->split == split && listing_->range == range && listing_->grid == grid)
     return;
-  if (volume(range) > most_listed) {
-    throw usage_error(concat("a partitioning function can deal at most ", most_listed,
+  if (volume(range) > most_dealt_by_function) {
+    throw usage_error(concat("a partitioning function can deal at most ", most_dealt_by_function,
                              " iterations; use blocked, tiled or cyclic"));
   }
   std::vector<std::uint32_t> owners;

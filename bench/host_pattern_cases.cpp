@@ -1,6 +1,4 @@
 // The patterns as host tasks, through Placid and through OpenMP.
-#include <omp.h>
-
 #include "placid_patterns.hpp"
 
 namespace bench {
@@ -8,8 +6,8 @@ namespace bench {
 namespace {
 
 double placid_host_pattern(const pattern& shape) {
-  placid::runtime rt(placid::machine::host());
-  return placid_pattern(rt, shape, omp_get_num_procs(), [](const pattern_task* task) {
+  placid::runtime rt(placid::machine::host(), {.host_threads = pattern_threads()});
+  return placid_pattern(rt, shape, pattern_threads(), [](const pattern_task* task) {
     return [task](stamp_views inputs, stamp_view output) {
       with_addresses(*task, inputs, output).run_on_host();
     };
@@ -22,7 +20,7 @@ double openmp_pattern(const pattern& shape) {
   };
   std::vector<cell> outputs(shape.tasks());
   const auto run = [&](const std::vector<pattern_task>& tasks) {
-#pragma omp parallel
+#pragma omp parallel num_threads(pattern_threads())
 #pragma omp single
     for (pattern_task task : tasks) {
       for (int k = 0; k < task.count; ++k) task.inputs[k] = &outputs[task.sources[k]].value;
@@ -35,7 +33,7 @@ double openmp_pattern(const pattern& shape) {
     }
   };
   return shortest_task(shape,
-                       {omp_get_num_procs(), run, [&](int task) { return outputs[task].value; }});
+                       {pattern_threads(), run, [&](int task) { return outputs[task].value; }});
 }
 
 }  // namespace

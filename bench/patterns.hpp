@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <numeric>
 #include <placid/macros.hpp>
+#include <thread>
 
 #include "measure.hpp"
 
@@ -98,6 +99,11 @@ struct pattern_task {
     }
   }
 };
+
+/// The same for each system, since the shortest task grows with their number.
+inline int pattern_threads() {
+  return std::min(static_cast<int>(std::thread::hardware_concurrency()), pattern::width / 2);
+}
 
 struct pattern_system {
   int workers;  // how many tasks can run at once

@@ -22,10 +22,13 @@ starpu_data_handle_t handle_of(std::uint64_t& value) {
   return handle;
 }
 
-/// Starts StarPU too.
-starpu_codelet start_with(starpu_cpu_func_t body, int buffers) {
+/// Starts StarPU too, by default with a worker for each core.
+starpu_codelet start_with(starpu_cpu_func_t body, int buffers, int workers = -1) {
   setenv("STARPU_SILENT", "1", 0);
-  if (starpu_init(nullptr) != 0) throw std::runtime_error("StarPU did not start");
+  starpu_conf wanted{};
+  starpu_conf_init(&wanted);
+  wanted.ncpus = workers;
+  if (starpu_init(&wanted) != 0) throw std::runtime_error("StarPU did not start");
   starpu_codelet codelet{};
   starpu_codelet_init(&codelet);
   codelet.cpu_funcs[0] = body;
@@ -71,7 +74,7 @@ void run_task(void** buffers, void* argument) {
 }
 
 double starpu_pattern(const pattern& shape) {
-  starpu_codelet codelet = start_with(run_task, STARPU_VARIABLE_NBUFFERS);
+  starpu_codelet codelet = start_with(run_task, STARPU_VARIABLE_NBUFFERS, pattern_threads());
   std::vector<host_stencil::cell> outputs(shape.tasks());
   std::vector<starpu_data_handle_t> handles(outputs.size());
   std::ranges::transform(outputs, handles.begin(),

@@ -62,10 +62,9 @@ public:
 
   bool try_lock() { return !taken_.exchange(true, std::memory_order_acquire); }
   void unlock() { taken_.store(false, std::memory_order_release); }
-
-private:
   [[nodiscard]] bool looks_taken() const { return taken_.load(std::memory_order_relaxed); }
 
+private:
   [[gnu::noinline]] void lock_after_waiting() {
     for (int spins = 0; spins < 64; ++spins) {
       relax_cpu();

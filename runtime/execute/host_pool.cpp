@@ -92,6 +92,18 @@ void host_pool::run_one(held_lock& held, const std::function<bool()>* done) {
   held.lock();
 }
 
+/// One idle worker watches the queue, and the others wait for its turn to end. If all watched, each
+/// push would bring them all to the lock, in the way of the next push.
+bool host_pool::await_work(held_lock& held) {
+  held.unlock();
+  backoff pace(backoff::duration(100));
+  std::unique_lock watching(lookout_, std::defer_lock);
+  while ((lookout_.looks_taken() || !watching.try_lock()) && !pace.tired()) pace.pause();
+  while (queued() == 0 && !stopping_ && !pace.tired()) pace.pause();
+  held.lock();
+  return !stopping_ && !pace.tired();
+}
+
 void host_pool::work() {
   (void)workers_called.load(std::memory_order_acquire);
   held_lock held(lock_);
@@ -99,11 +111,7 @@ void host_pool::work() {
     --idle_workers_;
     while (queued() > 0) run_one(held, nullptr);
     ++idle_workers_;
-    held.unlock();
-    backoff pace(backoff::duration(100));
-    while (queued() == 0 && !stopping_ && !pace.tired()) pace.pause();
-    gave_up = stopping_ || pace.tired();
-    held.lock();
+    gave_up = !await_work(held);
   }
   --idle_workers_;
   --workers_;

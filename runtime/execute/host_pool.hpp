@@ -82,6 +82,8 @@ private:
   void run_chain(operation* next, const std::function<bool()>* done);
   void run_in_last_slot(held_lock& held, const std::function<bool()>& done,
                         operation* first = nullptr);
+  /// False if none came for a while.
+  bool await_work(held_lock& held);
   void work();
   void stand_in();
 
@@ -103,7 +105,9 @@ private:
   std::atomic<bool> stopping_{false};
   alignas(cache_line) std::atomic<int> top_priority_{std::numeric_limits<int>::min()};
 
-  std::condition_variable_any wake_stand_in_;
+  alignas(cache_line) spin_mutex lookout_;
+
+  alignas(cache_line) std::condition_variable_any wake_stand_in_;
   std::thread stand_in_;
 };
 

@@ -101,14 +101,16 @@ TEST_P(faults, a_wait_that_one_rank_interrupts_throws_on_all) {
   rt.wait();
 }
 
+// A slow rank may hear of a difference in any earlier call, so these expect it of whole programs.
+
 TEST_P(faults, a_call_that_only_one_rank_refuses_or_reduces_otherwise_is_named) {
   for (const bool is_refusal : {false, true}) {
     mpi::runtime rt(MPI_COMM_WORLD, each());
-    const auto x = rt.create<int>();
-    rt.fill(x.write(), 1);
-    auto kept = rt.acquire(x.read());
-    if (!is_refusal || !is_last()) kept.release();
     const auto program = [&] {
+      const auto x = rt.create<int>();
+      rt.fill(x.write(), 1);
+      auto kept = rt.acquire(x.read());
+      if (!is_refusal || !is_last()) kept.release();
       const auto count = [](index_t /*i*/, int& n) { ++n; };
       try {
         rt.discard(x);
@@ -127,9 +129,9 @@ TEST_P(faults, a_call_that_only_one_rank_refuses_or_reduces_otherwise_is_named) 
 
 TEST_P(faults, ranks_that_differ_hear_of_the_first_difference) {
   mpi::runtime rt(MPI_COMM_WORLD, each(), {.backlog = 16});
-  const auto u = rt.create<int>(size).named("u");
-  const auto v = rt.create<int>(size).named("v");
   const auto program = [&] {
+    const auto u = rt.create<int>(size).named("u");
+    const auto v = rt.create<int>(size).named("v");
     rt.fill(u.write(), 0);
     step(rt, u, v, "both");
     step(rt, v, u, is_last() ? "odd" : "usual");
@@ -145,8 +147,8 @@ TEST_P(faults, ranks_that_differ_hear_of_the_first_difference) {
 TEST_P(faults, a_message_that_only_one_side_expects_does_not_hang) {
   for (const bool lacks_sender : {false, true}) {
     mpi::runtime rt(MPI_COMM_WORLD, each());
-    const auto u = rt.create<char>(100 << 20).named("u");  // too large to be buffered
     const auto program = [&] {
+      const auto u = rt.create<char>(100 << 20).named("u");  // too large to be buffered
       rt.task(mpi::on_rank(0), u.write(), [](view<char> /*cells*/) {});
       if ((rank == 0) != lacks_sender)
         rt.task(mpi::on_rank(1), task_name("use"), u.read(), [](view<const char> /*cells*/) {});
@@ -158,11 +160,13 @@ TEST_P(faults, a_message_that_only_one_side_expects_does_not_hang) {
 
 TEST_P(faults, a_rank_that_leaves_early_is_named) {
   mpi::runtime rt(MPI_COMM_WORLD, each());
-  const auto x = rt.create<int>().named("x");
-  rt.fill(x.write(), 1);
-  if (is_last()) return;
-  EXPECT_THAT([&] { rt.get(x); },
-              throws<usage_error>("get() of \"x\"", "the end of the runtime on rank"));
+  const auto program = [&] {
+    const auto x = rt.create<int>().named("x");
+    rt.fill(x.write(), 1);
+    if (!is_last()) rt.get(x);
+  };
+  if (is_last()) return program();
+  EXPECT_THAT(program, throws<usage_error>("get() of \"x\"", "the end of the runtime on rank"));
 }
 
 TEST_P(faults, a_difference_is_found_however_long_a_rank_goes_on_alone) {

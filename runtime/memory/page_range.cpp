@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <placid/error.hpp>
 
 #include "base/arithmetic.hpp"
@@ -21,6 +22,19 @@ constexpr std::size_t most_growth = 64;
 constexpr std::size_t least_headroom = 1024 * mib;
 /// A mapping is the unit of eviction.
 constexpr std::size_t longest_mapping = 256 * mib;
+
+/// Intel's cores make a load wait for a recent store whose physical address has the same low 20
+/// bits. With huge pages those are the virtual address's, so a loop from one array to another
+/// stalls if both start alike. Pageable ranges therefore start at different parts of this span.
+constexpr std::size_t alias_span = mib;
+constexpr std::size_t largest_system_page = mib / 16;
+
+/// The next such start, less than alias_span after `reserved`.
+std::byte* staggered(std::byte* reserved) {
+  static std::atomic<std::uintptr_t> wanted{0};
+  return reserved + ((wanted += largest_system_page) - reinterpret_cast<std::uintptr_t>(reserved)) %
+                        alias_span;
+}
 
 std::string allocating(std::size_t bytes, place_id place) {
   return concat("allocate ", size_text(bytes), " at ", place.name());
@@ -55,9 +69,10 @@ void page_range::reserve(std::size_t bytes) {
   driver* owner = machine_.gpu_driver();
   const std::string reserving = concat("reserve ", size_text(size_), " of addresses");
   if (kind_ == memory_kind::pageable) {
-    void* address = mmap(nullptr, size_, PROT_NONE, unbacked, -1, 0);
+    void* address = mmap(nullptr, size_ + alias_span, PROT_NONE, unbacked, -1, 0);
     if (address == MAP_FAILED) throw out_of_memory("could not " + reserving);
-    base_ = static_cast<std::byte*>(address);
+    pageable_addresses_ = static_cast<std::byte*>(address);
+    base_ = staggered(pageable_addresses_);
   } else if (kind_ == memory_kind::managed) {
     const context_scope scope(*owner, machine_.location_of(place_id::device(0)));
     scope.check();
@@ -71,7 +86,7 @@ void page_range::reserve(std::size_t bytes) {
 page_range::~page_range() {
   driver* owner = machine_.gpu_driver();
   if (kind_ == memory_kind::pageable) {
-    munmap(base_, size_);
+    munmap(pageable_addresses_, size_ + alias_span);
   } else if (kind_ == memory_kind::managed) {
     const context_scope scope(*owner, machine_.location_of(place_id::device(0)));
     (void)owner->deallocate(kind_, base_, nullptr);

@@ -74,6 +74,7 @@ private:
   std::size_t page_;
   std::size_t size_ = 0;
   std::byte* base_ = nullptr;
+  std::byte* pageable_addresses_ = nullptr;  // these begin a little before base_
   std::size_t backed_bytes_ = 0;
   std::map<std::size_t, std::size_t> backed_;      // begin to end, with neighbours joined
   std::map<std::size_t, mapping_state> mappings_;  // as the driver made them

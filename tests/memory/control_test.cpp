@@ -91,6 +91,16 @@ TEST_P(steering, a_budget_can_be_lifted_and_needs_a_real_place) {
   }
 }
 
+TEST(pageable_arrays, start_at_different_parts_of_a_mebibyte) {
+  runtime rt(machine::host());
+  for (const std::size_t size_mib : {2, 6}) {
+    const auto u = rt.acquire(rt.create<word>(words_in(size_mib)).write());
+    const auto v = rt.acquire(rt.create<word>(words_in(size_mib)).write());
+    EXPECT_NE(reinterpret_cast<std::uintptr_t>(u.data()) % mib,
+              reinterpret_cast<std::uintptr_t>(v.data()) % mib);
+  }
+}
+
 TEST(budget_variable, is_read_as_people_type_it) {
   const auto budget_at = [](const std::string& text, int device) -> std::string {
     const environment_variable chosen("PLACID_BUDGET", text);

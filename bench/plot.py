@@ -28,12 +28,13 @@ BASELINES = {
 }
 
 
-def medians(results: Path) -> dict[str, float]:
+def medians(results: list[Path]) -> dict[str, float]:
     """By case, such as "triad/placid"."""
     times: defaultdict[str, list[float]] = defaultdict(list)
-    for run in json.loads(results.read_text())["benchmarks"]:
-        if run["run_type"] == "iteration" and not run.get("error_occurred"):
-            times["/".join(run["name"].split("/")[:2])].append(run["real_time"])
+    for file in results:
+        for run in json.loads(file.read_text())["benchmarks"]:
+            if run["run_type"] == "iteration" and not run.get("error_occurred"):
+                times["/".join(run["name"].split("/")[:2])].append(run["real_time"])
     return {case: median(each) for case, each in times.items()}
 
 
@@ -61,7 +62,7 @@ def draw(times: dict[str, float], picture: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="the file of --benchmark_out")
+    parser.add_argument("results", type=Path, nargs="+", help="files of --benchmark_out")
     parser.add_argument("picture", type=Path)
     arguments = parser.parse_args()
     draw(medians(arguments.results), arguments.picture)

@@ -3,6 +3,7 @@
 
 #include "ranks/fixtures.hpp"
 #include "ranks/kernels.hpp"
+#include "support/gate.hpp"
 
 namespace placid::testing {
 namespace {
@@ -144,7 +145,12 @@ TEST_P(messages, collectives_that_differ_are_named) {
   if (size == 1) GTEST_SKIP() << "it takes two ranks";
   start();
   const words u = numbered_by(0, 2, 2);
+  // Or a slow rank could hear of the difference in the call itself.
+  const gate all_submitted;
+  rt.task(u.rw(), [all_submitted](view<word, 2> /*cells*/) { all_submitted.pass(); });
   rank == 0 ? post->all_reduce(u.rw(), op::sum) : post->all_reduce(u.rw(), op::max);
+  MPI_Barrier(MPI_COMM_WORLD);
+  all_submitted.open();
   EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("a sum of 4 cells", "a maximum of 4 cells"));
 }
 

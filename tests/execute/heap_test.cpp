@@ -103,14 +103,18 @@ TEST(heap, a_million_observed_tasks_with_names_and_cells_of_their_own_use_flat_m
 }
 
 TEST(heap, device_tasks_with_temporaries_and_moving_windows_use_flat_memory) {
-  const long before = live_bytes;
-  runtime rt(machine::simulated(), {.backlog = 512});
-  auto x = rt.create<int>(200'000);
-  rt.fill(x.write(), 1);
-  for (index_t i = 0; i < 60'000; ++i) {
-    rt.parallel_for(box<1>(0, 1), x.rw(box<1>(i, i + 3)), rt.create<int>(1 + i % 500).write(),
-                    [](index_t, view<int>, view<int>) {});
-    ASSERT_LT(live_bytes - before, 4 << 20);
+  for (const bool replays : {false, true}) {
+    // Timing decides the shapes of the graphs, and so how much of their cache fills.
+    const long full_cache = replays ? 20 << 20 : 0;
+    const long before = live_bytes;
+    runtime rt(machine::simulated(), {.backlog = 512, .automatic_replay = replays});
+    auto x = rt.create<int>(400'000);
+    rt.fill(x.write(), 1);
+    for (index_t i = 0; i < 300'000; ++i) {
+      rt.parallel_for(box<1>(0, 1), x.rw(box<1>(i, i + 3)), rt.create<int>(1 + i % 500).write(),
+                      [](index_t, view<int>, view<int>) {});
+      ASSERT_LT(live_bytes - before, (4 << 20) + full_cache);
+    }
   }
 }
 

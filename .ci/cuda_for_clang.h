@@ -17,6 +17,9 @@
 #include <__clang_cuda_builtin_vars.h>
 
 extern "C" unsigned __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void* = nullptr);
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel*, cudaFuncAttribute, int);
+__device__ long long clock64();
 __device__ void __nanosleep(unsigned);
 __device__ unsigned __shfl_down_sync(unsigned, unsigned, unsigned);
 __device__ int __syncthreads_or(int);

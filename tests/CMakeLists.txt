@@ -16,6 +16,10 @@ target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gte
 if(NOT PLACID_SANITIZE)
   target_compile_options(test_support PUBLIC $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
   string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+elseif(PLACID_SANITIZE STREQUAL "address,undefined")
+  # So do UBSan's checks of each pointer. ASan finds most of the same, and the library has both.
+  target_compile_options(test_support PUBLIC
+                         -fno-sanitize=alignment,null,object-size,pointer-overflow,vptr)
 endif()
 placid_set_warnings(test_support)
 

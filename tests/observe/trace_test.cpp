@@ -207,6 +207,27 @@ TEST(trace_files, follow_a_virtual_clock) {
   }
 }
 
+TEST(trace_files, follow_a_virtual_clock_through_replayed_work) {
+  const temporary_folder folder;
+  machine predicted = machine::simulated(1);
+  predicted.clock = virtual_clock{.costs = {{"step", 1e-3}}};
+  runtime rt(predicted, {.observe = {.trace = folder / "run.json"}});
+  const auto x = rt.create<word>(1);
+  rt.fill(x.write(), word{0});
+  for (int i = 0; i < 500; ++i) {
+    rt.parallel_for(task_name("step"), x.bounds(), x.rw(),
+                    [](index_t at, view<word> cells) { ++cells(at); });
+  }
+  rt.wait();
+  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  rt = runtime(machine::host());
+  const timeline_file trace(folder / "run.json");
+  EXPECT_THAT(trace.with("cat", "replay"), ::testing::IsEmpty());
+  const std::vector<json> steps = trace.with("name", "step");
+  EXPECT_EQ(steps.size(), 500U);
+  for (const json& each : steps) ASSERT_NEAR(each["dur"].get<double>(), 1000, 10);
+}
+
 TEST(trace_files, can_be_read_before_the_runtime_ends) {
   const temporary_folder folder;
   runtime rt(machine::host(), {.observe = {.trace = folder / "run.json", .profile = true}});

@@ -130,14 +130,16 @@ protected:
     if (old->own.empty()) {
       acquire(*old, all, 0);
     } else {
-      expect_outcome(true, old->model.is_spoiled(all), [&] { old->data.detach(); });
+      const bool is_whole =
+          expect_outcome(true, old->model.is_spoiled(all), [&] { old->data.detach(); });
       expected_bytes_ += old->model.read_at(all, data_place::host());
       auto next = old->own.begin();
       index_t wrong = 0;
       for_each_point(all, [&](const point<N>& at) {
         wrong += *next++ != old->model[at].value && !old->model[at].spoiled ? 1 : 0;
       });
-      EXPECT_EQ(wrong, 0) << "after detach";
+      // One error stands for all the spoiled cells, and a failed driver call may have added some.
+      EXPECT_TRUE(wrong == 0 || (!is_whole && stage_.has_broken)) << wrong << " after detach";
     }
     old = make_array();
   }

@@ -8,6 +8,12 @@ include(GoogleTest)
 find_package(TBB REQUIRED)
 include(docs/snippets.cmake)
 
+# As CI builds them, which is quicker too. Editors need each file by itself.
+if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+endif()
+
 add_library(test_support STATIC support/caller.cpp support/machines.cpp support/work.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}
                                                ${PROJECT_SOURCE_DIR}/runtime)

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "execute/body_scope.hpp"
+#include "places/topology.hpp"
 #include "support/machines.hpp"
 
 namespace placid::testing {

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "places/topology.hpp"
 #include "support/caller.hpp"
 
 namespace placid::testing {

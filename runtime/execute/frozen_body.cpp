@@ -6,6 +6,7 @@
 #include <placid/detail/task_forms.hpp>
 
 #include "execute/body_scope.hpp"
+#include "execute/draft.hpp"
 
 namespace placid::detail {
 

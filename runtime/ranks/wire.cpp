@@ -2,6 +2,7 @@
 #include "ranks/wire.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace placid::detail::across {
 

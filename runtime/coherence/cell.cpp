@@ -38,7 +38,9 @@ void cell::drop_failed_copies(const failure_log& failures) {
   const auto is_sound = [&](const replica& each) {
     return each.valid && !failures.find(each.writer.serial);
   };
-  const auto sound = std::ranges::find_if(replicas, is_sound);
+  // A ghost is never a source, so it cannot be the one that remains.
+  const auto sound = std::ranges::find_if(
+      replicas, [&](const replica& each) { return !each.copy->is_ghost() && is_sound(each); });
   if (sound == replicas.end()) return;
   for (replica& each : replicas) each.valid = &each == &*sound || is_sound(each);
 }

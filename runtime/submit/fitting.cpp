@@ -4,6 +4,7 @@
 #include <map>
 #include <placid/error.hpp>
 #include <placid/extension.hpp>
+#include <tuple>
 #include <unordered_set>
 
 #include "base/arithmetic.hpp"
@@ -23,7 +24,8 @@ std::size_t block_bytes(std::size_t bytes) {
   return round_down(saturating_sum(bytes, block_alignment - 1), block_alignment);
 }
 
-/// Sorts them along the dimension in which they start at the most indices, and returns that.
+/// Sorts them along the dimension in which they start at the most indices, and returns that. Equal
+/// rooms end up side by side.
 int sort_for_sweep(std::span<request*> wanted) {
   const auto start_in = [](int d) { return [d](const request* each) { return each->room.lo[d]; }; };
   std::array<std::size_t, max_rank> starts{};
@@ -33,11 +35,14 @@ int sort_for_sweep(std::span<request*> wanted) {
     starts[d] = seen.size();
   }
   const auto best = static_cast<int>(std::ranges::max_element(starts) - starts.begin());
-  std::ranges::stable_sort(wanted, {}, start_in(best));
+  std::ranges::stable_sort(wanted, {}, [best](const request* each) {
+    return std::tie(each->room.lo[best], each->room.lo, each->room.hi);
+  });
   return best;
 }
 
 /// Gives requests of one array the same room where that takes less memory. Returns their bytes.
+/// Equal rooms stay equal: that is all that binds a view and its cells to one copy.
 std::size_t share_rooms(std::span<request*> wanted) {
   struct shared {
     region room;
@@ -46,8 +51,9 @@ std::size_t share_rooms(std::span<request*> wanted) {
   std::list<shared> open;  // the rooms that the sweep has not passed
   std::list<shared> passed;
   const int along = sort_for_sweep(wanted);
-  for (request* each : wanted) {
-    shared own{each->room, {each}};
+  for (auto next = wanted.begin(); next != wanted.end();) {
+    shared own{(*next)->room, {}};
+    while (next != wanted.end() && (*next)->room == own.room) own.users.push_back(*next++);
     for (auto other = open.begin(); other != open.end();) {
       if (other->room.hi[along] <= own.room.lo[along]) {
         passed.splice(passed.end(), open, other++);

@@ -107,6 +107,33 @@ TEST_P(grid_loops, run_each_element_exactly_once) {
   EXPECT_NO_THROW(rt.wait());
 }
 
+/// The corner's halo could share memory with either neighbour's, but not with both.
+TEST(halos_under_a_budget, stay_with_their_view_where_a_device_has_an_l_of_pieces) {
+  for (const std::size_t budget : {14'000, 9000, 7488}) {
+    runtime rt(machine::simulated(2));
+    const exec_place own = exec_place::device(0);
+    const exec_place_grid grid(std::vector{exec_place::device(1), own, own, own});
+    relaxation field(rt, grid.reshape(2, 2), 24, 24, false);
+    rt.set_budget(data_place::device(0), 0);
+    rt.set_budget(data_place::device(0), budget);
+    field.step();
+    EXPECT_TRUE(field.is_right()) << budget;
+  }
+}
+
+TEST(periodic_halos, leave_a_spoiled_cell_spoiled_for_its_own_piece) {
+  runtime rt(machine::simulated(2));
+  const auto u = rt.create<word>(8, 8);
+  const auto v = rt.create<word>(8, 8);
+  const box<2> cell({7, 3}, {8, 4});
+  rt.fill(u.write().at(data_place::host()), word{1});
+  rt.task(exec_place::host(), u.write(cell), [](plane_out) { throw std::runtime_error("spoil"); });
+  EXPECT_THROW(rt.wait(), task_error);
+  rt.parallel_for(rt.all_devices(), u.bounds(), u.read(faces(1).periodic()), v.write(piece),
+                  five_point{});
+  EXPECT_THROW((void)rt.acquire(v.read(cell)), task_error);
+}
+
 TEST_P(grid_loops, give_a_stencil_the_same_bits_however_it_is_split) {
   for (const bool periodic : {false, true}) {
     for (const auto& [split, grid] :

@@ -125,13 +125,13 @@ TEST(periodic_halos, leave_a_spoiled_cell_spoiled_for_its_own_piece) {
   runtime rt(machine::simulated(2));
   const auto u = rt.create<word>(8, 8);
   const auto v = rt.create<word>(8, 8);
-  const box<2> cell({7, 3}, {8, 4});
+  const box<2> edge({7, 3}, {8, 4});
   rt.fill(u.write().at(data_place::host()), word{1});
-  rt.task(exec_place::host(), u.write(cell), [](plane_out) { throw std::runtime_error("spoil"); });
+  rt.task(exec_place::host(), u.write(edge), [](plane_out) { throw std::runtime_error("spoil"); });
   EXPECT_THROW(rt.wait(), task_error);
   rt.parallel_for(rt.all_devices(), u.bounds(), u.read(faces(1).periodic()), v.write(piece),
                   five_point{});
-  EXPECT_THROW((void)rt.acquire(v.read(cell)), task_error);
+  EXPECT_THROW((void)rt.acquire(v.read(edge)), task_error);
 }
 
 TEST_P(grid_loops, give_a_stencil_the_same_bits_however_it_is_split) {

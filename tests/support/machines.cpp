@@ -8,6 +8,13 @@
 #include "submit/engine.hpp"
 #include "support/work.hpp"
 
+#ifdef __SANITIZE_THREAD__
+/// oneTBB is not instrumented, so its allocator seems to race when it clears a reused block.
+extern "C" const char* __tsan_default_suppressions() {
+  return "called_from_lib:libtbb.so.12\n";
+}
+#endif
+
 namespace placid::testing {
 
 std::string why_no_gpu() {

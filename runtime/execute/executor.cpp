@@ -58,6 +58,7 @@ executor::executor(const topology& machine, const runtime_options& options, bool
       arena_(options.host_threads, options.arena.address()),
       pool_(arena_, &run_on_host),
       performer_(machine, failures_, devices_, pool_),
+      // A virtual clock may time an operation, and so hand it to the trace, before its batch runs.
       replayer_(machine, failures_, devices_, replays,
                 machine.stated_clock() ? nullptr : witness_.get()),
       stopwatch_(machine),

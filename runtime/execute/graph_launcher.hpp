@@ -45,6 +45,7 @@ public:
   /// Returns once that has been done.
   void catch_up();
   [[nodiscard]] bool is_behind() const { return state_.load() == state::handed_over; }
+  [[nodiscard]] bool times_batches() const { return witness_ != nullptr; }
 
   /// Whether a launch since the last call has had to do more than update a graph.
   bool take_missed() { return missed_.exchange(false); }

@@ -116,8 +116,7 @@ lane_point replayer::hold(const operation& op, const draft& work) {
   has_grown_ = true;
   batch_.work.append(work, after_);
   ++batch_.operations;
-  // A virtual clock may time it, and so hand it to the trace, before the batch is launched.
-  if (op.is_seen && !machine_.stated_clock()) batch_.seen.push_back(op.seen);
+  if (op.is_seen && launcher_.times_batches()) batch_.seen.push_back(op.seen);
   last_nodes_.push_back(static_cast<std::uint32_t>(batch_.work.size() - 1));
   is_spoiled_ |= op.status != nullptr || failures_.find(op.serial) != nullptr;
   const bool is_users = op.kind != operation_kind::task || op.forms->replay != replay_form::own;

@@ -13,7 +13,7 @@ inline placid::runtime one_gpu(int devices = 1) {
       placid::machine{.type = placid::machine::kind::cuda, .devices = devices, .gpus = {0}});
 }
 
-static void generate_tiles(placid::runtime& rt, const cholesky::tiled_matrix& a) {
+[[maybe_unused]] static void generate_tiles(placid::runtime& rt, const cholesky::tiled_matrix& a) {
   a.for_each_lower_tile([&](int i, int j) {
     rt.task(a.owner(i, j), a.cells.write(a.tile(i, j)),
             [n = a.size()](placid::stream s, placid::view<double, 2> tile) {

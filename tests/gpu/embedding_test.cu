@@ -1,4 +1,6 @@
 // Embedding beside CUDA's own runtime.
+#include <placid/placid.h>
+
 #include <thread>
 
 #include "support/caller.hpp"
@@ -90,6 +92,46 @@ TEST_P(beside_cuda, nothing_waits_for_a_kernel_still_running_on_the_default_stre
   *static_cast<volatile int*>(flags.data()) = 1;
   ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
   EXPECT_EQ(flags.data()[1], 0);
+}
+
+__global__ void add_indices(placid_view cells) {
+  const index_t i = cells.bounds.lo[0] + threadIdx.x;
+  if (i < cells.bounds.hi[0]) PLACID_AT1(int, cells, i) += static_cast<int>(i);
+}
+
+TEST_P(beside_cuda, a_c_body_launches_a_kernel_at_each_place_of_a_grid) {
+  placid_runtime from_c = nullptr;
+  ASSERT_EQ(placid_runtime_create(nullptr, &from_c), PLACID_OK);
+  placid_task task{};
+  task.box = {1, {-20}, {80}};
+  placid_access all{};
+  ASSERT_EQ(placid_array_create(from_c, sizeof(int), &task.box, PLACID_ROW_MAJOR, &all.array),
+            PLACID_OK);
+  const int start = 1000;
+  all.mode = PLACID_WRITE;
+  EXPECT_EQ(placid_fill(from_c, &all, &start, sizeof start), PLACID_OK);
+
+  placid_access pieces = all;
+  pieces.mode = PLACID_READ_WRITE;
+  pieces.region = PLACID_PIECE;
+  task.accesses = &pieces;
+  task.access_count = 1;
+  task.device = [](const placid_call* call) -> placid_status {
+    add_indices<<<1, 100, 0, call->stream>>>(call->views[0]);
+    return cudaGetLastError() == cudaSuccess ? PLACID_OK : placid_fail("the launch failed");
+  };
+  ASSERT_EQ(placid_grid_of_all_devices(from_c, 0, &task.grid), PLACID_OK);
+  EXPECT_EQ(placid_submit(from_c, &task), PLACID_OK);
+
+  placid_view cells{};
+  placid_guard guard = nullptr;
+  all.mode = PLACID_READ;
+  ASSERT_EQ(placid_acquire(from_c, &all, &cells, &guard), PLACID_OK) << placid_last_error();
+  for (int i = -20; i < 80; ++i) EXPECT_EQ(PLACID_AT1(int, cells, i), start + i);
+  EXPECT_EQ(placid_release(guard), PLACID_OK);
+  EXPECT_EQ(placid_grid_destroy(task.grid), PLACID_OK);
+  EXPECT_EQ(placid_array_destroy(all.array), PLACID_OK);
+  EXPECT_EQ(placid_runtime_destroy(from_c), PLACID_OK);
 }
 
 }  // namespace

@@ -16,6 +16,14 @@ function(placid_test_consumer way language folder)
   endif()
 endfunction()
 
+function(placid_test_pkg_config what source)
+  add_test(NAME package.pkg_config_serves_${what}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_pkg_config.sh ${prefix}/${CMAKE_INSTALL_LIBDIR}/pkgconfig
+                   ${PROJECT_SOURCE_DIR}/${source} ${ARGN})
+  set_tests_properties(package.pkg_config_serves_${what} PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 120
+                       SKIP_REGULAR_EXPRESSION "Skipped: ")
+endfunction()
+
 # These two take turns in one build folder, so that the library is compiled once.
 placid_test_consumer(add_subdirectory CXX from_source)
 placid_test_consumer(FetchContent CXX from_source)
@@ -38,11 +46,12 @@ if(PLACID_INSTALL)
   find_program(GFORTRAN gfortran)
   if(GFORTRAN)
     placid_test_consumer(find_package Fortran found_by_fortran -DCMAKE_PREFIX_PATH=${prefix})
-    add_test(NAME package.pkg_config_serves_c_and_fortran
-             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_pkg_config.sh
-                     ${prefix}/${CMAKE_INSTALL_LIBDIR}/pkgconfig ${PROJECT_SOURCE_DIR})
-    set_tests_properties(package.pkg_config_serves_c_and_fortran
-                         PROPERTIES FIXTURES_REQUIRED installed TIMEOUT 120)
+    placid_test_pkg_config(c examples/embedding/smooth.c)
+    placid_test_pkg_config(fortran tests/bindings/fortran_test.f90)
+    set_tests_properties(package.pkg_config_serves_fortran PROPERTIES ENVIRONMENT PLACID_MACHINE=sim:devices=2)
+    if(PLACID_CUDA)
+      placid_test_pkg_config(fortran_on_a_gpu tests/gpu/fortran_device_test.f90 $<TARGET_FILE:CUDA::cudart_static>)
+    endif()
   else()
     placid_leave_out("the Fortran tests" "gfortran")
   endif()

@@ -10,6 +10,7 @@ namespace placid::detail {
 namespace {
 
 constexpr std::size_t most_fresh = 8192;
+constexpr std::size_t worth_a_pass = 512;
 
 event& event_of(const std::shared_ptr<sighting>& seen) {
   return static_cast<event&>(*seen);
@@ -36,9 +37,19 @@ void scribe::add(event_pointer planned) {
   std::unique_lock held(fresh_lock_);
   fresh_.push_back(std::move(planned));
   const std::size_t count = fresh_.size();
+  const unsigned takings = takings_;
   held.unlock();
   if (count == 1) ticker_.wake();
-  if (count >= most_fresh) catch_up();
+  if (count >= most_fresh) takings_.wait(takings);
+}
+
+/// A pause while events pile up would soon stop the submitter.
+bool scribe::keep_up() {
+  for (;;) {
+    const bool is_any_left = catch_up();
+    const std::scoped_lock held(fresh_lock_);
+    if (fresh_.size() < worth_a_pass) return is_any_left;
+  }
 }
 
 /// Only the whole is timed. Each processor's operations are laid end to end in it, in proportion to
@@ -84,7 +95,9 @@ bool scribe::catch_up() {
   {
     const std::scoped_lock taking(fresh_lock_);
     std::swap(taken_, fresh_);
+    ++takings_;
   }
+  takings_.notify_all();
   std::ranges::move(taken_, std::back_inserter(pending_));
   taken_.clear();
   const auto retire_all = [this] {

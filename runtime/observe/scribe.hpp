@@ -1,6 +1,7 @@
 // Waits for events to be timed, and passes them to the trace and the tallies.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -13,8 +14,8 @@
 
 namespace placid::detail {
 
-/// It works on a thread of its own. A submitter that gets far ahead does the work instead, which
-/// bounds the memory.
+/// It works on a thread of its own. A submitter that gets far ahead waits for it, which bounds the
+/// memory.
 class scribe {
 public:
   /// `trace` may be null.
@@ -32,6 +33,7 @@ public:
   bool catch_up();
 
 private:
+  bool keep_up();
   void share_out(const shared_span& replay);
   void retire(event& done);
 
@@ -42,6 +44,7 @@ private:
   event_pool pool_;
   alignas(cache_line) spin_mutex fresh_lock_;
   std::vector<event_pointer> fresh_;
+  std::atomic<unsigned> takings_ = 0;  // how often fresh_ has been emptied
 
   alignas(cache_line) std::mutex lock_;
   std::optional<trace_writer> trace_;
@@ -49,7 +52,7 @@ private:
   std::vector<event_pointer> pending_;
   std::vector<event_pointer> taken_;
   std::vector<shared_span> replays_;  // whose rounds are yet to be counted
-  ticker ticker_{std::chrono::milliseconds(2), [this] { return catch_up(); }};
+  ticker ticker_{std::chrono::milliseconds(2), [this] { return keep_up(); }};
 };
 
 }  // namespace placid::detail

@@ -78,7 +78,7 @@ void trace_writer::begin(std::string_view phase, std::string_view name, const tr
 void trace_writer::end() {
   json_.EndObject();
   buffer_.Put('\n');
-  if (buffer_.GetSize() > most_buffered) flush();
+  if (buffer_.size() > most_buffered) flush();
 }
 
 void trace_writer::end_with_arguments() {
@@ -183,9 +183,9 @@ void trace_writer::add(const memory_sample& sample) {
 }
 
 void trace_writer::flush() {
-  if (buffer_.GetSize() == 0) return;
-  file_.append({buffer_.GetString(), buffer_.GetSize()}, json_.IsComplete() ? "" : "]}");
-  buffer_.Clear();
+  if (buffer_.size() == 0) return;
+  file_.append(buffer_.text(), json_.IsComplete() ? "" : "]}");
+  buffer_.clear();
 }
 
 void trace_writer::finish() {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "observe/event.hpp"
+#include "observe/json_buffer.hpp"
 #include "observe/output_file.hpp"
 #include "observe/rapidjson.hpp"
 
@@ -40,8 +41,8 @@ private:
   void add_arrows(const event& to);
 
   output_file& file_;
-  rapidjson::StringBuffer buffer_;
-  rapidjson::Writer<rapidjson::StringBuffer> json_{buffer_};
+  json_buffer buffer_;
+  rapidjson::Writer<json_buffer> json_{buffer_};
   std::set<track> named_;
   std::vector<const event*> sources_;
   std::size_t arrows_ = 0;

@@ -173,4 +173,10 @@ if(CMAKE_UNITY_BUILD OR NOT CMAKE_EXPORT_COMPILE_COMMANDS)
   set_source_files_properties(${task_path} PROPERTIES UNITY_GROUP task_path)
   set_source_files_properties(${support} PROPERTIES UNITY_GROUP support)
   set_target_properties(placid PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC's usual limits stop inlining early in so large a unit, and its wide loads of fields that were
+  # just stored one by one stall. Together that is an eighth of a task's time.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT PLACID_SANITIZE AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
+    target_compile_options(placid PRIVATE --param=inline-unit-growth=200 --param=max-inline-insns-auto=120
+                                          --param=large-function-growth=400 -fno-tree-slp-vectorize)
+  endif()
 endif()

@@ -8,6 +8,8 @@
 #include <string>
 #include <utility>
 
+#include "base/per_thread.hpp"
+
 namespace placid::detail {
 
 /// One opening of a section.
@@ -24,10 +26,7 @@ struct section {
   }
 
   /// This thread's innermost, or null.
-  static pointer& current() {
-    thread_local pointer innermost;
-    return innermost;
-  }
+  static pointer& current() { return per_thread<pointer>(); }
 
   /// Such as "step/solve".
   [[nodiscard]] std::string path() const { return outer ? outer->path() + '/' + name : name; }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <queue>
 
+#include "base/per_thread.hpp"
 #include "execute/profiler_range.hpp"
 
 namespace placid::detail {
@@ -134,7 +135,7 @@ void executor::enqueue_watched(operation& op, lane& order, const context_scope& 
 }
 
 lane_point executor::hold(operation& op) {
-  thread_local draft work;  // what a body submits is issued after it, so one is enough
+  auto& work = per_thread<draft>();  // what a body submits is issued after it, so one is enough
   const int gpu = machine_.location_of(op.processor);
   work.begin(op.processor, gpu);
   {

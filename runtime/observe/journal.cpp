@@ -193,6 +193,10 @@ std::shared_ptr<const run_profile> journal::profile() {
   return found;
 }
 
+void journal::list_needed_outcomes(std::unordered_set<serial_number>& named) {
+  if (trace_file_) scribe_->list_unretired(named);
+}
+
 void journal::save() {
   if (scribe_) scribe_->catch_up();
   if (graph_ && graph_file_) graph_file_->replace(graph_->text(), false);

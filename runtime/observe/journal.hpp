@@ -4,6 +4,7 @@
 #include <optional>
 #include <placid/observation.hpp>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "observe/graph_drawing.hpp"
 #include "observe/output_file.hpp"
@@ -36,6 +37,8 @@ public:
 
   /// Null unless that is wanted.
   std::shared_ptr<const run_profile> profile();
+  /// Adds the operations that the trace has yet to show, with their failures.
+  void list_needed_outcomes(std::unordered_set<serial_number>& named);
   /// Writes what is known so far, for a program that an error may be about to end.
   void save();
   /// After everything has run: completes and closes the files.

@@ -138,6 +138,14 @@ std::shared_ptr<run_profile> scribe::profile() {
   return std::make_shared<run_profile>(tallies_.profile());
 }
 
+void scribe::list_unretired(std::unordered_set<serial_number>& named) {
+  const std::scoped_lock held(lock_);
+  const std::scoped_lock fresh_held(fresh_lock_);
+  for (const std::vector<event_pointer>* events : {&pending_, &fresh_}) {
+    for (const event_pointer& each : *events) named.insert(each->serial);
+  }
+}
+
 void scribe::finish() {
   ticker_.stop();
   catch_up();

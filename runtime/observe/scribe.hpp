@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <unordered_set>
 #include <vector>
 
 #include "base/ticker.hpp"
@@ -27,6 +28,7 @@ public:
   void add(event_pointer planned);
   /// Null unless it keeps tallies.
   std::shared_ptr<run_profile> profile();
+  void list_unretired(std::unordered_set<serial_number>& named);
   /// After everything has run.
   void finish();
   /// Retires what has been timed. Returns whether any event is left.

@@ -92,6 +92,7 @@ void engine::forget_old_failures() {
   std::unordered_set<serial_number> named;
   std::size_t cells = 0;
   open_planner().graph().list_needed_outcomes(named);
+  if (journal_) journal_->list_needed_outcomes(named);
   for (array_handle* array : arrays_) {
     if (array->state->is_empty) continue;
     array->state->cells.inspect(array->state->shape.bounds, [&](const cell& each, const region&) {

@@ -89,7 +89,9 @@ std::vector<placed_part> loop_splitter::split(const task_call& call, const regio
   if (is_function) list_iterations(split, dealt, range, whole.extents);
   const bool scatters = is_loop && is_scattered(call);
   is_listed_ = is_function && scatters;
-  const placed_part nothing{0, {scatters ? first_indices(0) : range}};
+  placed_part nothing{0, {scatters ? first_indices(0) : range}};
+  region& none = nothing.part.range;
+  for (int d = 0; d < rank; ++d) none.hi[d] = std::max(none.lo[d], none.hi[d]);
   if (is_empty(range)) return {nothing};
   if (dealt.places() == 1) return {{0, {range}}};
 

@@ -194,5 +194,32 @@ TEST_F(c_interface, refuses_what_the_types_of_the_other_language_rule_out) {
   EXPECT_THAT(placid_copy(rt, &from, &to), is_refused("ranks"));
 }
 
+TEST_F(c_interface, gives_an_empty_piece_for_a_box_that_is_inside_out) {
+  placid_task task{};
+  task.box = {1, {5}, {2}};
+  int64_t length = -1;
+  task.argument = &length;
+  task.host = [](const placid_call* call) {
+    *static_cast<int64_t*>(call->argument) = call->piece.hi[0] - call->piece.lo[0];
+    return PLACID_OK;
+  };
+  EXPECT_EQ(placid_submit(rt, &task), PLACID_OK);
+  EXPECT_EQ(placid_wait(rt), PLACID_OK);
+  EXPECT_EQ(length, 0);
+}
+
+TEST(c_interface_at_exit, still_keeps_messages) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto fail_twice_and_exit = [] {
+    (void)placid_fail("a message that is too long to be kept inside its string");
+    (void)std::atexit([] {
+      (void)placid_fail(std::string(200, 'x').c_str());
+      (void)std::fprintf(stderr, "kept %zu", std::string(placid_last_error()).size());
+    });
+    std::exit(0);
+  };
+  EXPECT_EXIT(fail_twice_and_exit(), ::testing::ExitedWithCode(0), "kept 200");
+}
+
 }  // namespace
 }  // namespace placid::testing

@@ -28,6 +28,15 @@ contains
       cells(i, j, k) = 100 * i + 10 * j + k + added
     end do
   end function
+
+  recursive integer(c_int) function fail_later(task) result(status) bind(c)
+    type(placid_call), intent(in) :: task
+    type(placid_completion) :: later
+    character(20) :: words
+    words = 'disk full, it says'
+    status = placid_complete_later(later)
+    if (task%view_count == 1) status = placid_completion_finish(later, words(:9))
+  end function
 end module
 
 program fortran_test
@@ -81,5 +90,8 @@ program fortran_test
   call placid_check(placid_release(guard))
   call placid_check(placid_submit(runtime, [placid_rw(s)], host=number_cells))
   call expect_error(placid_wait(runtime), placid_task_error, 'differ in rank')
+  call placid_check(placid_submit(runtime, [placid_write(s)], host=fail_later))
+  call expect_error(placid_wait(runtime), placid_task_error, 'disk full')
+  call expect(index(placid_last_error(), 'it says') == 0, 'a message ends with its text')
   call placid_check(placid_runtime_destroy(runtime))
 end program

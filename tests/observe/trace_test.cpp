@@ -228,6 +228,28 @@ TEST(trace_files, follow_a_virtual_clock_through_replayed_work) {
   for (const json& each : steps) ASSERT_NEAR(each["dur"].get<double>(), 1000, 10);
 }
 
+TEST(trace_files, keep_every_task_and_failure_of_a_program_that_outruns_the_writer) {
+  constexpr std::size_t skipped = 20'000;
+  const temporary_folder folder;
+  const std::string long_name(1 << 20, '"');
+  {
+    runtime rt(machine::host(), {.observe = {.trace = folder / "run.json"}});
+    const auto x = rt.create<word>(1);
+    rt.task(task_name(long_name), [] {});
+    rt.task(x.write(), [](view<word>) { throw std::runtime_error("no value"); });
+    for (std::size_t i = 0; i < skipped; ++i) rt.task(x.rw(), [](view<word>) {});
+    EXPECT_THROW(rt.wait(), task_error);
+  }
+  const timeline_file trace(folder / "run.json");
+  EXPECT_EQ(std::ranges::count_if(trace.events,
+                                  [](const json& each) {
+                                    return each.contains("args") &&
+                                           each["args"].contains("failure");
+                                  }),
+            skipped + 1);
+  EXPECT_EQ(trace.with("name", long_name).size(), 1);
+}
+
 TEST(trace_files, can_be_read_before_the_runtime_ends) {
   const temporary_folder folder;
   runtime rt(machine::host(), {.observe = {.trace = folder / "run.json", .profile = true}});

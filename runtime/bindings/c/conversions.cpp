@@ -1,6 +1,8 @@
 // Checks what C callers give, and words what they are told.
 #include "bindings/c/conversions.hpp"
 
+#include "base/per_thread.hpp"
+
 namespace placid::detail::c {
 
 namespace {
@@ -84,8 +86,7 @@ const array_entry& data_of(placid_array array, const char* call) {
 }
 
 std::string& last_error() {
-  thread_local std::string message;
-  return message;
+  return per_thread<std::string, callback_failure>();
 }
 
 callback_failure::callback_failure(placid_status returned)

@@ -183,11 +183,6 @@ module placid_c
       import
       type(placid_completion), intent(out) :: made
     end function
-    integer(c_int) function placid_completion_finish(completion, failure) bind(c)
-      import
-      type(placid_completion), value :: completion
-      character(kind=c_char), intent(in), optional :: failure(*)
-    end function
     integer(c_int) function placid_acquire(runtime, access, view, made) bind(c)
       import
       type(placid_runtime), value :: runtime
@@ -254,6 +249,11 @@ module placid_c
     integer(c_int) function c_fail(message) bind(c, name='placid_fail')
       import
       character(kind=c_char), intent(in) :: message(*)
+    end function
+    integer(c_int) function c_finish(completion, failure) bind(c, name='placid_completion_finish')
+      import
+      type(placid_completion), value :: completion
+      character(kind=c_char), intent(in), optional :: failure(*)
     end function
     integer(c_int) function c_runtime_create(machine, made) bind(c, name='placid_runtime_create')
       import

@@ -6,7 +6,7 @@ module placid
   use placid_c
   implicit none
   private :: c_fail, c_runtime_create, c_array_create, c_array_adopt, c_array_name, c_grid_create
-  private :: c_grid_of_all_devices, c_submit, c_fill, c_last_error, c_length
+  private :: c_grid_of_all_devices, c_submit, c_fill, c_last_error, c_length, c_finish
   private :: c_task, first_device, column_major, in_box, piece, halo, faces
   private :: refusal, box_of, adopt_memory, cells_of, access_to, nothing
 
@@ -39,6 +39,16 @@ contains
   recursive integer(c_int) function placid_fail(message)
     character(*), intent(in) :: message
     placid_fail = c_fail(trim(message) // c_null_char)
+  end function
+
+  recursive integer(c_int) function placid_completion_finish(completion, failure) result(status)
+    type(placid_completion), intent(in) :: completion
+    character(*), intent(in), optional :: failure
+    if (present(failure)) then
+      status = c_finish(completion, trim(failure) // c_null_char)
+    else
+      status = c_finish(completion)
+    end if
   end function
 
   recursive integer(c_int) function refusal(message)

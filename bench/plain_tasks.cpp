@@ -8,7 +8,6 @@ using namespace placid;
 
 int main() try {
   constexpr int tasks = 100'000;
-  // One thread, since the hand-over between cores varies by more than what is being measured.
   runtime rt(machine::host(), {.host_threads = 1, .backlog = 256});
   const std::array arrays{rt.create<int>(), rt.create<int>(), rt.create<int>()};
   for (const auto& each : arrays) rt.fill(each.write(), 1);

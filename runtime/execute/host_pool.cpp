@@ -9,6 +9,8 @@ namespace placid::detail {
 namespace {
 
 constexpr std::chrono::milliseconds stall_time(1);
+/// How long a thread with no work stays awake for more.
+constexpr std::chrono::microseconds idle_time(100);
 
 /// Shows ThreadSanitizer that a worker starts after it was called for: see arena.
 std::atomic<unsigned> workers_called{0};
@@ -47,8 +49,8 @@ void host_pool::wake_and_unlock(held_lock& held) {
   const int wanted = std::max(std::min(unserved, threads() - 1 - workers_), 0);
   workers_ += wanted;
   idle_workers_ += wanted;
-  const bool rouse =
-      queued() > 0 && (std::exchange(stand_in_asleep_, false) || stand_in_is_wanted());
+  const bool rouse = queued() > 0 && !stand_in_lingers_ &&
+                     (std::exchange(stand_in_asleep_, false) || stand_in_is_wanted());
   if (rouse && !stand_in_.joinable()) stand_in_ = std::thread([this] { stand_in(); });
   held.unlock();
   for (int i = 0; i < wanted; ++i) {
@@ -96,7 +98,7 @@ void host_pool::run_one(held_lock& held, const std::function<bool()>* done) {
 /// push would bring them all to the lock, in the way of the next push.
 bool host_pool::await_work(held_lock& held) {
   held.unlock();
-  backoff pace(backoff::duration(100));
+  backoff pace(idle_time);
   std::unique_lock watching(lookout_, std::defer_lock);
   while ((lookout_.looks_taken() || !watching.try_lock()) && !pace.tired()) pace.pause();
   while (queued() == 0 && !stopping_ && !pace.tired()) pace.pause();
@@ -146,6 +148,22 @@ bool host_pool::help(const std::function<bool()>& done, operation* first) {
   return true;
 }
 
+/// As the only thread, the stand-in outruns a submitter of short tasks. If it slept, it would be
+/// woken for every few of them, and if it watched closely it would take each from the submitter's
+/// cache alone. So it looks at the queue about as often as a wake-up would take, and finds a batch.
+void host_pool::linger(held_lock& held) {
+  constexpr std::chrono::microseconds between_looks(10);
+  stand_in_lingers_ = true;
+  held.unlock();
+  const clock::time_point end = clock::now() + idle_time;
+  do {
+    const clock::time_point look = clock::now() + between_looks;
+    while (clock::now() < look) std::this_thread::yield();
+  } while (queued() == 0 && !stopping_ && clock::now() < end);
+  held.lock();
+  stand_in_lingers_ = false;
+}
+
 void host_pool::stand_in() {
   held_lock held(lock_);
   bool stalled = false;
@@ -154,6 +172,9 @@ void host_pool::stand_in() {
       seen = taken_;
       run_in_last_slot(held, [] { return true; });
       stalled = stalled && taken_ <= seen + 1;  // nobody else took work meanwhile
+    } else if (threads() == 1 && taken_ != seen && !last_slot_taken_) {
+      seen = taken_;
+      linger(held);
     } else if (queued() == 0 && taken_ == seen) {
       stand_in_asleep_ = true;
       stalled = false;

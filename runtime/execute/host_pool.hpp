@@ -85,6 +85,7 @@ private:
   /// False if none came for a while.
   bool await_work(held_lock& held);
   void work();
+  void linger(held_lock& held);
   void stand_in();
 
   arena& arena_;
@@ -93,8 +94,9 @@ private:
   alignas(cache_line) spin_mutex lock_;
   bool last_slot_taken_ = false;
   bool stand_in_asleep_ = true;
-  int workers_ = 0;       // enqueued in the arena, or running
-  int idle_workers_ = 0;  // those of them that hold no work
+  bool stand_in_lingers_ = false;  // awake, and will look at the queue unasked
+  int workers_ = 0;                // enqueued in the arena, or running
+  int idle_workers_ = 0;           // those of them that hold no work
   int lent_cores_ = 0;
   std::uint64_t taken_ = 0;
   std::priority_queue<ready_operation> ready_;

@@ -165,6 +165,8 @@ TEST(idle_runtime, uses_no_processor_time) {
   rt.fill(x.write(), 1);
   rt.task(x.rw(), [](view<int>) {});
   rt.wait();
+  runtime with_one_thread(machine::host(), {.host_threads = 1});
+  with_one_thread.task([] {});
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   const std::clock_t before = std::clock();
   std::this_thread::sleep_for(std::chrono::milliseconds(300));

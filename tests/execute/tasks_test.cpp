@@ -214,6 +214,17 @@ TEST(host_tasks, start_by_priority_then_in_order) {
   EXPECT_THAT(order, ElementsAre(50, 21, 22, 0, -10));
 }
 
+TEST(host_tasks, start_unaided_however_long_the_only_thread_has_been_idle) {
+  runtime rt(machine::host(), {.host_threads = 1});
+  for (int idle = 0; idle < 300; ++idle) {
+    const gate ran;
+    rt.task([ran] { ran.open(); });
+    ASSERT_NO_THROW(ran.pass()) << "after " << idle << " us";
+    const auto next = std::chrono::steady_clock::now() + std::chrono::microseconds(idle);
+    while (std::chrono::steady_clock::now() < next) std::this_thread::yield();
+  }
+}
+
 TEST(backlog, holds_submission_back_but_is_not_clogged_by_one_slow_task) {
   runtime rt(machine::host(), {.host_threads = 2, .backlog = 100});
   const gate release;

@@ -181,6 +181,34 @@ TEST_P(device_traces, show_halos_evictions_and_memory) {
   EXPECT_EQ(memory.back()["args"]["bytes"], 0);
 }
 
+using gpu_traces = traces;
+
+TEST_P(gpu_traces, show_a_copy_while_a_kernel_runs) {
+  const auto x = rt.create<word>(8);
+  const auto y = rt.create<word>(8);
+  const auto upload = rt.create<word>(words_in(1));
+  write_codes(rt, far(), x.write());
+  for (int round = 0; round < 8; ++round) {
+    write_codes(rt, exec_place::host(), upload.write());
+    rt.wait();
+    slow_increment(rt, far(), x.read(), y.write());
+    rt.prefetch(upload.read().at(data_place::device(devices() - 1)));
+  }
+  const timeline_file trace = finish();
+  const auto end_of = [](const json& slice) {
+    return slice["ts"].get<double>() + slice["dur"].get<double>();
+  };
+  int overlaps = 0;
+  for (const json& copy : trace.with("cat", "copy")) {
+    for (const json& task : trace.with("cat", "task")) {
+      if (trace.place_of(task) != "host" && task["ts"] < copy["ts"] && end_of(copy) < end_of(task))
+        ++overlaps;
+    }
+  }
+  EXPECT_GT(overlaps, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(on, gpu_traces, gpu_machines, name_machine);
 INSTANTIATE_TEST_SUITE_P(on, traces,
                          ::testing::Values<std::string>("host", "sim:devices=2", "cuda:devices=2"),
                          name_machine);

@@ -20,11 +20,15 @@ double compile(const std::string& headers, const std::string& source) {
 
 }  // namespace
 
+/// One repetition takes minutes, so these ignore --benchmark_repetitions.
 void add_compile_cases() {
-  add_case("compile_axpy/placid",
-           [] { return compile(SOURCE_DIR "/include", "examples/axpy.cpp"); });
+  add_case("compile_axpy/placid", [] {
+    return compile(SOURCE_DIR "/include", "examples/axpy.cpp");
+  })->Repetitions(1);
 #ifdef CUDASTF_DIR
-  add_case("compile_axpy/cudastf", [] { return compile(CUDASTF_DIR, "bench/cudastf_axpy.cu"); });
+  add_case("compile_axpy/cudastf", [] {
+    return compile(CUDASTF_DIR, "bench/cudastf_axpy.cu");
+  })->Repetitions(1);
 #endif
 }
 

@@ -34,18 +34,18 @@ inline void require(bool right, const std::string& what) {
 }
 
 /// Registers a function that returns a median_time(), and throws if its result is wrong.
-inline void add_case(const std::string& name, const std::function<double()>& measure) {
+inline auto* add_case(const std::string& name, const std::function<double()>& measure) {
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns it
-  benchmark::RegisterBenchmark(name.c_str(),
-                               [measure](benchmark::State& state) {
-                                 for ([[maybe_unused]] auto once : state) {
-                                   try {
-                                     state.SetIterationTime(measure());
-                                   } catch (const std::exception& problem) {
-                                     state.SkipWithError(problem.what());
-                                   }
-                                 }
-                               })
+  return benchmark::RegisterBenchmark(name.c_str(),
+                                      [measure](benchmark::State& state) {
+                                        for ([[maybe_unused]] auto once : state) {
+                                          try {
+                                            state.SetIterationTime(measure());
+                                          } catch (const std::exception& problem) {
+                                            state.SkipWithError(problem.what());
+                                          }
+                                        }
+                                      })
       ->Iterations(1)
       ->UseManualTime()
       ->Unit(benchmark::kMicrosecond);

@@ -16,6 +16,13 @@ contains
     call expect(status == wanted, 'the status for ' // words)
   end subroutine
 
+  recursive integer(c_int) function adopt_assumed_size(runtime, values, made) result(status)
+    type(placid_runtime), intent(in) :: runtime
+    integer(c_int32_t), intent(inout), target :: values(2, *)
+    type(placid_array), intent(out) :: made
+    status = placid_adopt(runtime, values, made)
+  end function
+
   recursive integer(c_int) function number_cells(task) result(status) bind(c)
     type(placid_call), intent(in) :: task
     integer(c_int32_t), pointer :: cells(:, :, :), added
@@ -57,6 +64,9 @@ program fortran_test
   call expect_error(placid_wait(runtime), placid_usage_error, 'null')
   call placid_check(placid_runtime_create(runtime))
   call expect_error(placid_adopt(runtime, values(::2, :, :), x), placid_usage_error, 'gaps')
+  call expect_error(adopt_assumed_size(runtime, values, x), placid_usage_error, 'assumed-size')
+  call placid_check(placid_adopt(runtime, values(:, :, 2:1), x))
+  call placid_check(placid_array_destroy(x))
 
   values = 0
   added = 1000

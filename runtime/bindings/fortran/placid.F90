@@ -125,6 +125,13 @@ contains
       end if
       lower = first
     end if
+    if (rank(values) > 0) then
+      ! gfortran gives this extent to the empty x(1:-1) too, and other negative ones to other empties.
+      if (size(values, rank(values), c_int64_t) == -1) then
+        status = refusal('the last extent is -1, as of an assumed-size array: give a section, such as x(:n)')
+        return
+      end if
+    end if
     if (.not. is_contiguous(values)) then
       status = refusal('an array section with gaps cannot be adopted')
       return

@@ -9,8 +9,8 @@ namespace placid::detail {
 namespace {
 
 constexpr std::chrono::milliseconds stall_time(1);
-/// How long a thread with no work stays awake for more.
-constexpr std::chrono::microseconds idle_time(100);
+constexpr std::chrono::microseconds nap_time(20);
+constexpr std::uint64_t least_batch = 8;
 
 /// Shows ThreadSanitizer that a worker starts after it was called for: see arena.
 std::atomic<unsigned> workers_called{0};
@@ -41,7 +41,7 @@ void host_pool::publish_queue() {
 
 bool host_pool::stand_in_is_wanted() const {
   return !last_slot_taken_ && queued() > static_cast<std::size_t>(idle_workers_) &&
-         (lent_cores_ > 0 || threads() == 1);
+         (lent_cores_ > 0 || (threads() == 1 && !stand_in_naps_));
 }
 
 void host_pool::wake_and_unlock(held_lock& held) {
@@ -49,8 +49,8 @@ void host_pool::wake_and_unlock(held_lock& held) {
   const int wanted = std::max(std::min(unserved, threads() - 1 - workers_), 0);
   workers_ += wanted;
   idle_workers_ += wanted;
-  const bool rouse = queued() > 0 && !stand_in_lingers_ &&
-                     (std::exchange(stand_in_asleep_, false) || stand_in_is_wanted());
+  const bool rouse =
+      queued() > 0 && (std::exchange(stand_in_asleep_, false) || stand_in_is_wanted());
   if (rouse && !stand_in_.joinable()) stand_in_ = std::thread([this] { stand_in(); });
   held.unlock();
   for (int i = 0; i < wanted; ++i) {
@@ -67,11 +67,14 @@ void host_pool::push(operation& ready) {
   wake_and_unlock(held);
 }
 
-void host_pool::run_chain(operation* next, const std::function<bool()>* done) {
+std::uint64_t host_pool::run_chain(operation* next, const std::function<bool()>* done) {
+  std::uint64_t length = 0;
   do {
     next = run_(*next);
+    ++length;
   } while (next != nullptr && (done == nullptr || !(*done)()));
   if (next != nullptr) push(*next);
+  return length;
 }
 
 void host_pool::run_one(held_lock& held, const std::function<bool()>* done) {
@@ -84,21 +87,23 @@ void host_pool::run_one(held_lock& held, const std::function<bool()>* done) {
     held.unlock();
     loop.run_parts();
     --loop.helpers;
+    held.lock();
   } else {
     operation* next = ready_.top().op;
     ready_.pop();
     publish_queue();
     held.unlock();
-    run_chain(next, done);
+    const std::uint64_t length = run_chain(next, done);
+    held.lock();
+    batch_ += length;
   }
-  held.lock();
 }
 
 /// One idle worker watches the queue, and the others wait for its turn to end. If all watched, each
 /// push would bring them all to the lock, in the way of the next push.
 bool host_pool::await_work(held_lock& held) {
   held.unlock();
-  backoff pace(idle_time);
+  backoff pace(backoff::duration(100));
   std::unique_lock watching(lookout_, std::defer_lock);
   while ((lookout_.looks_taken() || !watching.try_lock()) && !pace.tired()) pace.pause();
   while (queued() == 0 && !stopping_ && !pace.tired()) pace.pause();
@@ -148,20 +153,13 @@ bool host_pool::help(const std::function<bool()>& done, operation* first) {
   return true;
 }
 
-/// As the only thread, the stand-in outruns a submitter of short tasks. If it slept, it would be
-/// woken for every few of them, and if it watched closely it would take each from the submitter's
-/// cache alone. So it looks at the queue about as often as a wake-up would take, and finds a batch.
-void host_pool::linger(held_lock& held) {
-  constexpr std::chrono::microseconds between_looks(10);
-  stand_in_lingers_ = true;
-  held.unlock();
-  const clock::time_point end = clock::now() + idle_time;
-  do {
-    const clock::time_point look = clock::now() + between_looks;
-    while (clock::now() < look) std::this_thread::yield();
-  } while (queued() == 0 && !stopping_ && clock::now() < end);
-  held.lock();
-  stand_in_lingers_ = false;
+/// As the only thread, the stand-in outruns a submitter of short tasks, which would then wake it
+/// for every few. So after a batch it lets the next one gather, unless a caller lends its core. It
+/// does not poll: on a busy core, each yield would cost a whole time slice.
+void host_pool::nap(held_lock& held) {
+  stand_in_naps_ = true;
+  wake_stand_in_.wait_for(held, nap_time);
+  stand_in_naps_ = false;
 }
 
 void host_pool::stand_in() {
@@ -172,9 +170,8 @@ void host_pool::stand_in() {
       seen = taken_;
       run_in_last_slot(held, [] { return true; });
       stalled = stalled && taken_ <= seen + 1;  // nobody else took work meanwhile
-    } else if (threads() == 1 && taken_ != seen && !last_slot_taken_) {
-      seen = taken_;
-      linger(held);
+    } else if (threads() == 1 && std::exchange(batch_, 0) >= least_batch) {
+      nap(held);
     } else if (queued() == 0 && taken_ == seen) {
       stand_in_asleep_ = true;
       stalled = false;

@@ -79,13 +79,14 @@ private:
   void publish_queue();
   void wake_and_unlock(held_lock& held);
   void run_one(held_lock& held, const std::function<bool()>* done);
-  void run_chain(operation* next, const std::function<bool()>* done);
+  /// Returns how many ran.
+  std::uint64_t run_chain(operation* next, const std::function<bool()>* done);
   void run_in_last_slot(held_lock& held, const std::function<bool()>& done,
                         operation* first = nullptr);
   /// False if none came for a while.
   bool await_work(held_lock& held);
   void work();
-  void linger(held_lock& held);
+  void nap(held_lock& held);
   void stand_in();
 
   arena& arena_;
@@ -94,11 +95,12 @@ private:
   alignas(cache_line) spin_mutex lock_;
   bool last_slot_taken_ = false;
   bool stand_in_asleep_ = true;
-  bool stand_in_lingers_ = false;  // awake, and will look at the queue unasked
-  int workers_ = 0;                // enqueued in the arena, or running
-  int idle_workers_ = 0;           // those of them that hold no work
+  bool stand_in_naps_ = false;
+  int workers_ = 0;       // enqueued in the arena, or running
+  int idle_workers_ = 0;  // those of them that hold no work
   int lent_cores_ = 0;
   std::uint64_t taken_ = 0;
+  std::uint64_t batch_ = 0;  // operations run since the stand-in last had nothing to do
   std::priority_queue<ready_operation> ready_;
   std::vector<shared_loop*> loops_;  // once for each helper wanted
 

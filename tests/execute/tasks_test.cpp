@@ -217,8 +217,9 @@ TEST(host_tasks, start_by_priority_then_in_order) {
 TEST(host_tasks, start_unaided_however_long_the_only_thread_has_been_idle) {
   runtime rt(machine::host(), {.host_threads = 1});
   for (int idle = 0; idle < 300; ++idle) {
-    const gate ran;
-    rt.task([ran] { ran.open(); });
+    const int batch = 1 + idle % 20;
+    const gate ran(batch);
+    for (int i = 0; i < batch; ++i) rt.task([ran] { ran.open(); });
     ASSERT_NO_THROW(ran.pass()) << "after " << idle << " us";
     const auto next = std::chrono::steady_clock::now() + std::chrono::microseconds(idle);
     while (std::chrono::steady_clock::now() < next) std::this_thread::yield();

@@ -10,14 +10,18 @@
 
 namespace placid {
 
-/// The part, grown by a radius in each dimension. It stops at the array's edge.
-struct relative_region {
-  detail::indices radii{};
+namespace detail {
+struct growth {
+  indices radii{};
   int rank = 0;  // 0 if one radius serves every dimension
   bool has_corners = true;
   bool wraps_everywhere = false;
   unsigned wrapping = 0;  // a bit for each dimension, and the next for one that no array has
+};
+}  // namespace detail
 
+/// The part, grown by a radius in each dimension. It stops at the array's edge.
+struct relative_region : detail::growth {
   /// Passes the edge, and shows the far side there: v(i, -1) is v(i, n - 1).
   [[nodiscard]] constexpr relative_region periodic() const {
     relative_region wrapped = *this;
@@ -37,19 +41,19 @@ struct relative_region {
 inline constexpr relative_region piece;
 
 constexpr relative_region halo(index_t radius) {
-  return {{radius, radius, radius, radius}};
+  return {{.radii = {radius, radius, radius, radius}}};
 }
 
 /// One radius for each dimension.
 constexpr relative_region halo(std::initializer_list<index_t> radii) {
-  relative_region grown{.rank = static_cast<int>(radii.size())};
+  relative_region grown{{.rank = static_cast<int>(radii.size())}};
   for (int d = 0; d < grown.rank && d < detail::max_rank; ++d) grown.radii[d] = radii.begin()[d];
   return grown;
 }
 
 /// A halo without its corners.
 constexpr relative_region faces(index_t radius) {
-  return {.radii = halo(radius).radii, .has_corners = false};
+  return {{.radii = halo(radius).radii, .has_corners = false}};
 }
 
 constexpr relative_region faces(std::initializer_list<index_t> radii) {
@@ -62,7 +66,7 @@ namespace detail {
 
 /// Either form of a relative region, as the library takes it.
 struct relative_rule {
-  relative_region grown{};
+  growth grown{};
   std::function<region(const region& part)> function{};
   int function_rank = 0;  // of the box that it takes
 };

@@ -15,7 +15,7 @@ relative_cells::relative_cells(const relative_rule& rule, const region& bounds, 
     throw usage_error(concat("has a region function that takes a box<", rule.function_rank,
                              ">, but the parts are box<", loop_rank, '>'));
   }
-  const relative_region& grown = rule.grown;
+  const growth& grown = rule.grown;
   if (rank != loop_rank) {
     throw usage_error(concat("has rank ", rank, ", so it has no piece or halo for a box of rank ",
                              loop_rank, "; give it a region function"));

@@ -128,7 +128,7 @@ fingerprint spread_task::print() const {
          << (each.finisher != nullptr);
     for (const region& cells : each.boxes) made << cells;
     if (!each.rule) continue;
-    const relative_region& grown = each.access.relative->grown;
+    const growth& grown = each.access.relative->grown;
     made << grown.radii << grown.has_corners << grown.wraps_everywhere << grown.wrapping;
     if (!each.rule->is_function() || !grid_->spans()) continue;
     dealt_->parts().for_each_piece(range_, [&](std::size_t /*place*/, const region& part) {

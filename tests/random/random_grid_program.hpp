@@ -144,7 +144,7 @@ private:
     }
     neighbourhood<N> near{
         {}, all.hi, chance(2), this->counts_bytes_ ? 0U : static_cast<unsigned>(below(1 << N))};
-    relative_region around{.rank = N, .has_corners = near.corners, .wrapping = near.wrapping};
+    relative_region around{{.rank = N, .has_corners = near.corners, .wrapping = near.wrapping}};
     for (int d = 0; d < N; ++d) around.radii[d] = near.radii[d] = below(3);
     if (this->counts_bytes_) return counted_gather(from, to, cells, near, around);
 

@@ -18,7 +18,8 @@ access_data cells_of(const placid_access& access, const array_entry& array, acce
   }
   if (access.region < PLACID_PIECE || access.region > PLACID_FACES)
     throw usage_error(concat("an access has the unknown region ", access.region));
-  relative_region grown{.has_corners = access.region != PLACID_FACES, .wrapping = access.periodic};
+  relative_region grown{
+      {.has_corners = access.region != PLACID_FACES, .wrapping = access.periodic}};
   if (access.region != PLACID_PIECE) std::ranges::copy(access.radius, grown.radii.begin());
   return {array.array, mode, rule_of<1>(grown)};
 }

@@ -109,6 +109,8 @@ void journal::name_task(const operation& op, const admitted_task& task, event& m
     made.name = task.name;
   } else if (op.kind != operation_kind::task) {
     made.name = op.kind == operation_kind::fill ? "fill" : "copy";
+  } else if (task.is_combining) {
+    made.name = "(combining results)";
   } else if (is_runtimes_own(op)) {
     made.name = "(Placid's own)";
   } else {

@@ -141,7 +141,10 @@ void tallies::add_traffic(const copy_details& copy, std::size_t times) {
   if (!has_room || (copy.reason != copy_reason::stale && copy.reason != copy_reason::acquire))
     return;
   count(array.changed);
-  if (copy.returns > 1) array.senders.insert(copy.from);
+  if (copy.returns > 1) {
+    array.senders.insert(copy.from);
+    array.receivers.insert(copy.to);
+  }
   array.most_returns = std::max(array.most_returns, copy.returns + times - 1);
 }
 
@@ -188,8 +191,10 @@ void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
   worst_case staged;
   worst_case reloaded;
   for (const auto& [name, array] : arrays_) {
-    // Results that only ever flow one way, to be read, have one sender.
-    if (array.most_returns >= least_returns && array.senders.size() > 1) {
+    // Where results only ever flow one way, to be read, no place both sends and receives them.
+    const bool flows_back =
+        std::ranges::find_first_of(array.senders, array.receivers) != array.senders.end();
+    if (array.most_returns >= least_returns && array.senders.size() > 1 && flows_back) {
       std::string places;
       for (const std::string& each : array.senders)
         places += (places.empty() ? "" : each == *array.senders.rbegin() ? " and " : ", ") + each;

@@ -67,6 +67,7 @@ private:
     // Copies of values that had changed.
     flow changed;
     std::set<std::string> senders;
+    std::set<std::string> receivers;
     std::size_t most_returns = 0;
   };
 

@@ -123,6 +123,7 @@ struct admitted_task {
   index_t iterations = 1;
   bool waits_for_memory = false;  // the planner had to make a copy for it, or to fetch
   bool is_poison = false;         // for the task that follows it
+  bool is_combining = false;      // the results of a loop's parts
   copy_reason fetches_for = copy_reason::needed;
   section::pointer within{};        // only if the runtime is observed
   region piece{};                   // of a loop, if a request has a margin

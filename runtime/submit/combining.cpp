@@ -22,6 +22,7 @@ void group_admission::end_combining_step(const entry& each, const region& range,
   checks_.finish();
   group_.after.push_back({checks_.task_, &each.finisher->forms, &each.access, {range}});
   group_.after.back().task.iterations = iterations;
+  group_.after.back().task.is_combining = true;
 }
 
 /// Where a part's one result goes: to the scalar itself if there is no other part.

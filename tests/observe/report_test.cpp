@@ -85,6 +85,25 @@ TEST_P(reports, do_not_take_a_few_looks_at_a_halo_for_bouncing) {
   EXPECT_THAT(profile().warnings, IsEmpty());
 }
 
+TEST_P(reports, do_not_take_snapshots_of_a_split_array_for_bouncing) {
+  const auto u = rt.create<word>(16, 16);
+  for (int step = 0; step < 30; ++step) {
+    write_codes(rt, blocked{}, grid_of(2), u.bounds(), u.write(piece));
+    EXPECT_EQ(rt.acquire(u.read())(15, 15), code_of(15, 15));
+  }
+  EXPECT_THAT(profile().warnings, IsEmpty());
+}
+
+TEST_P(reports, do_not_list_the_end_of_a_reduction_as_another_loop) {
+  const auto sum = rt.create<int>();
+  rt.parallel_for(exec_place_grid{exec_place::host(), exec_place::host()}, box<1>(0, 8),
+                  sum.reduce(op::sum), [](index_t, int& total) { ++total; });
+  std::vector<std::string> names;
+  for (const run_profile::task_time& each : profile().tasks) names.push_back(each.name);
+  EXPECT_THAT(names, ::testing::UnorderedElementsAre(HasSubstr("unnamed loop 1"),
+                                                     HasSubstr("(combining results)")));
+}
+
 TEST_P(reports, warn_of_an_array_that_bounces) {
   const auto x = rt.create<word>(128).named("x");
   write_codes(rt, gpu, x.write());

@@ -141,7 +141,8 @@ bool planner::evict_after(const refusal& problem) {
       continue;
     if (residency_.press(each.account()) || take_from(each)) return true;
   }
-  return become_exact(problem.account);
+  // A task that its budget has made exact already gets as many tries as any other.
+  return become_exact(problem.account) || effort_->refusals == 2;
 }
 
 /// Returns whether another try may succeed, once freed memory is unused and all pools are trimmed.

@@ -179,6 +179,28 @@ TEST(eviction_on_a_full_gpu, follows_when_another_library_takes_most_of_it) {
   EXPECT_EQ(rt.stats().bytes_in_use(data_place::device(0)), 64 * mib) << "it is used again";
 }
 
+TEST(eviction_on_a_full_gpu, outlasts_two_refusals_even_after_the_task_gave_up_its_own_copies) {
+  const simulation sim({.gpus = 1});
+  runtime rt = sim.start();
+  const exec_place gpu = exec_place::device(0);
+  rt.set_budget(data_place::device(0), 16 * mib);
+  const auto x = rt.create<word>(words_in(14));
+  const auto y = rt.create<word>(words_in(8));
+  write_codes(rt, gpu, x.write());
+  rt.prefetch(x.read().at(data_place::host()));
+  rt.wait();
+  int to_refuse = 2;
+  sim.driver->inject([&](std::string_view call) {
+    const bool refuses = call == "create_pages" && to_refuse-- > 0;
+    return refuses ? detail::result::out_of_memory : detail::result::success;
+  });
+  rt.task(gpu, x.read(box<1>(0, 8)), y.write(), [](stream, view<const word>, view<word>) {});
+  EXPECT_NO_THROW(rt.wait());
+  sim.driver->inject({});
+  EXPECT_LT(to_refuse, 0);
+  expect_codes(rt, x.read());
+}
+
 TEST(eviction_on_a_full_gpu, never_oversubscribes_managed_memory) {
   const simulation sim({.gpus = 1, .memory = 128 * mib});
   runtime rt = sim.start();

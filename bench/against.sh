@@ -19,11 +19,8 @@ build() {
 build before $work/source
 build now .
 
-# On two cores the submitter and the worker wake each other, at a rate that swings with small changes
-# in either's speed, and hides what is being measured.
-core=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 for ((round = 0; round < rounds; ++round)); do
-  for tree in before now; do taskset -c "$core" "$work/$tree/tasks" >>"$work/$tree.times"; done
+  for tree in before now; do "$work/$tree/tasks" >>"$work/$tree.times"; done
 done
 median() { sort -g | sed -n "$(((rounds + 1) / 2))p"; }
 echo "$revision: $(median <$work/before.times) us a task; this tree: $(median <$work/now.times) us"

@@ -166,7 +166,9 @@ TEST(idle_runtime, uses_no_processor_time) {
   rt.task(x.rw(), [](view<int>) {});
   rt.wait();
   runtime with_one_thread(machine::host(), {.host_threads = 1});
-  with_one_thread.task([] {});
+  // The others gather behind the first, so that its thread has a batch to nap after.
+  with_one_thread.task([] { std::this_thread::sleep_for(std::chrono::milliseconds(5)); });
+  for (int i = 0; i < 20; ++i) with_one_thread.task([] {});
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   const std::clock_t before = std::clock();
   std::this_thread::sleep_for(std::chrono::milliseconds(300));

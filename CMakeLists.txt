@@ -1,6 +1,17 @@
 cmake_minimum_required(VERSION 3.25)
-project(placid VERSION 0.1.0 LANGUAGES CXX
+file(STRINGS include/placid/version.h version_line REGEX "^#define PLACID_VERSION \"")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(placid VERSION ${version} LANGUAGES CXX
         DESCRIPTION "A task-graph data placement runtime for CUDA")
+
+# Before 1.0 a minor release may break programs, so it counts as a major one does afterwards.
+if(PROJECT_VERSION_MAJOR EQUAL 0)
+  set(PLACID_SOVERSION 0.${PROJECT_VERSION_MINOR})
+  set(PLACID_COMPATIBILITY SameMinorVersion)
+else()
+  set(PLACID_SOVERSION ${PROJECT_VERSION_MAJOR})
+  set(PLACID_COMPATIBILITY SameMajorVersion)
+endif()
 
 option(PLACID_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PLACID_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

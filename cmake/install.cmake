@@ -11,7 +11,7 @@ if(TARGET placid_mpi)
   install(EXPORT placid-mpi-targets NAMESPACE placid:: DESTINATION ${package_dir})
 endif()
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/placid-config-version.cmake
-                                 COMPATIBILITY AnyNewerVersion)
+                                 COMPATIBILITY ${PLACID_COMPATIBILITY})
 install(FILES cmake/placid-config.cmake cmake/placid-cuda-standard.cmake cmake/placid-fortran.cmake
               ${PROJECT_BINARY_DIR}/placid-config-version.cmake
         DESTINATION ${package_dir})

@@ -7,7 +7,6 @@ endif()
 placid_add_program(placid-info info/findings.cpp info/main.cpp info/printing.cpp)
 target_include_directories(placid-info PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_include_directories(placid-info SYSTEM PRIVATE ${PLACID_RAPIDJSON})
-target_compile_definitions(placid-info PRIVATE "VERSION=\"${PROJECT_VERSION}\"")
 target_link_libraries(placid-info PRIVATE CLI11::CLI11)
 # CLI11 is slow to optimise, and nothing here needs it.
 target_compile_options(placid-info PRIVATE -O0)

@@ -10,9 +10,12 @@ find_path(PLACID_NVTX nvtx3/nvToolsExt.h HINTS ${toolkit_programs}/../include DO
 add_library(placid
   bindings/c/conversions.cpp
   bindings/c/data_calls.cpp
+  bindings/c/stray_watch.cpp
   bindings/c/task_calls.cpp
   submit/admission.cpp
+  submit/adoptions.cpp
   submit/array_description.cpp
+  submit/array_reference.cpp
   submit/capturer.cpp
   submit/chooser.cpp
   submit/combining.cpp
@@ -22,7 +25,10 @@ add_library(placid
   submit/fitting.cpp
   submit/group_admission.cpp
   submit/group_writes.cpp
+  submit/hand_back.cpp
+  submit/handle_watch.cpp
   submit/host_access.cpp
+  submit/length_history.cpp
   submit/lifetimes.cpp
   submit/look_ahead.cpp
   submit/loop_parts.cpp
@@ -30,6 +36,7 @@ add_library(placid
   submit/overlaps.cpp
   submit/placement.cpp
   submit/player.cpp
+  submit/process_hooks.cpp
   submit/recording.cpp
   submit/runtime.cpp
   submit/statistics.cpp
@@ -51,7 +58,7 @@ add_library(placid
   schedule/placer.cpp
   schedule/timeline.cpp
   plan/binder.cpp
-  plan/checking.cpp
+  plan/body_checker.cpp
   plan/composites.cpp
   plan/eviction.cpp
   plan/groups.cpp
@@ -85,6 +92,7 @@ add_library(placid
   execute/loop_launch.cpp
   execute/outer_capture.cpp
   execute/performer.cpp
+  execute/poison.cpp
   execute/profiler_range.cpp
   execute/replayer.cpp
   execute/status_words.cpp
@@ -129,6 +137,7 @@ add_library(placid
   geometry/partition.cpp
   geometry/region.cpp
   geometry/relative_cells.cpp
+  base/version.cpp
 )
 add_library(placid::placid ALIAS placid)
 
@@ -153,7 +162,7 @@ target_link_libraries(placid PRIVATE TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
 # could be interposed.
 target_compile_options(placid PRIVATE -fno-semantic-interposition)
 set_target_properties(placid PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
-                                        VERSION ${PROJECT_VERSION})
+                                        VERSION ${PROJECT_VERSION} SOVERSION ${PLACID_SOVERSION})
 placid_set_warnings(placid)
 include(${PROJECT_SOURCE_DIR}/cmake/placid-fortran.cmake)
 placid_define_fortran(${CMAKE_CURRENT_SOURCE_DIR}/bindings/fortran)

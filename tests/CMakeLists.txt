@@ -43,10 +43,14 @@ endfunction()
 
 placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test.cpp
                         gpu/mdspan_test.cpp support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
-                        execute/loops_test.cpp observe/check_test.cpp random/random_program_test.cpp)
+                        execute/loops_test.cpp observe/check_test.cpp observe/unoptimised_test.cpp
+                        random/random_program_test.cpp coherence/skipped_cells_test.cpp grids/nan_test.cpp
+                        submit/adoption_test.cpp)
 placid_add_tests(placid_tests
+  bindings/c_defaults_test.cpp
   bindings/c_interface_test.cpp
   coherence/regions_test.cpp
+  coherence/skipped_cells_test.cpp
   driver/contract_test.cpp
   driver/simulated_test.cpp
   embedding/bounds_test.cpp
@@ -58,17 +62,22 @@ placid_add_tests(placid_tests
   execute/gathering_test.cpp
   execute/loops_test.cpp
   execute/tasks_test.cpp
+  execute/unreported_test.cpp
   geometry/geometry_test.cpp
   grids/combining_test.cpp
   grids/composite_test.cpp
   grids/grid_loops_test.cpp
   grids/grid_refusals_test.cpp
+  grids/nan_test.cpp
   memory/control_test.cpp
   memory/eviction_test.cpp
   memory/resize_test.cpp
   memory/window_test.cpp
   observe/check_test.cpp
   observe/report_test.cpp
+  observe/stray_indices_test.cpp
+  observe/traffic_warnings_test.cpp
+  observe/unoptimised_test.cpp
   places/extension_test.cpp
   places/fuzz_test.cpp
   places/places_test.cpp
@@ -76,15 +85,21 @@ placid_add_tests(placid_tests
   random/random_program_test.cpp
   random/stage.cpp
   replay/automatic_test.cpp
+  replay/frozen_test.cpp
   replay/recording_test.cpp
   replay/repeat_while_test.cpp
   schedule/clock_test.cpp
   schedule/earliest_finish_test.cpp
   schedule/policy_test.cpp
+  submit/adoption_test.cpp
   submit/data_test.cpp
+  submit/misuse_test.cpp
   submit/usage_error_test.cpp)
 target_link_libraries(placid_tests PRIVATE TBB::tbb)
-set_source_files_properties(observe/check_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(bindings/c_defaults_test.cpp observe/check_test.cpp PROPERTIES
+                            SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(observe/unoptimised_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS -O0)
 
 find_program(PLACID_GRAPHVIZ gvpr)
 if(nlohmann_json_FOUND AND PLACID_GRAPHVIZ)
@@ -100,7 +115,8 @@ if(PLACID_CUDA)
     gpu/embedding_test.cu gpu/mdspan_test.cpp)
   placid_unify_for_gpus(placid_tests embedding/bounds_test.cpp embedding/callers_capture_test.cpp
     execute/loops_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/embedding_test.cu
-    gpu/mdspan_test.cpp grids/combining_test.cpp grids/grid_loops_test.cpp random/random_program_test.cpp)
+    gpu/mdspan_test.cpp grids/combining_test.cpp grids/grid_loops_test.cpp random/random_program_test.cpp
+    coherence/skipped_cells_test.cpp grids/nan_test.cpp submit/adoption_test.cpp)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)
   find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   set_source_files_properties(driver/cuda_abi_test.cpp PROPERTIES

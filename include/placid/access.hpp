@@ -16,7 +16,32 @@ namespace placid {
 namespace detail {
 class array_handle;
 
-enum class access_mode : std::uint8_t { read, write, read_write, scratch };
+enum class access_mode : std::uint8_t {
+  read,
+  write,      // the cells that the body skips keep their values
+  overwrite,  // the body sets every cell
+  read_write,
+  scratch,
+};
+
+/// Whether the task needs the old values, so that they must have been written and be sound.
+constexpr bool is_reading(access_mode mode) {
+  return mode == access_mode::read || mode == access_mode::read_write;
+}
+
+/// Whether stale cells are brought to the task's place first.
+constexpr bool is_fetching(access_mode mode) {
+  return is_reading(mode) || mode == access_mode::write;
+}
+
+constexpr bool is_writing(access_mode mode) {
+  return mode != access_mode::read && mode != access_mode::scratch;
+}
+
+/// For a call that is known to set every cell, such as a fill.
+constexpr access_mode setting_all(access_mode mode) {
+  return mode == access_mode::write ? access_mode::overwrite : mode;
+}
 
 /// Every block that the runtime allocates is aligned to this.
 inline constexpr std::size_t block_alignment = 256;
@@ -40,6 +65,7 @@ struct access_data {
   access_mode mode;
   bool whole = true;         // or else `relative`, or else `cells`
   operator_code combines{};  // for view::combine
+  bool accumulates = false;
   data_place place = data_place::affine();
   std::size_t scratch_element_bytes = 0;
   region cells;
@@ -53,8 +79,9 @@ Access placed_at(Access access, const data_place& where) {
 }
 }  // namespace detail
 
-/// Made by logical_data::read, write and rw, and by scratch. T is const for a read, and void for
-/// a token. The body receives a view<T, N>; for a std::vector of accesses, a std::span of views.
+/// Made by logical_data::read, write, overwrite and rw, and by scratch. T is const for a read, and
+/// void for a token. The body receives a view<T, N>; for a std::vector of accesses, a std::span of
+/// views.
 template <class T, int N = 1>
 class data_access : public detail::access_data {
 public:

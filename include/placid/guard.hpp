@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <placid/detail/loop_layout.hpp>
 #include <placid/view.hpp>
 #include <utility>
 
@@ -25,10 +26,23 @@ public:
   guard(const view<T, N>& cells, detail::hold_pointer held)
       : view<T, N>(cells), held_(std::move(held)) {}
 
-  /// Lets go before the end of the scope. The guard must not be indexed afterwards.
-  void release() {
+  guard(guard&& other) noexcept : view<T, N>(other), held_(std::move(other.held_)) {
+    other.release();
+  }
+  guard& operator=(guard&& other) noexcept {
+    if (this == &other) return *this;
+    static_cast<view<T, N>&>(*this) = other;
+    held_ = std::move(other.held_);
+    other.release();
+    return *this;
+  }
+  ~guard() = default;
+
+  /// Lets go before the end of the scope. Indexing the guard is then a usage_error.
+  void release() noexcept {
     held_.reset();
     static_cast<view<T, N>&>(*this) = {};
+    detail::view_tuning::record_of(*this) = detail::record_of_released_guard();
   }
 
 private:

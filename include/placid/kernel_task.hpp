@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <placid/detail/callable.hpp>
 #include <placid/detail/loop_launch.hpp>
 #include <placid/stream.hpp>
 #include <tuple>
@@ -25,6 +26,14 @@ struct kernel_task {
   void operator()(stream order, Views&&... views) {
     describe(views...).launch(order);
   }
+
+  template <class... Views>
+    requires std::is_invocable_v<const Describe&, Views&...>
+  void operator()(stream order, Views&&... views) const {
+    describe(views...).launch(order);
+  }
+
+  void require_callable(const char* what) const { detail::require_callable(describe, what); }
 };
 
 template <class Describe>

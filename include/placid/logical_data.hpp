@@ -5,7 +5,9 @@
 #include <memory>
 #include <placid/access.hpp>
 #include <placid/box.hpp>
+#include <placid/detail/array_reference.hpp>
 #include <placid/detail/atomic_combine.hpp>
+#include <placid/detail/padding.hpp>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -42,11 +44,14 @@ struct array_description {
   indices strides{};
   bool adopted = false;
   const void* memory = nullptr;
+  bool is_const = false;
+  element_padding padding{};
   /// Kept for as long as that memory is in use.
   std::shared_ptr<void> keeper{};
 };
 
 // These throw usage_error for an empty handle.
+/// Inside a body, the bounds are those that the array had when its task was submitted.
 region bounds_of(const array_handle* array);
 void rename(array_handle* array, std::string_view name);
 std::string name_of(const array_handle* array);
@@ -58,6 +63,9 @@ void resize(array_handle* array, index_t length);
 
 /// A shared handle to an array, which may have copies at many places. T is const if the array was
 /// adopted from const memory, and void for a token.
+///
+/// The handle that runtime::adopt returns is the array's *owner*, as is one that it is moved to.
+/// When the owner ends, it waits and hands the memory back, whatever copies of it remain.
 template <class T, int N = 1>
 class logical_data {
   static_assert(std::is_void_v<T> || std::is_trivially_copyable_v<T>,
@@ -73,44 +81,70 @@ public:
 
   /// An empty handle.
   logical_data() = default;
-  explicit logical_data(std::shared_ptr<detail::array_handle> array) : array_(std::move(array)) {}
+  explicit logical_data(std::shared_ptr<detail::array_handle> array)
+      : array_(std::move(array), detail::array_reference::role::owner), first_bounds_(bounds()) {}
 
-  explicit operator bool() const { return array_ != nullptr; }
-  friend bool operator==(const logical_data&, const logical_data&) = default;
+  explicit operator bool() const { return shared() != nullptr; }
+  friend bool operator==(const logical_data& a, const logical_data& b) {
+    return a.shared() == b.shared();
+  }
 
-  [[nodiscard]] box<N> bounds() const { return detail::to_box<N>(detail::bounds_of(array_.get())); }
-  [[nodiscard]] index_t extent(int d) const { return bounds().extent(d); }
-  [[nodiscard]] index_t size() const { return bounds().size(); }
+  /// A body may ask these three, on a GPU too. It gets what they were when it was submitted.
+  [[nodiscard]] PLACID_FUNCTION box<N> bounds() const {
+#ifdef __CUDA_ARCH__
+    return array_.resized(first_bounds_);
+#else
+    return detail::to_box<N>(detail::bounds_of(shared().get()));
+#endif
+  }
+  [[nodiscard]] PLACID_FUNCTION index_t extent(int d) const { return bounds().extent(d); }
+  [[nodiscard]] PLACID_FUNCTION index_t size() const { return bounds().size(); }
+
+  // The next three return the handle. Called on a temporary owner, they return the new owner.
+  // NOLINTBEGIN(modernize-use-nodiscard)
 
   /// Labels the array in errors.
-  logical_data named(std::string_view name) const {  // NOLINT(modernize-use-nodiscard)
-    detail::rename(array_.get(), name);
+  logical_data named(std::string_view name) const& {
+    detail::rename(shared().get(), name);
     return *this;
+  }
+  logical_data named(std::string_view name) && {
+    named(name);
+    return std::move(*this);
   }
 
   /// The caller's stream has been given work that writes all of this adopted memory. Later tasks
   /// wait for that work, and other copies are stale. It does not block.
-  logical_data after(stream producer) const {  // NOLINT(modernize-use-nodiscard)
-    detail::follow_producer(array_.get(), producer);
+  logical_data after(stream producer) const& {
+    detail::follow_producer(shared().get(), producer);
     return *this;
+  }
+  logical_data after(stream producer) && {
+    after(producer);
+    return std::move(*this);
   }
 
   /// Gives each copy on a device a cudaMalloc allocation of its own, as CUDA-aware MPI and IPC
   /// need. Throws usage_error once the array has been used.
-  logical_data in_plain_memory() const {  // NOLINT(modernize-use-nodiscard)
-    detail::use_plain_memory(array_.get());
+  logical_data in_plain_memory() const& {
+    detail::use_plain_memory(shared().get());
     return *this;
   }
+  logical_data in_plain_memory() && {
+    in_plain_memory();
+    return std::move(*this);
+  }
+  // NOLINTEND(modernize-use-nodiscard)
 
-  [[nodiscard]] reading read() const { return {array_, mode::read}; }
+  [[nodiscard]] reading read() const { return {shared(), mode::read}; }
   [[nodiscard]] reading read(const box<N>& cells) const {
-    return {array_, mode::read, detail::to_region(cells)};
+    return {shared(), mode::read, detail::to_region(cells)};
   }
 
   /// For a loop: `piece`, halo(r), faces(r), or a function from a place's part to a box<N>.
   template <detail::relative<N> Region>
   [[nodiscard]] reading read(const Region& cells) const {
-    return {array_, mode::read, detail::rule_of<N>(cells)};
+    return {shared(), mode::read, detail::rule_of<N>(cells)};
   }
 
   [[nodiscard]] writing rw() const { return {writable(), mode::read_write}; }
@@ -123,7 +157,8 @@ public:
     return {writable(), mode::read_write, detail::rule_of<N>(cells)};
   }
 
-  /// Nothing is fetched, and cells that the body skips are unspecified afterwards.
+  /// Cells that the body skips keep their values. Unlike rw(), it is allowed on cells that are
+  /// spoiled or were never written.
   [[nodiscard]] writing write() const { return {writable(), mode::write}; }
   [[nodiscard]] writing write(const box<N>& cells) const {
     return {writable(), mode::write, detail::to_region(cells)};
@@ -134,13 +169,25 @@ public:
     return {writable(), mode::write, detail::rule_of<N>(cells)};
   }
 
+  /// The body promises to set every cell, so nothing is fetched.
+  [[nodiscard]] writing overwrite() const { return {writable(), mode::overwrite}; }
+  [[nodiscard]] writing overwrite(const box<N>& cells) const {
+    return {writable(), mode::overwrite, detail::to_region(cells)};
+  }
+
+  template <detail::relative<N> Region>
+  [[nodiscard]] writing overwrite(const Region& cells) const {
+    return {writable(), mode::overwrite, detail::rule_of<N>(cells)};
+  }
+
   /// Overwrites this scalar with the result of a loop. The operator is a T(T, T) that is
   /// associative and commutative, and that runs wherever the loop does.
   template <class Operator, class Value = T>
     requires(N == 0)
   [[nodiscard]] reduction<T, Operator> reduce(Operator combine,
                                               const std::type_identity_t<Value>& identity) const {
-    return {{writable(), mode::write}, std::move(combine), identity};
+    detail::require_callable(combine, "the operator");
+    return {{writable(), mode::overwrite}, std::move(combine), identity};
   }
 
   template <detail::operator_code Code>
@@ -159,6 +206,7 @@ public:
     static_assert(detail::combinable<T>, "accumulate needs numbers of 4 or 8 bytes");
     accumulation<T, N> access{rw(cells...), combine.template identity<T>()};
     access.combines = Code;
+    access.accumulates = true;
     return access;
   }
 
@@ -172,18 +220,20 @@ public:
   /// Makes adopted memory current and gives it back; using the array afterwards is a usage_error.
   /// It waits, except inside a body. If some cells are spoiled it gives back the others, then
   /// throws task_error.
-  void detach() const { detail::detach(array_.get(), nullptr); }
+  void detach() const { detail::detach(shared().get(), nullptr); }
   /// For device or managed memory it waits only until that work has been enqueued, and the memory
   /// is current for what the stream is given next.
-  void detach(stream consumer) const { detail::detach(array_.get(), &consumer); }
+  void detach(stream consumer) const { detail::detach(shared().get(), &consumer); }
 
 private:
+  [[nodiscard]] const std::shared_ptr<detail::array_handle>& shared() const { return array_.get(); }
   [[nodiscard]] const std::shared_ptr<detail::array_handle>& writable() const {
     static_assert(!std::is_const_v<T>, "an array adopted from const memory can only be read");
-    return array_;
+    return shared();
   }
 
-  std::shared_ptr<detail::array_handle> array_;
+  detail::array_reference array_;
+  box<N> first_bounds_;
 };
 
 /// What runtime::token returns. Its accesses order tasks and pass no argument to a body.

@@ -26,8 +26,8 @@ struct observation {
   bool report = false;
   /// Keeps the figures of that report, for statistics::profile(), and prints nothing.
   bool profile = false;
-  /// PLACID_CHECK: poisons write() regions, and checks the indices of code built with the macro of
-  /// that name.
+  /// PLACID_CHECK: checks indices and poisons undefined cells on any machine, as a simulated one
+  /// does by itself. Optimised loops on a GPU also need the macro of that name.
   bool check = false;
 };
 

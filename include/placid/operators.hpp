@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <placid/macros.hpp>
+#include <type_traits>
 
 namespace placid {
 
@@ -11,11 +12,24 @@ namespace detail {
 
 enum class operator_code : std::uint8_t { sum, product, min, max };
 
+/// CUDA's half-precision types have no numeric_limits, but they convert to float.
+template <class T>
+inline constexpr bool may_be_nan = std::numeric_limits<T>::has_quiet_NaN ||
+                                   (std::is_class_v<T> && std::is_convertible_v<T, float>);
+
+/// The lesser or the greater, or a NaN if either is one.
+template <bool Least, class T>
+PLACID_FUNCTION constexpr T extreme(const T& a, const T& b) {
+  bool takes_b = Least ? b < a : a < b;                      // never if `a` is a NaN
+  if constexpr (may_be_nan<T>) takes_b = takes_b || b != b;  // NOLINT(misc-redundant-expression)
+  return takes_b ? b : a;
+}
+
 template <class T>
 PLACID_FUNCTION constexpr T apply_operator(operator_code code, const T& a, const T& b) {
   if (code == operator_code::sum) return a + b;
   if (code == operator_code::product) return a * b;
-  return (code == operator_code::min ? b < a : a < b) ? b : a;
+  return code == operator_code::min ? extreme<true>(a, b) : extreme<false>(a, b);
 }
 
 template <operator_code Code>
@@ -27,7 +41,7 @@ struct built_in_operator {
     } else if constexpr (Code == operator_code::product) {
       return a * b;
     } else {
-      return (Code == operator_code::min ? b < a : a < b) ? b : a;
+      return extreme<Code == operator_code::min>(a, b);
     }
   }
 
@@ -51,7 +65,8 @@ struct built_in_operator {
 
 }  // namespace detail
 
-/// Each can be called too, as in `worst = op::max(worst, error)`.
+/// Each can be called too, as in `worst = op::max(worst, error)`. Unlike std::min and std::max,
+/// min and max give a NaN if either argument is one.
 namespace op {
 #ifdef __CUDA_ARCH__
 __device__ constexpr detail::built_in_operator<detail::operator_code::sum> sum;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <placid/detail/callable.hpp>
 #include <placid/detail/region.hpp>
 #include <string>
 #include <type_traits>
@@ -59,6 +60,7 @@ public:
   template <detail::partition_function F>
   partitioner(F function) {
     using rule = detail::partition_rule;
+    detail::require_callable(function, "the partitioning function");
     rule_.type = rule::kind::function;
     rule_.function = std::make_shared<const rule::function_type>(
         [function](coordinates cell, coordinates extents, coordinates grid) -> rule::answer {

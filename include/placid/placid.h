@@ -3,6 +3,7 @@
 #define PLACID_PLACID_H
 
 /* NOLINTBEGIN(modernize-*): this is C */
+#include <placid/version.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -56,8 +57,31 @@ typedef struct placid_box {
 } placid_box;
 
 enum { PLACID_ROW_MAJOR = 0, PLACID_COLUMN_MAJOR = 1 };
-enum { PLACID_READ = 1, PLACID_WRITE = 2, PLACID_READ_WRITE = 3, PLACID_SCRATCH = 4 };
-enum { PLACID_WHOLE = 0, PLACID_BOX = 1, PLACID_PIECE = 2, PLACID_HALO = 3, PLACID_FACES = 4 };
+enum {
+  PLACID_READ = 1,
+  PLACID_WRITE = 2, /* cells that the body skips keep their values */
+  PLACID_READ_WRITE = 3,
+  PLACID_SCRATCH = 4,
+  PLACID_OVERWRITE = 5 /* the body sets every cell, so nothing is fetched */
+};
+enum {
+  PLACID_WHOLE = 0,
+  PLACID_BOX = 1,
+  PLACID_PIECE = 2,
+  PLACID_HALO = 3,
+  PLACID_FACES = 4,
+  PLACID_CLIPPED_PIECE = 5 /* for a task whose box passes the array's edge on purpose */
+};
+
+/* What an element is. With its size, that is its type. */
+typedef enum placid_element_kind {
+  PLACID_UNKNOWN_KIND = 0, /* only its size is checked */
+  PLACID_INTEGER = 1,
+  PLACID_UNSIGNED = 2,
+  PLACID_REAL = 3,
+  PLACID_COMPLEX = 4,
+  PLACID_LOGICAL = 5
+} placid_element_kind;
 
 /* Zero is the default of every member after the first two. Scratch has no array, and its box is
    [0, bytes). */
@@ -78,10 +102,23 @@ typedef struct placid_view {
   size_t element_bytes;
   placid_box bounds;
   int64_t stride[PLACID_MAX_RANK]; /* in elements */
+  int element_kind;
 } placid_view;
 
-/* The cell with these of the array's own indices. */
+/* As PLACID_STEP. An index outside the view fails the body's task, and gives the first cell.
+   Outside a body's own thread, it ends the program. */
+int64_t placid_checked_step(const placid_view* view, int dimension, int64_t index);
+
+/* The cell with these of the array's own indices. They are checked in host code that is built
+   without optimisation, or with -DPLACID_CHECK. */
+#if (!defined(__OPTIMIZE__) || defined(PLACID_CHECK)) && !defined(__CUDA_ARCH__)
+static inline int64_t placid_step_of(placid_view view, int dimension, int64_t index) {
+  return placid_checked_step(&view, dimension, index);
+}
+#define PLACID_STEP(view, d, i) placid_step_of(view, d, i)
+#else
 #define PLACID_STEP(view, d, i) (((i) - (view).bounds.lo[d]) * (view).stride[d])
+#endif
 #define PLACID_AT1(type, view, i) (((type*)(view).data)[PLACID_STEP(view, 0, i)])
 #define PLACID_AT2(type, view, i, j) \
   (((type*)(view).data)[PLACID_STEP(view, 0, i) + PLACID_STEP(view, 1, j)])
@@ -121,9 +158,12 @@ typedef struct placid_task {
 
 /* `machine` is as PLACID_MACHINE, which null reads. */
 placid_status placid_runtime_create(const char* machine, placid_runtime* made);
+/* If failures remain that no call has returned, it returns the first one's status, with them all in
+   the message. The runtime is gone either way. */
 placid_status placid_runtime_destroy(placid_runtime runtime);
 placid_status placid_device_count(placid_runtime runtime, int* count);
 placid_status placid_wait(placid_runtime runtime);
+placid_status placid_wait_tasks_only(placid_runtime runtime);
 placid_status placid_set_budget(placid_runtime runtime, placid_place place, size_t bytes);
 placid_status placid_trim(placid_runtime runtime);
 placid_status placid_bytes_copied(placid_runtime runtime, size_t* bytes);
@@ -140,6 +180,9 @@ placid_status placid_array_adopt_const(placid_runtime runtime, const void* memor
                                        const int64_t* strides, placid_array* made);
 placid_status placid_token_create(placid_runtime runtime, placid_array* made);
 placid_status placid_array_destroy(placid_array array);
+/* Fills, copies and Fortran's pointers are then refused if their elements are of another kind. It
+   can be given only once. */
+placid_status placid_array_set_kind(placid_array array, int element_kind);
 placid_status placid_array_name(placid_array array, const char* name);
 placid_status placid_array_bounds(placid_array array, placid_box* bounds);
 placid_status placid_array_resize(placid_array array, int64_t length);
@@ -157,6 +200,8 @@ placid_status placid_grid_destroy(placid_grid grid);
 placid_status placid_submit(placid_runtime runtime, const placid_task* task);
 placid_status placid_fill(placid_runtime runtime, const placid_access* to, const void* element,
                           size_t element_bytes);
+placid_status placid_fill_kind(placid_runtime runtime, const placid_access* to, const void* element,
+                               size_t element_bytes, int element_kind);
 placid_status placid_copy(placid_runtime runtime, const placid_access* from,
                           const placid_access* to);
 placid_status placid_prefetch(placid_runtime runtime, const placid_access* access);
@@ -178,7 +223,8 @@ placid_status placid_run_on(placid_runtime runtime, placid_stream stream, placid
                             void* argument);
 placid_status placid_record(placid_runtime runtime, placid_tasks tasks, void* argument,
                             placid_recording* made);
-/* The flag is an integer scalar. `rounds` may be null. */
+/* The flag is an integer scalar, or a real one that has been given its kind. `rounds` may be null.
+ */
 placid_status placid_repeat_while(placid_runtime runtime, placid_array flag, int64_t max_rounds,
                                   placid_tasks tasks, void* argument, int64_t* rounds);
 placid_status placid_replay(placid_recording recording, int64_t times);

@@ -1,6 +1,8 @@
 // Everything a Placid program needs.
 #pragma once
 
+#include <placid/version.h>
+
 #include <placid/access.hpp>
 #include <placid/box.hpp>
 #include <placid/budget.hpp>

@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <placid/detail/callable.hpp>
 #include <placid/detail/region.hpp>
 #include <type_traits>
 
@@ -15,12 +16,13 @@ struct growth {
   indices radii{};
   int rank = 0;  // 0 if one radius serves every dimension
   bool has_corners = true;
+  bool must_fit = false;  // a loop that passes the array's edge is refused
   bool wraps_everywhere = false;
   unsigned wrapping = 0;  // a bit for each dimension, and the next for one that no array has
 };
 }  // namespace detail
 
-/// The part, grown by a radius in each dimension. It stops at the array's edge.
+/// The part, grown by a radius in each dimension. What it grows by stops at the array's edge.
 struct relative_region : detail::growth {
   /// Passes the edge, and shows the far side there: v(i, -1) is v(i, n - 1).
   [[nodiscard]] constexpr relative_region periodic() const {
@@ -38,7 +40,14 @@ struct relative_region : detail::growth {
   }
 };
 
-inline constexpr relative_region piece;
+/// The part itself. The loop's box must lie within the array.
+inline constexpr relative_region piece{{.must_fit = true}};
+
+/// clipped(piece) is for a loop whose box passes the array's edge on purpose. It stops there.
+constexpr relative_region clipped(relative_region cells) {
+  cells.must_fit = false;
+  return cells;
+}
 
 constexpr relative_region halo(index_t radius) {
   return {{.radii = {radius, radius, radius, radius}}};
@@ -95,6 +104,7 @@ std::shared_ptr<const relative_rule> rule_of(const Region& given) {
     constexpr int rank = part_rank<Region, N, 1, 2, 3, 4>();
     static_assert(std::is_same_v<std::invoke_result_t<const Region&, box<rank>>, box<N>>,
                   "a region function returns a box of the array's rank");
+    require_callable(given, "the region function");
     const auto erased = [kept = std::decay_t<Region>(given)](const region& part) {
       return to_region(kept(to_box<rank>(part)));
     };

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <iterator>
 #include <limits>
@@ -11,6 +12,7 @@
 #include <placid/budget.hpp>
 #include <placid/detail/loop_call.hpp>
 #include <placid/detail/task_forms.hpp>
+#include <placid/device_buffer.hpp>
 #include <placid/extension.hpp>
 #include <placid/guard.hpp>
 #include <placid/logical_data.hpp>
@@ -41,13 +43,17 @@ template <class Layout>
 concept dense_layout =
     std::is_same_v<Layout, row_major_t> || std::is_same_v<Layout, column_major_t>;
 
-/// It may be the host's or a device's, so it need not be a range.
-template <class Owner>
-concept buffer_like = !std::ranges::range<Owner> && requires(Owner& owner) {
-  owner.size();
-  *owner.data();
-};
+template <class Tasks>
+std::function<void()> erase_tasks(Tasks& tasks) {
+  require_callable(tasks, "the function that submits the tasks");
+  return [&tasks] { tasks(); };
+}
+
 }  // namespace detail
+
+/// For runtime::wait.
+struct tasks_only_t {};
+inline constexpr tasks_only_t tasks_only;
 
 /// A program gives the result it would give if its tasks ran one at a time, in the order
 /// submitted. Any thread may call any member. A usage_error means that nothing has changed.
@@ -64,8 +70,8 @@ public:
   runtime(const runtime&) = delete;
   runtime& operator=(const runtime&) = delete;
 
-  /// Finishes queued work, makes adopted memory current, and drops unreported errors. Inside a
-  /// body, it leaves that to another thread.
+  /// Finishes queued work, makes adopted memory current, and passes the failures that no call has
+  /// thrown to runtime_options::on_unreported. Inside a body, it leaves that to another thread.
   ~runtime();
 
   [[nodiscard]] int device_count() const;
@@ -105,8 +111,8 @@ public:
   }
 
   /// Uses the caller's memory, host or device, as one copy. Work that the caller enqueued on it
-  /// must have finished, or be named with logical_data::after. It is current again after detach(),
-  /// or after the last handle or the runtime is destroyed.
+  /// must have finished, or be named with logical_data::after. It is current again after wait() or
+  /// detach(), and when the handle that this returns or the runtime is destroyed.
   template <class T, class Layout, class... I>
     requires(!std::is_integral_v<Layout> && detail::extent_list<I...>)
   [[nodiscard]] logical_data<T, sizeof...(I)> adopt(T* memory, Layout layout, I... extents) {
@@ -137,12 +143,18 @@ public:
     return adopt(to_view(cells));
   }
 
-  /// A device_buffer, or anything else with data() and size().
-  template <detail::buffer_like Owner>
-    requires(!requires { Owner::rank; })
-  [[nodiscard]] auto adopt(Owner& elements) {
+  template <class T>
+  [[nodiscard]] logical_data<T> adopt(device_buffer<T>& elements) {
     return adopt(elements.data(), row_major, elements.size());
   }
+
+  template <class T>
+  [[nodiscard]] auto adopt(const device_buffer<T>& elements) {
+    return adopt(elements.data(), row_major, elements.size());
+  }
+  /// Its memory would be gone.
+  template <class T>
+  void adopt(const device_buffer<T>&& elements) = delete;
 
   template <class T, class... Shape>
   [[nodiscard]] auto adopt(const pointer<T>& memory, const Shape&... shape) {
@@ -161,7 +173,8 @@ public:
     return adopt(&memory[0], row_major, extents...);
   }
 
-  /// A vector, array or span. A temporary container is refused: its memory would be gone.
+  /// A vector, array or span. A temporary container is refused: its memory would be gone. So is any
+  /// other type with data() and size(), whose elements may have gaps: give its pointer and layout.
   template <class Range>
     requires std::ranges::borrowed_range<Range> && std::ranges::contiguous_range<Range>
   [[nodiscard]] auto adopt(Range&& elements) {
@@ -265,10 +278,10 @@ public:
   void trim();
 
   /// Calls `tasks` once, and keeps what this thread submits meanwhile, without running it. Handles
-  /// and captures are frozen.
+  /// and captures are frozen, so it throws usage_error if `tasks` leaves handles swapped.
   template <class Tasks>
   [[nodiscard]] recording record(Tasks&& tasks) {
-    return recording(write_script([&] { tasks(); }));
+    return recording(write_script(detail::erase_tasks(tasks)));
   }
 
   /// Records `tasks`, then runs them while the flag is nonzero, testing first. It waits for the
@@ -280,7 +293,7 @@ public:
     // Negative zero is zero.
     const std::uint64_t sign =
         std::is_floating_point_v<T> ? std::uint64_t{1} << (8 * sizeof(T) - 1) : 0;
-    return repeat({flag.read(), sizeof(T), ~sign}, max_rounds, [&] { tasks(); });
+    return repeat({flag.read(), sizeof(T), ~sign}, max_rounds, detail::erase_tasks(tasks));
   }
 
   template <class T, class Tasks>
@@ -296,7 +309,7 @@ public:
   /// that until release_captured(). Host tasks, waits and eviction are then a usage_error.
   template <class Tasks>
   void run_on(stream order, Tasks&& tasks) {
-    bracket(order, [&] { tasks(); });
+    bracket(order, detail::erase_tasks(tasks));
   }
 
   /// Waits for the stream, which has had the last launch of any captured graph, and lets their data
@@ -306,13 +319,17 @@ public:
   /// What the stream gets next follows everything submitted. It waits until that is enqueued.
   void fence(stream order);
 
-  /// Waits for everything submitted. Throws the earliest failure not yet reported.
+  /// Waits for everything submitted, and hands adopted memory back: it is current, and the caller
+  /// may change it until the next call that names its array. Then it throws the earliest failure
+  /// that no wait has thrown.
   void wait();
+  /// The same, but no data moves.
+  void wait(tasks_only_t);
 
   /// Waits for that region alone to be on the host. Throws task_error if it is spoiled.
-  template <class T, int N>
+  template <class T, int N, detail::index_checking Checks = detail::checks_of_build>
   [[nodiscard]] guard<T, N> acquire(const data_access<T, N>& access) {
-    return make_guard(access, nullptr);
+    return make_guard(access, nullptr, Checks == detail::index_checking::always);
   }
 
   /// The region is ready for what the stream gets next, on its device unless the access names a
@@ -320,7 +337,7 @@ public:
   /// has when the guard is released, so the stream must outlive it.
   template <class T, int N>
   [[nodiscard]] guard<T, N> acquire(const data_access<T, N>& access, stream order) {
-    return make_guard(access, &order);
+    return make_guard(access, &order, false);
   }
 
   template <class T>
@@ -336,17 +353,22 @@ private:
   friend struct detail::runtime_core;
 
   template <class T, int N>
-  guard<T, N> make_guard(const data_access<T, N>& access, const stream* order) {
+  guard<T, N> make_guard(const data_access<T, N>& access, const stream* order,
+                         bool is_always_checked) {
     static_assert(!std::is_void_v<T>, "a token has no data to acquire");
     std::array<std::byte, sizeof(view<T, N>)> packed{};
     detail::hold_pointer held = hold(access, packed.data(), order);
-    return {std::get<0>(detail::unpack_views<view<T, N>>(packed.data())), std::move(held)};
+    auto [cells] = detail::unpack_views<view<T, N>>(packed.data());
+    if (is_always_checked)
+      detail::view_tuning::record_of(cells).low |= detail::record_address::on_host;
+    return {cells, std::move(held)};
   }
 
   template <int N, class T>
   logical_data<T, N> adopt_as(T* memory, detail::array_description array) {
     array.adopted = true;
     array.memory = memory;
+    array.is_const = std::is_const_v<T>;
     return logical_data<T, N>(make_array(array));
   }
 
@@ -364,6 +386,7 @@ private:
     static_assert(alignof(T) <= detail::block_alignment);
     detail::array_description array{
         .element_bytes = sizeof(T), .rank = N, .bounds = detail::to_region(bounds)};
+    array.padding = detail::padding_of<std::remove_cv_t<T>>();
     if constexpr (std::is_same_v<Layout, column_major_t>) {
       array.layout = detail::layout_kind::column_major;
     } else if constexpr (!std::is_same_v<Layout, row_major_t>) {
@@ -379,7 +402,9 @@ private:
   template <class Loop, class Call, class First, class... Rest>
   static auto split(Call& call, First&& first, Rest&&... rest) {
     if constexpr (sizeof...(Rest) == 0) {
-      return std::decay_t<First>(std::forward<First>(first));
+      std::decay_t<First> body(std::forward<First>(first));
+      detail::require_callable(body, "the body");
+      return body;
     } else {
       if constexpr (!std::is_void_v<Loop> &&
                     std::is_base_of_v<detail::access_data, std::remove_cvref_t<First>>) {
@@ -408,10 +433,15 @@ private:
   };
 
   [[nodiscard]] detail::engine& core() const;
-  /// What the destructor does. Later calls throw usage_error.
-  void close();
+  /// What the destructor does, but it returns the failures that no call has thrown. Later calls
+  /// throw usage_error.
+  std::vector<std::exception_ptr> close();
+  /// Waits for everything, but reports nothing and hands nothing back.
+  void finish_tasks();
   /// The CUDA ordinal of a device's GPU; -1 if it is simulated.
   [[nodiscard]] int gpu_of(int device) const;
+  /// Makes the call with that device's context current.
+  void with_device_current(int device, const std::function<void()>& call) const;
   std::shared_ptr<detail::array_handle> make_array(const detail::array_description& array);
   void submit(const detail::task_call& call);
   void submit_parts(const detail::task_call& call);

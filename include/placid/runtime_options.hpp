@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <placid/error.hpp>
 #include <placid/observation.hpp>
 #include <placid/placement.hpp>
 #include <vector>
@@ -66,6 +67,10 @@ struct runtime_options {
   /// affected. With one, those threads run no host tasks.
   std::function<void()> while_waiting{};
   observation observe{};
+  /// Called at the runtime's end for each failure that no call has thrown, even as a consequence.
+  /// It must not throw. Without it, those are printed and std::terminate is called, unless an
+  /// exception is already unwinding the stack.
+  std::function<void(const error&)> on_unreported{};
 };
 
 }  // namespace placid

@@ -1,6 +1,7 @@
 // Options and body forms for tasks.
 #pragma once
 
+#include <placid/detail/callable.hpp>
 #include <string_view>
 
 namespace placid {
@@ -25,6 +26,11 @@ template <class DeviceBody, class HostBody>
 struct either {
   DeviceBody device;
   HostBody host;
+
+  void require_callable(const char* what) const {
+    detail::require_callable(device, what);
+    detail::require_callable(host, what);
+  }
 };
 
 template <class DeviceBody, class HostBody>

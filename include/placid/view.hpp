@@ -38,36 +38,26 @@ public:
         operator_(other.operator_),
         record_(other.record_) {}
 
-  template <bool Checked = detail::checks_indices, class... I>
+  template <detail::index_checking Checks = detail::checks_of_build, class... I>
     requires(sizeof...(I) == N && (std::is_integral_v<I> && ...))
   PLACID_FUNCTION T& operator()(I... indices) const {
-    if constexpr (Checked && N > 0) {
-      const index_t at[] = {static_cast<index_t>(indices)...};
-      if (T* sink = sink_for(at)) return *sink;
-    }
-    index_t offset = origin_;
-    [[maybe_unused]] int d = 0;
-    ((offset += static_cast<index_t>(indices) * stride_[d++]), ...);
-    return data_[offset];
+    if (!detail::may_use<Checks>(record_, false, static_cast<index_t>(indices)...)) return *sink();
+    return data_[offset_of(static_cast<index_t>(indices)...)];
   }
 
-  template <bool Checked = detail::checks_indices>
+  template <detail::index_checking Checks = detail::checks_of_build>
   PLACID_FUNCTION T& operator[](index_t i) const
     requires(N == 1)
   {
-    return operator()<Checked>(i);
+    return operator()<Checks>(i);
   }
 
   /// combine(indices..., value) applies the operator of an accumulate() access to that cell,
   /// atomically.
-  template <bool Checked = detail::checks_indices, class... Arguments>
+  template <detail::index_checking Checks = detail::checks_of_build, class... Arguments>
     requires(sizeof...(Arguments) == N + 1 && !std::is_const_v<T> && detail::combinable<T>)
   PLACID_FUNCTION void combine(Arguments... arguments) const {
-    if constexpr (Checked && N > 0) {
-      const index_t at[] = {as_index(arguments)...};
-      if (sink_for(at) != nullptr) return;
-    }
-    combine_at<0>(origin_, arguments...);
+    combine_last<Checks, 0>(arguments...);
   }
 
   /// The region that the access declared.
@@ -86,31 +76,29 @@ private:
   friend class view;
   friend struct detail::view_tuning;
 
-  /// Null if the cell may be used, or nothing is checking.
-  PLACID_FUNCTION T* sink_for(const index_t* at) const {
-    detail::index_record* record = record_.get();
-    if (record == nullptr || detail::admits(*record, bounds_, at)) return nullptr;
+  template <class... Indices>
+  [[nodiscard]] PLACID_FUNCTION index_t offset_of(Indices... indices) const {
+    index_t offset = origin_;
+    [[maybe_unused]] int d = 0;
+    ((offset += indices * stride_[d++]), ...);
+    return offset;
+  }
+
+  /// Where a kernel's stray access goes.
+  [[nodiscard]] PLACID_FUNCTION T* sink() const {
     constexpr bool is_too_large = sizeof(T) > sizeof(detail::index_record::sink);
     constexpr bool is_too_aligned = alignof(T) > alignof(detail::index_record);
-    return is_too_large || is_too_aligned ? data_ : reinterpret_cast<T*>(record->sink);
+    return is_too_large || is_too_aligned ? data_ : reinterpret_cast<T*>(record_.get()->sink);
   }
 
-  template <class Argument>
-  PLACID_FUNCTION static index_t as_index(const Argument& argument) {
-    if constexpr (std::is_integral_v<Argument>) {
-      return static_cast<index_t>(argument);
-    } else {
-      return 0;  // the value
-    }
-  }
-
-  template <int D, class First, class... Rest>
-  PLACID_FUNCTION void combine_at(index_t offset, First first, Rest... rest) const {
-    if constexpr (D == N) {
-      detail::atomic_combine(operator_, data_ + offset, static_cast<T>(first));
-    } else {
+  /// Moves the N indices behind the value one by one, and then combines.
+  template <detail::index_checking Checks, int Moved, class First, class... Rest>
+  PLACID_FUNCTION void combine_last(First first, Rest... rest) const {
+    if constexpr (Moved < N) {
       static_assert(std::is_integral_v<First>, "combine takes the indices, then the value");
-      combine_at<D + 1>(offset + static_cast<index_t>(first) * stride_[D], rest...);
+      combine_last<Checks, Moved + 1>(rest..., static_cast<index_t>(first));
+    } else if (detail::may_use<Checks>(record_, true, rest...)) {
+      detail::atomic_combine(operator_, data_ + offset_of(rest...), static_cast<T>(first));
     }
   }
 

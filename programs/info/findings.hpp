@@ -1,6 +1,8 @@
 // What placid-info learns about a machine and its settings.
 #pragma once
 
+#include <placid/version.h>
+
 #include <cstddef>
 #include <optional>
 #include <string>

@@ -13,7 +13,7 @@ int main(int argc, char** argv) try {
   bool is_json = false;
   arguments.add_flag("--measure", measures, "Time a copy between each two places");
   arguments.add_flag("--json", is_json, "Print one JSON object, for scripts");
-  arguments.set_version_flag("--version", VERSION);
+  arguments.set_version_flag("--version", PLACID_VERSION);
   CLI11_PARSE(arguments, argc, argv);
   const info::findings found = info::survey(measures);
   std::cout << (is_json ? info::as_json(found) : info::as_text(found)) << std::flush;

@@ -62,8 +62,8 @@ public:
 
 std::string as_text(const findings& found) {
   std::string text =
-      line("Placid",
-           concat(VERSION, profiler_range::is_built_in() ? ", with" : ", without", " NVTX ranges"));
+      line("Placid", concat(PLACID_VERSION, profiler_range::is_built_in() ? ", with" : ", without",
+                            " NVTX ranges"));
   if (!found.machine.empty())
     text += line("machine", found.machine) +
             line("host", size_text(found.host_memory) + " of memory and swap");
@@ -90,7 +90,7 @@ std::string as_json(const findings& found) {
   rapidjson::StringBuffer buffer;
   json_writer json(buffer);
   json.StartObject();
-  json.key("version").text(VERSION);
+  json.key("version").text(PLACID_VERSION);
   json.key("nvtx").Bool(profiler_range::is_built_in());
   json.key("machine").text(found.machine);
   json.key("why_no_gpu").text(found.why_no_gpu);

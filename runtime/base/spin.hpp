@@ -52,6 +52,16 @@ private:
   clock::time_point start_ = clock::now();
 };
 
+/// Calls attempt() until it returns true: at first often, and then with a backoff.
+template <class Attempt>
+void spin_until(Attempt attempt) {
+  for (int spins = 0; spins < 64; ++spins) {
+    relax_cpu();
+    if (attempt()) return;
+  }
+  for (backoff pace; !attempt();) pace.pause();
+}
+
 /// Costs one atomic instruction where std::mutex costs two and two calls. A thread that finds it
 /// taken backs off, down to sleeping, so it may be held for long now and then.
 class spin_mutex {
@@ -66,11 +76,7 @@ public:
 
 private:
   [[gnu::noinline]] void lock_after_waiting() {
-    for (int spins = 0; spins < 64; ++spins) {
-      relax_cpu();
-      if (!looks_taken() && try_lock()) return;
-    }
-    for (backoff pace; looks_taken() || !try_lock();) pace.pause();
+    spin_until([this] { return !looks_taken() && try_lock(); });
   }
 
   std::atomic<bool> taken_{false};

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <placid/placid.hpp>
 
+#include "submit/process_hooks.hpp"
+
 namespace placid::detail {
 
 /// The calls behind runtime's templates.
@@ -14,6 +16,7 @@ struct untyped_runtime : runtime {
   using runtime::runtime;
 
   using runtime::close;
+  using runtime::finish_tasks;
   using runtime::gpu_of;
   using runtime::hold;
   using runtime::make_array;
@@ -25,6 +28,7 @@ struct untyped_runtime : runtime {
   using runtime::submit_migration;
   using runtime::submit_parts;
   using runtime::submit_prefetch;
+  using runtime::with_device_current;
 };
 
 inline constexpr std::size_t most_view_bytes = sizeof(view<char, max_rank>);
@@ -60,12 +64,13 @@ const task_forms& untyped_forms(bool has_host, bool has_device) {
     std::array<task_forms, 3> made{};
     for (std::size_t i = 0; i < made.size(); ++i) {
       made[i] = storage_forms<Body>();
+      made[i].checks = index_checking::never;
       if constexpr (std::is_copy_constructible_v<Body>) {
         made[i].make_part = [](void* to, const void* from, [[maybe_unused]] const loop_part& part) {
           [[maybe_unused]] Body* copy = new (to) Body(*static_cast<const Body*>(from));
           if constexpr (requires { copy->piece; }) copy->piece = part.range;
         };
-        made[i].is_const = true;
+        made[i].copy = &copy_body<Body>;
       }
       if (i != 1) {
         made[i].host = [](void* body, const std::byte* views, index_t /*begin*/, index_t /*end*/) {

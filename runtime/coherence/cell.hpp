@@ -58,15 +58,19 @@ struct cell {
   }
 
   /// It writes the cell in `copy`, which leaves every other copy stale.
-  void note_write(task_graph& graph, const instance* copy) {
+  void note_write(task_graph& graph, const instance* copy, access_mode mode) {
+    replica& held = in(copy);
+    if (mode == access_mode::write && held.valid) graph.keep_result_of(held.writer);
     for (replica& each : replicas) each.valid = false;
-    in(copy).note_write(graph);
+    held.note_write(graph);
     lost_by = 0;
   }
 
   /// It is one of several that write the cell in `copy`, and a later one notes the write.
-  void note_shared_write(task_graph& graph, const instance* copy, bool reads) {
+  void note_shared_write(task_graph& graph, const instance* copy, access_mode mode) {
     const replica& held = in(copy);
+    const bool reads = is_reading(mode);
+    if (mode == access_mode::write && held.valid) graph.keep_result_of(held.writer);
     if (reads && lost_by != 0) graph.use_result_of({nullptr, lost_by});
     reads ? graph.use_result_of(held.writer) : graph.order_after(held.writer);
     for (const op_ref& reader : held.readers) graph.order_after(reader);

@@ -6,18 +6,23 @@
 #include <oneapi/tbb/task_group.h>
 
 #include <algorithm>
+#include <climits>
 
 namespace placid::detail {
 
 namespace {
 
+int allowed_threads() {
+  return static_cast<int>(std::min<std::size_t>(
+      tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism), INT_MAX));
+}
+
 int threads_for(int wanted, const tbb::task_arena* borrowed) {
   if (borrowed != nullptr)
     return wanted > 0 ? std::min(wanted, borrowed->max_concurrency()) : borrowed->max_concurrency();
-  if (wanted > 0) return wanted;
-  const std::size_t allowed =
-      tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-  return static_cast<int>(std::min<std::size_t>(allowed, tbb::this_task_arena::max_concurrency()));
+  // oneTBB prints a warning if it is asked for more. Even on one core it lends one worker.
+  if (wanted > 0) return std::min(wanted, std::max(allowed_threads(), 2));
+  return std::min(allowed_threads(), tbb::this_task_arena::max_concurrency());
 }
 
 /// A body that waits for oneTBB work of its own must not pick up another of our entries meanwhile.

@@ -36,6 +36,7 @@ std::string list_labels(const operation& op) {
 }  // namespace
 
 void failure::raise(const std::string& text) const {
+  if (heard) heard->hear();
   try {
     std::rethrow_exception(cause);
   } catch (const out_of_memory&) {
@@ -71,7 +72,7 @@ std::string describe(const operation& op) {
 }
 
 void failure_log::record(serial_number serial, const std::string& what,
-                         const std::exception_ptr& cause, std::size_t task_number) {
+                         const std::exception_ptr& cause, std::size_t task_number, bool is_fetch) {
   std::string message = what + " failed: ";
   try {
     std::rethrow_exception(cause);
@@ -87,13 +88,19 @@ void failure_log::record(serial_number serial, const std::string& what,
   } catch (...) {
     message += "it threw something that is not a std::exception";
   }
-  auto made = std::make_shared<const failure>(failure{message, cause});
+  const auto made = std::make_shared<failure>(failure{message, cause});
   const std::scoped_lock held(lock_);
-  spoiled_[serial] = made;
+  const auto earlier = failed_tasks_.find(task_number);
+  const bool is_new = earlier == failed_tasks_.end() && !unreported_.contains(serial);
+  made->heard = is_new                           ? std::make_shared<hearing>(unheard_)
+                : earlier != failed_tasks_.end() ? earlier->second
+                                                 : unreported_.at(serial)->heard;
+  spoiled_[serial] = {made, is_fetch};
   count_.store(spoiled_.size(), std::memory_order_release);
-  if (task_number != 0 && !failed_tasks_.insert(task_number).second) return;
+  if (!is_new) return;
+  if (task_number != 0) failed_tasks_.emplace(task_number, made->heard);
   if (failed_tasks_.size() > most_unreported) failed_tasks_.erase(failed_tasks_.begin());
-  unreported_.emplace(serial, std::move(made));
+  unreported_.emplace(serial, made);
   if (unreported_.size() > most_unreported) {
     unreported_.erase(std::prev(unreported_.end()));
     ++uncounted_;
@@ -102,25 +109,32 @@ void failure_log::record(serial_number serial, const std::string& what,
 
 void failure_log::spoil(serial_number serial, failure cause) {
   const std::scoped_lock held(lock_);
-  spoiled_[serial] = std::make_shared<const failure>(std::move(cause));
+  spoiled_[serial] = {std::make_shared<const failure>(std::move(cause))};
   count_.store(spoiled_.size(), std::memory_order_release);
 }
 
 bool failure_log::inherit_from_inputs(const operation& op) {
   const std::scoped_lock held(lock_);
-  const auto input = std::ranges::find_if(
-      op.inputs, [this](serial_number each) { return spoiled_.contains(each); });
-  if (input == op.inputs.end()) return false;
-  spoiled_.emplace(op.serial, std::shared_ptr(spoiled_.at(*input)));
-  count_.store(spoiled_.size(), std::memory_order_release);
-  return true;
+  const bool only_keeps = op.forms != nullptr && op.forms->takes_spoiled_cells;
+  for (const serial_number input : op.inputs) {
+    const auto found = spoiled_.find(input & ~operation::only_kept);
+    if (found == spoiled_.end()) continue;
+    const outcome earlier = found->second;
+    if ((only_keeps || (input & operation::only_kept) != 0) && !earlier.is_lost_in_transit)
+      continue;
+    spoiled_.emplace(op.serial,
+                     outcome{earlier.cause, earlier.is_lost_in_transit && op.is_fetch()});
+    count_.store(spoiled_.size(), std::memory_order_release);
+    return true;
+  }
+  return false;
 }
 
 std::shared_ptr<const failure> failure_log::find(serial_number serial) const {
   if (!any_spoiled()) return nullptr;
   const std::scoped_lock held(lock_);
   const auto found = spoiled_.find(serial);
-  return found == spoiled_.end() ? nullptr : found->second;
+  return found == spoiled_.end() ? nullptr : found->second.cause;
 }
 
 void failure_log::keep_only(const std::unordered_set<serial_number>& named) {
@@ -139,7 +153,11 @@ void failure_log::report_next() {
   if (unreported_.empty()) return;
   const std::shared_ptr<const failure> next = unreported_.extract(unreported_.begin()).mapped();
   const std::size_t others = unreported_.size() + uncounted_;
-  if (unreported_.empty()) uncounted_ = 0;
+  if (unreported_.empty()) {
+    // The message counts those that were not kept, and that is all that can be heard of them.
+    uncounted_ = 0;
+    unheard_ = std::make_shared<std::atomic<std::size_t>>();
+  }
   held.unlock();
   next->raise(others == 0 ? next->message : concat(next->message, " (", others, " more failed)"));
 }
@@ -151,6 +169,43 @@ void failure_log::report(serial_number serial) {
   if (found) found.mapped()->raise(found.mapped()->message);
 }
 
+std::shared_ptr<const failure> failure_log::first_unheard() const {
+  const std::scoped_lock held(lock_);
+  const auto found = std::ranges::find_if(
+      unreported_, [](const auto& each) { return !each.second->heard->is_heard(); });
+  return found != unreported_.end() ? found->second : nullptr;
+}
+
+void failure_log::note_heard(const std::function<bool(const std::string&)>& is_it) {
+  const std::scoped_lock held(lock_);
+  for (const auto& [serial, each] : unreported_) {
+    if (!each->heard->is_heard() && is_it(each->message)) return each->heard->hear();
+  }
+}
+
+std::vector<std::exception_ptr> failure_log::take_unreported() {
+  std::unique_lock held(lock_);
+  const auto kept = std::exchange(unreported_, {});
+  const auto unheard = std::exchange(unheard_, std::make_shared<std::atomic<std::size_t>>());
+  // After a fault every wait throws that, so the program could not have heard of the others.
+  if (is_fault_heard_) return {};
+  held.unlock();
+  std::vector<std::exception_ptr> found;
+  const auto add = [&](const auto& raise) {
+    try {
+      raise();
+    } catch (const error&) {
+      found.push_back(std::current_exception());
+    }
+  };
+  for (const auto& each : kept) {
+    if (!each.second->heard->is_heard()) add([&] { each.second->raise(each.second->message); });
+  }
+  if (*unheard > 0) add([&] { throw task_error(concat(unheard->load(), " more tasks failed")); });
+  add([this] { throw_if_faulted(); });
+  return found;
+}
+
 void failure_log::set_fault(const std::string& reason) {
   const std::scoped_lock held(lock_);
   if (fault_.empty()) fault_ = reason;
@@ -160,6 +215,7 @@ void failure_log::set_fault(const std::string& reason) {
 void failure_log::throw_if_faulted() const {
   if (!faulted()) return;
   const std::scoped_lock held(lock_);
+  is_fault_heard_ = true;
   throw device_error("a device has faulted, and this runtime can run nothing more: " + fault_);
 }
 

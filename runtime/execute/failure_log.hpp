@@ -4,24 +4,46 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
+#include <vector>
 
 #include "execute/operation.hpp"
 
 namespace placid::detail {
 
+/// Whether any call has thrown a task's failure, or a consequence of it.
+class hearing {
+public:
+  /// `unheard` counts this until it has been heard.
+  explicit hearing(std::shared_ptr<std::atomic<std::size_t>> unheard)
+      : unheard_(std::move(unheard)) {
+    ++*unheard_;
+  }
+
+  [[nodiscard]] bool is_heard() const { return is_heard_; }
+  void hear() {
+    if (!is_heard_.exchange(true)) --*unheard_;
+  }
+
+private:
+  std::shared_ptr<std::atomic<std::size_t>> unheard_;
+  std::atomic<bool> is_heard_{false};
+};
+
 struct failure {
   std::string message;
   std::exception_ptr cause;
+  /// Shared by the failures of one task. Null if it is reported elsewhere.
+  std::shared_ptr<hearing> heard{};
 
   /// Throws a task_error with the cause nested in it. It is also an out_of_memory or device_error
-  /// if the cause is one.
+  /// if the cause is one. The failure has then been heard of.
   [[noreturn]] void raise(const std::string& text) const;
 };
 
@@ -36,10 +58,10 @@ class failure_log {
 public:
   /// Spoils the results of operation `serial`, and keeps the failure for report_next().
   void record(serial_number serial, const std::string& what, const std::exception_ptr& cause,
-              std::size_t task_number = 0);
+              std::size_t task_number = 0, bool is_fetch = false);
   /// A task is reported once, however many of its operations fail.
   void record(const operation& op, const std::exception_ptr& cause) {
-    record(op.serial, describe(op), cause, op.task_number);
+    record(op.serial, describe(op), cause, op.task_number, op.is_fetch());
   }
 
   /// Spoils its results, for a failure that is reported elsewhere.
@@ -62,22 +84,37 @@ public:
   /// Throws this operation's failure instead, unless it has been thrown.
   void report(serial_number serial);
 
+  /// The earliest failure that no call has thrown, even as a consequence, or null.
+  [[nodiscard]] std::shared_ptr<const failure> first_unheard() const;
+  /// The first such failure for which is_it(message) holds has been thrown by another rank.
+  void note_heard(const std::function<bool(const std::string&)>& is_it);
+  /// Every such failure, as the exception that wait() would throw. The log then has none.
+  std::vector<std::exception_ptr> take_unreported();
+
   /// From now on nothing runs and every wait throws. Only the first reason is kept.
   void set_fault(const std::string& reason);
   [[nodiscard]] bool faulted() const { return faulted_.load(std::memory_order_acquire); }
   void throw_if_faulted() const;
 
 private:
+  struct outcome {
+    std::shared_ptr<const failure> cause;
+    /// The operation is a copy whose values were sound where they came from.
+    bool is_lost_in_transit = false;
+  };
+
   bool inherit_from_inputs(const operation& op);
 
   std::atomic<std::size_t> count_{0};
   std::atomic<bool> faulted_{false};
   mutable std::mutex lock_;
-  std::unordered_map<serial_number, std::shared_ptr<const failure>> spoiled_;
+  std::unordered_map<serial_number, outcome> spoiled_;
   std::map<serial_number, std::shared_ptr<const failure>> unreported_;
-  std::set<std::size_t> failed_tasks_;  // the latest
-  std::size_t uncounted_ = 0;           // failures that `unreported_` had no room for
+  std::map<std::size_t, std::shared_ptr<hearing>> failed_tasks_;  // the latest
+  std::size_t uncounted_ = 0;  // failures that `unreported_` had no room for
+  std::shared_ptr<std::atomic<std::size_t>> unheard_ = std::make_shared<std::atomic<std::size_t>>();
   std::string fault_;
+  mutable bool is_fault_heard_ = false;
 };
 
 }  // namespace placid::detail

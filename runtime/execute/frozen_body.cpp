@@ -2,7 +2,6 @@
 #include "execute/frozen_body.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <placid/detail/task_forms.hpp>
 
 #include "execute/body_scope.hpp"
@@ -34,7 +33,7 @@ struct frozen_body::stand_in {
 
   static const task_forms& forms_like(const task_forms& original, replay_form replay) {
     static const auto all = [] {
-      std::array<task_forms, 9> made{};
+      std::array<task_forms, 36> made{};  // by checks, replay form and kind
       for (std::size_t i = 0; i < made.size(); ++i) {
         made[i] = storage_forms<stand_in>();
         made[i].make_part = [](void* to, const void* from, const loop_part& given) {
@@ -46,12 +45,14 @@ struct frozen_body::stand_in {
         made[i].stands_for = [](const void* body) {
           return &static_cast<const stand_in*>(body)->frozen->forms_;
         };
-        made[i].replay = static_cast<replay_form>(i / 3);
+        made[i].replay = static_cast<replay_form>(i / 3 % 3);
+        made[i].checks = static_cast<index_checking>(i / 9);
       }
       return made;
     }();
     const std::size_t kind = original.portable ? 2 : original.device != nullptr ? 1 : 0;
-    return all[3 * static_cast<std::size_t>(replay) + kind];
+    return all[9 * static_cast<std::size_t>(original.checks) +
+               3 * static_cast<std::size_t>(replay) + kind];
   }
 };
 
@@ -74,14 +75,9 @@ void frozen_body::make(void* to) {
 
 template <class Use>
 void frozen_body::with_body(const std::optional<loop_part>& part, Use use) {
-  if (!part && forms_.is_const) return use(body_.get());
-  if (!part && !forms_.is_trivial) {
-    const std::scoped_lock held(calling_);
-    return use(body_.get());
-  }
+  if (!part && (forms_.is_const || forms_.copy == nullptr)) return use(body_.get());
   const body_holder copy(forms_, [&](void* to) {
-    if (part) return forms_.make_part(to, body_.get(), *part);
-    std::memcpy(to, body_.get(), forms_.bytes);
+    part ? forms_.make_part(to, body_.get(), *part) : forms_.copy(to, body_.get());
   });
   use(copy.get());
 }

@@ -59,7 +59,7 @@ private:
     captured_work work;
   };
 
-  /// Calls use(body). One that could change itself is copied if it can be, and else takes turns.
+  /// Calls use(body). One that could change itself is copied, unless it runs only once.
   template <class Use>
   void with_body(const std::optional<loop_part>& part, Use use);
   void draft_capture(const stand_in& self, std::span<const std::byte> views);
@@ -67,7 +67,6 @@ private:
   const task_forms& forms_;
   const region range_;
   body_holder body_;
-  std::mutex calling_;
 
   spin_mutex capturing_;
   std::vector<kept_capture> captures_;

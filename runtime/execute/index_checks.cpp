@@ -3,46 +3,108 @@
 
 #include <atomic>
 #include <cstring>
-#include <limits>
+#include <placid/error.hpp>
 
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
 
 namespace placid::detail {
 
-void throw_stray(index_record& record, const index_t* at, int rank) {
-  indices stray{};
-  std::copy_n(at, rank, stray.begin());
-  if (std::atomic_ref(record.is_hit).exchange(1) == 0) std::ranges::copy(stray, record.at);
-  throw stray_index(concat("index (", to_string(stray, rank, ", "), ") is outside its view"));
+namespace {
+
+region box_of(const index_t* lo, const index_t* hi) {
+  region cells;
+  std::copy_n(lo, max_rank, cells.lo.begin());
+  std::copy_n(hi, max_rank, cells.hi.begin());
+  return cells;
 }
 
-void index_checks::add(std::byte* view_end, std::string array, int rank, const region& cells,
-                       const std::optional<region>& piece) {
-  checked_view& added = views_.emplace_back(
-      checked_view{{}, view_end, std::move(array), rank, cells, piece.value_or(cells)});
-  added.record.lacks_corners = piece ? 1 : 0;
-  std::ranges::copy(added.piece.lo, added.record.piece_lo);
-  std::ranges::copy(added.piece.hi, added.record.piece_hi);
+std::string describe_stray(const index_record& record, const indices& at, std::string_view array) {
+  const int rank = record.rank;
+  const region declared = box_of(record.lo, record.hi);
+  const std::string subject = concat("index (", to_string(at, rank, ", "), ") of ", array);
+  for (int d = 0; d < rank; ++d) {
+    if (at[d] < declared.lo[d] || at[d] >= declared.hi[d])
+      return concat(subject, " is outside its declared region ", to_string(declared, rank));
+  }
+  if (record.only_combines)
+    return concat(subject, " is used directly, but accumulate() allows only combine()");
+  return concat(subject, " is outside the faces of ",
+                to_string(box_of(record.piece_lo, record.piece_hi), rank),
+                "; halo() has the corners too");
 }
 
-void index_checks::attach(const checked_view& view, const void* record) {
-  const std::uintptr_t line = reinterpret_cast<std::uintptr_t>(record) / alignof(index_record);
-  const record_address address{static_cast<std::uint16_t>(line >> 32U),
-                               static_cast<std::uint16_t>(line >> 16U),
-                               static_cast<std::uint16_t>(line)};
-  std::memcpy(view.end - sizeof address, &address, sizeof address);
+/// It also refuses the one cell of a scalar.
+constinit index_record released_guard = [] {
+  index_record made{};
+  made.only_combines = true;
+  return made;
+}();
+
+}  // namespace
+
+template <class... Indices>
+bool strays(record_address record, bool combines, Indices... at) noexcept {
+  const indices cell{at...};
+  return !record.get()->admits<sizeof...(at)>(cell.data(), combines);
+}
+
+template <class... Indices>
+void throw_stray(record_address address, Indices... at) {
+  index_record& record = *address.get();
+  const indices cell{at...};
+  if (&record == &released_guard) throw usage_error("this guard has been released or moved from");
+  if (record.guarded != nullptr)
+    throw usage_error("a guard's " + describe_stray(record, cell, record.guarded));
+  if (std::atomic_ref(record.is_hit).exchange(1) == 0) std::ranges::copy(cell, record.at);
+  throw stray_index(describe_stray(record, cell, "a view"));
+}
+
+template bool strays(record_address, bool) noexcept;
+template bool strays(record_address, bool, index_t) noexcept;
+template bool strays(record_address, bool, index_t, index_t) noexcept;
+template bool strays(record_address, bool, index_t, index_t, index_t) noexcept;
+template bool strays(record_address, bool, index_t, index_t, index_t, index_t) noexcept;
+template void throw_stray(record_address);
+template void throw_stray(record_address, index_t);
+template void throw_stray(record_address, index_t, index_t);
+template void throw_stray(record_address, index_t, index_t, index_t);
+template void throw_stray(record_address, index_t, index_t, index_t, index_t);
+
+record_address record_of_released_guard() {
+  return {&released_guard, record_address::on_host};
+}
+
+index_record record_for(const region& cells, int rank) {
+  index_record made{};
+  made.rank = rank;
+  std::ranges::copy(cells.lo, made.lo);
+  std::ranges::copy(cells.hi, made.hi);
+  return made;
+}
+
+void leave_out_corners(index_record& record, const region& piece) {
+  record.lacks_corners = true;
+  std::ranges::copy(piece.lo, record.piece_lo);
+  std::ranges::copy(piece.hi, record.piece_hi);
+}
+
+void attach_record(std::byte* view_end, record_address record) {
+  std::memcpy(view_end - sizeof record, &record, sizeof record);
 }
 
 void index_checks::attach_on_host() {
-  for (const checked_view& each : views_) attach(each, &each.record);
+  for (const checked_view& each : views_)
+    attach_record(each.end, {&each.record, record_address::on_host});
 }
 
 status_word* index_checks::attach_on_device(status_words& words, stream_handle order) {
   scope_exit undo([&] { give_back(words); });
   for (checked_view& each : views_) {
     each.word = &words.take(order, std::as_bytes(std::span(&each.record, 1)));
-    attach(each, each.word->on_device);
+    // The host runs a simulated device's kernels.
+    attach_record(each.end,
+                  {each.word->on_device, record_address::in_kernels | record_address::on_host});
   }
   undo.dismiss();
   return views_.front().word;
@@ -63,17 +125,9 @@ void index_checks::give_back(status_words& words) {
 void index_checks::verify() const {
   for (const checked_view& each : views_) {
     if (each.record.is_hit == 0) continue;
-    region cell;
-    for (int d = 0; d < each.rank; ++d) {
-      cell.lo[d] = each.record.at[d];
-      cell.hi[d] = std::min(cell.lo[d], std::numeric_limits<index_t>::max() - 1) + 1;
-    }
-    const bool is_corner = !is_empty(cell) && contains(each.cells, cell);
-    throw std::out_of_range(
-        concat("index (", to_string(cell.lo, each.rank, ", "), ") of ", each.array, " is outside ",
-               is_corner ? concat("the faces of ", to_string(each.piece, each.rank),
-                                  "; halo() has the corners too")
-                         : "its declared region " + to_string(each.cells, each.rank)));
+    indices at{};
+    std::ranges::copy(each.record.at, at.begin());
+    throw std::out_of_range(describe_stray(each.record, at, each.array.text()));
   }
 }
 

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <placid/detail/index_check.hpp>
 #include <stdexcept>
-#include <string>
 #include <vector>
 
+#include "base/label.hpp"
 #include "execute/status_words.hpp"
 #include "geometry/region.hpp"
 
@@ -18,17 +17,27 @@ struct stray_index : std::out_of_range {
   using std::out_of_range::out_of_range;
 };
 
-/// For one operation. A loop on a device has its records in status words there. The host runs all
-/// other checked bodies, and they use the records here.
+index_record record_for(const region& cells, int rank);
+/// Makes its region the faces of this piece.
+void leave_out_corners(index_record& record, const region& piece);
+/// Gives a record to the packed view that ends at `view_end`.
+void attach_record(std::byte* view_end, record_address record);
+
+/// For one operation at a time. A loop on a GPU has its records in status words there. The host
+/// runs all other checked bodies, and they use the records here.
 class index_checks {
 public:
-  explicit index_checks(bool on_device) : on_device_(on_device) {}
-
+  /// It and add() are called under the engine's lock.
+  void begin(bool on_device) {
+    views_.clear();
+    on_device_ = on_device;
+  }
   [[nodiscard]] bool is_on_device() const { return on_device_; }
 
-  /// For the packed view that ends at `view_end`. With a `piece`, its region is that one's faces.
-  void add(std::byte* view_end, std::string array, int rank, const region& cells,
-           const std::optional<region>& piece);
+  /// For the packed view that ends at `view_end`.
+  void add(std::byte* view_end, const index_record& record, const label& array) {
+    views_.push_back({record, view_end, array});
+  }
   /// After the last add().
   void attach_on_host();
 
@@ -46,17 +55,12 @@ private:
   struct checked_view {
     index_record record;
     std::byte* end;
-    std::string array;
-    int rank;
-    region cells;
-    region piece;
+    label array;
     status_word* word = nullptr;
   };
 
-  static void attach(const checked_view& view, const void* record);
-
   std::vector<checked_view> views_;
-  bool on_device_;
+  bool on_device_ = false;
 };
 
 }  // namespace placid::detail

@@ -23,6 +23,7 @@ namespace placid::detail {
 class executor;
 class index_checks;
 class lane;
+class poison;
 struct operation;
 struct sighting;
 struct status_word;
@@ -94,6 +95,7 @@ struct alignas(cache_line) operation {
   bool is_timed : 1 = false;
   bool is_seen : 1 = false;     // `seen` is its own
   bool has_checks : 1 = false;  // and so is `checks`
+  bool has_poison : 1 = false;  // and so are `poisons`
   /// It has been issued, and the host has yet to see its status. This is no bit-field, since it is
   /// set while a simulated device may be reading those.
   bool awaits_status = false;
@@ -111,6 +113,8 @@ struct alignas(cache_line) operation {
 
   /// Those whose results it reads: if one of them failed or was skipped, so is this.
   std::vector<serial_number> inputs;
+  /// Marks an input whose values it does not read: see task_graph::keep_result_of.
+  static constexpr serial_number only_kept = serial_number{1} << 63U;
   lane* borrowed_lane = nullptr;  // for lane_class::borrowed
   std::vector<footprint> footprints;
   std::string name;
@@ -124,6 +128,7 @@ struct alignas(cache_line) operation {
   std::uint32_t timeline_slot = 0;
   std::shared_ptr<sighting> seen;
   std::shared_ptr<index_checks> checks;
+  std::vector<std::shared_ptr<poison>> poisons;
 
   void set_pattern(std::uint64_t hash) {
     pattern = static_cast<std::uint32_t>(scrambled(hash) >> 32U) | 1U;
@@ -133,6 +138,11 @@ struct alignas(cache_line) operation {
   static edge* closed() {
     static edge mark;
     return &mark;
+  }
+
+  /// Whether it is a copy that coherence made.
+  [[nodiscard]] bool is_fetch() const {
+    return kind == operation_kind::transfer && task_number == 0;
   }
 
   [[nodiscard]] bool is_resolved() const {

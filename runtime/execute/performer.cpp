@@ -5,10 +5,12 @@
 
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
+#include "driver/host_copy.hpp"
 #include "execute/body_scope.hpp"
 #include "execute/executor.hpp"
 #include "execute/index_checks.hpp"
 #include "execute/launching.hpp"
+#include "execute/poison.hpp"
 #include "places/stream_internals.hpp"
 
 namespace placid::detail {
@@ -31,8 +33,14 @@ bool is_empty_loop(const operation& op) {
   return has_body(op) && op.iterations == 0;
 }
 
+void apply_poison(const operation& op, const poison::filler& fill) {
+  for (const std::shared_ptr<poison>& each : op.poisons) each->apply(op.owner->failures(), fill);
+}
+
+/// For a body that the host runs.
 template <class Body>
-void run_checked(const operation& op, Body body) {
+void run_with_checks(const operation& op, Body body) {
+  if (op.has_poison) apply_poison(op, fill_on_host);
   if (!op.has_checks) return body();
   try {
     body();
@@ -59,7 +67,7 @@ void performer::run_work(operation& op) {
                                    op.checked ? op.footprints : std::span<const footprint>{});
     if (op.kind == operation_kind::transfer) return transfers_.run(op.payload_as<transfer>());
     if (op.kind == operation_kind::fill) return transfers_.run(op.payload_as<fill_work>());
-    run_checked(
+    run_with_checks(
         op, [&] { op.iterations > 1 ? run_loop(op) : op.forms->host(op.body, op.payload, 0, 1); });
   });
 }
@@ -124,6 +132,7 @@ void performer::enqueue(operation& op, lane& order, const context_scope& context
   bool body_is_queued = false;
   attempt(op, [&] {
     context.check();
+    if (op.has_poison && !machine_.simulated()) enqueue_poison(op, order, into);
     if (op.has_checks && op.checks->is_on_device())
       return enqueue_checked(op, order, body_is_queued);
     const bool runs_host_form =
@@ -133,6 +142,14 @@ void performer::enqueue(operation& op, lane& order, const context_scope& context
     if (!runs_host_form) enqueue_work(op, order, into);
   });
   if (!body_is_queued) destroy_body(op);
+}
+
+void performer::enqueue_poison(const operation& op, lane& order, draft* into) {
+  driver& gpu = order.gpu_driver();
+  apply_poison(op, [&](const copy_shape& cells, std::span<const std::byte> pattern) {
+    into != nullptr ? into->add_strided(cells, pattern)
+                    : gpu.check(gpu.fill(order.handle(), cells, pattern), "start a fill");
+  });
 }
 
 void performer::enqueue_checked(operation& op, lane& order, bool& body_is_queued) {
@@ -189,7 +206,7 @@ bool performer::run_simulated(void* context) {
   performer& self = op.owner->work();
   self.attempt(op, [&] {
     if (has_body(op))
-      run_checked(op, [&] { op.forms->host(op.body, op.payload, 0, op.iterations); });
+      run_with_checks(op, [&] { op.forms->host(op.body, op.payload, 0, op.iterations); });
   });
   return !self.failures_.faulted() && !self.failures_.find(op.serial);
 }

@@ -45,6 +45,7 @@ private:
   void attempt(operation& op, Work&& work);
   void run_work(operation& op);
   void run_loop(operation& op);
+  static void enqueue_poison(const operation& op, lane& order, draft* into);
   void enqueue_checked(operation& op, lane& order, bool& body_is_queued);
   void enqueue_work(operation& op, lane& order, draft* into);
   static void enqueue_simulated(operation& op, lane& order);

@@ -15,7 +15,7 @@ namespace placid::detail {
 
 /// An int, with room after it for the rest of an index_record.
 struct status_word {
-  static constexpr std::size_t bytes = 256;
+  static constexpr std::size_t bytes = 512;
 
   int* on_device;
   int* on_host;  // a pinned copy

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "execute/poison.hpp"
+
 namespace placid::detail {
 
 namespace {
@@ -80,7 +82,7 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
   op.processor = processor;
   op.kind = kind;
   op.is_paced = op.checked = op.has_run = op.is_timed = op.is_seen = op.has_checks = false;
-  op.awaits_status = false;
+  op.has_poison = op.awaits_status = false;
   op.work = 0;
   op.forms = nullptr;
   op.status = nullptr;
@@ -181,7 +183,8 @@ repeatable task_graph::latest_sightings(std::size_t count) const {
 void task_graph::list_needed_outcomes(std::unordered_set<serial_number>& named) const {
   for (const operation* op : in_flight_) {
     named.insert(op->occupant);
-    named.insert(op->inputs.begin(), op->inputs.end());
+    for (const serial_number input : op->inputs) named.insert(input & ~operation::only_kept);
+    for (const std::shared_ptr<poison>& each : op->poisons) each->list_writers(named);
   }
 }
 

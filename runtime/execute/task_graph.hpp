@@ -51,6 +51,14 @@ struct bracket {
   std::thread::id thread = std::this_thread::get_id();
   /// Some of its tasks are in the window, which any thread may plan.
   bool takes_all = false;
+  /// Adopted memory that has gone back to the stream since `entry`, and the last signal for that.
+  std::vector<footprint> handed_back{};
+  op_ref last_handing_back{};
+
+  void follow_handing_back() {
+    entry = last_handing_back;
+    handed_back.clear();
+  }
 };
 
 enum class planning : std::uint8_t {
@@ -113,6 +121,14 @@ public:
     if (inputs.empty() || inputs.back() != writer.serial) inputs.push_back(writer.serial);
   }
 
+  /// The current operation leaves some of `writer`'s values as they are. It is skipped only if
+  /// those were sound, and the copy that was to bring them failed.
+  void keep_result_of(op_ref writer) {
+    const operation* named = writer.live();
+    if (named != nullptr ? named->kind == operation_kind::transfer : failures_.any_spoiled())
+      current_->inputs.push_back(writer.serial | operation::only_kept);
+  }
+
   void order_after_everything();
   /// The same, for the operations of some rounds of a recording.
   void order_after_rounds(std::uint64_t round);
@@ -128,6 +144,10 @@ public:
   }
 
   [[nodiscard]] serial_number last_serial() const { return last_serial_; }
+  /// Every operation before this one has finished.
+  [[nodiscard]] serial_number oldest_serial() const {
+    return in_flight_.empty() ? last_serial_ + 1 : in_flight_.front()->occupant;
+  }
   /// Operations committed and not yet reclaimed.
   [[nodiscard]] std::size_t backlog() const { return in_flight_.size(); }
   /// Those operations, in the order planned.

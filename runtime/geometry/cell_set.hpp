@@ -31,8 +31,7 @@ public:
 
   /// Some of `cells` that are not in the set, if there are any.
   std::optional<region> find_missing(const region& cells) {
-    if (missing_ == 0) return std::nullopt;
-    const std::vector<region> found = find(cells, false);
+    const std::vector<region> found = boxes_missing(cells);
     return found.empty() ? std::nullopt : std::optional(found.front());
   }
 
@@ -40,6 +39,11 @@ public:
   std::vector<region> boxes_within(const region& cells) {
     if (missing_ == 0) return {cells};
     return find(cells, true);
+  }
+
+  /// The others among `cells`, in few boxes.
+  std::vector<region> boxes_missing(const region& cells) {
+    return missing_ == 0 ? std::vector<region>{} : find(cells, false);
   }
 
   /// Adds the members of `other` among `cells`, which may be empty.

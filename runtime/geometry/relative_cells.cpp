@@ -8,7 +8,7 @@
 namespace placid::detail {
 
 relative_cells::relative_cells(const relative_rule& rule, const region& bounds, int rank,
-                               int loop_rank)
+                               const region& loop, int loop_rank)
     : rule_(rule), bounds_(bounds), rank_(rank) {
   if (is_function()) {
     if (rule.function_rank >= loop_rank) return;
@@ -28,6 +28,12 @@ relative_cells::relative_cells(const relative_rule& rule, const region& bounds, 
   for (int d = 0; d < rank; ++d) {
     if (grown.radii[d] < 0) throw usage_error(concat("has a radius of ", grown.radii[d]));
     radii_[d] = grown.radii[d];
+    const bool passes_edge = loop.lo[d] < bounds.lo[d] || loop.hi[d] > bounds.hi[d];
+    if (grown.must_fit && passes_edge && !wraps(d) && !is_empty(loop)) {
+      throw usage_error(concat("has the bounds ", to_string(bounds, rank), ", so the box ",
+                               to_string(loop, rank), " passes its edge; if that is meant, give ",
+                               "clipped(piece)"));
+    }
   }
 }
 

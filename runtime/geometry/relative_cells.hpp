@@ -43,7 +43,8 @@ void for_each_wrap(const region& unwrapped, const region& bounds, Visitor visit)
 class relative_cells {
 public:
   /// Throws usage_error, with a reason that can follow the access's name.
-  relative_cells(const relative_rule& rule, const region& bounds, int rank, int loop_rank);
+  relative_cells(const relative_rule& rule, const region& bounds, int rank, const region& loop,
+                 int loop_rank);
 
   [[nodiscard]] bool is_function() const { return static_cast<bool>(rule_.function); }
   [[nodiscard]] index_t radius(int d) const { return radii_[d]; }

@@ -52,7 +52,20 @@ void add_reader(std::vector<cell_use>& readers, const cell_use& reader) {
   readers.push_back(reader);
 }
 
+void count_up(std::uint8_t& count) {
+  if (count < 255) ++count;
+}
+
 }  // namespace
+
+void array_history::past::note_write(std::size_t account) {
+  const std::uint64_t here = bit_of(account);
+  const bool came_back = (had_values & has_written & here) != 0 && last_writer != here;
+  if (came_back) count_up(returns);
+  has_written |= last_writer = here;
+  had_cells |= had_values = here;
+  lost_in_wait = 0;
+}
 
 array_history::array_history(const array_state& array)
     : bounds_(array.shape.bounds), cells_(bounds_, array.shape.rank, array.shape.order) {
@@ -103,23 +116,27 @@ void array_history::note_write(const region& cells, const cell_use& user) {
     each.writer = user;
     each.deliveries.clear();
     each.readers.clear();
-    each.had_cells |= each.had_values = bit_of(user.account);
+    each.note_write(user.account);
   });
 }
 
 void array_history::note_outside_write(const region& cells, std::size_t account) {
-  cells_.update(cells, [&](past& each, const region& /*part*/) {
-    each.had_cells |= each.had_values = bit_of(account);
+  cells_.update(cells, [&](past& each, const region& /*part*/) { each.note_write(account); });
+}
+
+void array_history::note_wait(std::size_t account) {
+  cells_.update(bounds_, [&](past& each, const region& /*part*/) {
+    each.lost_in_wait |= std::exchange(each.had_values, bit_of(account)) & ~bit_of(account);
   });
 }
 
-std::pair<copy_reason, std::size_t> array_history::note_copy(const region& cells, std::size_t from,
-                                                             bool is_halo, const cell_use& copy,
-                                                             antecedents& found) {
+copy_history array_history::note_copy(const region& cells, std::size_t from, copy_reason reason,
+                                      const cell_use& copy, antecedents& found) {
   const std::uint64_t to = bit_of(copy.account);
   bool had_cells = false;
   bool had_values = true;
-  std::uint8_t returns = 0;
+  bool were_lost_in_wait = true;
+  copy_history told{reason, 0, 0};
   cells_.update(cells, [&](past& each, const region& /*part*/) {
     add_event(each.writer, found);
     add_delivery(each.deliveries, from, found);
@@ -129,14 +146,24 @@ std::pair<copy_reason, std::size_t> array_history::note_copy(const region& cells
     each.deliveries.push_back(copy);
     had_cells |= (each.had_cells & to) != 0;
     had_values &= (each.had_values & to) != 0;
-    if (!is_halo && (each.had_cells & ~each.had_values & to) != 0 && each.returns < 255)
-      ++each.returns;
-    returns = std::max(returns, each.returns);
+    const bool was_lost = (each.lost_in_wait & to) != 0;
+    were_lost_in_wait &= was_lost;
+    if (reason == copy_reason::kept || reason == copy_reason::wait || was_lost)
+      count_up(each.avoidable);
+    // Cells that go to a place only to be read, as halos do, are not coming back.
+    if ((each.has_written & to) != 0)
+      told.returns = std::max<std::size_t>(told.returns, each.returns);
+    told.avoidable = std::max<std::size_t>(told.avoidable, each.avoidable);
     each.had_cells |= to;
     each.had_values |= to;
   });
-  const copy_reason changed = had_cells ? copy_reason::stale : copy_reason::first_use;
-  return {had_values ? copy_reason::reload : changed, returns};
+  if (reason == copy_reason::needed) {
+    told.reason = were_lost_in_wait ? copy_reason::wait
+                  : had_values      ? copy_reason::reload
+                  : had_cells       ? copy_reason::stale
+                                    : copy_reason::first_use;
+  }
+  return told;
 }
 
 void array_history::tidy(serial_number latest) {

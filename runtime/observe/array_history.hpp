@@ -40,6 +40,17 @@ struct antecedents {
   }
 };
 
+/// What an array's past says about a copy. The counts are the greatest among its cells, and stop
+/// at 255.
+struct copy_history {
+  /// A reason of `needed` has become first_use, stale, reload or wait.
+  copy_reason reason;
+  /// How often the cells have moved to a place that then changed them, and had done so before.
+  std::size_t returns;
+  /// How often they have moved for a write() or a wait().
+  std::size_t avoidable;
+};
+
 /// Used under the engine's lock.
 class array_history {
 public:
@@ -56,10 +67,10 @@ public:
   void note_read(const region& cells, const cell_use& user);
   void note_write(const region& cells, const cell_use& user);
   void note_outside_write(const region& cells, std::size_t account);
-  /// Returns first_use, stale or reload, and how often some of these cells have come back changed
-  /// to a place, other than as a halo. That count stops at 255.
-  std::pair<copy_reason, std::size_t> note_copy(const region& cells, std::size_t from, bool is_halo,
-                                                const cell_use& copy, antecedents& found);
+  /// wait() has made every copy stale but the one in this account.
+  void note_wait(std::size_t account);
+  copy_history note_copy(const region& cells, std::size_t from, copy_reason reason,
+                         const cell_use& copy, antecedents& found);
 
   /// Keeps its size bounded, by forgetting operations long before this one.
   void tidy(serial_number latest);
@@ -73,7 +84,13 @@ private:
     // Sets of accounts, modulo 64.
     std::uint64_t had_values = 0;
     std::uint64_t had_cells = 0;
+    std::uint64_t has_written = 0;
+    std::uint64_t last_writer = 0;
+    std::uint64_t lost_in_wait = 0;
     std::uint8_t returns = 0;
+    std::uint8_t avoidable = 0;
+
+    void note_write(std::size_t account);
 
     friend bool operator==(const past&, const past&) = default;
   };

@@ -21,7 +21,9 @@ struct copy_details {
   std::string to;
   copy_reason reason;
   bool is_staged;
-  std::size_t returns;  // see array_history::note_copy
+  // As in copy_history.
+  std::size_t returns;
+  std::size_t avoidable;
 };
 
 /// The longest chain that ends with some event, and the names that take most of its time.

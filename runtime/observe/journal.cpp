@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "execute/transfer.hpp"
 #include "observe/scribe.hpp"
+#include "observe/tallies.hpp"
 #include "places/variables.hpp"
 #include "plan/planner.hpp"
 
@@ -16,6 +17,7 @@ namespace placid::detail {
 namespace {
 
 constexpr std::size_t longest_list = 120;
+constexpr std::size_t least_share_to_bounce = 4;  // one in this many of an access's bytes
 
 /// Without the quotes that errors put around a given name.
 std::string_view bare_name(const array_state& array) {
@@ -46,8 +48,9 @@ bool counts_as_write(const request& access) {
 
 std::string_view name_of(copy_reason reason) {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"needed", "first use", "halo", "written elsewhere", "fetched again", "eviction", "prefetch",
-       "migration", "acquire", "write-back", "rearrangement", "managed pages"});
+      {"needed", "first use", "halo", "written elsewhere", "fetched again", "kept by write()",
+       "eviction", "prefetch", "migration", "acquire", "write-back", "handed back by wait()",
+       "rearrangement", "managed pages"});
   static_assert(names.size() == static_cast<std::size_t>(copy_reason::managed_move) + 1);
   return names[static_cast<std::size_t>(reason)];
 }
@@ -130,7 +133,6 @@ void journal::note_task(operation& op, const admitted_task& task,
   made->task_number = plans_.tasks() + 1;
   made->within = task.within;
   name_task(op, task, *made);
-  if (task.is_poison) return submit(op, std::move(made));
   cell_use user{made, made->task_number};
   const auto for_each_use = [&](auto action) {
     for (const request& each : requests) {
@@ -159,23 +161,24 @@ void journal::note_copy(operation& op, const planned_copy& copy) {
   if (!scribe_) return;
   event_pointer made = begin(op);
   const auto& work = op.payload_as<transfer>();
-  copy_reason reason = copy.cause.reason;
-  const bool moves_pages = reason == copy_reason::managed_move;
-  std::size_t returns = 0;
+  copy_history told{copy.cause.reason, 0, 0};
+  const bool moves_pages = told.reason == copy_reason::managed_move;
+  const region* piece = copy.cause.piece;
+  if (told.reason == copy_reason::needed && piece != nullptr &&
+      (copy.from == copy.to || !overlap(*piece, copy.cells)))
+    told.reason = copy_reason::halo;
   if (!moves_pages) {
-    const region* piece = copy.cause.piece;
-    const bool is_halo = piece != nullptr && (copy.from == copy.to || !overlap(*piece, copy.cells));
-    const auto [found, count] =
-        array_history::of(copy.array)
-            .note_copy(copy.cells, copy.from, is_halo, {.by = made, .account = copy.to}, found_);
-    returns = count;
-    if (reason == copy_reason::needed) reason = is_halo ? copy_reason::halo : found;
+    told = array_history::of(copy.array)
+               .note_copy(copy.cells, copy.from, told.reason, {.by = made, .account = copy.to},
+                          found_);
   }
+  // Where two splits of an array differ by a few rows, those rows must move, and no more do.
+  if (work.shape.bytes() < copy.cause.wanted_bytes / least_share_to_bounce) told.returns = 0;
   made->copy = std::make_unique<copy_details>(
       copy_details{std::string(bare_name(copy.array)), copy.cells, copy.array.shape.rank,
                    work.shape.bytes(), plans_.name_of_account(copy.from),
-                   moves_pages ? work.to.name() : plans_.name_of_account(copy.to), reason,
-                   work.is_staged(), returns});
+                   moves_pages ? work.to.name() : plans_.name_of_account(copy.to), told.reason,
+                   work.is_staged(), told.returns, told.avoidable});
   made->name = "copy of " + made->copy->array;
   submit(op, std::move(made));
 }
@@ -187,9 +190,28 @@ void journal::note_outside_use(std::span<const request> requests) {
   }
 }
 
+void journal::note_wait(array_state& array, bool may_change) {
+  if (scribe_ && may_change) array_history::of(array).note_wait(array.adopted->tally());
+}
+
+void journal::note_messages(const array_state& array, copy_reason reason, std::size_t bytes) {
+  constexpr std::size_t most_arrays = 4096;
+  const std::pair key(std::string(bare_name(array)), reason);
+  if (messages_.size() >= most_arrays && !messages_.contains(key)) return;
+  auto& [calls, total] = messages_[key];
+  ++calls;
+  total += bytes;
+}
+
 std::shared_ptr<const run_profile> journal::profile() {
   std::shared_ptr<run_profile> found = scribe_ ? scribe_->profile() : nullptr;
   if (!found) return nullptr;
+  for (const auto& [key, sent] : messages_) {
+    if (sent.first >= least_avoidable) {
+      found->warnings.push_back(avoidable_traffic(
+          key.first, key.second, concat(size_text(sent.second), " from other ranks")));
+    }
+  }
   for (const unknown_variable& each : unknown_variables())
     found->warnings.push_back(each.message());
   return found;

@@ -1,6 +1,7 @@
 // Makes an event of each operation as it is planned, for the trace, the graph and the report.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <placid/observation.hpp>
 #include <unordered_map>
@@ -34,6 +35,10 @@ public:
                  std::span<const request> requests) override;
   void note_copy(operation& op, const planned_copy& copy) override;
   void note_outside_use(std::span<const request> requests) override;
+  /// wait() has handed the array back. Unless it `may_change`, its copies have stayed valid.
+  void note_wait(array_state& array, bool may_change);
+  /// One call has brought cells from other ranks, for a write() or a wait().
+  void note_messages(const array_state& array, copy_reason reason, std::size_t bytes);
 
   /// Null unless that is wanted.
   std::shared_ptr<const run_profile> profile();
@@ -56,6 +61,8 @@ private:
   std::unique_ptr<scribe> scribe_;
   std::unordered_map<const task_forms*, std::string> unnamed_;
   antecedents found_;
+  /// Calls and bytes, by the array's name and the reason.
+  std::map<std::pair<std::string, copy_reason>, std::pair<std::size_t, std::size_t>> messages_;
 };
 
 }  // namespace placid::detail

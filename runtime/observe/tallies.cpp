@@ -61,6 +61,17 @@ private:
 
 }  // namespace
 
+std::string avoidable_traffic(const std::string& array, copy_reason reason,
+                              const std::string& moved) {
+  if (reason == copy_reason::kept) {
+    return concat("write() keeps fetching ", in_quotes(array),
+                  ", in case its body skips cells: ", moved,
+                  ". If the body sets every cell, use overwrite()");
+  }
+  return concat("wait() keeps handing ", in_quotes(array), " back to its adopted memory: ", moved,
+                ". Where the program leaves that memory alone, use wait(tasks_only)");
+}
+
 void busy_time::join() {
   std::ranges::sort(recent_);
   std::size_t kept = 0;
@@ -138,14 +149,19 @@ void tallies::add_traffic(const copy_details& copy, std::size_t times) {
   count(array.all);
   if (copy.is_staged) count(array.staged);
   if (copy.reason == copy_reason::reload) count(array.reloaded);
-  if (!has_room || (copy.reason != copy_reason::stale && copy.reason != copy_reason::acquire))
-    return;
-  count(array.changed);
-  if (copy.returns > 1) {
-    array.senders.insert(copy.from);
-    array.receivers.insert(copy.to);
+  if (!has_room) return;
+  const auto count_repeats = [&](flow& into, std::size_t& most, std::size_t so_far) {
+    count(into);
+    most = std::max(most, so_far + times - 1);
+  };
+  if (copy.reason == copy_reason::kept) count_repeats(array.kept, array.most_kept, copy.avoidable);
+  if (copy.reason == copy_reason::wait)
+    count_repeats(array.waited, array.most_waited, copy.avoidable);
+  if (copy.returns > 0 &&
+      (copy.reason == copy_reason::stale || copy.reason == copy_reason::acquire)) {
+    count_repeats(array.returning, array.most_returns, copy.returns);
+    array.returned_to.insert(copy.to);
   }
-  array.most_returns = std::max(array.most_returns, copy.returns + times - 1);
 }
 
 void tallies::extend_chain(event& done, std::uint32_t name) {
@@ -190,18 +206,37 @@ void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
   worst_case bouncing;
   worst_case staged;
   worst_case reloaded;
+  worst_case kept;
+  worst_case waited;
+  flow total;
   for (const auto& [name, array] : arrays_) {
-    // Where results only ever flow one way, to be read, no place both sends and receives them.
-    const bool flows_back =
-        std::ranges::find_first_of(array.senders, array.receivers) != array.senders.end();
-    if (array.most_returns >= least_returns && array.senders.size() > 1 && flows_back) {
+    total.copies += array.all.copies;
+    total.bytes += array.all.bytes;
+  }
+  const auto text_of = [](const flow& moved) {
+    return concat(moved.copies, " copies, ", size_text(moved.bytes));
+  };
+  for (const auto& [name, array] : arrays_) {
+    // The coarsest levels of a multigrid may change hands, but beside its halos that is nothing.
+    const bool matters =
+        array.returning.bytes >= total.bytes / 10 || array.returning.copies >= total.copies / 4;
+    if (array.most_returns >= least_returns && array.returned_to.size() > 1 && matters) {
       std::string places;
-      for (const std::string& each : array.senders)
-        places += (places.empty() ? "" : each == *array.senders.rbegin() ? " and " : ", ") + each;
-      bouncing.offer(array.changed.bytes,
-                     concat(in_quotes(name), " bounces between ", places, ": ",
-                            array.changed.copies, " copies, ", size_text(array.changed.bytes),
-                            ". Run its tasks at one place, or declare smaller regions"));
+      for (const std::string& each : array.returned_to)
+        places += (places.empty()                        ? ""
+                   : each == *array.returned_to.rbegin() ? " and "
+                                                         : ", ") +
+                  each;
+      bouncing.offer(
+          array.returning.bytes,
+          concat(in_quotes(name), " bounces between ", places, ": ", text_of(array.returning),
+                 ". Run its tasks at one place, or declare smaller regions"));
+    }
+    if (array.most_kept >= least_avoidable)
+      kept.offer(array.kept.bytes, avoidable_traffic(name, copy_reason::kept, text_of(array.kept)));
+    if (array.most_waited >= least_avoidable) {
+      waited.offer(array.waited.bytes,
+                   avoidable_traffic(name, copy_reason::wait, text_of(array.waited)));
     }
     if (array.staged.bytes >= least_bytes_to_mention) {
       staged.offer(array.staged.bytes,
@@ -217,7 +252,7 @@ void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
                  ". Raise the budget, or put its tasks closer together"));
     }
   }
-  for (const worst_case& each : {bouncing, staged, reloaded}) each.add_to(warnings);
+  for (const worst_case& each : {bouncing, kept, waited, staged, reloaded}) each.add_to(warnings);
 }
 
 void tallies::warn_of_replay(std::vector<std::string>& warnings) const {

@@ -30,6 +30,13 @@ private:
   nanoseconds folded_until_ = 0;
 };
 
+/// How often the same cells must move for a write() or a wait() before the report says so.
+inline constexpr std::size_t least_avoidable = 16;
+
+/// The warning about them. `reason` is copy_reason::kept or copy_reason::wait.
+std::string avoidable_traffic(const std::string& array, copy_reason reason,
+                              const std::string& moved);
+
 class tallies {
 public:
   explicit tallies(int devices) : busy_(devices + 1) {}
@@ -64,11 +71,13 @@ private:
     flow all;
     flow staged;
     flow reloaded;
-    // Copies of values that had changed.
-    flow changed;
-    std::set<std::string> senders;
-    std::set<std::string> receivers;
+    flow kept;       // by write()
+    flow waited;     // for wait()
+    flow returning;  // to a place that changed the cells before
+    std::set<std::string> returned_to;
     std::size_t most_returns = 0;
+    std::size_t most_kept = 0;
+    std::size_t most_waited = 0;
   };
 
   std::uint32_t number_of(const event& done);

@@ -1,6 +1,7 @@
 // A stream that the caller made.
 #pragma once
 
+#include <cstdint>
 #include <placid/stream.hpp>
 
 #include "places/topology.hpp"
@@ -12,6 +13,8 @@ struct caller_stream {
   place_id device = place_id::host();  // that, on a machine without devices
   bool is_capturing = false;
 
+  /// Whether it is cudaStreamPerThread.
+  [[nodiscard]] bool is_per_thread() const { return reinterpret_cast<std::uintptr_t>(given) == 2; }
   /// In the device's context, where a null stream is the default one.
   [[nodiscard]] stream_handle handle(driver& gpu) const {
     return given != nullptr ? given : gpu.default_stream();

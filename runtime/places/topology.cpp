@@ -2,6 +2,7 @@
 #include "places/topology.hpp"
 
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -23,13 +24,20 @@ namespace {
 std::shared_ptr<driver> shared_simulated_driver(const simulated_machine& wanted) {
   struct registry {
     std::mutex lock;
-    std::map<simulated_machine, std::weak_ptr<driver>> drivers;
+    std::map<std::pair<pid_t, simulated_machine>, std::weak_ptr<driver>> drivers;
   };
   static auto* const known = new registry;  // never destroyed: static objects may still call
   const std::scoped_lock held(known->lock);
   std::erase_if(known->drivers, [](const auto& entry) { return entry.second.expired(); });
-  std::shared_ptr<driver> found = known->drivers[wanted].lock();
-  if (!found) known->drivers[wanted] = found = std::make_shared<simulated_driver>(wanted);
+  // A forked child lacks the threads of its parent's drivers, so it neither uses nor ends them.
+  const pid_t process = getpid();
+  std::weak_ptr<driver>& listed = known->drivers[{process, wanted}];
+  std::shared_ptr<driver> found = listed.lock();
+  if (found) return found;
+  found.reset(new simulated_driver(wanted), [process](const driver* ended) {
+    if (getpid() == process) delete ended;
+  });
+  listed = found;
   return found;
 }
 

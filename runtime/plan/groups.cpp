@@ -16,6 +16,7 @@ const task_forms& join_forms() {
     const auto nothing = [](auto... /*order*/) {};
     task_forms made = forms_of_task<either<decltype(nothing), decltype(nothing)>>(view_types<>{});
     made.replay = replay_form::own;
+    made.checks = index_checking::never;
     return made;
   }();
   return forms;
@@ -107,12 +108,13 @@ bool planner::prepare_parts(admitted_group& group) try {
 }
 
 void planner::plan_parts(admitted_group& group) {
-  if (checks_) poison_writes(group);
+  checker_.begin_parts(group);
   std::vector<op_ref> parts;
   for (step& each : group.parts) {
     plan_step_or_failure(each, true);
     if (!group.join.requests.empty()) parts.push_back(graph_.last_planned());
   }
+  checker_.end_parts();
   if (!parts.empty()) plan_join(group.join, parts);
   // Not sooner: a part may still need the history of a cell that another part has written.
   group.for_each_task([this](const admitted_task& task) { tidy(task.requests); });

@@ -13,6 +13,8 @@ struct copy_cause {
   copy_reason reason;
   /// For a request with a halo: the cells that are not that.
   const region* piece = nullptr;
+  /// The size of the access that wants them, if there is one.
+  std::size_t wanted_bytes = 0;
 };
 
 struct planned_copy {

@@ -35,10 +35,11 @@ void note_footprints(operation& op, const admitted_task& task) {
 }  // namespace
 
 planner::planner(const topology& machine, executor& runner,
-                 std::span<const place_allocator> allocators)
+                 std::span<const place_allocator> allocators, bool is_checked)
     : machine_(machine),
       executor_(runner),
       graph_(runner),
+      checker_(machine, graph_, runner.failures(), is_checked),
       mover_(machine, graph_, runner),
       binder_(machine, graph_, runner.devices(), mover_, residency_) {
   for (const place_allocator& each : allocators) binder_.memories()[to_index(each.place)].use(each);
@@ -90,10 +91,11 @@ void planner::fetch_requests(admitted_task& task, std::uint64_t removals) {
   const serial_number before = graph_.last_serial();
   for (const request& each : task.requests) {
     if (binder_.removals() != removals || !each.uses_cells() ||
-        !(each.reads() || graph_.mode() == planning::rehearsal))
+        !(each.fetches() || graph_.mode() == planning::rehearsal))
       continue;
     fetch(*each.array, *each.copy, each.cells, task.priority,
-          {task.fetches_for, each.margin != reach::none ? &task.piece : nullptr});
+          {each.mode == access_mode::write ? copy_reason::kept : task.fetches_for,
+           each.margin != reach::none ? &task.piece : nullptr, each.bytes});
   }
   task.waits_for_memory |= graph_.last_serial() != before;
 }
@@ -110,7 +112,7 @@ void planner::fetch(array_state& array, instance& copy, const region& cells, int
 }
 
 /// The steady state of most programs: every array is undivided, and has one copy of all of it
-/// where it is wanted, which is valid if it is read.
+/// where it is wanted, which is valid if its values are needed.
 bool planner::bind_resident(admitted_task& task) {
   if (executor_.failures().any_spoiled() || residency_.has_pressure() ||
       graph_.mode() == planning::rehearsal)
@@ -124,7 +126,7 @@ bool planner::bind_resident(admitted_task& task) {
     for (const replica& held : all->replicas) {
       if (held.copy->place == each.place && std::exchange(found, &held) != nullptr) return false;
     }
-    if (found == nullptr || (each.reads() && !found->valid)) return false;
+    if (found == nullptr || (each.fetches() && !found->valid)) return false;
     instance& copy = *found->copy;
     if (copy.pages || !copy.space.is_invalid() || copy.kind == memory_kind::managed ||
         !binder_.can_use(copy, each.user))
@@ -216,10 +218,9 @@ void planner::order_after_conflicts(std::span<const request> requests) {
   for (const request& each : requests) {
     if (!each.has_cells() || !each.writes()) continue;
     if (each.uses_cells()) {
-      each.update_cells([&](cell& held) { held.note_write(graph_, each.copy); });
+      each.update_cells([&](cell& held) { held.note_write(graph_, each.copy, each.mode); });
     } else if (each.role == request_role::shared) {
-      each.update_cells(
-          [&](cell& held) { held.note_shared_write(graph_, each.copy, each.reads()); });
+      each.update_cells([&](cell& held) { held.note_shared_write(graph_, each.copy, each.mode); });
     }
   }
 }
@@ -256,15 +257,14 @@ operation& planner::begin_task(const admitted_task& task, const task_forms& form
   }
   op.forms = &forms;
   op.iterations = task.iterations;
-  checks_ ? write_checked_views(op, task, arguments)
-          : write_views(op.payload, task.requests, arguments);
+  checker_.has_work_for(forms) ? checker_.write_views(op, task, arguments)
+                               : write_views(op.payload, task.requests, arguments);
   describe_as(op, task);
   return op;
 }
 
 void planner::plan_task(const admitted_task& task, const task_call& call) {
   const scope_exit done([this] { release_scratch(); });
-  if (checks_) poison_writes(std::array{&task});
   call.forms->move(begin_task(task, *call.forms, call.arguments).body, call.body);
   commit(task, task.requests);
   tidy(task.requests);
@@ -344,7 +344,8 @@ void planner::release_copies(array_state& array) {
 void planner::discard(array_state& array) {
   if (array.adopted == nullptr) return release_copies(array);
   admitted_task overwrite;
-  overwrite.requests.emplace_back(array, access_mode::write, array.adopted->place, place_id::host())
+  overwrite.requests
+      .emplace_back(array, access_mode::overwrite, array.adopted->place, place_id::host())
       .copy = array.adopted;
   plan_signal(overwrite, nullptr);
   keep_only(overwrite);

@@ -9,6 +9,7 @@
 
 #include "base/scope_exit.hpp"
 #include "plan/binder.hpp"
+#include "plan/body_checker.hpp"
 #include "plan/group.hpp"
 #include "plan/mover.hpp"
 #include "plan/request.hpp"
@@ -30,7 +31,9 @@ struct effort {
 /// never undone.
 class planner {
 public:
-  planner(const topology& machine, executor& runner, std::span<const place_allocator> allocators);
+  /// `is_checked` is observation::check.
+  planner(const topology& machine, executor& runner, std::span<const place_allocator> allocators,
+          bool is_checked);
 
   task_graph& graph() { return graph_; }
   residency& books() { return residency_; }
@@ -38,8 +41,6 @@ public:
   [[nodiscard]] std::string name_of_account(std::size_t account) const {
     return binder_.memories()[account].name();
   }
-  /// As observation::check.
-  void check_tasks() { checks_ = true; }
 
   /// Calls `action`, in which preparing may evict. `so_far` lasts over the tries of one task.
   template <class Action>
@@ -78,8 +79,17 @@ public:
   void plan_signal_after_rounds(std::uint64_t round, waiter* listener);
   /// When the memory that has been freed in an account, or in all, is unused.
   void plan_signal_after_frees(std::optional<std::size_t> account, waiter* listener);
-  /// When the array's adopted memory is current and unused. Throws as prepare() does.
-  void plan_write_back(array_state& array, waiter* listener, lane* bridge);
+
+  // Adopted memory. The first two throw as prepare() does.
+
+  void plan_write_back(array_state& array, copy_reason reason);
+  /// The same, and then a signal after which it is the only valid copy.
+  void plan_giving_back(array_state& array, waiter* listener, lane* bridge);
+  /// When all that is planned on it has finished.
+  void plan_signal_after_adopted(array_state& array, waiter* listener, lane* bridge);
+  /// The caller may change it, so other copies become stale. Returns false if it lacks some values,
+  /// whose copies are then left alone.
+  bool forget_other_copies(array_state& array);
 
   /// Destroys it on the host, once everything planned so far has finished.
   void plan_letting_go(std::shared_ptr<void> keeper);
@@ -164,12 +174,6 @@ private:
   bool become_exact(std::size_t account);
   bool evict_after(const refusal& problem);
 
-  // checking.cpp
-  void write_checked_views(operation& op, const admitted_task& task,
-                           std::span<const argument> arguments);
-  void poison_writes(std::span<const admitted_task* const> tasks);
-  void poison_writes(admitted_group& group);
-
   // managed.cpp
   void bring_managed(const request& wanted);
   void begin_visit(const request& wanted, byte_range bytes);
@@ -183,6 +187,7 @@ private:
   const topology& machine_;
   executor& executor_;
   task_graph graph_;
+  body_checker checker_;
   residency residency_;
   mover mover_;
   binder binder_;
@@ -190,8 +195,6 @@ private:
   std::size_t tasks_ = 0;               // before the one being planned
 
   plan_observer* observer_ = nullptr;
-  bool checks_ = false;
-  bool has_met_unchecked_ = false;
 
   effort no_effort_;
   effort* effort_ = &no_effort_;

@@ -28,11 +28,13 @@ enum class copy_reason : std::uint8_t {
   halo,
   stale,   // the place had the cells, but they were written elsewhere
   reload,  // the place had these very values, and lost them
+  kept,    // by a write(), in case its body skips them
   eviction,
   prefetch,
   migration,
   acquire,
   write_back,     // to adopted memory
+  wait,           // the same for wait(), and from there again afterwards
   rearrangement,  // into another copy at the same place, or a composite's
   managed_move,
 };
@@ -68,6 +70,7 @@ struct request {
   wrap_counts
       wraps{};  // where in the copy's margin the cells are wanted, if not at their own indices
   operator_code combines{};
+  bool accumulates = false;
   place_id place;
   /// What must be able to address the copy.
   place_id user;
@@ -98,11 +101,12 @@ struct request {
   [[nodiscard]] bool uses_cells() const {
     return has_cells() && (role == request_role::plain || role == request_role::cells);
   }
-  [[nodiscard]] bool reads() const {
-    return mode == access_mode::read || mode == access_mode::read_write;
-  }
-  [[nodiscard]] bool writes() const {
-    return mode == access_mode::write || mode == access_mode::read_write;
+  [[nodiscard]] bool reads() const { return is_reading(mode); }
+  [[nodiscard]] bool fetches() const { return is_fetching(mode); }
+  [[nodiscard]] bool writes() const { return is_writing(mode); }
+  /// Whether it is of an array that the user made.
+  [[nodiscard]] bool is_users() const {
+    return array != nullptr && !is_token() && !array->is_temporary;
   }
   [[nodiscard]] bool is_beside(const request& other) const {
     return place == other.place &&
@@ -122,7 +126,6 @@ struct admitted_task {
   std::string_view name{};
   index_t iterations = 1;
   bool waits_for_memory = false;  // the planner had to make a copy for it, or to fetch
-  bool is_poison = false;         // for the task that follows it
   bool is_combining = false;      // the results of a loop's parts
   copy_reason fetches_for = copy_reason::needed;
   section::pointer within{};        // only if the runtime is observed

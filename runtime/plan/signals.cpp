@@ -69,13 +69,39 @@ void planner::plan_letting_go(std::shared_ptr<void> keeper) {
   graph_.commit();
 }
 
-void planner::plan_write_back(array_state& array, waiter* listener, lane* bridge) {
+void planner::plan_write_back(array_state& array, copy_reason reason) {
   finding_memory([&] {
-    fetch(array, *array.adopted, array.shape.bounds, 0, {copy_reason::write_back});
+    fetch(array, *array.adopted, array.shape.bounds, 0, {reason});
     return true;
   });
+}
+
+void planner::plan_giving_back(array_state& array, waiter* listener, lane* bridge) {
+  plan_write_back(array, copy_reason::write_back);
   plan_outside_use(array, *array.adopted, array.shape.bounds, access_mode::read_write, listener,
                    bridge);
+}
+
+void planner::plan_signal_after_adopted(array_state& array, waiter* listener, lane* bridge) {
+  std::vector<op_ref> users{array.adopted->last_move};
+  array.cells.inspect(array.shape.bounds, [&](cell& each, const region& /*part*/) {
+    each.in(array.adopted).append_unfinished_users(users);
+  });
+  plan_signal_after(users, listener, bridge);
+}
+
+bool planner::forget_other_copies(array_state& array) {
+  const failure_log& failures = executor_.failures();
+  bool has_all = true;
+  array.cells.inspect(array.shape.bounds, [&](cell& each, const region& /*part*/) {
+    if (failures.any_spoiled()) each.drop_failed_copies(failures);
+    if (each.in(array.adopted).valid) {
+      for (replica& held : each.replicas) held.valid = held.copy == array.adopted;
+    } else {
+      has_all &= each.lost_by != 0;
+    }
+  });
+  return has_all;
 }
 
 }  // namespace placid::detail

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "ranks/coordinator.hpp"
 #include "ranks/spread_actions.hpp"
+#include "ranks/value_checks.hpp"
 
 namespace placid::detail::across {
 
@@ -30,12 +31,24 @@ void coordinator::together(const stamp& call, const std::function<void()>& local
   const trouble found = mail_.agree(call, std::move(told));
   if (!found) return;
   ++context_.failures;
+  // This rank's failure may have come back to it only through another.
+  core_.failures().note_heard([&](const std::string& message) {
+    return found.text.ends_with(concat("on rank ", all_.self, ", ", message));
+  });
   own ? std::rethrow_exception(own) : found.raise();
 }
 
-void coordinator::wait() {
+void coordinator::wait(bool hands_back) {
   const turn held = begin("wait()");
-  together(note_plain(mail_, "wait()"), [this] { core_.wait(); });
+  try {
+    together(note_plain(mail_, hands_back ? "wait()" : "wait(tasks_only)"),
+             [this] { core_.wait(false); });
+  } catch (...) {
+    mail_.throw_if_broken();
+    if (hands_back) hand_back_all();
+    throw;
+  }
+  if (hands_back) hand_back_all();
 }
 
 std::pair<stamp, region> coordinator::fetch_for_caller(const char* verb,
@@ -46,10 +59,14 @@ std::pair<stamp, region> coordinator::fetch_for_caller(const char* verb,
     if (access.mode == access_mode::scratch) checks.refuse("cannot take scratch");
     checks.check_handle(access.array.get());
     cells = checks.check_cells(access, nullptr, &context_.directory_of(*access.array).written());
+    checks.commit();
   }
+  if (is_reading(access.mode)) compare_callers_cells(context_, access.array, cells);
   const stamp call = note_call(context_, verb, *access.array, cells, fingerprint() << access.mode);
-  if (access.mode != access_mode::write)
-    gather(context_, access.array, cells, data_place::host(), call);
+  if (is_fetching(access.mode)) {
+    gather(context_, access.array, cells, data_place::host(), call,
+           is_reading(access.mode) ? copy_reason::needed : copy_reason::kept);
+  }
   return {call, cells};
 }
 
@@ -60,7 +77,12 @@ hold_pointer coordinator::acquire(const access_data& access, std::byte* packed_v
   hold_pointer guard;
   together(call, [&] { guard = core_.acquire(access, packed_view, order); });
   directory& map = *access.array->spread;
-  if (access.mode != access_mode::read) map.note_write(cells, {});
+  // What a write() skips of spoiled cells may differ from rank to rank.
+  const bool is_compared = guard->writes && order == nullptr && !is_empty(cells) &&
+                           (access.mode != access_mode::write || context_.failures == 0);
+  if (is_compared) level_unwritten(*guard, map.written().boxes_missing(cells));
+  if (guard->writes) map.note_write(cells, {});
+  if (is_compared) map.note_callers_cells(cells);
   map.update(cells, [](whereabouts& each, const region& /*part*/) { each.is_sound = true; });
   return guard;
 }
@@ -70,60 +92,89 @@ void coordinator::read_value(const access_data& scalar, std::span<std::byte> val
   together(fetch_for_caller("get()", scalar).first, [&] { core_.read_value(scalar, value); });
 }
 
-stamp coordinator::gather_adopted(const char* verb, array_handle& array) {
-  const stamp call = note_call(context_, verb, array, array.bounds());
-  // It may have no owner left, and a task keeps none.
-  const std::shared_ptr<array_handle> unowned(std::shared_ptr<void>(), &array);
-  context_.directory_of(array);
-  gather(context_, unowned, array.bounds(), data_place::host(), call);
-  return call;
+void coordinator::gather_adopted(array_handle& array, copy_reason reason) {
+  if (!array.spread->is_lent) return;
+  directory& map = context_.directory_of(array);
+  map.is_lent = false;
+  context_.lent.erase(map.number());
+  if (array.detached) return;
+  if (map.is_scattered()) {
+    const stamp call = note_call(context_, "the handing back", array, array.bounds());
+    // It may have no owner left, and a task keeps none.
+    const std::shared_ptr<array_handle> unowned(std::shared_ptr<void>(), &array);
+    gather(context_, unowned, array.bounds(), data_place::host(), call, reason);
+    // Only a cell's owner knows if it is spoiled, and only a wait can tell that none is.
+    if (reason != copy_reason::wait || context_.failures > 0) map.forget_copies(all_.self);
+  }
+  // Spoiled cells may differ, so after a failure the caller's changes are taken on trust.
+  if (array.memory && array.memory->bytes.writes && reason == copy_reason::wait &&
+      context_.failures == 0)
+    map.note_callers_cells(array.bounds());
+}
+
+bool coordinator::gather_lent(copy_reason reason) {
+  const auto lent = std::exchange(context_.lent, {});
+  for (const auto& [number, each] : lent) {
+    if (const std::shared_ptr<array_handle> array = each.lock()) gather_adopted(*array, reason);
+  }
+  return !lent.empty();
+}
+
+void coordinator::hand_back_all() {
+  if (!gather_lent(copy_reason::wait)) return;
+  core_.hand_back_all();
+  mail_.throw_if_broken();
+}
+
+void coordinator::hand_back(array_handle& array) {
+  if (!core_.may_wait()) return;
+  const turn held(lock_);
+  // Whatever has become of the other ranks, this one's tasks must let go of the memory.
+  if (!is_closed_ && !mail_.is_broken()) gather_adopted(array, copy_reason::write_back);
+  core_.hand_back(array);
 }
 
 void coordinator::detach(array_handle& array, const stream* order) {
   if (!array.was_adopted || array.detached || !array.holds.empty())
     return core_.detach(array, order);
   const turn held = begin("detach()");
-  together(gather_adopted("detach()", array), [&] { core_.detach(array, order); });
+  gather_adopted(array, copy_reason::write_back);
+  together(note_call(context_, "detach()", array, array.bounds()),
+           [&] { core_.detach(array, order); });
 }
 
-void coordinator::drop(array_handle& adopted) noexcept {
-  {
-    const std::scoped_lock listing(adopted_lock_);
-    if (adopted_.erase(adopted.spread->number()) == 0) return;
-  }
-  if (adopted.detached || !adopted.spread->is_scattered()) return;
-  try {
-    const turn held = begin("dropping an adopted array that other ranks have parts of", true);
-    gather_adopted("the drop", adopted);
-  } catch (...) {
-    core_.submit_failure("drop", {}, std::current_exception());
-  }
+bool coordinator::has_parts_elsewhere(const array_handle& array) const {
+  return array.spread && array.spread->is_lent && array.spread->is_scattered() &&
+         !mail_.is_broken();
+}
+
+void coordinator::share_unreported() {
+  const std::shared_ptr<const failure> own = core_.failures().first_unheard();
+  const trouble found =
+      mail_.agree(note_plain(mail_, "the report of failures"),
+                  own ? trouble::of(own->cause, own->message, all_.self) : trouble{});
+  if (found && !own) found.raise();
 }
 
 void coordinator::close() noexcept {
   const turn held(lock_);
   if (std::exchange(is_closed_, true)) return;
-  const auto ignoring_errors = [](const auto& action) {
-    try {
-      action();
-    } catch (...) {  // NOLINT(bugprone-empty-catch): a runtime's end drops them
-    }
-  };
-  stamp end;
-  ignoring_errors([&] { end = note_plain(mail_, "the end of the runtime"); });
-  ignoring_errors([&] { mail_.agree(end); });
-  // Until the tasks have run, one of them may drop an array.
-  core_.finish_tasks();
-  std::unique_lock listing(adopted_lock_);
-  const auto remaining = std::exchange(adopted_, {});
-  listing.unlock();
-  for (const auto& each : remaining) {
-    array_handle& array = *each.second;
-    if (!array.detached && array.spread->is_scattered())
-      ignoring_errors([&] { gather_adopted("the drop", array); });
+  const bool has_heard_of_break = mail_.was_break_thrown();
+  std::exception_ptr problem;
+  try {
+    mail_.agree(note_plain(mail_, "the end of the runtime"));
+    // Until the tasks have run, one of them may drop an array.
+    core_.finish_tasks();
+    gather_lent(copy_reason::write_back);
+    core_.finish_tasks();
+    share_unreported();
+  } catch (...) {
+    problem = std::current_exception();
   }
   core_.finish_tasks();
-  mail_.close();
+  // If the ranks have differed, a call on any of them may have reported that.
+  if (!mail_.close(has_heard_of_break) && problem)
+    core_.note_failure("the run over all ranks", problem);
   recent_grids_.clear();
   on_finalize_.reset();
 }

@@ -17,6 +17,7 @@ public:
   ~correspondent() { close(); }
 
   messenger& mail() { return mail_; }
+  [[nodiscard]] bool is_inherited() const { return core_->is_inherited(); }
 
   /// Throws usage_error. The access is taken to have this mode.
   cargo check(const char* verb, access_data access, access_mode mode, int peer) {
@@ -79,7 +80,10 @@ communicator::communicator(placid::runtime& tasks, MPI_Comm ranks) {
 
 communicator::communicator(communicator&& other) noexcept = default;
 communicator& communicator::operator=(communicator&& other) noexcept = default;
-communicator::~communicator() = default;
+communicator::~communicator() {
+  // A forked child has no thread to end it with.
+  if (core_ && core_->is_inherited()) std::ignore = core_.release();
+}
 
 detail::across::correspondent& communicator::core() const {
   if (!core_) throw usage_error("this communicator has been moved from");
@@ -108,13 +112,13 @@ void communicator::submit_receive(const detail::access_data& cells, int from, in
   if (from == MPI_PROC_NULL) return;
   if (from == MPI_ANY_SOURCE || tag == MPI_ANY_TAG)
     throw usage_error("receive needs one rank and one tag, not MPI_ANY_SOURCE or MPI_ANY_TAG");
-  const cargo load = core().check("receive", cells, access_mode::write, from);
-  core().mail().receive(load, core().next_cover(from, tag, access_mode::write));
+  const cargo load = core().check("receive", cells, access_mode::overwrite, from);
+  core().mail().receive(load, core().next_cover(from, tag, access_mode::overwrite));
 }
 
 void communicator::submit_broadcast(const detail::access_data& cells, int root) {
-  const cargo load = core().check("broadcast", cells,
-                                  root == rank() ? access_mode::read : access_mode::write, root);
+  const cargo load = core().check(
+      "broadcast", cells, root == rank() ? access_mode::read : access_mode::overwrite, root);
   core().mail().broadcast(
       load, core().note("a broadcast from rank " + std::to_string(root), load.holds), root);
 }
@@ -122,7 +126,7 @@ void communicator::submit_broadcast(const detail::access_data& cells, int root) 
 void communicator::submit_all_reduce(const detail::access_data& cells, int code,
                                      detail::byte_combiner combine) {
   constexpr std::array names{"an all-reduce", "a sum", "a product", "a minimum", "a maximum"};
-  if (cells.mode == access_mode::write)
+  if (!detail::is_reading(cells.mode))
     throw usage_error("all_reduce reads its cells, so it needs rw()");
   const cargo load = core().check("all_reduce", cells, access_mode::read_write, rank());
   core().mail().all_reduce(load, core().note(names.at(code + 1), load.holds), 0,

@@ -68,11 +68,8 @@ std::shared_ptr<array_handle> coordinator::make_array(const array_description& d
   const turn held = begin("making an array", true);
   const array_shape shape = shape_of(description);
   std::shared_ptr<array_handle> array = core_.make_array(description);
-  array->spread = std::make_shared<directory>(++arrays_made_, shape, description.adopted);
-  if (description.adopted) {
-    const std::scoped_lock listing(adopted_lock_);
-    adopted_[arrays_made_] = array.get();
-  }
+  array->spread =
+      std::make_shared<directory>(++arrays_made_, shape, description.adopted, description.padding);
   note_call(context_, description.adopted ? "the adoption" : "the creation", *array, shape.bounds,
             fingerprint() << shape.element_bytes << shape.order.front());
   return array;
@@ -85,8 +82,12 @@ void coordinator::submit(const task_call& call, bool is_group) {
       recording_ != nullptr);
   if (recording_ == nullptr) return task.submit();
   std::list<script::item> added;
-  std::get<kept_call>(added.emplace_back(std::in_place_type<kept_call>, call, is_group))
-      .take_body();
+  auto& kept =
+      std::get<kept_call>(added.emplace_back(std::in_place_type<kept_call>, call, is_group));
+  {
+    const early_checks locked(core_, "task", call.name);
+    kept.take_body();
+  }
   recording_->add(added);
 }
 

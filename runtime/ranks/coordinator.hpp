@@ -1,7 +1,6 @@
 // The distributor of a runtime over MPI ranks: every rank makes each call, and does its share.
 #pragma once
 
-#include <map>
 #include <mutex>
 
 #include "ranks/spread_task.hpp"
@@ -31,12 +30,13 @@ public:
   index_t play(const kept_loop& loop) override;
 
   // collective_waits.cpp: calls that end alike on every rank.
-  void wait() override;
+  void wait(bool hands_back) override;
+  void hand_back(array_handle& array) override;
   hold_pointer acquire(const access_data& access, std::byte* packed_view,
                        const stream* order) override;
   void read_value(const access_data& scalar, std::span<std::byte> value) override;
   void detach(array_handle& array, const stream* order) override;
-  void drop(array_handle& adopted) noexcept override;
+  [[nodiscard]] bool has_parts_elsewhere(const array_handle& array) const override;
   void close() noexcept override;
 
 private:
@@ -50,10 +50,15 @@ private:
 
   /// Calls `local`. If that throws on any rank, this does on all.
   void together(const stamp& call, const std::function<void()>& local);
-  /// Checks an acquire() or get(), and brings every rank what it reads.
+  /// Checks an acquire() or get(), and brings every rank the values that it needs.
   std::pair<stamp, region> fetch_for_caller(const char* verb, const access_data& access);
-  /// Brings every rank all of an adopted array that is about to be given back.
-  stamp gather_adopted(const char* verb, array_handle& array);
+  /// Brings every rank the sound cells of an adopted array that is about to be handed back.
+  void gather_adopted(array_handle& array, copy_reason reason);
+  /// The same for all that are lent. Returns whether there were any.
+  bool gather_lent(copy_reason reason);
+  void hand_back_all();
+  /// Tells every rank if one has a failure that no call has thrown.
+  void share_unreported();
 
   engine& core_;
   const roster all_;
@@ -66,9 +71,6 @@ private:
   std::uint64_t arrays_made_ = 0;
   script* recording_ = nullptr;
   bool is_closed_ = false;
-
-  std::mutex adopted_lock_;
-  std::map<std::uint64_t, array_handle*> adopted_;  // by number
   std::optional<before_finalize> on_finalize_;
 };
 

@@ -31,8 +31,10 @@ void courier::post(std::function<void(protocol&)> step) {
   posted_.notify_one();
 }
 
-void courier::throw_if_broken() const {
-  if (is_broken_) broken_.raise();
+void courier::throw_if_broken() {
+  if (!is_broken_) return;
+  was_break_thrown_ = true;
+  broken_.raise();
 }
 
 /// Returns whether there were any. If MPI fails in one, the rest still end their messages.
@@ -85,16 +87,18 @@ void courier::run() {
   }
 }
 
-void courier::close() {
-  if (!thread_.joinable()) return;
+bool courier::close(bool own) {
+  if (!thread_.joinable()) return own;
   post([this](protocol& talk) {
     talk.begin_closing();
     const std::scoped_lock held(lock_);
     is_closing_ = true;
   });
   thread_.join();
+  const bool any = protocol_->on_any_rank(own);
   protocol_.reset();
   context_.reset();
+  return any;
 }
 
 }  // namespace placid::detail::across

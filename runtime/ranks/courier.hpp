@@ -19,14 +19,17 @@ public:
   courier(own_communicator over, ledger& calls, const topology& machine, bool direct);
   courier(const courier&) = delete;
   courier& operator=(const courier&) = delete;
-  ~courier() { close(); }
+  ~courier() { close(false); }
 
   /// Has the thread call `step`. Any thread may call.
   void post(std::function<void(protocol&)> step);
   /// Throws usage_error once the ranks are known to differ, or MPI has failed.
-  void throw_if_broken() const;
+  void throw_if_broken();
+  [[nodiscard]] bool is_broken() const { return is_broken_; }
+  [[nodiscard]] bool was_break_thrown() const { return was_break_thrown_; }
   /// Collective. It frees the communicator, and nothing may be posted afterwards.
-  void close();
+  /// Returns whether any rank gave true.
+  bool close(bool own);
 
 private:
   void run();
@@ -46,6 +49,7 @@ private:
 
   trouble broken_;
   std::atomic<bool> is_broken_{false};
+  std::atomic<bool> was_break_thrown_{false};
   std::thread thread_;
 };
 

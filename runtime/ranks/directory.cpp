@@ -18,12 +18,15 @@ std::vector<region> canonical_boxes(std::vector<region> boxes, const array_shape
   return boxes;
 }
 
-directory::directory(std::uint64_t serial, const array_shape& form, bool is_adopted)
+directory::directory(std::uint64_t serial, const array_shape& form, bool is_adopted,
+                     element_padding padding)
     : number_(serial),
       shape_(form),
+      padding_(padding),
       written_(form.bounds, form.rank, form.order),
       cells_(form.bounds, form.rank, form.order) {
   if (is_adopted || form.is_token()) written_.add(form.bounds);
+  if (is_adopted) note_callers_cells(form.bounds);
 }
 
 void directory::note_write(const region& cells, const whereabouts& now) {
@@ -32,6 +35,22 @@ void directory::note_write(const region& cells, const whereabouts& now) {
   is_scattered_ |= now.owner != every_rank || now.filling != nullptr;
   if (cells_.wants_merging()) cells_.merge([](whereabouts& /*each*/) {});
   cells_.update(cells, [&](whereabouts& each, const region& /*part*/) { each = now; });
+}
+
+void directory::note_callers_cells(const region& cells) {
+  has_callers_cells_ = true;
+  update(cells, [](whereabouts& each, const region& /*part*/) { each.is_callers = true; });
+}
+
+std::vector<region> directory::take_callers_cells(const region& cells) {
+  std::vector<region> found;
+  if (!has_callers_cells_) return found;
+  inspect(cells, [&](const whereabouts& each, const region& part) {
+    if (each.is_callers) found.push_back(part);
+  });
+  for (const region& part : found)
+    update(part, [](whereabouts& each, const region& /*part*/) { each.is_callers = false; });
+  return canonical_boxes(std::move(found), shape_);
 }
 
 std::optional<region> directory::own_within(const region& cells, int self) {
@@ -43,7 +62,10 @@ std::optional<region> directory::own_within(const region& cells, int self) {
 }
 
 void directory::forget_copies(std::uint64_t failures, int self) {
-  if (std::exchange(failures_, failures) == failures) return;
+  if (std::exchange(failures_, failures) != failures) forget_copies(self);
+}
+
+void directory::forget_copies(int self) {
   update(shape_.bounds, [&](whereabouts& each, const region& /*part*/) {
     if (each.owner == every_rank || each.is_sound) return;
     each.is_here = each.owner == self;
@@ -59,13 +81,16 @@ void directory::reshape(const array_shape& next) {
   inspect(both, [&](const whereabouts& kept, const region& part) {
     made.update(part, [&](whereabouts& each, const region& /*part*/) { each = kept; });
   });
-  made.is_scattered_ = is_scattered_;
-  made.failures_ = failures_;
-  *this = std::move(made);
+  shape_ = next;
+  written_ = std::move(made.written_);
+  cells_ = std::move(made.cells_);
 }
 
 void directory::clear() {
-  *this = directory(number_, shape_, false);
+  directory made(number_, shape_, false);
+  written_ = std::move(made.written_);
+  cells_ = std::move(made.cells_);
+  is_scattered_ = false;
 }
 
 }  // namespace placid::detail::across

@@ -1,8 +1,10 @@
 // What one rank knows of where an array's values are.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
+#include <placid/detail/padding.hpp>
 #include <vector>
 
 #include "coherence/array_state.hpp"
@@ -26,6 +28,8 @@ struct whereabouts {
   data_place place = data_place::affine();
   /// Every rank has acquired it, and a guard may still hold it.
   bool is_sound = false;
+  /// Each rank's caller has set it, and the ranks have yet to compare their values.
+  bool is_callers = false;
   // For a cell of this rank's: the others that have it.
   bool is_everywhere = false;
   std::vector<int> holders{};
@@ -38,11 +42,13 @@ std::vector<region> canonical_boxes(std::vector<region> boxes, const array_shape
 
 class directory {
 public:
-  directory(std::uint64_t serial, const array_shape& form, bool is_adopted);
+  directory(std::uint64_t serial, const array_shape& form, bool is_adopted,
+            element_padding padding = {});
 
   /// The same on every rank.
   [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] const array_shape& shape() const { return shape_; }
+  [[nodiscard]] const element_padding& padding() const { return padding_; }
   /// By any rank.
   cell_set& written() { return written_; }
   /// Whether any rank may lack some of it. All ranks give the same answer.
@@ -65,19 +71,31 @@ public:
   /// A message is spoiled as a whole, though some of its cells may be sound. So after each failure,
   /// copies of other ranks' cells are forgotten, unless they are known to be sound.
   void forget_copies(std::uint64_t failures, int self);
+  /// The same, whether or not there has been a failure.
+  void forget_copies(int self);
+
+  /// The caller of each rank has set these cells, in adopted memory or through a guard.
+  void note_callers_cells(const region& cells);
+  /// Those of them that have neither been written nor been asked for here since then.
+  std::vector<region> take_callers_cells(const region& cells);
 
   token_users& users_of_token() { return token_; }
 
   void reshape(const array_shape& next);
   void clear();
 
+  /// Whether it is in rank_context::lent. A body that drops the array reads this.
+  std::atomic<bool> is_lent{false};
+
 private:
   std::uint64_t number_;
   array_shape shape_;
+  element_padding padding_;
   cell_set written_;
   box_map<whereabouts> cells_;
   token_users token_;
   bool is_scattered_ = false;
+  bool has_callers_cells_ = false;
   std::uint64_t failures_ = 0;
 };
 

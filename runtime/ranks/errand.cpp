@@ -63,15 +63,18 @@ struct errand_body {
   std::shared_ptr<errand_state> state;
 };
 
-constexpr task_forms errand_forms = [] {
+constexpr task_forms make_errand_forms(bool takes_spoiled_cells) {
   task_forms made = storage_forms<errand_body>();
   made.host = [](void* body, const std::byte* views, index_t /*begin*/, index_t /*end*/) {
     static_cast<errand_body*>(body)->state->run(views);
   };
   made.only_lends = true;
-  made.checks_indices = true;  // it has none to check
+  made.checks = index_checking::never;
+  made.takes_spoiled_cells = takes_spoiled_cells;
   return made;
-}();
+}
+
+constexpr std::array errand_forms{make_errand_forms(false), make_errand_forms(true)};
 
 }  // namespace
 
@@ -134,7 +137,7 @@ void submit_errand(engine& core, const cargo& load, errand work, std::exception_
                           .priority = priority,
                           .arguments = {&only, 1},
                           .range = {},
-                          .forms = &errand_forms,
+                          .forms = &errand_forms[load.may_be_spoiled ? 1 : 0],
                           .body = &body});
     } catch (const error&) {
       problem = std::current_exception();

@@ -17,6 +17,8 @@ struct cargo {
   int rank;
   bool is_column_major;
   contents holds;
+  /// A send then goes even if cells are spoiled, and its receiver does not hear of that.
+  bool may_be_spoiled = false;
 };
 
 /// A running task's cells. The task ends with end().

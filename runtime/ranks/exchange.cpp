@@ -9,6 +9,8 @@ namespace placid::detail::across {
 
 directory& rank_context::directory_of(array_handle& array) const {
   array.spread->forget_copies(failures, all.self);
+  if (array.was_adopted && !array.spread->is_lent.exchange(true))
+    lent[array.spread->number()] = array.weak_from_this();
   return *array.spread;
 }
 
@@ -22,7 +24,7 @@ void rank_context::submit_or_fail(std::string_view name, const std::function<voi
 }
 
 void rank_context::fill_here(access_data cells, std::span<const std::byte> element) const {
-  cells.mode = access_mode::write;
+  cells.mode = access_mode::overwrite;
   const auto submit = [&] {
     try {
       core.submit_fill(cells, element);
@@ -50,7 +52,7 @@ void rank_context::lower(const std::function<void()>& steps) const {
 
 void exchange::add(const std::shared_ptr<array_handle>& array, int from, int to,
                    const region& cells, const data_place& place) {
-  shipment& made = shipments_[{array->spread->number(), from, to}];
+  shipment& made = shipments_[{array->spread->number(), from, to, reason_}];
   if (!made.array) made = {array, {}, place};
   made.boxes.push_back(cells);
 }
@@ -129,24 +131,30 @@ void exchange::pass_token(const access_data& token, const spread_grid& users) {
 void exchange::submit(const stamp& call) {
   for (auto& [element, due] : fills_) {
     for (const region& cells : canonical_boxes(std::move(due.boxes), due.array->spread->shape()))
-      context_.fill_here(placed_at(access_data(due.array, access_mode::write, cells), due.place),
-                         *element);
+      context_.fill_here(
+          placed_at(access_data(due.array, access_mode::overwrite, cells), due.place), *element);
   }
   std::map<std::pair<int, int>, std::uint64_t> counts;
+  std::map<std::pair<const array_handle*, copy_reason>, std::size_t> avoidable;
   for (auto& [route, each] : shipments_) {
-    const auto [array, from, to] = route;
+    const auto [array, from, to, reason] = route;
     const bool sends = from == context_.all.self;
     const array_shape& shape = each.array->spread->shape();
     const access_mode mode = shape.is_token() ? access_mode::read_write
                              : sends          ? access_mode::read
-                                              : access_mode::write;
+                                              : access_mode::overwrite;
     const access_data access = placed_at(access_data(each.array, mode), each.place);
     for (const region& cells : canonical_boxes(std::move(each.boxes), shape)) {
       const envelope cover{sends ? to : from, call.call, counts[{from, to}]++, call};
-      sends ? context_.mail.send({access, shape, cells}, cover)
-            : context_.mail.receive({access, shape, cells}, cover);
+      cargo load(access, shape, cells);
+      load.may_be_spoiled = reason != copy_reason::needed;
+      sends ? context_.mail.send(load, cover) : context_.mail.receive(load, cover);
+      if (!sends && (reason == copy_reason::kept || reason == copy_reason::wait))
+        avoidable[{each.array.get(), reason}] += load.holds.bytes;
     }
   }
+  for (const auto& [key, bytes] : avoidable)
+    context_.core.note_messages(*key.first, key.second, bytes);
 }
 
 }  // namespace placid::detail::across

@@ -15,8 +15,11 @@ struct rank_context {
   messenger& mail;
   /// How many waits have thrown, which all ranks count alike.
   std::uint64_t failures = 0;
+  /// The adopted arrays that calls have named since they were handed back, by number. Unlike the
+  /// engine's list, it is the same on every rank.
+  mutable std::map<std::uint64_t, std::weak_ptr<array_handle>> lent{};
 
-  /// Of an array whose handle has been checked.
+  /// Of an array that a call names, and whose handle has been checked.
   directory& directory_of(array_handle& array) const;
   /// Calls submit(). If this rank refuses that, the others have gone on, so it becomes a failure.
   void submit_or_fail(std::string_view name, const std::function<void()>& submit,
@@ -37,6 +40,9 @@ public:
   /// another rank if none of the cells are this rank's.
   void want(const std::shared_ptr<array_handle>& array, const region& cells, int by,
             const data_place& place);
+  /// For the cells that are wanted from now on. With any reason but `needed`, nothing is going to
+  /// read them, so a message goes even if some of its cells are spoiled. That saves the sound ones.
+  void set_reason(copy_reason reason) { reason_ = reason; }
   /// Orders a task on these places after the token's earlier users on other ranks.
   void pass_token(const access_data& token, const spread_grid& users);
   void submit(const stamp& call);
@@ -61,9 +67,10 @@ private:
   void send_own(const std::shared_ptr<array_handle>& array, const region& cells, int to);
 
   const rank_context& context_;
-  /// By array, sender and receiver. With all ranks submitting in this one order, none can wait in
-  /// a circle, even if each message holds up the next.
-  std::map<std::tuple<std::uint64_t, int, int>, shipment> shipments_;
+  /// By array, sender, receiver and reason. With all ranks submitting in this one order, none can
+  /// wait in a circle, even if each message holds up the next.
+  std::map<std::tuple<std::uint64_t, int, int, copy_reason>, shipment> shipments_;
+  copy_reason reason_ = copy_reason::needed;
   std::vector<due_fill> fills_;
 };
 

@@ -143,10 +143,11 @@ void messenger::start_send(const envelope& to, const std::shared_ptr<loan>& cell
 void messenger::send(const cargo& load, envelope to) {
   to.holds = load.holds;
   bytes_sent_ += load.holds.bytes;
-  const std::optional<cargo> staged = staging_for(load, to);
+  // The copy to a staging array would be skipped if any cell were spoiled.
+  const std::optional<cargo> staged = load.may_be_spoiled ? std::nullopt : staging_for(load, to);
   std::exception_ptr problem;
   try {
-    if (staged) core_.submit_copy(load.access, with_mode(staged->access, access_mode::write));
+    if (staged) core_.submit_copy(load.access, with_mode(staged->access, access_mode::overwrite));
   } catch (const error&) {
     problem = std::current_exception();
   }
@@ -189,7 +190,7 @@ void messenger::submit_tree(cargo load, std::string_view name, tree_walk walk) {
                       shared = std::make_shared<tree_walk>(std::move(walk))](
                          const std::shared_ptr<loan>& cells, const trouble& why_not) {
     shared->problem = why_not;
-    if (cells && mode != access_mode::write) {
+    if (cells && mode != access_mode::overwrite) {
       shared->value.reset(new std::byte[shared->cover.holds.bytes]);
       cells->pack(shared->value.get());
     }
@@ -220,12 +221,12 @@ void messenger::all_reduce(const cargo& load, const stamp& call, std::uint64_t w
                std::move(combine)});
 }
 
-void messenger::close() {
+bool messenger::close(bool own) {
   std::unique_lock held(lock_);
   all_done_.wait(held, [this] { return open_ == 0; });
   const auto dropped = std::exchange(staging_, {});
   held.unlock();
-  courier_.close();
+  return courier_.close(own);
 }
 
 }  // namespace placid::detail::across

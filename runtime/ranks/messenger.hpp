@@ -21,7 +21,9 @@ public:
   [[nodiscard]] int size() const { return size_; }
   /// Of the cells in the tasks submitted.
   [[nodiscard]] std::size_t bytes_sent() const { return bytes_sent_; }
-  void throw_if_broken() const { courier_.throw_if_broken(); }
+  void throw_if_broken() { courier_.throw_if_broken(); }
+  [[nodiscard]] bool is_broken() const { return courier_.is_broken(); }
+  [[nodiscard]] bool was_break_thrown() const { return courier_.was_break_thrown(); }
 
   /// Enters a call that every rank makes. Once in a long while, it waits until they all have.
   stamp note(fingerprint call, const std::function<std::string()>& describe);
@@ -40,7 +42,8 @@ public:
   void all_reduce(const cargo& load, const stamp& call, std::uint64_t which, byte_combiner combine);
 
   /// Collective. It waits for its tasks.
-  void close();
+  /// Returns whether any rank gave true.
+  bool close(bool own = false);
 
 private:
   /// An array's region, with a peer, a channel and a direction.

@@ -40,7 +40,10 @@ void require_mpi() {
   MPI_Initialized(&is_started);
   if (is_started == 0) {
     check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level), "MPI_Init_thread");
-    (void)std::atexit([] { is_finalized() ? void() : void(MPI_Finalize()); });
+    static const pid_t starter = getpid();  // and not a forked child of it
+    (void)std::atexit([] {
+      if (getpid() == starter && !is_finalized()) MPI_Finalize();
+    });
   }
   MPI_Query_thread(&level);
   if (level < MPI_THREAD_MULTIPLE) {

@@ -182,6 +182,7 @@ void protocol::give_up(const std::string& reason) {
 
 void protocol::abandon(const trouble& cause) {
   stage_ = stage::closed;
+  is_abandoned_ = true;
   arrivals_.clear();
   break_off(cause);
   wire_.abandon();
@@ -218,6 +219,14 @@ void protocol::advance_closing() {
   wire_.barrier([this, is_first] {
     if (!is_closed()) stage_ = is_first ? stage::silent : stage::closed;
   });
+}
+
+bool protocol::on_any_rank(bool own) const {
+  try {
+    return is_abandoned_ ? own : std::ranges::max(wire_.ranks().gather(own ? 1 : 0)) == 1;
+  } catch (const error&) {
+    return own;
+  }
 }
 
 bool protocol::poll() {

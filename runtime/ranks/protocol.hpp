@@ -57,6 +57,8 @@ public:
   void give_up(const std::string& reason);
   /// MPI has failed. Everything ends at once, with this trouble.
   void abandon(const trouble& cause);
+  /// Collective, once it is closed. Whether any rank gave true.
+  [[nodiscard]] bool on_any_rank(bool own) const;
 
   [[nodiscard]] bool is_idle() const { return wire_.is_idle() && claims_.empty(); }
   [[nodiscard]] bool is_closed() const { return stage_ == stage::closed; }
@@ -123,6 +125,7 @@ private:
   bool has_disputed_ = false;
   trouble broken_;
   stage stage_ = stage::open;
+  bool is_abandoned_ = false;
 };
 
 }  // namespace placid::detail::across

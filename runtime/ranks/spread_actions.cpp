@@ -3,6 +3,7 @@
 #include "ranks/spread_actions.hpp"
 
 #include "base/text.hpp"
+#include "ranks/value_checks.hpp"
 #include "submit/early_checks.hpp"
 
 namespace placid::detail::across {
@@ -45,7 +46,7 @@ void copy_apart(const rank_context& context, const access_data& from, const acce
       const access_data source =
           placed_at(access_data(from.array, access_mode::read, cells), from.place);
       const access_data target =
-          placed_at(access_data(to.array, access_mode::write, moved(cells, offset)), place);
+          placed_at(access_data(to.array, access_mode::overwrite, moved(cells, offset)), place);
       context.submit_or_fail(
           "copy",
           [&] {
@@ -63,7 +64,7 @@ void copy(const rank_context& context, const access_data& from, const access_dat
   const auto between = context.core.make_array(
       {.element_bytes = shape.element_bytes, .rank = shape.rank, .bounds = shape.bounds});
   between->spread = std::make_shared<directory>(0, shape, false);
-  copy_apart(context, from, {between, access_mode::write, cells_of(from)});
+  copy_apart(context, from, {between, access_mode::overwrite, cells_of(from)});
   copy_apart(context, {between, access_mode::read, cells_of(from)}, to);
 }
 
@@ -76,9 +77,8 @@ region check_action(const rank_context& context, const kept_action& action, bool
     if (each.mode == access_mode::scratch) checks.refuse("cannot take scratch");
     checks.check_handle(each.array.get());
     // The engine of each rank checks a whole array's change alike, and a prefetch writes nothing.
-    const bool is_timeless =
-        is_recorded || action.type > kept_action::kind::prefetch ||
-        (action.type == kept_action::kind::prefetch && each.mode == access_mode::write);
+    const bool is_timeless = is_recorded || action.type > kept_action::kind::prefetch ||
+                             (action.type == kept_action::kind::prefetch && !is_reading(each.mode));
     if (action.type == kept_action::kind::prefetch) each.mode = access_mode::read;
     directory& map = context.directory_of(*each.array);
     boxes.push_back(checks.check_cells(each, nullptr, is_timeless ? nullptr : &map.written()));
@@ -88,6 +88,7 @@ region check_action(const rank_context& context, const kept_action& action, bool
         "reads ", name_cells(*action.accesses.front().array->state, boxes.front()), " and writes ",
         name_cells(*action.accesses.back().array->state, boxes.back()), ", whose shapes differ"));
   }
+  if (!is_recorded) checks.commit();
   return boxes.front();
 }
 
@@ -101,8 +102,9 @@ stamp note_call(const rank_context& context, std::string_view verb, array_handle
 }
 
 void gather(const rank_context& context, const std::shared_ptr<array_handle>& array,
-            const region& cells, const data_place& place, const stamp& call) {
+            const region& cells, const data_place& place, const stamp& call, copy_reason reason) {
   exchange messages(context);
+  messages.set_reason(reason);
   messages.want(array, cells, every_rank, place);
   context.lower([&] { messages.submit(call); });
 }
@@ -112,18 +114,19 @@ void submit_action(const rank_context& context, const kept_action& action) {
   const access_data& first = action.accesses.front();
   const access_data& last = action.accesses.back();
   directory& map = *first.array->spread;
-  // A fill's value is left out, since it may have padding.
-  const stamp call =
-      note_call(context, verb_of(action), *first.array, cells,
-                fingerprint() << first.mode << last.array->spread->number() << cells_of(last));
+  const bool is_fill = action.type == kept_action::kind::fill;
+  if (action.type == kept_action::kind::copy) compare_callers_cells(context, first.array, cells);
+  const stamp call = note_call(context, verb_of(action), *first.array, cells,
+                               (is_fill ? checksum_of(map, action.element) : fingerprint())
+                                   << first.mode << last.array->spread->number() << cells_of(last));
   if (action.type == kept_action::kind::copy)
     return context.lower([&] { copy(context, first, last); });
-  if (action.type == kept_action::kind::fill) {
+  if (is_fill) {
     return map.note_write(
         cells, {.is_here = false,
                 .filling = std::make_shared<const std::vector<std::byte>>(action.element)});
   }
-  if (action.type == kept_action::kind::prefetch && first.mode != access_mode::write)
+  if (action.type == kept_action::kind::prefetch && is_reading(first.mode))
     gather(context, first.array, cells,
            first.place.is_device_auto() ? data_place::affine() : first.place, call);
   context.lower([&] { context.core.submit(action); });

@@ -14,6 +14,7 @@ stamp note_call(const rank_context& context, std::string_view verb, array_handle
                 const region& cells, fingerprint more = {});
 /// Brings every rank these cells.
 void gather(const rank_context& context, const std::shared_ptr<array_handle>& array,
-            const region& cells, const data_place& place, const stamp& call);
+            const region& cells, const data_place& place, const stamp& call,
+            copy_reason reason = copy_reason::needed);
 
 }  // namespace placid::detail::across

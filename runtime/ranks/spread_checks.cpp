@@ -30,6 +30,7 @@ spread_task::spread_task(const rank_context& context, const task_call& call, boo
     if (each.rule && each.writes() && !each.is_piece() && !each.accumulates())
       check_apart(checks, each);
   }
+  if (!is_recorded) checks.commit();
 }
 
 void spread_task::check_places(early_checks& checks, const grid_finder& find_grid) {
@@ -82,7 +83,7 @@ void spread_task::check_use(early_checks& checks, use& each, bool is_recorded) {
   }
   const auto add = [&](const region& cells) { each.boxes.push_back(cells); };
   try {
-    each.rule.emplace(*access.relative, shape.bounds, shape.rank, rank_);
+    each.rule.emplace(*access.relative, shape.bounds, shape.rank, range_, rank_);
     if (each.rule->is_function()) {
       dealt_->parts().for_each_piece(
           range_, [&](std::size_t /*place*/, const region& part) { each.for_each_box(part, add); });

@@ -3,6 +3,8 @@
 
 #include <placid/error.hpp>
 
+#include "ranks/value_checks.hpp"
+
 namespace placid::detail::across {
 
 void spread_task::use::for_each_box(const region& part,
@@ -95,7 +97,7 @@ std::vector<access_data> spread_task::own_writes() const {
   for (const use& each : uses_) {
     if (!each.writes()) continue;
     const auto add = [&](const region& cells) {
-      writes.emplace_back(each.access.array, access_mode::write, cells);
+      writes.emplace_back(each.access.array, access_mode::overwrite, cells);
     };
     if (each.rule && !is_combined(each)) {
       for_each_own_part(
@@ -116,7 +118,7 @@ void spread_task::run_own_parts() {
                              each.map.shape().element_bytes);
     for (const region& cells : each.boxes) {
       context_.fill_here(
-          placed_at(access_data(each.access.array, access_mode::write, cells), memory_of(each)),
+          placed_at(access_data(each.access.array, access_mode::overwrite, cells), memory_of(each)),
           identity);
     }
   }
@@ -181,6 +183,11 @@ void spread_task::combine(const use& each, const stamp& call, std::uint64_t& tre
 }
 
 void spread_task::submit() {
+  for (const use& each : uses_) {
+    if (!each.reads()) continue;
+    for (const region& cells : each.boxes)
+      compare_callers_cells(context_, each.access.array, cells);
+  }
   const stamp call = context_.mail.note(print(), [this] { return describe(); });
   context_.lower([&] {
     exchange messages(context_);
@@ -188,6 +195,10 @@ void spread_task::submit() {
       if (each.reads()) fetch(each, messages);
     }
     for (const access_data* each : tokens_) messages.pass_token(*each, *grid_);
+    messages.set_reason(copy_reason::kept);
+    for (const use& each : uses_) {
+      if (each.access.mode == access_mode::write) fetch(each, messages);
+    }
     messages.submit(call);
     run_own_parts();
     std::uint64_t trees = 0;

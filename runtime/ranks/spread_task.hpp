@@ -27,7 +27,7 @@ private:
     std::optional<relative_cells> rule{};
     std::vector<region> boxes{};  // what all the parts touch
 
-    [[nodiscard]] bool reads() const { return access.mode != access_mode::write; }
+    [[nodiscard]] bool reads() const { return is_reading(access.mode); }
     [[nodiscard]] bool writes() const { return access.mode != access_mode::read; }
     [[nodiscard]] bool is_piece() const { return rule && rule->is_piece(); }
     [[nodiscard]] bool reduces() const { return finisher != nullptr && !reads(); }

@@ -41,6 +41,8 @@ public:
   /// After a failure: calls every callback. What they hold is kept, since MPI may still use it.
   void abandon();
 
+  [[nodiscard]] const own_communicator& ranks() const { return communicator_; }
+
 private:
   MPI_Request* add(const std::shared_ptr<callback>& done);
 

@@ -6,6 +6,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "submit/engine.hpp"
 
 namespace placid::detail {
 
@@ -50,6 +51,7 @@ void admission::begin(const char* noun, std::string_view name, int priority) {
   task_.fetches_for = copy_reason::needed;
   if (notes_sections_) task_.within = section::current();
   first_writes_.clear();
+  adopted_.clear();
   composed_.clear();
   own_hold_ = nullptr;
   begin_step();
@@ -125,6 +127,7 @@ request& admission::open_request(const access_data& access, memory where, place_
                : task_.requests.emplace_back(array.state.get(), access.mode,
                                              cells != nullptr ? *cells : access.cells, place, user);
   made.combines = access.combines;
+  made.accumulates = access.accumulates;
   if (!is_whole) {
     if (cells == nullptr && access.relative) {
       refuse(concat("has a relative region of ", array.state->name.text(),
@@ -133,8 +136,44 @@ request& admission::open_request(const access_data& access, memory where, place_
     check_box(made);
   }
   if (array.detached) refuse(action_of(made) + ", which has been detached");
-  if (!made.is_empty) repeats_array_ |= std::exchange(array.last_admission, count_) == count_;
+  if (made.is_empty) return made;
+  repeats_array_ |= std::exchange(array.last_admission, count_) == count_;
+  using enum array_handle::notice;
+  if (array.notices != none && (array.notices == all || made.writes()))
+    note_adopted(made, *array.memory);
   return made;
+}
+
+/// Two adoptions of one memory have copies of their own, so they must take turns unless both read.
+void admission::note_adopted(const request& made, adoption& own) {
+  if (is_timeless_) return;
+  for (adoption* other : own.overlapping) {
+    const auto why = [&] {
+      return concat(action_of(made), ", which shares adopted memory with ",
+                    other->array != nullptr ? other->array->state->name.text() : "a dropped array");
+    };
+    const auto conflicts = [&](const auto& each) {
+      return each.first == other && (each.second || made.writes());
+    };
+    if (std::ranges::any_of(adopted_, conflicts))
+      refuse(why() + ", and writes one of them; adopt the memory once, and give each access a box");
+    // Each capture leaves its memory current, and the caller's stream orders it before the next.
+    const bool is_captured = for_graph::is_on && other->array != nullptr &&
+                             std::ranges::any_of(other->array->holds, &hold::is_for_graph);
+    if (!is_captured && other->is_lent && (other->is_written || made.writes())) {
+      throw overlap_conflict(concat(subject(), ' ', why(),
+                                    ", and that cannot be handed back first, because of a guard, ",
+                                    "a recording or a task that submits; adopt the memory once"),
+                             other->shared_from_this());
+    }
+  }
+  if (const std::pair use(&own, made.writes()); adopted_.empty() || adopted_.back() != use)
+    adopted_.push_back(use);
+}
+
+void admission::lend_adopted() {
+  const bool is_from_body = !owner_.may_wait();
+  for (const auto& [each, writes] : adopted_) adoptions_.lend(*each, writes, is_from_body);
 }
 
 void admission::check_cells(const request& made, array_handle& array) {
@@ -194,7 +233,7 @@ admitted_task& admission::admit_fill(const access_data& to) {
   const memory where = resolve(to.place, {default_processor()}, nullptr);
   task_.processor = where.place.processor();
   placed_ = true;
-  add(to, where, task_.processor);
+  add(to, where, task_.processor).mode = setting_all(to.mode);
   finish();
   return task_;
 }
@@ -210,7 +249,7 @@ admitted_task& admission::admit_copy(const access_data& from, const access_data&
   task_.processor = target.place.is_device() ? target.place : source.place.processor();
   placed_ = true;
   add(from, source, source.place.is_device() ? task_.processor : place_id::host());
-  add(to, target, target.place.processor());
+  add(to, target, target.place.processor()).mode = setting_all(to.mode);
 
   const request read = task_.requests[0];
   const request& written = task_.requests[1];
@@ -252,9 +291,10 @@ admitted_task& admission::admit_prefetch(const access_data& access) {
   const memory where = resolve(access.place, {default_processor()}, access.array.get());
   task_.processor = where.place.processor();
   // It changes no value, so it conflicts with a guard only as a read does.
-  request& made = open_request(access, where, task_.processor, nullptr);
-  const bool fetches = made.reads();
-  made.mode = fetches ? access_mode::read : access_mode::scratch;
+  access_data reading = access;
+  reading.mode = access_mode::read;
+  request& made = open_request(reading, where, task_.processor, nullptr);
+  if (!is_reading(access.mode)) made.mode = access_mode::scratch;
   check_cells(made, *access.array);
   settle(made, where.space);
   finish();
@@ -288,6 +328,7 @@ admitted_task& admission::admit_migration(const access_data& all) {
 
 void admission::commit() {
   for (const auto& [array, cells] : first_writes_) array->written.add(cells);
+  if (!adopted_.empty()) lend_adopted();
 }
 
 }  // namespace placid::detail

@@ -28,7 +28,7 @@ const char* holder_of(const array_handle& array);
 /// changes nothing, or returns a task that is valid until the next call.
 class admission {
 public:
-  admission(const engine& owner, const topology& machine);
+  admission(const engine& owner, const topology& machine, adoptions& adopted);
 
   void note_sections() { notes_sections_ = true; }
 
@@ -64,7 +64,7 @@ public:
   /// The copy that a guard points into cannot be evicted, so later tasks must fit beside it.
   void set_guarded(hold& held, instance* copy);
 
-  /// Records what the task last admitted writes, once it is certain to be planned.
+  /// Records what the task last admitted writes and borrows, once it is certain to be planned.
   void commit();
 
   /// Counts admissions, refused ones too.
@@ -129,6 +129,8 @@ private:
   request& add_scratch(const access_data& access, place_id place, place_id user);
   void check_handle(const array_handle* array) const;
   void check_box(request& made) const;
+  [[gnu::noinline]] void note_adopted(const request& made, adoption& own);
+  [[gnu::noinline]] void lend_adopted();
   void check_cells(const request& made, array_handle& array);
   [[gnu::noinline]] void check_written(const request& made, cell_set& written) const;
   [[gnu::noinline]] void check_guards(const request& made, const array_handle& array) const;
@@ -146,10 +148,13 @@ private:
 
   const engine& owner_;
   const topology& machine_;
+  adoptions& adoptions_;
   admitted_task task_;
   data_place affine_;  // of a task at an extension
   /// What the task writes of arrays that have unwritten cells.
   std::vector<std::pair<array_handle*, region>> first_writes_;
+  /// The adopted memory that it names, and whether it writes each.
+  std::vector<std::pair<adoption*, bool>> adopted_;
   /// The arrays that it has at composites.
   std::vector<const array_state*> composed_;
   const char* noun_ = "";

@@ -119,7 +119,7 @@ bool capturer::play(const script& tasks, const caller_stream& origin, planning m
     plans.graph().set_planning(how, number_);
     for (array_handle* array : tasks.arrays) {
       if (array->state->has_home())
-        plans.plan_write_back(*array->state, nullptr, &core_.executor_.devices().bridge(origin));
+        plans.plan_giving_back(*array->state, nullptr, &core_.executor_.devices().bridge(origin));
     }
     return plans.upheavals() != std::exchange(upheavals, plans.upheavals());
   };
@@ -179,6 +179,7 @@ void capturer::capture(const caller_stream& origin, const std::function<void()>&
   std::list<captured> added;  // outlives the sessions, because dropping arrays takes the lock
   captured& made = added.emplace_back(captured{core_.record(tasks, origin.given)});
   check_capturable(*made.tasks);
+  core_.settle_beside({made.tasks, 1});
   const std::scoped_lock turn(capturing_);
   const admission::for_graph beside_graphs;
   player(core_, *made.tasks).check(false);

@@ -90,12 +90,8 @@ void chooser::list_candidates(const task_forms* forms) {
 void chooser::add_need(const access_data& access, const task_call* loop) {
   const bool follows = access.place.is_affine() || access.place.is_device_auto();
   is_plain_ &= follows;
-  open_task::need made{nullptr,
-                       access.cells,
-                       0,
-                       access.mode == access_mode::read || access.mode == access_mode::read_write,
-                       access.mode != access_mode::read,
-                       {}};
+  open_task::need made{
+      nullptr, access.cells, 0, is_fetching(access.mode), access.mode != access_mode::read, {}};
   if (access.mode == access_mode::scratch) {
     if (__builtin_mul_overflow(volume(access.cells), access.scratch_element_bytes, &made.bytes))
       return;

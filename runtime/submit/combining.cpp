@@ -37,7 +37,7 @@ void group_admission::add_result(entry& each, std::size_t which, memory affine) 
   if (each.results == nullptr)
     each.results = &make_temporary(line_of(std::ssize(parts_), scalar), scalar.name);
   const auto cell = static_cast<index_t>(which);
-  add_temporary(*each.results, access_mode::write, line(cell, cell + 1), processor).room =
+  add_temporary(*each.results, access_mode::overwrite, line(cell, cell + 1), processor).room =
       each.results->shape.bounds;
 }
 
@@ -47,7 +47,7 @@ void group_admission::add_reduction(entry& each, std::size_t which, memory affin
   array_state* output = each.outputs.emplace_back(
       shares == 1 ? nullptr : &make_temporary(line_of(shares, scalar), scalar.name));
   if (output == nullptr) return add_result(each, which, affine);
-  add_temporary(*output, access_mode::write, output->shape.bounds, checks_.task_.processor);
+  add_temporary(*output, access_mode::overwrite, output->shape.bounds, checks_.task_.processor);
 }
 
 /// Each part's results are folded at its own place, and those of the parts at the first's.
@@ -83,24 +83,28 @@ void group_admission::add_collection(entry& each, std::size_t which, memory affi
     checks_.add(access, affine, processor, &none);
     return;
   }
+  const auto collect_in = [&](array_state& temporary) {
+    request& made = add_temporary(temporary, access_mode::read_write, cells, processor);
+    made.combines = access.combines;
+    made.accumulates = true;
+  };
   if (!each.rule && which > 0 && parts_[which - 1].place == parts_[which].place) {
     // The tiles of a place take turns at one.
     array_state* earlier = *std::find_if(each.outputs.rbegin(), each.outputs.rend(),
                                          [](auto* made) { return made != nullptr; });
     each.outputs.push_back(nullptr);
-    add_temporary(*earlier, access_mode::read_write, cells, processor).combines = access.combines;
-    return;
+    return collect_in(*earlier);
   }
   array_shape shape = array.shape;
   shape.bounds = cells;
   array_state& output = *each.outputs.emplace_back(&make_temporary(shape, array.name));
-  add_temporary(output, access_mode::read_write, cells, processor).combines = access.combines;
+  collect_in(output);
 
   step& filling = group_.before.emplace_back(step{.task = checks_.task_,
                                                   .source = each.finisher->identity(access),
                                                   .kind = step::action::fill});
   filling.task.requests.assign(1, requests.back());
-  filling.task.requests.front().mode = access_mode::write;
+  filling.task.requests.front().mode = access_mode::overwrite;
 }
 
 /// With a halo, a cell is merged by the part whose piece it is in, so that only the overlaps move.

@@ -40,7 +40,7 @@ void engine::follow_producer(array_handle& array, stream producer) {
   if (from.bridge != nullptr) from.bridge->follow(order);
   array.written.add(array.bounds());
   in_order([state = array.state, bridge = from.bridge](planner& plans) {
-    plans.plan_outside_use(*state, *state->adopted, state->shape.bounds, access_mode::write,
+    plans.plan_outside_use(*state, *state->adopted, state->shape.bounds, access_mode::overwrite,
                            nullptr, bridge);
   });
 }
@@ -97,6 +97,23 @@ void engine::run_on(stream order, const std::function<void()>& tasks) {
   }
   end_bracket(open);
   executor_.failures().throw_if_faulted();
+}
+
+bool engine::is_on_stream() {
+  const session locked(*this);
+  return open_planner().graph().own_bracket() != nullptr;
+}
+
+void engine::with_device_current(int device, const std::function<void()>& action) {
+  const place_id place = machine_.resolve(data_place::device(device));
+  {
+    const session locked(*this);
+    open_planner();
+    executor_.devices().open(place);
+  }
+  const context_scope scope(*machine_.gpu_driver(), machine_.location_of(place));
+  scope.check();
+  action();
 }
 
 void engine::release_captured(stream last) {

@@ -29,14 +29,16 @@ public:
   virtual std::shared_ptr<const script> record(const std::function<void()>& tasks) = 0;
   virtual index_t play(const kept_loop& loop) = 0;
 
-  virtual void wait() = 0;
+  virtual void wait(bool hands_back) = 0;
+  virtual void hand_back(array_handle& array) = 0;
   virtual hold_pointer acquire(const access_data& access, std::byte* packed_view,
                                const stream* order) = 0;
   virtual void read_value(const access_data& scalar, std::span<std::byte> value) = 0;
   virtual void detach(array_handle& array, const stream* order) = 0;
 
-  // The engine calls these, before its own.
-  virtual void drop(array_handle& adopted) noexcept = 0;
+  /// Whether other ranks have cells that its adopted memory needs. The engine's lock is held.
+  [[nodiscard]] virtual bool has_parts_elsewhere(const array_handle& array) const = 0;
+  /// The engine calls it, before its own.
   virtual void close() noexcept = 0;
 };
 

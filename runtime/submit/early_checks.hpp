@@ -16,6 +16,8 @@ public:
   /// The access's place, and its region or else `cells`. Returns the one checked. What it reads
   /// must be in `written`; without that, the checks that depend on when it runs are left out.
   region check_cells(const access_data& access, const region* cells, cell_set* written);
+  /// All the checks have passed, so the adopted arrays among those checked are lent, on every rank.
+  void commit() { checks_.commit(); }
   /// As group_admission::range_of.
   std::pair<region, int> range_of(const task_call& call);
 

@@ -50,6 +50,11 @@ bool engine::may_wait() const {
          (rounds == nullptr || rounds->held == nullptr);
 }
 
+serial_number engine::running_operation() const {
+  const body_scope* scope = body_scope::current();
+  return scope != nullptr && scope->op().owner == &executor_ ? scope->op().serial : 0;
+}
+
 void engine::require_may_wait(const char* call) const {
   if (const operation* running = body_scope::forbidding_wait_for(executor_)) {
     throw usage_error(concat(describe(*running), " called ", call, ", but a task may not wait"));
@@ -234,7 +239,7 @@ void engine::submit_failure(std::string_view name, std::span<const access_data> 
   std::vector<std::shared_ptr<array_state>> kept;
   for (const access_data& each : writes) {
     array_state* array = kept.emplace_back(each.array->state).get();
-    task.requests.emplace_back(array, access_mode::write, each.cells, task.processor,
+    task.requests.emplace_back(array, access_mode::overwrite, each.cells, task.processor,
                                task.processor);
     if (!is_empty(each.cells)) each.array->written.add(each.cells);
   }
@@ -242,6 +247,17 @@ void engine::submit_failure(std::string_view name, std::span<const access_data> 
     task.name = text;
     plans.plan_failure(task, cause);
   });
+}
+
+void engine::record_failure(planner& plans, const std::string& subject,
+                            const std::exception_ptr& cause) {
+  plans.plan_signal({}, nullptr);  // to give the failure a number
+  executor_.failures().record(plans.graph().last_serial(), subject, cause);
+}
+
+void engine::note_failure(const std::string& subject, const std::exception_ptr& cause) {
+  const session locked(*this);
+  if (!closed_) record_failure(*planner_, subject, cause);
 }
 
 /// That includes what those tasks submit, but not what other threads submit meanwhile.
@@ -254,16 +270,16 @@ void engine::wait_for_everything(session& locked, bool may_interrupt) {
     open_planner().plan_signal_after_everything(&signal);
     const serial_number covered = open_planner().graph().last_serial();
     locked.await(signal, true, may_interrupt);
-    is_over = last_nested_ <= covered && nested_holds_ == nested_holds;
+    is_over = !forget_dropped() && last_nested_ <= covered && nested_holds_ == nested_holds;
   }
 }
 
-void engine::wait() {
+void engine::wait(bool hands_back) {
   require_not_recording("wait()", nullptr);
   require_may_wait("wait()");
   {
     session locked(*this);
-    wait_for_everything(locked, true);
+    hands_back ? wait_and_hand_back(locked) : wait_for_everything(locked, true);
     open_planner().reclaim_memory();
     open_planner().review_ceilings();
     if (journal_ && executor_.failures().has_news()) journal_->save();
@@ -272,15 +288,20 @@ void engine::wait() {
   executor_.failures().report_next();
 }
 
-void engine::finish_tasks() {
+void engine::finish_tasks(bool may_interrupt) {
   session locked(*this);
-  wait_for_everything(locked);
+  wait_for_everything(locked, may_interrupt);
 }
 
 statistics engine::snapshot() {
   session locked(*this);
   if (!chooser::is_asking()) plan_window(locked, window_.end(), false);
   return counters();
+}
+
+void engine::note_messages(const array_handle& array, copy_reason reason, std::size_t bytes) {
+  const session locked(*this);
+  if (journal_) journal_->note_messages(*array.state, reason, bytes);
 }
 
 statistics engine::counters() {

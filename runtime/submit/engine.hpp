@@ -17,6 +17,7 @@
 #include "schedule/timeline.hpp"
 #include "submit/admission.hpp"
 #include "submit/distributor.hpp"
+#include "submit/engine_lock.hpp"
 #include "submit/loop_parts.hpp"
 #include "submit/script.hpp"
 #include "submit/window.hpp"
@@ -42,7 +43,15 @@ public:
   /// Before any other call.
   void distribute(std::unique_ptr<distributor> over) { ranks_ = std::move(over); }
   [[nodiscard]] bool may_wait() const;
+  /// The operation of this engine whose body the calling thread is in, or 0.
+  [[nodiscard]] serial_number running_operation() const;
+  [[nodiscard]] bool is_locked_by_this_thread() const { return lock_.is_held_by_this_thread(); }
+  /// Whether this is a forked child's view of its parent's engine.
+  [[nodiscard]] bool is_inherited() const { return lock_.is_inherited(); }
+  failure_log& failures() { return executor_.failures(); }
   statistics snapshot();
+  /// For the report: see journal::note_messages.
+  void note_messages(const array_handle& array, copy_reason reason, std::size_t bytes);
   double elapsed();
   stream data_stream(const data_place& place);
 
@@ -56,17 +65,34 @@ public:
   /// write boxes, and have been checked.
   void submit_failure(std::string_view name, std::span<const access_data> writes,
                       const std::exception_ptr& cause);
-  void wait();
+  /// Keeps a failure that its caller cannot throw.
+  void note_failure(const std::string& subject, const std::exception_ptr& cause);
+  void wait(bool hands_back);
+  /// As wait(), but it reports nothing and hands nothing back.
+  void finish_tasks(bool may_interrupt = false);
+
+  // hand_back.cpp: adopted memory.
+  /// Does nothing inside a body. While a guard holds the array, its release finishes the job.
+  void hand_back(array_handle& array);
   /// As wait(), but it reports nothing.
-  void finish_tasks();
+  void hand_back_all();
+  /// Hands back memory that another adoption overlaps, if it can.
+  void settle(const adoption& memory);
+  /// The same, for all that overlaps the arrays of a loop.
+  void settle_beside(const kept_loop& loop);
 
   // host_access.cpp: the caller's own use of data.
   hold_pointer acquire(const access_data& access, std::byte* packed_view, const stream* order);
-  void release(hold& held);
+  /// Returns whether the array's memory is now to be handed back.
+  bool release(hold& held);
   void read_value(const access_data& scalar, std::span<std::byte> value);
 
   // crossings.cpp: the caller's streams.
   void run_on(stream order, const std::function<void()>& tasks);
+  /// Whether the calling thread is in run_on().
+  bool is_on_stream();
+  /// Calls `action` with a device's context current, so that a default stream is that device's.
+  void with_device_current(int device, const std::function<void()>& action);
   void release_captured(stream last);
   void fence(stream order);
   void follow_producer(array_handle& array, stream producer);
@@ -92,8 +118,14 @@ public:
   void rename(array_handle& array, std::string_view name);
   std::string name_of(const array_handle& array);
   void detach(array_handle& array, const stream* order);
-  void drop(array_handle& array) noexcept;
-  void close() noexcept;
+  /// The failures that no call has reported go to `unreported`, or else to the options' handler.
+  void close(std::vector<std::exception_ptr>* unreported = nullptr) noexcept;
+
+  // For the process's hooks.
+  void inherit();
+  void finish_before_exit() noexcept;
+  /// Each is visited only once.
+  void for_each_unreported(const std::function<void(const error&)>& visit);
 
 private:
   friend class capturer;
@@ -125,7 +157,7 @@ private:
     void leave();
 
     engine& owner_;
-    std::unique_lock<spin_mutex> held_;
+    std::unique_lock<engine_lock> held_;
   };
 
   /// While one lives, the operations that this thread plans are those of a recording's rounds.
@@ -164,6 +196,9 @@ private:
   planner& open_planner();
   void make_room_in_backlog(session& locked);
   void forget_old_failures();
+  /// As note_failure().
+  void record_failure(planner& plans, const std::string& subject,
+                      const std::exception_ptr& cause = std::current_exception());
   statistics counters();
   /// Since it was made. Both go by the virtual clock, if there is one.
   [[nodiscard]] double seconds() const {
@@ -226,23 +261,42 @@ private:
                                            bool may_interrupt) const;
   void end_bracket(bracket& open);
 
+  // hand_back.cpp
+  void add_adoption(array_handle& array, bool is_const);
+  void note_way_back(const adoption& memory, const crossing& to);
+  /// Returns false if it failed, which a wait will report.
+  bool start_write_back(planner& plans, array_state& array, copy_reason reason);
+  void finish_hand_back(array_handle& array);
+  void wait_and_hand_back(session& locked);
+
+  // lifetimes.cpp
+  /// Its last handle has ended: writes adopted memory back, frees the copies, and deletes it.
+  void drop(array_handle* array) noexcept;
+  void forget(array_handle& array);
+  /// Those that ended where the lock could not be taken. Returns whether there were any.
+  bool forget_dropped();
+  void shut_down(bool is_unwinding, std::vector<std::exception_ptr>* unreported);
+  bool finish_and_stop();
   /// The stream that adopted memory goes back to, if it needs no wait on the host.
   crossing way_back(const array_handle& array, const caller_stream* named);
-  /// Plans the write-back of an adopted array, and frees all its copies.
-  static void give_back(planner& plans, array_state& array, waiter* listener, lane* bridge,
-                        bool is_guarded);
+  void end_adoption_later(array_handle& array);
+  std::shared_ptr<const failure> await_memory(session& locked, array_handle& array,
+                                              const crossing& to, waiter& signal);
   void keep_until_unused(std::shared_ptr<void> keeper);
-  void give_back_in_order(array_handle& array, waiter* listener, lane* bridge = nullptr);
+  void give_back_in_order(array_handle& array);
 
   const topology machine_;
   const std::size_t backlog_;
   const std::function<void()> before_waiting_;
   const std::function<void()> while_waiting_;
+  std::function<void(const error&)> on_unreported_;
   const observation observed_;
   const clock::time_point born_ = clock::now();
   executor executor_;
 
-  spin_mutex lock_;
+  engine_lock lock_;
+  std::shared_ptr<engine> inherited_self_;  // a forked child must never destroy it
+  adoptions adoptions_;
   admission admission_;
   loop_splitter splitter_;
   std::optional<planner> planner_;  // gone once closed, unless a guard still needs its memory
@@ -253,6 +307,9 @@ private:
   std::unique_ptr<distributor> ranks_;
   std::unordered_set<array_handle*> arrays_;
   std::size_t arrays_made_ = 0;
+  std::mutex dropping_;  // for the next two
+  std::vector<std::unique_ptr<array_handle>> dropped_;
+  std::atomic<bool> has_dropped_{false};
   serial_number last_nested_ = 0;  // the latest operation that a body submitted
   std::size_t failures_worth_sweeping_ = 0;
   bool is_closing_ = false;

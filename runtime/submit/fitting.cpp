@@ -126,8 +126,11 @@ std::string names_of(std::span<request* const> wanted) {
 
 }  // namespace
 
-admission::admission(const engine& owner, const topology& machine)
-    : owner_(owner), machine_(machine), budgets_(machine.place_count(), no_budget) {
+admission::admission(const engine& owner, const topology& machine, adoptions& adopted)
+    : owner_(owner),
+      machine_(machine),
+      adoptions_(adopted),
+      budgets_(machine.place_count(), no_budget) {
   for (std::size_t i = 0; i < machine.place_count(); ++i)
     least_limit_ = std::min(least_limit_, machine.capacity(place_id::at_index(i)));
 }

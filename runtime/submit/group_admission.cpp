@@ -113,7 +113,7 @@ void group_admission::classify(entry& each) {
   const bool accumulates = each.finisher != nullptr && access.mode == access_mode::read_write;
   if (access.relative) {
     try {
-      each.rule.emplace(*access.relative, shape.bounds, shape.rank, rank_);
+      each.rule.emplace(*access.relative, shape.bounds, shape.rank, range_, rank_);
       for (const placed_part& at : parts_) each.hulls.push_back(each.rule->hull_for(at.part.range));
     } catch (const usage_error& problem) {
       refuse(each, problem.what());
@@ -138,7 +138,7 @@ void group_admission::share_scratch(entry& each, std::size_t which, request& mad
         {made.cells, {0, 1, 2, 3}, 1, each.access.scratch_element_bytes}, label("scratch")));
   }
   made.array = each.outputs.back();
-  made.mode = access_mode::write;
+  made.mode = access_mode::overwrite;
 }
 
 void group_admission::add_entry(entry& each, std::size_t which, memory affine) {
@@ -318,7 +318,7 @@ void group_admission::admit() {
     }();
     step& writing = group_.before.emplace_back(
         step{{.name = call_.name, .within = checks_.task_.within}, &forms, &group_.list});
-    writing.task.requests.emplace_back(*list_, access_mode::write, place_id::host(),
+    writing.task.requests.emplace_back(*list_, access_mode::overwrite, place_id::host(),
                                        place_id::host());
   }
 

@@ -2,6 +2,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "execute/index_checks.hpp"
 #include "observe/journal.hpp"
 #include "plan/views.hpp"
 #include "submit/engine.hpp"
@@ -13,6 +14,14 @@ namespace {
 std::string subject_of(const request& wanted) {
   return concat("acquire of ", name_cells(*wanted.array, wanted.cells), " at ",
                 wanted.place.name());
+}
+
+index_record& make_record(hold& held) {
+  const array_state& array = *held.array->state;
+  held.name = array.name.text();
+  held.record = std::make_unique<index_record>(record_for(held.cells, array.shape.rank));
+  held.record->guarded = held.name.c_str();
+  return *held.record;
 }
 
 }  // namespace
@@ -38,7 +47,7 @@ void engine::await_cells(session& locked, const admitted_task& task, waiter& sig
   const request wanted = task.requests.front();
   open_planner().plan_signal(task, &signal, to.bridge);
   admission_.commit();
-  // A plain write has given up the old values, so the caller must get to write new ones.
+  // A plain write has made its cells count as written, so the caller must get to write them.
   const std::shared_ptr<const failure> spoiled_by = hand_over(locked, to, signal, wanted.reads());
   if (journal_ && (spoiled_by || executor_.failures().faulted())) journal_->save();
   executor_.failures().throw_if_faulted();
@@ -81,8 +90,8 @@ hold_pointer engine::acquire(const access_data& access, std::byte* packed_view,
   hold_pointer held(new hold);  // outlives the session, because releasing it takes the lock
   session locked(*this);
   held->way = cross(found, "acquire()");
-  // A plain write has given up the old values as soon as it is planned.
-  held->yields = access.mode != access_mode::write;
+  // A plain write has taken the cells over as soon as it is planned.
+  held->yields = is_reading(access.mode);
   do {
     // Reading comes first, so that finding one spoiled cell does not spoil the rest.
     if (access.mode == access_mode::read_write) {
@@ -94,11 +103,14 @@ hold_pointer engine::acquire(const access_data& access, std::byte* packed_view,
   held->yields = false;
 
   const array_shape& shape = held->array->state->shape;
-  if (held->copy == nullptr) {
-    write_view(packed_view, shape.rank, shape.dense(shape.bounds), held->cells);
-    return held;
-  }
-  write_view(packed_view, shape.rank, held->copy->memory, held->cells);
+  std::byte* const view_end = write_view(
+      packed_view, shape.rank,
+      held->copy != nullptr ? held->copy->memory : shape.dense(shape.bounds), held->cells);
+  if (order == nullptr)
+    attach_record(view_end,
+                  {&make_record(*held),
+                   observed_.check || machine_.simulated() ? record_address::on_host : 0});
+  if (held->copy == nullptr) return held;
   held->is_granted = true;
   if (machine_.simulated() && held->way.bridge == nullptr) {
     const footprint bytes = footprint_of(held->copy->memory, held->cells, held->writes);
@@ -110,10 +122,12 @@ hold_pointer engine::acquire(const access_data& access, std::byte* packed_view,
 /// Tasks in the window do not conflict with the guard, so this need not wait for them.
 void engine::take_back_from_stream(hold& held) noexcept {
   driver& gpu = *machine_.gpu_driver();
-  if (closed_) {
-    const context_scope scope(gpu, machine_.location_of(held.way.order.device));
-    return void(gpu.synchronize(held.way.order.handle(gpu)));
-  }
+  // A default stream is that of the current context, which may have changed since the acquire.
+  const context_scope scope(gpu, machine_.location_of(held.way.order.device));
+  // Another thread's own default stream is out of reach, but the legacy one waits for it.
+  if (held.way.order.is_per_thread() && held.thread != std::this_thread::get_id())
+    held.way.order.given = nullptr;
+  if (closed_) return void(gpu.synchronize(held.way.order.handle(gpu)));
   std::exception_ptr problem;
   try {
     const crossing from = cross(find_stream(machine_, held.way.order.given), "a guard's release");
@@ -131,13 +145,14 @@ void engine::take_back_from_stream(hold& held) noexcept {
                                 problem);
 }
 
-void engine::release(hold& held) {
+bool engine::release(hold& held) {
   const session locked(*this);
   if (held.is_granted && held.way.bridge != nullptr) take_back_from_stream(held);
   held.access.reset();
   std::erase(held.array->holds, &held);
   --guards_;
   admission_.set_guarded(held, nullptr);
+  return held.array->memory && held.array->memory->is_overdue && held.array->holds.empty();
 }
 
 }  // namespace placid::detail

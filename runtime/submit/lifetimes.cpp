@@ -10,6 +10,7 @@
 #include "submit/capturer.hpp"
 #include "submit/chooser.hpp"
 #include "submit/engine.hpp"
+#include "submit/process_hooks.hpp"
 
 namespace placid::detail {
 
@@ -45,26 +46,29 @@ engine::engine(topology machine, const runtime_options& options)
       backlog_(checked(machine_, options).backlog),
       before_waiting_(options.before_waiting),
       while_waiting_(options.while_waiting),
+      on_unreported_(options.on_unreported),
       observed_(with_environment(options.observe)),
       executor_(machine_, options,
                 environment_switch("PLACID_REPLAY", true) && options.automatic_replay,
                 journal::needs_times(observed_)),
-      admission_(*this, machine_),
-      planner_(std::in_place, machine_, executor_, options.allocators),
+      admission_(*this, machine_, adoptions_),
+      planner_(std::in_place, machine_, executor_, options.allocators, observed_.check),
       chooser_(std::make_unique<chooser>(*this, options)),
       capturer_(std::make_unique<capturer>(*this)) {
-  if (observed_.check) planner_->check_tasks();
   if (journal::is_needed(observed_)) {
     journal_ = std::make_unique<journal>(observed_, machine_, executor_, *planner_);
     planner_->set_observer(journal_.get());
     admission_.note_sections();
   }
-  if (!machine_.stated_clock()) return;
-  timeline_.emplace(machine_, executor_, options.host_threads);
-  planner_->graph().set_observer(task_graph::observing::timeline, &*timeline_);
+  if (machine_.stated_clock()) {
+    timeline_.emplace(machine_, executor_, options.host_threads);
+    planner_->graph().set_observer(task_graph::observing::timeline, &*timeline_);
+  }
+  list_engine(*this);
 }
 
 engine::~engine() {
+  unlist_engine(*this);
   planner_.reset();
   executor_.release_devices();
 }
@@ -82,7 +86,8 @@ std::shared_ptr<array_handle> engine::make_array(const array_description& descri
   const session locked(*this);
   const std::string name =
       (shape.is_token() ? "token #" : "array #") + std::to_string(++arrays_made_);
-  array = std::make_shared<array_handle>(shared_from_this(), shape, label(name));
+  array.reset(new array_handle(shared_from_this(), shape, label(name)),
+              [](array_handle* ended) { ended->owner->drop(ended); });
   arrays_.insert(array.get());
   array->was_adopted = description.adopted;
   array->keeper = description.keeper;
@@ -90,9 +95,12 @@ std::shared_ptr<array_handle> engine::make_array(const array_description& descri
     instance& copy = array->state->add_copy(std::move(*first));
     replica& given = array->state->cells.uniform()->in(&copy);
     given.valid = true;
+    if (description.adopted) {
+      array->state->adopted = &copy;
+      add_adoption(*array, description.is_const);
+    }
     if (const bracket* open = closed_ ? nullptr : planner_->graph().own_bracket())
       given.writer = open->entry;
-    if (description.adopted) array->state->adopted = &copy;
     array->written.add(shape.bounds);
   }
   return array;
@@ -124,35 +132,38 @@ crossing engine::way_back(const array_handle& array, const caller_stream* named)
   return open != nullptr ? open->way : crossing{};
 }
 
-void engine::give_back(planner& plans, array_state& array, waiter* listener, lane* bridge,
-                       bool is_guarded) {
-  if (array.adopted != nullptr) {
-    try {
-      plans.plan_write_back(array, listener, bridge);
-    } catch (const error&) {
-      rethrow_about("the write-back of " + array.name.text(), std::current_exception());
-    }
-  } else if (listener != nullptr) {
-    listener->signal(nullptr);
-  }
-  if (!is_guarded) plans.release_copies(array);
+/// For callers that cannot throw, or wait to hear: the next wait() throws.
+void engine::give_back_in_order(array_handle& array) {
+  array.detached = true;
+  in_order([this, state = array.state, is_guarded = !array.holds.empty()](planner& plans) {
+    if (state->adopted != nullptr) start_write_back(plans, *state, copy_reason::write_back);
+    if (!is_guarded) plans.release_copies(*state);
+  });
 }
 
-/// For callers that cannot throw, or wait to hear: the next wait() throws.
-void engine::give_back_in_order(array_handle& array, waiter* listener, lane* bridge) {
-  array.detached = true;
-  in_order([this, state = array.state, listener, bridge,
-            is_guarded = !array.holds.empty()](planner& plans) {
-    try {
-      give_back(plans, *state, listener, bridge, is_guarded);
-    } catch (const error&) {
-      plans.plan_signal_after_everything(listener,
-                                         bridge);  // the caller's memory must at least be unused
-      executor_.failures().record(plans.graph().last_serial(), "dropping an adopted array",
-                                  std::current_exception());
-      if (!is_guarded) plans.release_copies(*state);
-    }
-  });
+/// Other adoptions of its memory must still wait for the tasks that have been planned.
+void engine::end_adoption_later(array_handle& array) {
+  const std::shared_ptr<adoption> memory = std::move(array.memory);
+  array.notices = array_handle::notice::none;
+  if (!memory) return;
+  memory->array = nullptr;
+  if (closed_ || !memory->is_lent) return adoptions_.remove(*memory);
+  keep_until_unused({nullptr, [this, memory, keeper = std::move(array.keeper)](void* /*none*/) {
+                       const session locked(*this);
+                       adoptions_.remove(*memory);
+                     }});
+}
+
+/// The array has been given back for good.
+std::shared_ptr<const failure> engine::await_memory(session& locked, array_handle& array,
+                                                    const crossing& to, waiter& signal) {
+  const std::shared_ptr<adoption> memory = array.memory;
+  const scope_exit done([&] { end_adoption_later(array); });
+  if (memory) memory->array = nullptr;
+  std::shared_ptr<const failure> spoiled_by =
+      hand_over(locked, to, signal, array.keeper != nullptr);
+  if (memory) adoptions_.remove(*memory);
+  return spoiled_by;
 }
 
 void engine::detach(array_handle& array, const stream* order) {
@@ -172,17 +183,25 @@ void engine::detach(array_handle& array, const stream* order) {
   if (!is_attached()) return;
   if (!may_wait()) {
     ++epoch_;
-    return give_back_in_order(array, nullptr);
+    give_back_in_order(array);
+    return end_adoption_later(array);
   }
   const crossing to = way_back(array, order != nullptr ? &named : nullptr);
   waiter signal;
   plan_now(locked, [&](planner& plans) {
     if (!is_attached()) return signal.signal(nullptr);  // by another thread, meanwhile
-    give_back(plans, *array.state, &signal, to.bridge, false);
+    try {
+      array.memory ? plans.plan_giving_back(*array.state, &signal, to.bridge)
+                   : signal.signal(nullptr);
+    } catch (const error&) {
+      rethrow_about("the write-back of " + name, std::current_exception());
+    }
+    if (array.memory) note_way_back(*array.memory, to);
+    plans.release_copies(*array.state);
     array.detached = true;
     ++epoch_;
   });
-  const std::shared_ptr<const failure> spoiled_by = hand_over(locked, to, signal, false);
+  const std::shared_ptr<const failure> spoiled_by = await_memory(locked, array, to, signal);
   executor_.failures().throw_if_faulted();
   if (spoiled_by) {
     spoiled_by->raise(
@@ -190,35 +209,105 @@ void engine::detach(array_handle& array, const stream* order) {
   }
 }
 
-void engine::drop(array_handle& array) noexcept {
-  if (array.spread && array.was_adopted) ranks_->drop(array);
-  session locked(*this);
+void engine::drop(array_handle* array) noexcept {
+  if (is_inherited()) return;
+  std::unique_ptr<array_handle> ended(array);  // outlives the session, and perhaps the engine too
+  // The lock's holder may be waiting for a simulated device, and so for this body.
+  const body_scope* scope = body_scope::current();
+  if (is_locked_by_this_thread() ||
+      (machine_.simulated() && running_operation() != 0 && scope->op().processor.is_device())) {
+    const std::scoped_lock held(dropping_);
+    dropped_.push_back(std::move(ended));
+    has_dropped_ = true;
+    return ticker_.wake();
+  }
+  // An access or a recording may have used the memory since the caller's last handle ended.
+  if (array->memory && !array->is_abandoned) end_use(*array);
+  const session locked(*this);
+  forget(*array);
+}
+
+void engine::forget(array_handle& array) {
   arrays_.erase(&array);
-  waiter signal;
-  const bool waits = !closed_ && array.was_adopted && !array.detached && may_wait();
-  const crossing to = waits ? way_back(array, nullptr) : crossing{};
-  if (!closed_) give_back_in_order(array, waits ? &signal : nullptr, to.bridge);
-  const bool may_be_in_use = !closed_ && !(waits && to.bridge == nullptr);
-  if (may_be_in_use && array.keeper) keep_until_unused(std::move(array.keeper));
+  if (!closed_ && ranks_ && ranks_->has_parts_elsewhere(array)) {
+    record_failure(*planner_, "handing back " + array.state->name.text(),
+                   std::make_exception_ptr(usage_error(
+                       "its last handle ended inside a task, where the other ranks cannot send "
+                       "their parts of it")));
+  }
+  if (!closed_) give_back_in_order(array);
+  end_adoption_later(array);
   array.state.reset();  // its label is shared, so it must go under the lock
-  if (!waits) return;
-  plan_window(locked, window_.end(), true);
-  try {
-    hand_over(locked, to, signal, false);
-  } catch (const error& problem) {
-    executor_.failures().set_fault(problem.what());
+}
+
+bool engine::forget_dropped() {
+  if (!has_dropped_.load(std::memory_order_relaxed)) return false;
+  std::unique_lock held(dropping_);
+  const auto taken = std::exchange(dropped_, {});
+  has_dropped_ = false;
+  held.unlock();
+  for (const std::unique_ptr<array_handle>& each : taken) {
+    forget(*each);
+    if (each->keeper) keep_until_unused(std::move(each->keeper));
+  }
+  return true;
+}
+
+void engine::inherit() {
+  inherited_self_ = weak_from_this().lock();
+  lock_.inherit();
+}
+
+void engine::finish_before_exit() noexcept {
+  if (is_locked_by_this_thread() || !may_wait()) return;
+  session locked(*this);
+  if (!is_closing_) wait_for_everything(locked);
+}
+
+void engine::for_each_unreported(const std::function<void(const error&)>& visit) {
+  for (const std::exception_ptr& each : executor_.failures().take_unreported()) {
+    try {
+      std::rethrow_exception(each);
+    } catch (const error& failure) {
+      visit(failure);
+    }
   }
 }
 
-void engine::close() noexcept {
+void engine::close(std::vector<std::exception_ptr>* unreported) noexcept {
+  if (is_inherited()) return;
+  const bool is_unwinding = std::uncaught_exceptions() > 0;
+  if (may_wait()) return shut_down(is_unwinding, unreported);
   // A body that owns the runtime cannot wait for itself.
-  if (!may_wait()) return std::thread([self = shared_from_this()] { self->close(); }).detach();
+  std::thread([self = shared_from_this(), is_unwinding] {
+    self->shut_down(is_unwinding, nullptr);
+  }).detach();
+}
+
+void engine::shut_down(bool is_unwinding, std::vector<std::exception_ptr>* unreported) {
+  if (!finish_and_stop()) return;
+  const std::function<void(const error&)> handler = std::exchange(on_unreported_, {});
+  bool is_fatal = false;
+  for_each_unreported([&](const error& failure) {
+    if (unreported != nullptr) return unreported->push_back(std::current_exception());
+    if (handler) return handler(failure);
+    print_unreported(failure);
+    is_fatal = !is_unwinding;
+  });
+  if (!is_fatal) return;
+  (void)std::fputs("Placid: call wait() to catch a failure, or set on_unreported.\n", stderr);
+  (void)std::fflush(nullptr);
+  std::terminate();
+}
+
+/// Returns false if another call has done that.
+bool engine::finish_and_stop() {
   if (ranks_) ranks_->close();
   capturer_->release();
   session locked(*this);
-  if (std::exchange(is_closing_, true)) return;
+  if (std::exchange(is_closing_, true)) return false;
   wait_for_everything(locked);
-  for (array_handle* array : arrays_) give_back_in_order(*array, nullptr);
+  for (array_handle* array : arrays_) give_back_in_order(*array);
   wait_for_everything(locked);
   if (observed_.report) (void)std::fputs(counters().report().c_str(), stderr);
   closed_ = true;
@@ -234,14 +323,12 @@ void engine::close() noexcept {
     planner_.reset();
     executor_.release_devices();
   }
-}
-
-array_handle::~array_handle() {
-  owner->drop(*this);
+  return true;
 }
 
 void hold_releaser::operator()(hold* held) const noexcept {
-  if (held->array) held->array->owner->release(*held);
+  if (held->array && held->array->owner->is_inherited()) return;
+  if (held->array && held->array->owner->release(*held)) end_use(*held->array);
   delete held;
 }
 

@@ -70,6 +70,7 @@ void engine::in_order(std::function<void(planner&)> action) {
 /// All that is held is planned once nothing has come for a tick, and each entry after some ticks.
 bool engine::on_tick() {
   session locked(*this);
+  forget_dropped();
   // With bodies skipped nothing is lost by waiting, and a prediction must not depend on this timer.
   if (closed_ || machine_.skips_bodies()) return false;
   const bool is_idle = window_ends_.back() == window_.end();

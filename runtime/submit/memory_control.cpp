@@ -24,10 +24,10 @@ cell_set array_handle::writes_within(const array_shape& shape) {
   return kept;
 }
 
-std::shared_ptr<array_state> array_handle::reshape(const array_shape& shape) {
+std::shared_ptr<array_state> array_handle::reshape(const array_shape& shape, serial_number by) {
   written = writes_within(shape);
-  end_.store(shape.bounds.hi[slowest_], std::memory_order_relaxed);
   const auto next = std::make_shared<array_state>(shape, state->name);
+  lengths.resize(shape.bounds.hi[lengths.slowest()], next.get(), by);
   next->is_plain = state->is_plain;
   return std::exchange(state, next);
 }
@@ -40,6 +40,7 @@ void engine::prefetch(const access_data& access) {
   group.parts.push_back(
       {.task = admission_.admit_prefetch(access), .kind = step::action::prefetch});
   submit_group(group);
+  admission_.commit();
 }
 
 void engine::migrate(const access_data& all) {
@@ -49,6 +50,7 @@ void engine::migrate(const access_data& all) {
   admitted_group group;
   group.parts.push_back({.task = admission_.admit_migration(all), .kind = step::action::migrate});
   submit_group(group);
+  admission_.commit();
 }
 
 void engine::discard(const access_data& all) {
@@ -74,8 +76,13 @@ void engine::resize(array_handle& array, index_t length) {
   const array_shape shape = resized(*array.state, length);
   if (shape.bounds == array.state->shape.bounds) return;
   ++epoch_;
-  const std::shared_ptr<array_state> from = array.reshape(shape);
-  in_order([from, to = array.state](planner& plans) { plans.resize(*from, *to); });
+  const std::shared_ptr<array_state> from = array.reshape(shape, running_operation());
+  in_order([this, handle = &array, from, to = array.state](planner& plans) {
+    plans.resize(*from, *to);
+    const task_graph& graph = plans.graph();
+    if (arrays_.contains(handle))
+      handle->lengths.take_effect(to.get(), graph.last_serial() + 1, graph.oldest_serial());
+  });
 }
 
 void engine::use_plain_memory(array_handle& array) {
@@ -96,10 +103,7 @@ void engine::set_budget(const data_place& place, std::size_t bytes) {
       try {
         plans.set_budget(at, space.is_extension() ? &space : nullptr, bytes);
       } catch (const error&) {
-        plans.plan_signal({}, nullptr);  // to give the failure a number
-        executor_.failures().record(plans.graph().last_serial(),
-                                    "eviction for the budget of " + at.name(),
-                                    std::current_exception());
+        record_failure(plans, "eviction for the budget of " + at.name());
       }
     });
   }

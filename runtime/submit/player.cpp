@@ -44,6 +44,7 @@ struct end_round {
       all.host = &on_host;
       all.device = &on_device;
       all.portable = true;
+      all.checks = index_checking::never;
       all.replay = replay_form::own;
       return all;
     }();
@@ -90,7 +91,7 @@ void player::check(bool is_repeated) {
   std::uint64_t& checked = script_.checked[is_repeated ? 1 : 0];
   const auto is_guarded = [](const array_handle* array) { return !array->holds.empty(); };
   if (script_.waits) core_.require_may_wait("repeat_while()");
-  if (checked == core_.epoch_ &&
+  if (checked == core_.epoch_ && !core_.adoptions_.has_overlaps() &&
       (core_.guards_ == 0 || std::ranges::none_of(script_.arrays, is_guarded)))
     return;
   std::vector<std::pair<array_handle*, cell_set>> saved;
@@ -310,7 +311,7 @@ index_t player::repeat_on_device(const loop_flag& flag, index_t most) {
     array->state->name = flag.access.array->state->name;  // it is spoiled only if the flag is
   }
   round_count count;
-  core_.submit_fill(placed_at(access_data(array, access_mode::write), device),
+  core_.submit_fill(placed_at(access_data(array, access_mode::overwrite), device),
                     std::as_bytes(std::span(&count, 1)));
   core_.uncount_task();
 

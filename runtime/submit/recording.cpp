@@ -49,13 +49,19 @@ void note_places(script& into, const topology& machine, const kept_places& found
 
 }  // namespace
 
-kept_call::kept_call(const task_call& given, bool has_parts)
+kept_call::kept_call(const task_call& given, bool has_parts, bool runs_once)
     : call(given),
       is_group(has_parts),
       name_(given.name),
       arguments_(given.arguments.begin(), given.arguments.end()) {
   if (call.forms->iteration_cost != nullptr && call.forms->make_part == nullptr)
     throw usage_error("a recorded loop needs a body that can be copied");
+  if (call.forms->iteration_cost == nullptr && !has_parts && !call.forms->is_const &&
+      call.forms->copy == nullptr && !runs_once) {
+    throw usage_error(
+        "a recorded task must start afresh in each round, but this body is mutable and cannot "
+        "safely be copied; leave out `mutable`, or give the body as a std::function");
+  }
   call.name = name_;
   call.arguments = arguments_;
   if (given.split != nullptr) call.split = &split_.emplace(*given.split);
@@ -81,6 +87,23 @@ kept_call::kept_call(const task_call& given, bool has_parts)
     }
     list.first = reinterpret_cast<const std::byte*>(kept.data());
   }
+}
+
+void script::add(std::list<item>& made) {
+  if (const auto* kept = std::get_if<kept_call>(&made.front())) {
+    for (const argument& list : kept->call.arguments) {
+      for (std::size_t i = 0; i < list.count; ++i) note_access(*this, access_at(list, i));
+    }
+  } else if (const auto* loop = std::get_if<kept_loop>(&made.front())) {
+    if (loop->flag) note_access(*this, loop->flag->access);
+    arrays.insert(loop->body->arrays.begin(), loop->body->arrays.end());
+    written.insert(loop->body->written.begin(), loop->body->written.end());
+  } else {
+    for (const access_data& each : std::get<kept_action>(made.front()).accesses)
+      note_access(*this, each);
+  }
+  sections.push_back(section::current());
+  items.splice(items.end(), made);
 }
 
 void kept_call::take_body() {
@@ -156,20 +179,17 @@ kept_places engine::admit_kept(const kept_action& kept) {
 
 void engine::keep(script& into, const task_call& call, bool is_group) {
   std::list<script::item> added;  // outlives the session, because dropping arrays takes the lock
-  auto& kept =
-      std::get<kept_call>(added.emplace_back(std::in_place_type<kept_call>, call, is_group));
+  auto& kept = std::get<kept_call>(added.emplace_back(std::in_place_type<kept_call>, call, is_group,
+                                                      into.capture_of.has_value()));
   kept_places found;
   {
     const session locked(*this);
     open_planner();
     const admission::timeless checks(admission_);
     found = admit_kept(kept);
+    kept.take_body();
   }
-  kept.take_body();
   note_places(into, machine_, found);
-  for (const argument& list : call.arguments) {
-    for (std::size_t i = 0; i < list.count; ++i) note_access(into, access_at(list, i));
-  }
   into.add(added);
 }
 
@@ -180,7 +200,6 @@ void engine::keep(script& into, const kept_action& action) {
     const admission::timeless checks(admission_);
     note_places(into, machine_, admit_kept(action));
   }
-  for (const access_data& each : action.accesses) note_access(into, each);
   into.discards |= action.type == kept_action::kind::discard;
   into.add(action);
 }
@@ -192,10 +211,7 @@ void engine::keep(script& into, const kept_loop& loop) {
     open_planner();
     const admission::timeless checks(admission_);
     admission_.admit_acquire(loop.flag->access, nullptr);
-    note_access(into, loop.flag->access);
   }
-  into.arrays.insert(inner.arrays.begin(), inner.arrays.end());
-  into.written.insert(inner.written.begin(), inner.written.end());
   into.uses_host |= inner.uses_host;
   into.discards |= inner.discards;
   into.chooses |= inner.chooses;

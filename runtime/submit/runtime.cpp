@@ -2,9 +2,11 @@
 #include <placid/error.hpp>
 #include <placid/runtime.hpp>
 
+#include "base/text.hpp"
 #include "places/green_contexts.hpp"
 #include "places/settings.hpp"
 #include "submit/engine.hpp"
+#include "submit/handle_watch.hpp"
 
 namespace placid {
 
@@ -24,10 +26,62 @@ decltype(auto) on_front(engine& core, Call call) {
   return core.ranks() != nullptr ? call(*core.ranks()) : call(core);
 }
 
+/// Makes a call that names arrays. If other adoptions of their memory are in its way, they are
+/// handed back, and the call is made again.
+template <class Call>
+decltype(auto) in_turn(engine& core, Call call) {
+  for (std::vector<std::shared_ptr<adoption>> settled;;) {
+    try {
+      return call();
+    } catch (const overlap_conflict& conflict) {
+      if (std::ranges::count(settled, conflict.other) > 0) throw usage_error(conflict.what());
+      settled.push_back(conflict.other);
+    }
+    core.settle(*settled.back());
+  }
+}
+
+/// As in_turn(), for a call that the engine and a distributor take alike.
+template <class Call>
+decltype(auto) in_turn_on_front(engine& core, Call call) {
+  return in_turn(core, [&]() -> decltype(auto) { return on_front(core, call); });
+}
+
+/// Submits a call that has no body. keep() makes it a kept_action, for a distributor. `direct` is
+/// the engine's own way, which copies no access.
+template <class Keep, class Direct>
+void submit_action(engine& core, Keep keep, Direct direct) {
+  in_turn(core, [&] { core.ranks() != nullptr ? core.ranks()->submit(keep()) : direct(core); });
+}
+
+/// A loop that is refused half way must not be made again, so the adoptions that overlap its arrays
+/// are handed back beforehand.
+index_t play_on_front(engine& core, const kept_loop& loop) {
+  core.settle_beside(loop);
+  return on_front(core, [&](auto& front) { return front.play(loop); });
+}
+
+/// `flag` is the array that a repeat_while tests, or null.
+std::shared_ptr<const script> record_on_front(engine& core, const std::function<void()>& tasks,
+                                              array_handle* flag) {
+  handle_watch handles;
+  std::shared_ptr<const script> made =
+      on_front(core, [&](auto& front) { return front.record(tasks); });
+  std::unordered_set<array_handle*> named = made->arrays;
+  named.insert(flag);
+  handles.require_unchanged(named, flag != nullptr ? "repeat_while()" : "record()");
+  return made;
+}
+
 }  // namespace
 
+void refuse_null_function(const char* what) {
+  throw usage_error(concat(what, " is a null function"));
+}
+
 region bounds_of(const array_handle* array) {
-  return require_array(array).bounds();
+  const serial_number op = require_array(array).owner->running_operation();
+  return op != 0 ? array->lengths.bounds_for(op) : array->bounds();
 }
 
 void rename(array_handle* array, std::string_view name) {
@@ -57,6 +111,9 @@ void resize(array_handle* array, index_t length) {
 }  // namespace detail
 
 using action = detail::kept_action::kind;
+using detail::engine;
+using detail::in_turn_on_front;
+using detail::kept_action;
 using detail::on_front;
 
 runtime::runtime() : runtime(runtime_options{}) {}
@@ -86,13 +143,23 @@ detail::engine& runtime::core() const {
   return *core_;
 }
 
-void runtime::close() {
-  core().close();
+std::vector<std::exception_ptr> runtime::close() {
+  std::vector<std::exception_ptr> unreported;
+  core().close(&unreported);
+  return unreported;
+}
+
+void runtime::finish_tasks() {
+  if (core().may_wait()) core().finish_tasks(true);
 }
 
 int runtime::gpu_of(int device) const {
   const detail::topology& where = core().machine();
   return where.simulated() ? -1 : where.location_of(where.resolve(data_place::device(device)));
+}
+
+void runtime::with_device_current(int device, const std::function<void()>& call) const {
+  core().with_device_current(device, call);
 }
 
 int runtime::device_count() const {
@@ -127,40 +194,48 @@ std::shared_ptr<detail::array_handle> runtime::make_array(const detail::array_de
 }
 
 void runtime::submit(const detail::task_call& call) {
-  if (detail::distributor* ranks = core().ranks()) return ranks->submit(call, false);
-  core().submit(call);
+  engine& own = core();
+  detail::in_turn(
+      own, [&] { own.ranks() != nullptr ? own.ranks()->submit(call, false) : own.submit(call); });
 }
 
 void runtime::submit_parts(const detail::task_call& call) {
-  if (detail::distributor* ranks = core().ranks()) return ranks->submit(call, true);
-  core().submit_parts(call);
+  engine& own = core();
+  detail::in_turn(own, [&] {
+    own.ranks() != nullptr ? own.ranks()->submit(call, true) : own.submit_parts(call);
+  });
 }
 
 void runtime::submit_fill(const detail::access_data& to, std::span<const std::byte> element) {
-  if (detail::distributor* ranks = core().ranks())
-    return ranks->submit({action::fill, {to}, {element.begin(), element.end()}});
-  core().submit_fill(to, element);
+  detail::submit_action(
+      core(),
+      [&] {
+        return kept_action{action::fill, {to}, {element.begin(), element.end()}};
+      },
+      [&](engine& own) { own.submit_fill(to, element); });
 }
 
 void runtime::submit_copy(const detail::access_data& from, const detail::access_data& to) {
-  if (detail::distributor* ranks = core().ranks()) return ranks->submit({action::copy, {from, to}});
-  core().submit_copy(from, to);
+  detail::submit_action(
+      core(),
+      [&] {
+        return kept_action{action::copy, {from, to}};
+      },
+      [&](engine& own) { own.submit_copy(from, to); });
 }
 
 void runtime::submit_prefetch(const detail::access_data& access) {
-  if (detail::distributor* ranks = core().ranks())
-    return ranks->submit({action::prefetch, {access}});
-  core().prefetch(access);
+  in_turn_on_front(core(), [&](auto& front) {
+    front.submit(kept_action{action::prefetch, {access}});
+  });
 }
 
 void runtime::submit_migration(const detail::access_data& all) {
-  if (detail::distributor* ranks = core().ranks()) return ranks->submit({action::migrate, {all}});
-  core().migrate(all);
+  in_turn_on_front(core(), [&](auto& front) { front.submit(kept_action{action::migrate, {all}}); });
 }
 
 void runtime::submit_discard(const detail::access_data& all) {
-  if (detail::distributor* ranks = core().ranks()) return ranks->submit({action::discard, {all}});
-  core().discard(all);
+  on_front(core(), [&](auto& front) { front.submit(kept_action{action::discard, {all}}); });
 }
 
 void runtime::set_budget(const data_place& place, std::size_t bytes) {
@@ -172,28 +247,33 @@ void runtime::trim() {
 }
 
 std::shared_ptr<const detail::script> runtime::write_script(const std::function<void()>& tasks) {
-  return on_front(core(), [&](auto& front) { return front.record(tasks); });
+  return detail::record_on_front(core(), tasks, nullptr);
 }
 
 index_t runtime::repeat(const detail::loop_flag& flag, index_t most,
                         const std::function<void()>& tasks) {
-  return on_front(core(), [&](auto& front) {
-    return front.play({front.record(tasks), most, flag});
-  });
+  const detail::kept_loop loop{detail::record_on_front(core(), tasks, flag.access.array.get()),
+                               most, flag};
+  return detail::play_on_front(core(), loop);
 }
 
 void recording::replay(index_t times) const {
   if (!script_) throw usage_error("this recording is an empty handle");
-  on_front(*script_->owner, [&](auto& front) { front.play({script_, times}); });
+  detail::play_on_front(*script_->owner, {script_, times});
 }
 
 void runtime::wait() {
-  on_front(core(), [](auto& front) { front.wait(); });
+  on_front(core(), [](auto& front) { front.wait(true); });
+}
+
+void runtime::wait(tasks_only_t /*nothing_moves*/) {
+  on_front(core(), [](auto& front) { front.wait(false); });
 }
 
 detail::hold_pointer runtime::hold(const detail::access_data& access, std::byte* packed_view,
                                    const stream* order) {
-  return on_front(core(), [&](auto& front) { return front.acquire(access, packed_view, order); });
+  return in_turn_on_front(core(),
+                          [&](auto& front) { return front.acquire(access, packed_view, order); });
 }
 
 void runtime::bracket(stream order, const std::function<void()>& tasks) {
@@ -209,7 +289,7 @@ void runtime::fence(stream order) {
 }
 
 void runtime::read_value(const detail::access_data& scalar, std::span<std::byte> value) {
-  on_front(core(), [&](auto& front) { front.read_value(scalar, value); });
+  in_turn_on_front(core(), [&](auto& front) { front.read_value(scalar, value); });
 }
 
 stream data_place::get_data_stream(runtime& owner) const {

@@ -22,7 +22,8 @@ namespace placid::detail {
 class kept_call {
 public:
   /// Region functions are called once for each part, and their answers kept.
-  kept_call(const task_call& given, bool has_parts);
+  /// Throws usage_error if the body could not start afresh in each round, unless it `runs_once`.
+  kept_call(const task_call& given, bool has_parts, bool runs_once = false);
   kept_call(const kept_call&) = delete;
   kept_call& operator=(const kept_call&) = delete;
 
@@ -38,7 +39,7 @@ public:
     next.body = made.get();
     submit(next);
   }
-  /// Moves the body of the call that it was made from into `body`.
+  /// Moves the body of the call that it was made from into `body`, under the engine's lock.
   void take_body();
 
   task_call call;
@@ -84,10 +85,7 @@ struct script {
   using item = std::variant<kept_call, kept_action, kept_loop>;
 
   /// Takes the one item of `made`, since a kept_call cannot move.
-  void add(std::list<item>& made) {
-    sections.push_back(section::current());
-    items.splice(items.end(), made);
-  }
+  void add(std::list<item>& made);
   template <class Item>
   void add(const Item& given) {
     std::list<item> made;

@@ -57,6 +57,7 @@ program fortran_test
   integer(c_int32_t), target :: values(4, 3, 2)
   integer(c_int32_t), pointer :: cells(:, :, :) => null()
   complex(c_double), pointer :: scalar => null()
+  real(c_float), pointer :: reals(:, :, :) => null()
   integer(c_size_t) :: bytes
   integer(c_int32_t) :: added
 
@@ -103,5 +104,23 @@ program fortran_test
   call placid_check(placid_submit(runtime, [placid_write(s)], host=fail_later))
   call expect_error(placid_wait(runtime), placid_task_error, 'disk full')
   call expect(index(placid_last_error(), 'it says') == 0, 'a message ends with its text')
-  call placid_check(placid_runtime_destroy(runtime))
+
+  call placid_check(placid_create(runtime, 0.0, s))
+  call expect_error(placid_fill(runtime, placid_overwrite(s), 1), placid_usage_error, 'a real of 4 bytes, not an integer')
+  call placid_check(placid_adopt(runtime, values, x))
+  call expect_error(placid_fill(runtime, placid_write(x), 1.0), placid_usage_error, 'not a real')
+  call placid_check(placid_fill(runtime, placid_overwrite(x), 6))
+  call placid_check(placid_wait(runtime))
+  call expect(all(values == 6), 'wait hands adopted memory back')
+  call placid_check(placid_acquire(runtime, placid_read(x), view, guard))
+  call expect_error(placid_pointer(view, reals), placid_usage_error, 'the type of an element')
+  call placid_check(placid_release(guard))
+  call expect_error(placid_submit(runtime, [placid_rw(x, placid_piece())], host=number_cells, &
+                                  box=placid_range([1, 1, 1], [5, 3, 2])), placid_usage_error, 'passes its edge')
+  call placid_check(placid_submit(runtime, [placid_rw(x, placid_piece(clipped=.true.))], host=number_cells, &
+                                  argument=added, argument_bytes=c_sizeof(added), box=placid_range([1, 1, 1], [5, 3, 2])))
+  call placid_check(placid_wait_tasks_only(runtime))
+
+  call placid_check(placid_submit(runtime, [placid_write(s)], host=fail_later))
+  call expect_error(placid_runtime_destroy(runtime), placid_task_error, 'disk full')
 end program

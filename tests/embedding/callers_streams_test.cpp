@@ -150,6 +150,47 @@ TEST_P(callers_streams, spoiled_data_is_not_handed_to_a_stream) {
   EXPECT_THROW(rt.wait(), task_error);
 }
 
+TEST(a_callers_stream, orders_two_adoptions_of_one_memory_in_one_run) {
+  const environment_variable setting("PLACID_MACHINE", "sim:devices=2");
+  runtime rt;
+  const owned_stream own;
+  device_buffer<word> cells;
+  cells.copy_from_host(std::vector<word>(10, 1));
+  rt.run_on(own, [&] {
+    for (const int device : {1, 0, 1}) add(rt, exec_place::device(device), rt.adopt(cells).rw(), 1);
+    const auto a = rt.adopt(cells);
+    const auto b = rt.adopt(cells);
+    add(rt, exec_place::device(1), a.rw(), 10);
+    add(rt, first_device, b.rw(), 100);
+  });
+  EXPECT_EQ(cells.copy_to_host(own).back(), 114U);
+  rt.wait();
+}
+
+TEST(a_default_stream, stays_that_of_its_guards_gpu_when_another_is_current_at_the_release) {
+  const simulation sim;
+  runtime rt = sim.start();
+  const auto x = rt.create<word>(10);
+  rt.fill(x.write().at(data_place::device(1)), 1);
+  rt.fill(rt.create<word>(10).write(), 1);
+  std::optional<guard<word>> held;
+  {
+    const detail::context_scope current(*sim.driver, 1);
+    held = rt.acquire(x.rw(), stream());
+    const word value = 7;
+    ASSERT_EQ(
+        sim.driver->fill(sim.driver->default_stream(),
+                         {reinterpret_cast<std::byte*>(held->data()), nullptr, 10 * sizeof value},
+                         std::as_bytes(std::span(&value, 1))),
+        detail::result::success);
+  }
+  const detail::context_scope current(*sim.driver, 0);
+  held.reset();
+  add(rt, exec_place::device(1), x.rw(), 1);
+  EXPECT_EQ(values_of(rt, x).back(), 8U);
+  rt.wait();
+}
+
 TEST(a_callers_stream, blocks_no_call_while_its_work_is_held_up) {
   const environment_variable setting("PLACID_MACHINE", "sim:seed=5");
   runtime rt;

@@ -99,11 +99,6 @@ TEST_P(failures, of_a_host_task_that_throws_or_waits_never_hang_a_single_thread)
   for (int i = 0; i < 2; ++i) EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("may not wait"));
 }
 
-TEST_P(failures, unreported_are_dropped_with_the_runtime) {
-  rt.task(throwing);
-  EXPECT_NO_THROW(rt = runtime(machine::host()));
-}
-
 TEST(host_loop, that_throws_on_any_thread_fails_once) {
   runtime rt(machine::host());
   rt.parallel_for(box<1>(0, 100'000), [](index_t i) {
@@ -189,7 +184,8 @@ int run_through_failure(const simulation& sim, bool& reached_the_end) {
       got_all = false;
     }
   };
-  runtime rt = sim.start();
+  runtime rt =
+      sim.start({}, {.on_unreported = [&](const error& last) { errors.insert(last.what()); }});
   logical_data<word, 2> x;
   try {
     x = rt.adopt(own.data(), 3, 200);
@@ -216,6 +212,7 @@ int run_through_failure(const simulation& sim, bool& reached_the_end) {
       errors.insert(problem.what());
     }
   }
+  rt = runtime(machine::host());
   reached_the_end = got_all;
   return errors.empty() && !got_all ? 1 : static_cast<int>(errors.size());
 }

@@ -82,6 +82,9 @@ TEST(heap, a_million_tasks_without_a_wait_use_flat_memory) {
       submit(rt, in, out, 100'000);
       ASSERT_LT(live_bytes - before, 12 << 20);
     }
+    if (spoiled) {
+      EXPECT_THROW(rt.wait(), task_error);
+    }
   }
 }
 

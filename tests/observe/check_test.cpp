@@ -4,19 +4,12 @@
 #include <cmath>
 
 #include "observe/observed.hpp"
+#include "observe/stray_indices.hpp"
 
 namespace placid::testing {
 namespace {
 
-struct read_beside {
-  index_t di;
-  index_t dj;
-
-  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const double, 2> from,
-                                  view<double, 2> to) const {
-    to(i, j) = from(i + di, j + dj);
-  }
-};
+struct checked_build {};
 
 struct write_at {
   index_t shift;
@@ -36,15 +29,6 @@ protected:
     observed::SetUp();
     if (!IsSkipped()) observe({.check = true});
   }
-
-  template <class Region>
-  void shift(const Region& declared, read_beside body) {
-    const auto u = rt.create<double>(8, 8).named("u");
-    rt.fill(u.write(), 1.0);
-    rt.parallel_for(task_name("shift"), grid_of(2), u.bounds().shrunk(2), u.read(declared),
-                    rt.create<double>(8, 8).write(piece), body);
-    rt.wait();
-  }
 };
 
 TEST_P(checks, name_the_task_the_array_and_the_index) {
@@ -62,14 +46,7 @@ TEST_P(checks, name_the_task_the_array_and_the_index) {
 }
 
 TEST_P(checks, know_halos_from_faces) {
-  shift(halo(1), {1, -1});
-  shift(faces(1), {-1, 0});
-  EXPECT_THAT(
-      [&] {
-        shift(halo(1), {2, 0});
-      },
-      throws<task_error>("\"shift\"", "of \"u\" is outside its declared region"));
-  EXPECT_THAT([&] { shift(faces(1), {1, 1}); }, throws<task_error>("halo() has the corners too"));
+  stray_bodies<checked_build>::expect_them_found_in_loops(rt);
 }
 
 TEST_P(checks, cover_recordings_and_scatters) {
@@ -98,15 +75,21 @@ TEST_P(checks, fail_a_host_task_even_if_it_catches_everything) {
 TEST_P(checks, poison_the_cells_that_a_body_forgets_and_no_others) {
   const auto x = rt.create<double>(8);
   rt.fill(x.write(), 5.0);
-  rt.parallel_for(far(), box<1>(0, 3), x.write(box<1>(0, 4)), write_at{0});
+  rt.parallel_for(far(), box<1>(0, 3), x.overwrite(box<1>(0, 4)), write_at{0});
   const std::vector<double> values = values_of(rt, x);
   EXPECT_EQ(values[2], 1);
   EXPECT_TRUE(std::isnan(values[3]));
   EXPECT_EQ(values[4], 5);
   EXPECT_EQ(rt.stats().tasks(), 2);
+
+  const auto y = rt.create<double>(8);
+  rt.fill(y.write(box<1>(6, 7)), 5.0);
+  rt.parallel_for(grid_of(2), box<1>(0, 6), y.write(), write_at{0});
+  EXPECT_THAT(values_of(rt, y), ::testing::ElementsAre(1, 1, 1, 1, 1, 1, 5, ::testing::IsNan()));
 }
 
-TEST_P(checks, say_once_that_some_code_was_built_without_them) {
+TEST_P(checks, say_once_that_some_kernels_were_built_without_them) {
+  if (!GetParam().starts_with("cuda")) GTEST_SKIP() << "code for the host can always be checked";
   ::testing::internal::CaptureStderr();
   const auto x = rt.create<word>(8);
   for (int i = 0; i < 2; ++i) write_codes(rt, far(), x.write());
@@ -115,12 +98,12 @@ TEST_P(checks, say_once_that_some_code_was_built_without_them) {
   EXPECT_EQ(std::ranges::count(said, '\n'), 1);
 }
 
-TEST_P(checks, do_nothing_until_they_are_switched_on) {
+TEST_P(checks, poison_only_simulated_devices_until_they_are_switched_on) {
   observe({});
   const auto x = rt.create<double>(8);
   rt.fill(x.write().at(far().affine_data_place()), 5.0);
-  rt.parallel_for(far(), box<1>(0, 1), x.write(), write_at{0});
-  EXPECT_EQ(values_of(rt, x)[1], 5);
+  rt.parallel_for(far(), box<1>(0, 1), x.overwrite(), write_at{0});
+  EXPECT_EQ(std::isnan(values_of(rt, x)[1]), GetParam().starts_with("sim"));
 }
 
 INSTANTIATE_TEST_SUITE_P(on, checks,

@@ -2,6 +2,7 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 
@@ -97,3 +98,54 @@ def test_the_manuals_example_runs(capsys):
     (code,) = re.findall("```python\n(.*?)```", page, re.DOTALL)
     exec(code, {})
     assert "3000." in capsys.readouterr().out
+
+
+def test_a_librarys_own_work_after_a_wait_comes_before_the_next_task(machine):
+    cupy = library("cupy")
+    with placid.Runtime(machine) as rt, cupy.cuda.Stream(non_blocking=True):
+        values = cupy.zeros(8 * N)
+        x = rt.adopt(values)
+        for _ in range(2):
+            rt.task(placid.with_cupy(slowly_add), x.rw(), place=rt.device_count - 1)
+            rt.wait()
+            slowly_add(values)
+        assert (rt.get(x) == 1200).all()
+
+
+def test_the_arrays_gpu_is_current_for_its_producer_on_a_thread_that_has_none():
+    cupy = library("cupy")
+    values = cupy.ones(4)
+    contexts = [cupy.cuda.driver.ctxGetCurrent()]
+
+    class Producer:
+        __dlpack_device__ = values.__dlpack_device__
+
+        def __dlpack__(self, **options):
+            contexts.append(cupy.cuda.driver.ctxGetCurrent())
+            return values.__dlpack__(**options)
+
+    with placid.Runtime("cuda") as rt, ThreadPoolExecutor(1) as other_thread:
+        x = other_thread.submit(rt.adopt, Producer()).result()
+        assert rt.get(x).sum() == 4
+    assert contexts[0] == contexts[1] != 0
+
+
+@pytest.mark.parametrize("name", ["cupy", "torch"])
+def test_a_gpu_body_that_keeps_its_array_or_returns_its_result_fails(name):
+    library(name)
+    wrap = getattr(placid, "with_" + name)
+    kept = []
+    with placid.Runtime("cuda") as rt:
+        x = rt.create(4)
+        for body, advice in (kept.append, "keep a copy"), (lambda a: a + 1, "store it"):
+            rt.task(wrap(body), x.write())
+            with pytest.raises(placid.TaskError, match=advice):
+                rt.wait()
+
+
+def test_a_tensor_that_is_only_read_cannot_be_changed_in_silence():
+    library("torch")
+    with placid.Runtime("cuda") as rt:
+        rt.task(placid.with_torch(lambda a: a.add_(1)), rt.adopt(np.ones(4)).read())
+        with pytest.raises(placid.TaskError, match="use rw"):
+            rt.wait()

@@ -99,3 +99,44 @@ def test_a_forked_child_leaves_its_parents_runtime_alone():
         print(os.waitstatus_to_exitcode(os.wait()[1]))
     """)
     assert result.stdout == "7\n"
+
+
+@pytest.mark.parametrize(
+    "ending", ["", "raise SystemExit", "with rt: raise SystemExit", "del x, rt"]
+)
+def test_a_failure_that_no_call_raised_fails_the_script_at_its_end(ending):
+    result = run(f"""
+        import atexit
+        atexit.register(print, "the end")
+        rt.task(lambda: 1 / 0)
+        {ending}
+    """)
+    assert (result.returncode, result.stdout) == (1, "the end\n")
+    assert "ZeroDivisionError" in result.stderr
+
+
+def test_a_runtime_that_outlives_the_modules_ends_in_silence():
+    result = run("""
+        os.kept_by_a_library = placid._runtime.kept = rt
+        import sys
+        sys.kept = (os, placid._runtime)
+        rt.task(len, x.rw())
+    """)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("ending", ["del y", "y.detach()"])
+def test_ctrl_c_interrupts_the_wait_for_adopted_memory(ending):
+    result = run(f"""
+        gate, values = threading.Event(), numpy.zeros(1)
+        y = rt.adopt(values)
+        rt.task(lambda cells: (gate.wait(), cells.fill(3)), y.rw())
+        try:
+            interrupt_soon()
+            {ending}
+            time.sleep(50)
+        except KeyboardInterrupt:
+            gate.set()
+        print(rt.get(rt.adopt(values))[0])
+    """)
+    assert (result.stdout, result.stderr) == ("3.0\n", "")

@@ -59,7 +59,7 @@ public:
     std::size_t bytes = 0;
     const std::uint8_t bit = bit_of(place);
     for_each_point(cells, [&](const detail::point<N>& at) {
-      if (((*this)[at].valid_at & bit) == 0) bytes += sizeof(word);
+      if ((*this)[at].written && ((*this)[at].valid_at & bit) == 0) bytes += sizeof(word);
       (*this)[at].valid_at |= bit;
     });
     return bytes;

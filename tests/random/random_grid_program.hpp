@@ -1,6 +1,9 @@
 // Adds loops over grids to a random program.
 #pragma once
 
+#include <cmath>
+#include <limits>
+
 #include "random/random_program.hpp"
 
 namespace placid::testing {
@@ -39,13 +42,21 @@ struct neighbourhood {
 template <int N>
 struct gather_neighbours {
   neighbourhood<N> near;
+  /// If so, it has a write(), and leaves the cells whose last index is odd.
+  bool skips = false;
 
   PLACID_FUNCTION void operator()(point<N> at, view<const word, N> from, view<word, N> to) const {
-    word sum = spread(at, to);
+    if (skips && at[N - 1] % 2 != 0) return;
+    word sum = skips ? 0 : spread(at, to);
     near.for_each(at, [&](const point<N>& other) { sum = mix(sum, spread(other, from)); });
     spread(at, to) = sum;
   }
 };
+
+/// One value in some hundreds stands for a NaN.
+PLACID_FUNCTION inline double real_of(word value) {
+  return value % 257 == 0 ? std::numeric_limits<double>::quiet_NaN() : static_cast<double>(value);
+}
 
 template <int N>
 struct scatter_to_neighbours {
@@ -62,8 +73,9 @@ struct scatter_to_neighbours {
   };
 
   PLACID_FUNCTION void operator()(point<N> at, view<const word, N> from, view<word, N> to,
-                                  word& total) const {
+                                  word& total, double& most) const {
     total += spread(at, from);
+    most = op::max(most, real_of(spread(at, from)));
     near.for_each(at, [&](const point<N>& other) { spread(other, adder{to, spread(at, from)}); });
   }
 };
@@ -101,6 +113,7 @@ protected:
   void check_total() {
     if (const std::optional<word> expected = std::exchange(expected_total_, std::nullopt)) {
       EXPECT_EQ(rt_.get(total_), *expected);
+      EXPECT_THAT(rt_.get(most_), ::testing::NanSensitiveDoubleEq(expected_most_));
     }
   }
 
@@ -159,18 +172,22 @@ private:
       near.extents = to.model.bounds().hi;
       return scatter(from, to, split, grid, cells, near, is_relative ? &around : nullptr);
     }
+    const bool skips = chance(2) && this->stage_.setup.sound_calls < 0;
     const auto submit = [&] {
+      const auto out = skips ? (is_relative ? to.data.write(piece) : to.data.write())
+                             : (is_relative ? to.data.rw(piece) : to.data.rw());
       rt_.parallel_for(split, grid, cells, is_relative ? from.data.read(around) : from.data.read(),
-                       is_relative ? to.data.rw(piece) : to.data.rw(),
-                       by_point<N>(gather_neighbours<N>{near}));
+                       out, by_point<N>(gather_neighbours<N>{near, skips}));
     };
-    if (this->act(submit)) model_gather(from, to, cells, near, data_place::host());
+    if (this->act(submit)) model_gather(from, to, cells, near, data_place::host(), skips);
   }
 
   static void model_gather(array& from, array& to, const box<N>& cells,
-                           const neighbourhood<N>& near, const data_place& place) {
+                           const neighbourhood<N>& near, const data_place& place,
+                           bool skips = false) {
     to.model.write_at(cells, place, false, [&](const point<N>& at) {
-      word sum = to.model[at].value;
+      if (skips && at[N - 1] % 2 != 0) return to.model[at].value;
+      word sum = skips ? 0 : to.model[at].value;
       near.for_each(at, [&](const point<N>& other) {
         sum = mix(sum, from.model[near.wrapped(other)].value);
       });
@@ -212,13 +229,17 @@ private:
       rt_.parallel_for(
           split, grid, cells, around != nullptr ? from.data.read(piece) : from.data.read(),
           around != nullptr ? to.data.accumulate(op::sum, *around) : to.data.accumulate(op::sum),
-          total_.reduce(op::sum), by_point<N>(scatter_to_neighbours<N>{near}));
+          total_.reduce(op::sum), most_.reduce(op::max),
+          by_point<N>(scatter_to_neighbours<N>{near}));
     };
     if (!this->act(submit)) return;
     word expected = 0;
+    expected_most_ = -std::numeric_limits<double>::infinity();
     for_each_point(cells, [&](const point<N>& at) {
       const word value = from.model[at].value;
       expected += value;
+      if (std::isnan(real_of(value)) || real_of(value) > expected_most_)
+        expected_most_ = real_of(value);
       near.for_each(at,
                     [&](const point<N>& other) { to.model[near.wrapped(other)].value += value; });
     });
@@ -229,6 +250,8 @@ private:
   bool has_grids_;
   logical_data<word, 0> total_ = rt_.template create<word>();
   std::optional<word> expected_total_;
+  logical_data<double, 0> most_ = rt_.template create<double>();
+  double expected_most_ = 0;
 };
 
 }  // namespace placid::testing

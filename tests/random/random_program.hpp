@@ -9,14 +9,24 @@ namespace placid::testing {
 template <int N>
 using point = detail::point<N>;
 
+template <int N>
 struct combine {
   word salt;
   bool keeps;
+  bool skips = false;
+  /// If it has an array, the array's size goes into the values.
+  logical_data<word, N> captured{};
+  bool has_captured = false;
 
-  template <int N>
+  [[nodiscard]] PLACID_FUNCTION bool sets(const point<N>& at) const {
+    return !skips || mix(salt + at[0], at[N - 1]) % 3 != 0;
+  }
+
   PLACID_FUNCTION void operator()(point<N> at, view<const word, N> from, view<word, N> to) const {
+    if (!sets(at)) return;
     const word input = spread(source_of(at, to.bounds(), from.bounds()), from);
-    spread(at, to) = mix(input, keeps ? spread(at, to) + salt : salt);
+    const word added = salt + (has_captured ? captured.size() : 0);
+    spread(at, to) = mix(input, keeps ? spread(at, to) + added : added);
   }
 };
 
@@ -49,7 +59,7 @@ public:
         } else if (kind < 75) {
           copy(*arrays_[below(3)], chosen);
         } else if (kind < 93) {
-          acquire(chosen, random_box(chosen), below(3));
+          acquire(chosen, random_box(chosen), below(4));
         } else if (kind < 97) {
           wait();
         } else {
@@ -130,18 +140,56 @@ protected:
     if (old->own.empty()) {
       acquire(*old, all, 0);
     } else {
-      const bool is_whole =
-          expect_outcome(true, old->model.is_spoiled(all), [&] { old->data.detach(); });
-      expected_bytes_ += old->model.read_at(all, data_place::host());
-      auto next = old->own.begin();
-      index_t wrong = 0;
-      for_each_point(all, [&](const point<N>& at) {
-        wrong += *next++ != old->model[at].value && !old->model[at].spoiled ? 1 : 0;
-      });
+      bool is_whole = false;
+      const logical_data<word, N> other_handle = old->data;
+      if (chance(2)) {
+        is_whole = expect_outcome(true, old->model.is_spoiled(all), [&] { old->data.detach(); });
+      } else {
+        old->data = {};
+      }
       // One error stands for all the spoiled cells, and a failed driver call may have added some.
-      EXPECT_TRUE(wrong == 0 || (!is_whole && stage_.has_broken)) << wrong << " after detach";
+      const index_t wrong = take_back(*old);
+      EXPECT_TRUE(wrong == 0 || (!is_whole && stage_.has_broken)) << wrong << " at its end";
     }
     old = make_array();
+  }
+
+  /// Its adopted memory has been handed back. Returns how many sound cells are wrong there.
+  index_t take_back(array& adopted) {
+    const box<N> all = adopted.model.bounds();
+    expected_bytes_ += adopted.model.read_at(all, data_place::host());
+    auto next = adopted.own.begin();
+    index_t wrong = 0;
+    for_each_point(all, [&](const point<N>& at) {
+      auto& cell = adopted.model[at];
+      wrong += *next++ != cell.value && cell.written && !cell.spoiled ? 1 : 0;
+      cell.valid_at = 1U << to_index(data_place::host());
+    });
+    return wrong;
+  }
+
+  /// As the caller may, after a wait.
+  void change_own_memory(array& adopted) {
+    auto next = adopted.own.begin();
+    const word every = 1 + below(50);
+    for_each_point(adopted.model.bounds(), [&](const point<N>& at) {
+      if (*next % every == 0) adopted.model[at].value = *next = random_();
+      ++next;
+    });
+  }
+
+  /// Whether a body's skipped cells get values that the interpreter knows. Its choices in a phase
+  /// must not depend on the arrays, and it does not know what a failed driver call spoils.
+  bool may_skip(array& to, const box<N>& cells, const exec_place& where) {
+    if (stage_.setup.sound_calls >= 0) return false;
+    if (stage_.devices.simulated() && where.is_device()) return true;
+    return is_in_phase_ ? !has_failures_
+                        : to.model.is_written(cells) && !to.model.is_spoiled(cells);
+  }
+
+  /// What a write() finds in a cell, on a simulated device if it has no value.
+  static word kept_value(const typename model_array<N>::cell& cell) {
+    return cell.written && !cell.spoiled ? cell.value : ~word{0};
   }
 
   box<N> random_box(const array& within) {
@@ -207,9 +255,13 @@ protected:
     for (int d = 0; d < N; ++d)
       overlaps &= source.lo[d] < target.hi[d] && target.lo[d] < source.hi[d];
     if (overlaps) return;
-    const combine body{random_(), chance(2)};
+    combine<N> body{random_(), chance(2)};
     const bool fails = has_failures_ && chance(12);
     const exec_place where = random_or_automatic();
+    const bool overwrites = !body.keeps && chance(2);
+    body.skips = !overwrites && chance(2) && (body.keeps || may_skip(to, target, where));
+    body.has_captured = !is_large_ && chance(3);
+    if (body.has_captured) body.captured = from.data;
     // Data at a named device leaves only the places that can reach it.
     const data_place source_place =
         random_memory(where.is_device_auto() && chance(8)
@@ -217,7 +269,10 @@ protected:
                           : where);
     const data_place target_place = random_memory(where);
     const auto in = from.data.read(source).at(source_place);
-    const auto out = (body.keeps ? to.data.rw(target) : to.data.write(target)).at(target_place);
+    const auto out = (body.keeps   ? to.data.rw(target)
+                      : overwrites ? to.data.overwrite(target)
+                                   : to.data.write(target))
+                         .at(target_place);
     const task_priority priority(static_cast<int>(below(3)) - 1);
     const bool written =
         from.model.is_written(source) && (!body.keeps || to.model.is_written(target));
@@ -232,10 +287,12 @@ protected:
         from.model.is_spoiled(source) || (body.keeps && to.model.is_spoiled(target));
     stage_.unreported += fails && !skipped ? 1 : 0;
     expected_bytes_ += from.model.read_at(source, source_place);
-    if (body.keeps) expected_bytes_ += to.model.read_at(target, target_place);
+    if (!overwrites) expected_bytes_ += to.model.read_at(target, target_place);
+    const word added = body.salt + (body.has_captured ? from.model.bounds().size() : 0);
     to.model.write_at(target, target_place, fails || skipped, [&](const point<N>& at) {
+      if (!body.sets(at)) return kept_value(to.model[at]);
       return mix(from.model[source_of(at, target, source)].value,
-                 body.keeps ? to.model[at].value + body.salt : body.salt);
+                 body.keeps ? to.model[at].value + added : added);
     });
   }
 
@@ -269,7 +326,7 @@ protected:
     });
   }
 
-  /// `mode` is 0 to read, 1 to update and 2 to write.
+  /// `mode` is 0 to read, 1 to update, 2 to overwrite and 3 to write.
   void acquire(array& held, const box<N>& cells, index_t mode) {
     const auto compare = [&](const view<const word, N>& found) {
       index_t wrong = 0;
@@ -280,22 +337,27 @@ protected:
     };
     const auto use = [&] {
       if (mode == 0) return compare(rt_.acquire(held.data.read(cells)));
-      const auto found = rt_.acquire(mode == 1 ? held.data.rw(cells) : held.data.write(cells));
+      const auto found = rt_.acquire(mode == 1   ? held.data.rw(cells)
+                                     : mode == 2 ? held.data.overwrite(cells)
+                                                 : held.data.write(cells));
       if (mode == 1) compare(found);
-      if (mode == 1) expected_bytes_ += held.model.read_at(cells, data_place::host());
-      held.model.write_at(cells, data_place::host(), false,
-                          [&](const point<N>& at) { return spread(at, found) = random_(); });
+      if (mode != 2) expected_bytes_ += held.model.read_at(cells, data_place::host());
+      const bool skips = mode == 3 && may_skip(held, cells, exec_place::host());
+      held.model.write_at(cells, data_place::host(), false, [&](const point<N>& at) {
+        return skips && chance(2) ? held.model[at].value : spread(at, found) = random_();
+      });
     };
-    if (expect_outcome(mode == 2 || held.model.is_written(cells),
-                       mode != 2 && held.model.is_spoiled(cells), use)) {
+    if (expect_outcome(mode >= 2 || held.model.is_written(cells),
+                       mode < 2 && held.model.is_spoiled(cells), use)) {
       expected_bytes_ += held.model.read_at(cells, data_place::host());
     }
   }
 
   void wait() {
+    const bool hands_back = chance(2);
     for (bool is_clear = false; !is_clear;) {
       try {
-        rt_.wait();
+        hands_back ? rt_.wait() : rt_.wait(tasks_only);
         is_clear = true;
       } catch (const task_error& problem) {
         if (std::string_view(problem.what()).find("planned") == std::string_view::npos) throw;
@@ -303,6 +365,14 @@ protected:
       }
     }
     EXPECT_TRUE(stage_.unreported == 0 || !stage_.has_one_program() || stage_.has_broken);
+    for (const std::unique_ptr<array>& each : arrays_) {
+      if (!hands_back || each->own.empty()) continue;
+      // Another thread's wait may have reported the failure of a driver call.
+      const index_t wrong = take_back(*each);
+      EXPECT_TRUE(wrong == 0 || (stage_.has_broken && !stage_.has_one_program()))
+          << wrong << " after a wait";
+      if (!stage_.has_broken) change_own_memory(*each);
+    }
   }
 
   stage& stage_;

@@ -18,11 +18,14 @@ machine machine_for(const program_setup& setup) {
   return made;
 }
 
-runtime_options options_for(const program_setup& setup) {
+runtime_options options_for(const program_setup& setup, const std::atomic<bool>& has_broken) {
   runtime_options made{.backlog = is_chosen(setup, 2, 3) ? std::size_t{5} : std::size_t{4096}};
   if (setup.is_automatic && is_chosen(setup, 3, 3))
     made.placement = std::make_shared<random_policy>();
   if (setup.is_observed) made.observe = {.trace = "/dev/null", .profile = true};
+  made.on_unreported = [&has_broken](const error& failure) {
+    EXPECT_TRUE(has_broken || ::testing::Test::HasFailure()) << failure.what();
+  };
   return made;
 }
 
@@ -33,7 +36,7 @@ detail::simulated_driver& simulator_of(const detail::topology& devices) {
 }  // namespace
 
 stage::stage(const program_setup& wanted)
-    : setup(wanted), where(machine_for(wanted)), rt(where, options_for(wanted)) {
+    : setup(wanted), where(machine_for(wanted)), rt(where, options_for(wanted, has_broken)) {
   if (devices.simulated())
     simulator_of(devices).inject([this](std::string_view call) { return answer(call); });
 }

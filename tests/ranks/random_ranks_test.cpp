@@ -7,6 +7,14 @@
 namespace placid::testing {
 namespace {
 
+struct set_even_columns {
+  word value;
+
+  PLACID_FUNCTION void operator()(index_t i, index_t j, view<word, 2> to) const {
+    if (j % 2 == 0) to(i, j) = value;
+  }
+};
+
 /// Every rank makes the same choices, and keeps all of the expected values.
 class ranks_program {
 public:
@@ -28,18 +36,20 @@ public:
 
   void run() {
     using step = void (ranks_program::*)();
-    constexpr std::array<step, 14> steps{
-        &ranks_program::stencil, &ranks_program::stencil, &ranks_program::stencil,
-        &ranks_program::flip,    &ranks_program::fill,    &ranks_program::copy,
-        &ranks_program::reduce,  &ranks_program::deposit, &ranks_program::host_task,
-        &ranks_program::check,   &ranks_program::change,  &ranks_program::fail,
-        &ranks_program::regrow,  &ranks_program::stencil};
+    constexpr std::array<step, 16> steps{
+        &ranks_program::stencil,        &ranks_program::stencil, &ranks_program::stencil,
+        &ranks_program::flip,           &ranks_program::fill,    &ranks_program::copy,
+        &ranks_program::reduce,         &ranks_program::deposit, &ranks_program::host_task,
+        &ranks_program::check,          &ranks_program::change,  &ranks_program::fail,
+        &ranks_program::regrow,         &ranks_program::stencil, &ranks_program::write_some,
+        &ranks_program::wait_and_change};
     for (int i = 0; i < 60; ++i) {
       from_ = pick(3);
       to_ = (from_ + 1 + pick(2)) % 3;
       (this->*steps[pick(std::ssize(steps))])();
     }
     for (from_ = 0; from_ < 2; ++from_) check(all());
+    const words other_handle = arrays_[2];
     pick(2) == 0 ? arrays_[2].detach() : void(arrays_[2] = {});
     EXPECT_EQ(memory_, expected_[2]);
     rt_.wait();
@@ -196,6 +206,30 @@ private:
     each_of(cells, [&](index_t i, index_t j) { cell(to_, i, j) ^= cell(from_, i, j) + 1; });
   }
 
+  /// It skips every other column, on one rank or over all.
+  void write_some() {
+    const box<2> cells = some_box();
+    const auto value = static_cast<word>(random_());
+    if (pick(2) == 0) {
+      const exec_place_grid grid = some_grid();
+      rt_.parallel_for(some_boxes(grid), grid, cells, arrays_[to_].write(piece),
+                       set_even_columns{value});
+    } else {
+      rt_.parallel_for(mpi::on_rank(static_cast<int>(pick(rt_.size()))), cells,
+                       arrays_[to_].write(), set_even_columns{value});
+    }
+    each_of(cells, [&](index_t i, index_t j) {
+      if (j % 2 == 0) cell(to_, i, j) = value;
+    });
+  }
+
+  void wait_and_change() {
+    rt_.wait();
+    EXPECT_EQ(memory_, expected_[2]);
+    const index_t which = pick(std::ssize(memory_));
+    memory_[which] = expected_[2][which] = random_();
+  }
+
   void check() { check(some_box()); }
   void check(const box<2>& cells) {
     const auto found = rt_.acquire(arrays_[from_].read(cells));
@@ -223,7 +257,12 @@ private:
     EXPECT_THAT([&] { (void)rt_.acquire(arrays_[to_].read()); }, throws<task_error>("on purpose"));
     check({{1, 0}, {rows_, columns_}});
     EXPECT_THAT([&] { rt_.wait(); }, throws<task_error>("on purpose"));
-    fill(row);
+    if (pick(2) == 0) return fill(row);
+    // Its messages have sound cells among the spoiled ones.
+    rt_.task(arrays_[to_].write(), [row](view<word, 2> cells) {
+      each_of(row, [&](index_t i, index_t j) { cells(i, j) = 1; });
+    });
+    each_of(row, [&](index_t i, index_t j) { cell(to_, i, j) = 1; });
   }
 
   void regrow() {

@@ -38,8 +38,8 @@ TEST_P(data, adopted_memory_is_current_after_detach_the_last_handle_or_the_runti
   auto dropped = rt.adopt(std::span(own[1]));
   auto kept = rt.adopt(own[2].data(), own[2].size());
   for (const auto& each : {detached, dropped, kept}) add(rt, far(), each.rw(), 1);
-  rt.wait();
-  EXPECT_EQ(own[0].back(), devices() > 0 ? 1U : 2U) << "wait() copies nothing";
+  rt.wait(tasks_only);
+  EXPECT_EQ(own[0].back(), devices() > 0 ? 1U : 2U) << "this wait copies nothing";
   detached.detach();
   EXPECT_THAT(own[0], Each(2U));
   dropped = {};

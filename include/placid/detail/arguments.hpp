@@ -104,8 +104,8 @@ public:
   void add(const task_priority& priority) { call_.priority = priority.value; }
 
   void add(const access_data& access, const combiner* finisher = nullptr) {
-    call_.has_parts |=
-        access.relative != nullptr || (finisher != nullptr && access.mode == access_mode::write);
+    call_.has_parts |= access.relative != nullptr ||
+                       (finisher != nullptr && access.mode == access_mode::overwrite);
     append({bytes_of(&access), 1, false, finisher});
   }
 

@@ -62,22 +62,41 @@ void run_stretch(Body& shared, const box<N> range, index_t begin, index_t end,
   if constexpr (copies && carries_state<Body>) new (&shared) Body(body);
 }
 
+/// All that the body calls is inlined here, so that no test of an index is left.
+template <loop_layout Layout, bool Reversed, int N, class Body, class... Views>
+__attribute__((flatten)) void run_unchecked(Body& body, const box<N>& range, index_t begin,
+                                            index_t end, const Views&... views) {
+  run_stretch<Layout, Reversed>(body, range, begin, end, view_tuning::unchecked(views)...);
+}
+
+template <int N, class Body, class... Views>
+void run_checked(Body& body, const box<N>& range, index_t begin, index_t end,
+                 const Views&... views) {
+  if constexpr (N > 1) {
+    if (first_index_is_fastest(views...))
+      return run_stretch<loop_layout::mixed, true>(body, range, begin, end, views...);
+  }
+  run_stretch<loop_layout::mixed, false>(body, range, begin, end, views...);
+}
+
 template <int N, class Body, class... Views>
 void run_in_layout(Body& body, const box<N>& range, index_t begin, index_t end,
                    const Views&... views) {
+  if ((view_tuning::is_checked(views) || ...))
+    return run_checked(body, range, begin, end, views...);
   const loop_layout layout = layout_of(views...);
   if (layout == loop_layout::rows) {
-    return run_stretch<loop_layout::rows, false>(body, range, begin, end, views...);
+    return run_unchecked<loop_layout::rows, false>(body, range, begin, end, views...);
   }
   if constexpr (N > 1) {
     if (layout == loop_layout::columns) {
-      return run_stretch<loop_layout::columns, true>(body, range, begin, end, views...);
+      return run_unchecked<loop_layout::columns, true>(body, range, begin, end, views...);
     }
     if (first_index_is_fastest(views...)) {
-      return run_stretch<loop_layout::mixed, true>(body, range, begin, end, views...);
+      return run_unchecked<loop_layout::mixed, true>(body, range, begin, end, views...);
     }
   }
-  run_stretch<loop_layout::mixed, false>(body, range, begin, end, views...);
+  run_unchecked<loop_layout::mixed, false>(body, range, begin, end, views...);
 }
 
 template <int N, class Body, class... Views>

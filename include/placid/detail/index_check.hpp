@@ -1,4 +1,4 @@
-// What a view does with an index outside its region, in code built with -DPLACID_CHECK.
+// What a view does with an index outside its region.
 #pragma once
 
 #include <cstdint>
@@ -7,61 +7,115 @@
 
 namespace placid::detail {
 
-/// A template argument of what differs, so that the linker never takes one build for the other.
-#ifdef PLACID_CHECK
-inline constexpr bool checks_indices = true;
-#else
-inline constexpr bool checks_indices = false;
-#endif
-
-/// One for each checked view, in memory that its task can address.
-struct alignas(64) index_record {
-  int is_hit;
-  /// For faces(): an index may leave `piece` in only one dimension.
-  int lacks_corners;
-  index_t at[max_rank];  // the first stray index
-  index_t piece_lo[max_rank];
-  index_t piece_hi[max_rank];
-  /// A kernel cannot stop, so its stray reads and writes go here.
-  alignas(64) unsigned char sink[128];
+/// What a source file's build lets the runtime check. Code for the host can always be checked,
+/// since a loop whose views have no records runs a version without the test.
+enum class index_checking : std::uint8_t {
+  never,         // the body does not index C++ views
+  in_host_code,  // an optimised build
+  in_kernels,    // the same with -DPLACID_CHECK, which adds the test to kernels
+  always,        // an unoptimised build, which is checked without asking
 };
 
-/// A record's address, in the six bytes that a view has to spare. Zero if there is none.
-struct record_address {
-  std::uint16_t high = 0;
-  std::uint16_t middle = 0;
-  std::uint16_t low = 0;
+/// A template argument of what differs, so that the linker never takes one build for another.
+#if !defined(__OPTIMIZE__)
+inline constexpr index_checking checks_of_build = index_checking::always;
+#elif defined(PLACID_CHECK)
+inline constexpr index_checking checks_of_build = index_checking::in_kernels;
+#else
+inline constexpr index_checking checks_of_build = index_checking::in_host_code;
+#endif
 
+/// The cells that one checked view may use, in memory that its task can address.
+struct alignas(64) index_record {
+  int is_hit;
+  int rank;
+  /// For faces(): an index may leave the piece in only one dimension.
+  bool lacks_corners;
+  /// For accumulate().
+  bool only_combines;
+  /// For a guard: its array's name.
+  const char* guarded;
+  index_t lo[max_rank];
+  index_t hi[max_rank];
+  index_t piece_lo[max_rank];
+  index_t piece_hi[max_rank];
+  index_t at[max_rank];  // the first stray index
+  /// A kernel cannot stop, so its stray reads and writes go here.
+  alignas(64) unsigned char sink[128];
+
+  /// `combines` says that the use is a call of view::combine.
+  template <int N>
+  [[nodiscard]] PLACID_FUNCTION bool admits(const index_t* cell, bool combines) const {
+    bool is_inside = combines || !only_combines;
+    int beside_piece = 0;
+    for (int d = 0; d < N; ++d) {
+      is_inside = is_inside && lo[d] <= cell[d] && cell[d] < hi[d];
+      if (N > 1 && lacks_corners && (cell[d] < piece_lo[d] || cell[d] >= piece_hi[d]))
+        ++beside_piece;
+    }
+    return is_inside && beside_piece < 2;
+  }
+};
+
+/// A record's address and the code that is to use it, in the six bytes that a view has to spare.
+#pragma pack(push, 2)
+struct record_address {
+  static constexpr std::uint32_t on_host = 1;
+  static constexpr std::uint32_t in_kernels = 2;
+  static constexpr unsigned user_bits = 2;
+
+  std::uint16_t high = 0;
+  std::uint32_t low = 0;
+
+  record_address() = default;
+  record_address(const void* record, std::uint32_t users) {
+    const std::uintptr_t line = reinterpret_cast<std::uintptr_t>(record) / alignof(index_record);
+    high = static_cast<std::uint16_t>(line >> (32U - user_bits));
+    low = static_cast<std::uint32_t>(line << user_bits) | users;
+  }
+
+  [[nodiscard]] PLACID_FUNCTION bool is_used(std::uint32_t by) const { return (low & by) != 0; }
   [[nodiscard]] PLACID_FUNCTION index_record* get() const {
-    const std::uintptr_t line = std::uintptr_t{high} << 32U | std::uintptr_t{middle} << 16U | low;
+    const std::uintptr_t line = (std::uintptr_t{high} << 32U | low) >> user_bits;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return reinterpret_cast<index_record*>(line * alignof(index_record));
   }
 };
+#pragma pack(pop)
 
-/// Notes the index in the record, and leaves the body.
-[[noreturn]] void throw_stray(index_record& record, const index_t* at, int rank);
+// The host's test is in the library, for 0 to 4 indices of type index_t. Neither function changes
+// memory and returns, so a caller's loads stay in its registers.
 
-/// Returns false, or on the host throws, unless the view's task declared that cell.
-template <int N>
-PLACID_FUNCTION bool admits(index_record& record, const box<N>& bounds, const index_t* at) {
-  bool is_inside = true;
-  int beside_piece = 0;
-  for (int d = 0; d < N; ++d) {
-    is_inside = is_inside && bounds.lo[d] <= at[d] && at[d] < bounds.hi[d];
-    if (N > 1 && record.lacks_corners != 0 &&
-        (at[d] < record.piece_lo[d] || at[d] >= record.piece_hi[d]))
-      ++beside_piece;
-  }
-  if (is_inside && beside_piece < 2) return true;
+template <class... Indices>
+[[gnu::pure]] bool strays(record_address record, bool combines, Indices... at) noexcept;
+
+/// Notes the index in the record, and leaves the body. For a guard it throws usage_error.
+template <class... Indices>
+[[noreturn, gnu::cold]] void throw_stray(record_address record, Indices... at);
+
+/// A record that admits no index.
+record_address record_of_released_guard();
+
+/// False if the cell must not be used. On the host, it throws instead.
+template <index_checking Checks, class... Indices>
+PLACID_FUNCTION bool may_use(record_address address, bool combines, Indices... at) {
 #ifdef __CUDA_ARCH__
-  if (atomicExch(&record.is_hit, 1) == 0) {
-    for (int d = 0; d < N; ++d) record.at[d] = at[d];
+  if constexpr (Checks != index_checking::in_host_code) {
+    if (!address.is_used(record_address::in_kernels)) return true;
+    index_record& record = *address.get();
+    const index_t cell[] = {at..., 0};
+    if (record.admits<sizeof...(at)>(cell, combines)) return true;
+    if (atomicExch(&record.is_hit, 1) == 0) {
+      for (int d = 0; d < static_cast<int>(sizeof...(at)); ++d) record.at[d] = cell[d];
+    }
+    return false;
   }
-  return false;
 #else
-  throw_stray(record, at, N);
+  if (address.is_used(record_address::on_host)) [[unlikely]] {
+    if (strays(address, combines, at...)) throw_stray(address, at...);
+  }
 #endif
+  return true;
 }
 
 }  // namespace placid::detail

@@ -6,6 +6,7 @@
 #include <placid/box.hpp>
 #include <placid/macros.hpp>
 #include <placid/view.hpp>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -27,6 +28,31 @@ struct view_tuning {
   template <class T, int N>
   PLACID_FUNCTION static operator_code operator_of(const view<T, N>& cells) {
     return cells.operator_;
+  }
+
+  template <class T, int N>
+  static record_address& record_of(view<T, N>& cells) {
+    return cells.record_;
+  }
+
+  template <class T, int N>
+  static bool is_checked(const view<T, N>& cells) {
+    return cells.record_.is_used(record_address::on_host);
+  }
+  template <class View>
+  static bool is_checked(std::span<const View> /*list*/) {
+    return false;  // its views are in memory, where nothing can be told of them
+  }
+
+  /// The same view, which the compiler knows to have no record. It then drops the test of indices.
+  template <class T, int N>
+  static view<T, N> unchecked(view<T, N> cells) {
+    cells.record_ = {};
+    return cells;
+  }
+  template <class View>
+  static std::span<const View> unchecked(std::span<const View> list) {
+    return list;
   }
 
   /// The same view, with what Layout promises made visible to the compiler.

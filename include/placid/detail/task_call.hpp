@@ -48,11 +48,15 @@ struct task_forms {
   /// Loops only: nanoseconds that an iteration last took on the host, or 0 if none has run.
   std::atomic<float>* iteration_cost;
   replay_form replay = replay_form::none;
-  bool is_trivial = false;      // copying its bytes copies it
-  bool is_const = false;        // calling it does not change it
-  bool checks_indices = false;  // it was built with -DPLACID_CHECK
+  /// Calling it does not change it, so a recording may call one object in every round.
+  bool is_const = false;
+  /// Otherwise each round calls a copy. Null if the body is not known to be copyable.
+  void (*copy)(void* to, const void* from) = nullptr;
+  index_checking checks = index_checking::never;
   /// It hands addresses to MPI, so its data may be where the host cannot reach.
   bool only_lends = false;
+  /// It runs even if some of the cells that it reads are spoiled.
+  bool takes_spoiled_cells = false;
   /// For a body that only points to a recorded one: the forms of that.
   const task_forms* (*stands_for)(const void* body) = nullptr;
 

@@ -1,8 +1,10 @@
 // The forms of host tasks, stream tasks and `either`.
 #pragma once
 
+#include <functional>
 #include <new>
 #include <placid/detail/arguments.hpp>
+#include <placid/detail/loop_layout.hpp>
 #include <placid/detail/task_call.hpp>
 #include <placid/kernel_task.hpp>
 #include <placid/task.hpp>
@@ -11,6 +13,11 @@
 #include <utility>
 
 namespace placid::detail {
+
+template <class Body>
+void copy_body(void* to, const void* from) {
+  new (to) Body(*static_cast<const Body*>(from));
+}
 
 /// Forms that can keep a Body but not yet run it.
 template <class Body>
@@ -24,8 +31,7 @@ constexpr task_forms storage_forms() {
           .device = nullptr,
           .portable = false,
           .iteration_cost = nullptr,
-          .is_trivial = std::is_trivially_copyable_v<Body>,
-          .checks_indices = checks_indices};
+          .checks = checks_of_build};
 }
 
 template <class Body>
@@ -43,16 +49,38 @@ inline constexpr bool only_launches<kernel_task<Describe>> = true;
 template <class DeviceBody, class HostBody>
 inline constexpr bool only_launches<either<DeviceBody, HostBody>> = only_launches<DeviceBody>;
 
+/// A lambda that holds a vector of unique_ptrs claims to be copyable too, and then copying it does
+/// not compile. So only a copy that cannot throw is taken at its word.
+template <class Body>
+inline constexpr bool is_surely_copyable =
+    std::is_nothrow_copy_constructible_v<Body> || is_std_function<Body>;
+
+template <class DeviceBody, class HostBody>
+inline constexpr bool is_surely_copyable<either<DeviceBody, HostBody>> =
+    is_surely_copyable<DeviceBody> && is_surely_copyable<HostBody>;
+
+/// A std::function is called as const, even if what it holds is mutable.
+template <class Body, class... Arguments>
+inline constexpr bool is_const_call =
+    std::is_invocable_v<const Body&, Arguments&...> && !is_std_function<Body>;
+
 template <class Body, class... Views>
 struct task_runner {
-  static void on_host(void* stored, const std::byte* packed, index_t /*begin*/, index_t /*end*/) {
-    auto views = unpack_views<Views...>(packed);
-    auto& body = *static_cast<Body*>(stored);
+  static void call_on_host(Body& body, Views... views) {
     if constexpr (is_either<Body>) {
-      std::apply(body.host, views);
+      std::invoke(body.host, views...);
     } else {
-      std::apply(body, views);
+      std::invoke(body, views...);
     }
+  }
+
+  static void on_host(void* stored, const std::byte* packed, index_t /*begin*/, index_t /*end*/) {
+    auto& body = *static_cast<Body*>(stored);
+    const auto call = [&](const Views&... views) {
+      if ((view_tuning::is_checked(views) || ...)) return call_on_host(body, views...);
+      call_on_host(body, view_tuning::unchecked(views)...);
+    };
+    std::apply(call, unpack_views<Views...>(packed));
   }
 
   static void on_device(void* stored, const std::byte* packed, stream order) {
@@ -72,18 +100,19 @@ struct task_runner {
       made.host = &on_host;
       made.device = &on_device;
       made.portable = true;
-      made.is_const = std::is_invocable_v<const decltype(Body::host)&, Views&...> &&
-                      std::is_invocable_v<const decltype(Body::device)&, stream&, Views&...>;
+      made.is_const = is_const_call<decltype(Body::host), Views...> &&
+                      is_const_call<decltype(Body::device), stream, Views...>;
     } else if constexpr (!only_launches<Body> && std::is_invocable_v<Body&, Views&...>) {
       made.host = &on_host;
-      made.is_const = std::is_invocable_v<const Body&, Views&...>;
+      made.is_const = is_const_call<Body, Views...>;
     } else {
       static_assert(std::is_invocable_v<Body&, stream&, Views&...>,
                     "a task's body takes an optional stream, then one view for each access: "
                     "view<const T, N> for a read, and nothing for a token");
       made.device = &on_device;
-      made.is_const = std::is_invocable_v<const Body&, stream&, Views&...>;
+      made.is_const = is_const_call<Body, stream, Views...>;
     }
+    if constexpr (is_surely_copyable<Body>) made.copy = &copy_body<Body>;
     return made;
   }
 };

@@ -8,20 +8,22 @@ namespace placid::detail::c {
 namespace {
 
 access_data cells_of(const placid_access& access, const array_entry& array, access_mode mode) {
-  if (access.region == PLACID_WHOLE) return {array.array, mode};
+  if (access.region == PLACID_WHOLE) return {array.array(), mode};
   if (access.region == PLACID_BOX) {
     if (access.box.rank != array.rank) {
       throw usage_error(concat("an access has a box of rank ", access.box.rank, ", but ",
-                               name_of(array.array.get()), " has rank ", array.rank));
+                               array.name(), " has rank ", array.rank));
     }
-    return {array.array, mode, region_of(access.box)};
+    return {array.array(), mode, region_of(access.box)};
   }
-  if (access.region < PLACID_PIECE || access.region > PLACID_FACES)
+  if (access.region < PLACID_PIECE || access.region > PLACID_CLIPPED_PIECE)
     throw usage_error(concat("an access has the unknown region ", access.region));
-  relative_region grown{
-      {.has_corners = access.region != PLACID_FACES, .wrapping = access.periodic}};
-  if (access.region != PLACID_PIECE) std::ranges::copy(access.radius, grown.radii.begin());
-  return {array.array, mode, rule_of<1>(grown)};
+  relative_region grown{{.has_corners = access.region != PLACID_FACES,
+                         .must_fit = access.region == PLACID_PIECE,
+                         .wrapping = access.periodic}};
+  if (access.region == PLACID_HALO || access.region == PLACID_FACES)
+    std::ranges::copy(access.radius, grown.radii.begin());
+  return {array.array(), mode, rule_of<1>(grown)};
 }
 
 access_data scratch_of(const placid_access& access) {
@@ -32,12 +34,11 @@ access_data scratch_of(const placid_access& access) {
 
 access_mode mode_of(int mode, const array_entry& array) {
   if (mode == PLACID_READ) return access_mode::read;
-  if (mode != PLACID_WRITE && mode != PLACID_READ_WRITE)
-    throw usage_error(
-        concat("an access to ", name_of(array.array.get()), " has the unknown mode ", mode));
+  if (mode != PLACID_WRITE && mode != PLACID_OVERWRITE && mode != PLACID_READ_WRITE)
+    throw usage_error(concat("an access to ", array.name(), " has the unknown mode ", mode));
   if (array.is_const)
-    throw usage_error(name_of(array.array.get()) +
-                      " was adopted read-only, so it cannot be written");
+    throw usage_error(array.name() + " was adopted read-only, so it cannot be written");
+  if (mode == PLACID_OVERWRITE) return access_mode::overwrite;
   return mode == PLACID_WRITE ? access_mode::write : access_mode::read_write;
 }
 
@@ -84,6 +85,14 @@ const array_entry& data_of(placid_array array, const char* call) {
   const array_entry& found = arrays()[array];
   if (found.element_bytes == 0) throw usage_error(concat("a token has no data to ", call));
   return found;
+}
+
+std::string describe_element(int kind, std::size_t bytes) {
+  constexpr std::array names{"a value", "an integer",       "an unsigned integer",
+                             "a real",  "a complex number", "a logical"};
+  if (kind < 0 || kind >= std::ssize(names))
+    throw usage_error(concat("the element kind ", kind, " is unknown"));
+  return concat(names[kind], " of ", bytes, " bytes");
 }
 
 std::string& last_error() {

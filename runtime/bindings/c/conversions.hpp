@@ -18,10 +18,22 @@ struct runtime_entry {
 struct array_entry {
   static constexpr const char* noun = "array";
   static constexpr std::uint64_t tag = 0xA2;
-  std::shared_ptr<array_handle> array;
+
+  array_entry(std::shared_ptr<array_handle> made, std::size_t bytes, int dimensions,
+              bool is_read_only)
+      : handle(std::move(made), array_reference::role::owner),
+        element_bytes(bytes),
+        rank(dimensions),
+        is_const(is_read_only) {}
+
+  [[nodiscard]] const std::shared_ptr<array_handle>& array() const { return handle.get(); }
+  [[nodiscard]] std::string name() const { return name_of(array().get()); }
+
+  array_reference handle;
   std::size_t element_bytes;  // none for a token
   int rank;
   bool is_const;
+  int kind = PLACID_UNKNOWN_KIND;
 };
 
 struct grid_entry {
@@ -58,6 +70,13 @@ exec_place exec_place_of(placid_place place);
 access_data access_of(const placid_access& access, const array_entry* array);
 /// For calls that take no scratch and no token.
 const array_entry& data_of(placid_array array, const char* call);
+
+/// Such as "a real of 4 bytes".
+std::string describe_element(int kind, std::size_t bytes);
+/// Whether elements of these two kinds may be of one type.
+inline bool are_alike(int one, int other) {
+  return one == other || one == PLACID_UNKNOWN_KIND || other == PLACID_UNKNOWN_KIND;
+}
 
 std::string& last_error();
 

@@ -27,6 +27,7 @@ array_entry adopt(placid_runtime runtime, const void* memory, array_description 
                   const int64_t* strides, bool is_const) {
   array.adopted = true;
   array.memory = memory;
+  array.is_const = is_const;
   if (strides != nullptr) {
     array.layout = layout_kind::strided;
     std::copy_n(strides, array.rank, array.strides.begin());
@@ -43,6 +44,7 @@ placid_status acquire(placid_runtime runtime, const placid_access* access, const
   return making(made, [&] {
     const array_entry& array = data_of(given(access, "the access").array, "acquire");
     given(view, "the view").element_bytes = array.element_bytes;
+    view->element_kind = array.kind;
     std::array<std::byte, most_view_bytes> packed{};
     guard_entry guard{runtime_of(runtime).hold(access_of(*access, &array), packed.data(), order)};
     read_view(packed.data(), array.rank, *view);
@@ -86,39 +88,52 @@ placid_status placid_array_destroy(placid_array array) {
   return destroying<array_entry>(array);
 }
 
+placid_status placid_array_set_kind(placid_array array, int element_kind) {
+  return guarded([&] {
+    const array_entry& found = data_of(array, "give a kind");
+    const std::string wanted = describe_element(element_kind, found.element_bytes);
+    if (found.kind != PLACID_UNKNOWN_KIND && found.kind != element_kind) {
+      throw usage_error(concat("an element of ", found.name(), " is ",
+                               describe_element(found.kind, found.element_bytes), ", not ",
+                               wanted));
+    }
+    arrays()[array].kind = element_kind;
+  });
+}
+
 placid_status placid_array_name(placid_array array, const char* name) {
-  return guarded([&] { rename(arrays()[array].array.get(), &given(name, "the name")); });
+  return guarded([&] { rename(arrays()[array].array().get(), &given(name, "the name")); });
 }
 
 placid_status placid_array_bounds(placid_array array, placid_box* bounds) {
   return guarded([&] {
     const array_entry& found = arrays()[array];
-    given(bounds, "the box") = to_c_box(bounds_of(found.array.get()), found.rank);
+    given(bounds, "the box") = to_c_box(bounds_of(found.array().get()), found.rank);
   });
 }
 
 placid_status placid_array_resize(placid_array array, int64_t length) {
   return guarded([&] {
     if (arrays()[array].rank == 0) throw usage_error("a scalar has no dimension to resize");
-    resize(arrays()[array].array.get(), length);
+    resize(arrays()[array].array().get(), length);
   });
 }
 
 placid_status placid_array_in_plain_memory(placid_array array) {
-  return guarded([&] { use_plain_memory(arrays()[array].array.get()); });
+  return guarded([&] { use_plain_memory(arrays()[array].array().get()); });
 }
 
 placid_status placid_array_after(placid_array array, placid_stream producer) {
-  return guarded([&] { follow_producer(arrays()[array].array.get(), producer); });
+  return guarded([&] { follow_producer(arrays()[array].array().get(), producer); });
 }
 
 placid_status placid_array_detach(placid_array array) {
-  return guarded([&] { detach(arrays()[array].array.get(), nullptr); });
+  return guarded([&] { detach(arrays()[array].array().get(), nullptr); });
 }
 
 placid_status placid_array_detach_on(placid_array array, placid_stream consumer) {
   const stream order(consumer);
-  return guarded([&] { detach(arrays()[array].array.get(), &order); });
+  return guarded([&] { detach(arrays()[array].array().get(), &order); });
 }
 
 placid_status placid_grid_create(const placid_place* places, int rank, const int64_t* extents,
@@ -154,12 +169,19 @@ placid_status placid_grid_destroy(placid_grid grid) {
 
 placid_status placid_fill(placid_runtime runtime, const placid_access* to, const void* element,
                           size_t element_bytes) {
+  return placid_fill_kind(runtime, to, element, element_bytes, PLACID_UNKNOWN_KIND);
+}
+
+placid_status placid_fill_kind(placid_runtime runtime, const placid_access* to, const void* element,
+                               size_t element_bytes, int element_kind) {
   return guarded([&] {
     const array_entry& array = data_of(given(to, "the access").array, "fill");
-    if (to->mode == PLACID_READ || element_bytes != array.element_bytes) {
-      throw usage_error(concat("a fill of ", name_of(array.array.get()),
-                               " needs to write it, and a value of ", array.element_bytes,
-                               " bytes"));
+    if (to->mode == PLACID_READ)
+      throw usage_error(concat("a fill of ", array.name(), " needs to write it"));
+    if (element_bytes != array.element_bytes || !are_alike(element_kind, array.kind)) {
+      throw usage_error(concat("a fill of ", array.name(), " needs ",
+                               describe_element(array.kind, array.element_bytes), ", not ",
+                               describe_element(element_kind, element_bytes)));
     }
     runtime_of(runtime).submit_fill(
         access_of(*to, &array),
@@ -174,10 +196,10 @@ placid_status placid_copy(placid_runtime runtime, const placid_access* from,
     const array_entry& target = data_of(given(to, "the target").array, "copy");
     if (from->mode != PLACID_READ || to->mode == PLACID_READ)
       throw usage_error("a copy must read its source and write its target");
-    if (source.element_bytes != target.element_bytes || source.rank != target.rank) {
-      throw usage_error(concat("cannot copy ", name_of(source.array.get()), " to ",
-                               name_of(target.array.get()),
-                               ": their ranks or the sizes of their elements differ"));
+    if (source.element_bytes != target.element_bytes || source.rank != target.rank ||
+        !are_alike(source.kind, target.kind)) {
+      throw usage_error(concat("cannot copy ", source.name(), " to ", target.name(),
+                               ": their ranks, or the sizes or kinds of their elements, differ"));
     }
     runtime_of(runtime).submit_copy(access_of(*from, &source), access_of(*to, &target));
   });
@@ -192,7 +214,7 @@ placid_status placid_prefetch(placid_runtime runtime, const placid_access* acces
 
 placid_status placid_migrate(placid_runtime runtime, placid_array array, placid_place place) {
   return guarded([&] {
-    const access_data all(data_of(array, "migrate").array, access_mode::read);
+    const access_data all(data_of(array, "migrate").array(), access_mode::read);
     runtime_of(runtime).submit_migration(placed_at(all, data_place_of(place)));
   });
 }

@@ -2,6 +2,7 @@
 #include <memory_resource>
 
 #include "bindings/c/conversions.hpp"
+#include "bindings/c/stray_watch.hpp"
 
 namespace placid::detail::c {
 
@@ -31,14 +32,26 @@ public:
         shapes_at_((task.argument_bytes + sizeof(shape) - 1) / sizeof(shape) * sizeof(shape)) {
     if (task.argument_bytes >> 32U != 0) throw usage_error("a task's argument is over 4 GiB");
     const std::size_t bytes = shapes_at_ + task.access_count * sizeof(shape);
-    if (bytes > small_.size()) large_.reset(new std::byte[bytes]);
+    if (bytes > small_.size()) large_ = std::make_unique<std::vector<std::byte>>(bytes);
     if (task.argument_bytes == 0) return;
     std::memcpy(storage(), &given(static_cast<const std::byte*>(task.argument), "the argument"),
                 task.argument_bytes);
   }
 
-  void add_view(int rank, std::size_t element_bytes) {
-    const shape added{static_cast<std::uint32_t>(element_bytes), rank};
+  /// Each copy has an argument of its own, which its body may change.
+  c_body(const c_body& other)
+      : host_(other.host_),
+        device_(other.device_),
+        argument_(other.argument_),
+        shapes_at_(other.shapes_at_),
+        view_count_(other.view_count_),
+        large_(other.large_ ? std::make_unique<std::vector<std::byte>>(*other.large_) : nullptr),
+        small_(other.small_) {}
+  c_body(c_body&&) noexcept = default;
+
+  void add_view(int rank, std::size_t element_bytes, int kind) {
+    const shape added{static_cast<std::uint32_t>(element_bytes), static_cast<std::uint8_t>(rank),
+                      static_cast<std::uint8_t>(kind)};
     std::memcpy(storage() + shapes_at_ + view_count_++ * sizeof added, &added, sizeof added);
   }
 
@@ -54,15 +67,16 @@ protected:
 private:
   struct shape {
     std::uint32_t element_bytes;
-    int rank;
+    std::uint8_t rank;
+    std::uint8_t kind;
   };
 
-  std::byte* storage() { return large_ ? large_.get() : small_.data(); }
+  std::byte* storage() { return large_ ? large_->data() : small_.data(); }
 
   void* argument_;
   std::size_t shapes_at_;  // the copy of the argument comes first
   std::uint32_t view_count_ = 0;
-  std::shared_ptr<std::byte[]> large_;
+  std::unique_ptr<std::vector<std::byte>> large_;
   alignas(16) std::array<std::byte, 48> small_;
 };
 
@@ -75,10 +89,13 @@ void c_body::run(placid_body body, const std::byte* packed, placid_stream order,
     shape next;
     std::memcpy(&next, storage() + shapes_at_ + i * sizeof next, sizeof next);
     views[i].element_bytes = next.element_bytes;
+    views[i].element_kind = next.kind;
     packed = read_view(packed, next.rank, views[i]);
   }
   const placid_call call{views, view_count_, shapes_at_ > 0 ? storage() : argument_, order, piece};
+  stray_watch strays(call);
   call_back(body, &call);
+  strays.verify();
 }
 
 /// Apart, so that a plain task and a few views fit in an operation's own memory.
@@ -110,9 +127,9 @@ void submit(untyped_runtime& rt, const placid_task& task) {
     const array_entry* array = each.mode == PLACID_SCRATCH ? nullptr : &arrays()[each.array];
     call.has_parts |= accesses.emplace_back(access_of(each, array)).relative != nullptr;
     if (array == nullptr) {
-      body.add_view(1, 1);
+      body.add_view(1, 1, PLACID_UNKNOWN_KIND);
     } else if (array->element_bytes > 0) {
-      body.add_view(array->rank, array->element_bytes);
+      body.add_view(array->rank, array->element_bytes, array->kind);
     }
   }
   const argument list{reinterpret_cast<const std::byte*>(accesses.data()), accesses.size(), false,
@@ -150,17 +167,28 @@ extern "C" {
 
 placid_status placid_runtime_create(const char* machine, placid_runtime* made) {
   return making(made, [&] {
-    return runtime_entry{untyped_runtime(machine != nullptr ? placid::machine::parse(machine)
-                                                            : placid::machine::from_environment())};
+    return runtime_entry{untyped_runtime(
+        machine != nullptr ? placid::machine::parse(machine) : placid::machine::from_environment(),
+        {.on_unreported = &fail_process_for})};
   });
 }
 
 placid_status placid_runtime_destroy(placid_runtime runtime) {
-  // Bodies may still submit to it while it finishes.
-  const placid_status status = guarded([&] {
-    if (runtime != nullptr) runtime_of(runtime).close();
+  return guarded([&] {
+    if (runtime == nullptr) return;
+    // Bodies may still submit to it while it finishes.
+    const std::vector<std::exception_ptr> unreported = runtime_of(runtime).close();
+    handle_table<placid_runtime, runtime_entry>::instance().take(runtime);
+    placid_status first = PLACID_OK;
+    std::string all;
+    for (const std::exception_ptr& each : unreported) {
+      const placid_status status = guarded([&] { std::rethrow_exception(each); });
+      if (first == PLACID_OK) first = status;
+      all += (all.empty() ? "" : "\n") + last_error();
+    }
+    last_error() = all;
+    if (first != PLACID_OK) throw callback_failure(first);
   });
-  return status != PLACID_OK ? status : destroying<runtime_entry>(runtime);
 }
 
 placid_status placid_device_count(placid_runtime runtime, int* count) {
@@ -169,6 +197,10 @@ placid_status placid_device_count(placid_runtime runtime, int* count) {
 
 placid_status placid_wait(placid_runtime runtime) {
   return guarded([&] { runtime_of(runtime).wait(); });
+}
+
+placid_status placid_wait_tasks_only(placid_runtime runtime) {
+  return guarded([&] { runtime_of(runtime).wait(tasks_only); });
 }
 
 placid_status placid_set_budget(placid_runtime runtime, placid_place place, size_t bytes) {
@@ -221,10 +253,12 @@ placid_status placid_repeat_while(placid_runtime runtime, placid_array flag, int
   return guarded([&] {
     const array_entry& scalar = data_of(flag, "test");
     if (scalar.rank != 0 || scalar.element_bytes > sizeof(std::uint64_t))
-      throw usage_error(
-          concat("the flag ", name_of(scalar.array.get()), " is no scalar of at most 8 bytes"));
+      throw usage_error(concat("the flag ", scalar.name(), " is no scalar of at most 8 bytes"));
+    // Negative zero is zero.
+    const std::uint64_t sign =
+        scalar.kind == PLACID_REAL ? std::uint64_t{1} << (8 * scalar.element_bytes - 1) : 0;
     const index_t ran = runtime_of(runtime).repeat(
-        {{scalar.array, access_mode::read}, scalar.element_bytes, ~std::uint64_t{0}}, max_rounds,
+        {{scalar.array(), access_mode::read}, scalar.element_bytes, ~sign}, max_rounds,
         calling(tasks, argument));
     if (rounds != nullptr) *rounds = ran;
   });

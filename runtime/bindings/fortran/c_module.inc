@@ -8,7 +8,8 @@ module placid_c
   integer(c_int), parameter :: placid_default_place = 0, placid_host = -1, placid_managed = -2, &
     placid_auto = -3, placid_composite = -4
   integer(c_int), parameter :: first_device = 4096, column_major = 1
-  integer(c_int), parameter :: in_box = 1, piece = 2, halo = 3, faces = 4
+  integer(c_int), parameter :: in_box = 1, piece = 2, halo = 3, faces = 4, clipped_piece = 5
+  integer(c_int), parameter :: unknown_kind = 0, integer_kind = 1, real_kind = 3, complex_kind = 4, logical_kind = 5
 
   type, bind(c) :: placid_runtime
     type(c_ptr) :: handle = c_null_ptr
@@ -49,6 +50,7 @@ module placid_c
     integer(c_size_t) :: element_bytes = 0
     type(placid_box) :: bounds
     integer(c_int64_t) :: stride(4) = 0
+    integer(c_int) :: element_kind = 0
   end type
 
   type, bind(c) :: placid_call
@@ -92,6 +94,10 @@ module placid_c
       integer(c_int), intent(out) :: count
     end function
     integer(c_int) function placid_wait(runtime) bind(c)
+      import
+      type(placid_runtime), value :: runtime
+    end function
+    integer(c_int) function placid_wait_tasks_only(runtime) bind(c)
       import
       type(placid_runtime), value :: runtime
     end function
@@ -306,13 +312,19 @@ module placid_c
       type(placid_runtime), value :: runtime
       type(c_task), intent(in) :: task
     end function
-    integer(c_int) function c_fill(runtime, access, element, element_bytes) &
-        bind(c, name='placid_fill')
+    integer(c_int) function c_fill(runtime, access, element, element_bytes, element_kind) &
+        bind(c, name='placid_fill_kind')
       import
       type(placid_runtime), value :: runtime
       type(placid_access), intent(in) :: access
       type(*), intent(in) :: element
       integer(c_size_t), value :: element_bytes
+      integer(c_int), value :: element_kind
+    end function
+    integer(c_int) function c_set_kind(array, element_kind) bind(c, name='placid_array_set_kind')
+      import
+      type(placid_array), value :: array
+      integer(c_int), value :: element_kind
     end function
     type(c_ptr) function c_last_error() bind(c, name='placid_last_error')
       import

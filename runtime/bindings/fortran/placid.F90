@@ -7,7 +7,8 @@ module placid
   implicit none
   private :: c_fail, c_runtime_create, c_array_create, c_array_adopt, c_array_name, c_grid_create
   private :: c_grid_of_all_devices, c_submit, c_fill, c_last_error, c_length, c_finish
-  private :: c_task, first_device, column_major, in_box, piece, halo, faces
+  private :: c_task, first_device, column_major, in_box, piece, halo, faces, clipped_piece
+  private :: c_set_kind, kind_of, unknown_kind, integer_kind, real_kind, complex_kind, logical_kind
   private :: refusal, box_of, adopt_memory, cells_of, access_to, nothing
 
   interface placid_adopt
@@ -107,6 +108,29 @@ contains
     type(placid_box) :: box
     if (present(bounds)) box = bounds
     status = c_array_create(runtime, storage_size(like, c_size_t) / 8, box, column_major, made)
+    if (status == placid_ok) status = c_set_kind(made, kind_of(like))
+  end function
+
+  recursive pure integer(c_int) function kind_of(element)
+    class(*), intent(in) :: element
+    select type (element)
+    type is (integer(c_int32_t))
+      kind_of = integer_kind
+    type is (integer(c_int64_t))
+      kind_of = integer_kind
+    type is (real(c_float))
+      kind_of = real_kind
+    type is (real(c_double))
+      kind_of = real_kind
+    type is (complex(c_float))
+      kind_of = complex_kind
+    type is (complex(c_double))
+      kind_of = complex_kind
+    type is (logical)
+      kind_of = logical_kind
+    class default
+      kind_of = unknown_kind
+    end select
   end function
 
   recursive integer(c_int) function adopt_memory(runtime, values, bits, made, first) result(status)
@@ -181,7 +205,7 @@ contains
     placid_grid_of_all_devices = c_grid_of_all_devices(runtime, split - 1, made)
   end function
 
-  ! Regions, for the second argument of placid_read, placid_write and placid_rw.
+  ! Regions, for the second argument of placid_read, placid_write, placid_overwrite and placid_rw.
 
   recursive pure type(placid_access) function placid_cells(first, last) result(region)
     integer, intent(in) :: first(:), last(:)
@@ -189,8 +213,11 @@ contains
     region%box = placid_range(first, last)
   end function
 
-  recursive pure type(placid_access) function placid_piece() result(region)
+  ! `clipped` is for a task whose box passes the array's edge on purpose.
+  recursive pure type(placid_access) function placid_piece(clipped) result(region)
+    logical, intent(in), optional :: clipped
     region%region = piece
+    if (present(clipped)) region%region = merge(clipped_piece, piece, clipped)
   end function
 
   recursive pure type(placid_access) function placid_halo(radius, periodic, corners) result(region)
@@ -229,6 +256,13 @@ contains
     type(placid_access), intent(in), optional :: region
     integer(c_int), intent(in), optional :: place
     placid_write = access_to(array, 2, region, place)
+  end function
+
+  recursive pure type(placid_access) function placid_overwrite(array, region, place)
+    type(placid_array), intent(in) :: array
+    type(placid_access), intent(in), optional :: region
+    integer(c_int), intent(in), optional :: place
+    placid_overwrite = access_to(array, 5, region, place)
   end function
 
   recursive pure type(placid_access) function placid_rw(array, region, place)
@@ -280,15 +314,19 @@ contains
   end function
 
   ! The view as a section of a contiguous array, at `start`, whose extents are `room`.
-  recursive integer(c_int) function cells_of(view, wanted_rank, bits, start, room, extent) result(status)
+  recursive integer(c_int) function cells_of(view, wanted_rank, bits, wanted_kind, start, room, extent) result(status)
     type(placid_view), intent(in) :: view
-    integer, intent(in) :: wanted_rank, bits
+    integer, intent(in) :: wanted_rank, bits, wanted_kind
     type(c_ptr), intent(out) :: start
     integer(c_int64_t), intent(out) :: room(4), extent(4)
     integer(c_int64_t) :: step
     integer :: d
     if (view%bounds%rank /= wanted_rank .or. view%element_bytes /= bits / 8) then
       status = refusal('the pointer and the view differ in rank or in the size of an element')
+      return
+    end if
+    if (view%element_kind /= wanted_kind .and. view%element_kind /= unknown_kind) then
+      status = refusal('the pointer and the view differ in the type of an element')
       return
     end if
     extent = max(view%bounds%hi - view%bounds%lo, 0_c_int64_t)
@@ -310,26 +348,31 @@ contains
   end function
 
 #define ELEMENT real(c_float)
+#define ITS_KIND real_kind
 #define ADOPT adopt_real4
 #define POINT point_real4
 #define FILL fill_real4
 #include "typed_calls.inc"
 #define ELEMENT real(c_double)
+#define ITS_KIND real_kind
 #define ADOPT adopt_real8
 #define POINT point_real8
 #define FILL fill_real8
 #include "typed_calls.inc"
 #define ELEMENT integer(c_int32_t)
+#define ITS_KIND integer_kind
 #define ADOPT adopt_integer4
 #define POINT point_integer4
 #define FILL fill_integer4
 #include "typed_calls.inc"
 #define ELEMENT integer(c_int64_t)
+#define ITS_KIND integer_kind
 #define ADOPT adopt_integer8
 #define POINT point_integer8
 #define FILL fill_integer8
 #include "typed_calls.inc"
 #define ELEMENT complex(c_double)
+#define ITS_KIND complex_kind
 #define ADOPT adopt_complex8
 #define POINT point_complex8
 #define FILL fill_complex8

@@ -7,13 +7,14 @@
     type(placid_array), intent(out) :: made
     integer, intent(in), optional :: first(:)
     status = adopt_memory(runtime, values, storage_size(values), made, first)
+    if (status == placid_ok) status = c_set_kind(made, ITS_KIND)
   end function
 
   recursive integer(c_int) function FILL(runtime, access, element) result(status)
     type(placid_runtime), intent(in) :: runtime
     type(placid_access), intent(in) :: access
     ELEMENT, intent(in) :: element
-    status = c_fill(runtime, access, element, storage_size(element, c_size_t) / 8)
+    status = c_fill(runtime, access, element, storage_size(element, c_size_t) / 8, ITS_KIND)
   end function
 
   ! Points at the view's cells, with the array's own indices.
@@ -23,7 +24,7 @@
     ELEMENT, pointer :: all0, all1(:), all2(:, :), all3(:, :, :), all4(:, :, :, :)
     type(c_ptr) :: start
     integer(c_int64_t) :: room(4), n(4), lo(4)
-    status = cells_of(view, rank(cells), storage_size(cells), start, room, n)
+    status = cells_of(view, rank(cells), storage_size(cells), ITS_KIND, start, room, n)
     if (status /= placid_ok) return
     lo = view%bounds%lo
     select rank (cells)
@@ -46,6 +47,7 @@
   end function
 
 #undef ELEMENT
+#undef ITS_KIND
 #undef ADOPT
 #undef POINT
 #undef FILL

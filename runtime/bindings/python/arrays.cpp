@@ -19,20 +19,16 @@ using detail::concat;
 namespace {
 
 struct region_object {
-  nb::object array;
+  array_object array;
   detail::region cells;
 };
 
 /// What an exported array keeps: the guard, and until after that the consumer's stream.
 struct export_owner {
-  nb::object array;
+  nb::object runtime;
   nb::object consumer;
   waiting_pointer<detail::hold> held;
 };
-
-array_object& array_of(nb::handle array) {
-  return nb::cast<array_object&>(array);
-}
 
 runtime_object& runtime_of(const array_object& array) {
   return nb::cast<runtime_object&>(array.owner);
@@ -44,7 +40,7 @@ stream stream_at(std::uintptr_t handle) {
 
 std::string name_of(const array_object& array) {
   const unlocked outside;
-  return detail::name_of(array.handle.get());
+  return detail::name_of(array.handle.get().get());
 }
 
 void check_dtype(nb::dlpack::dtype dtype) {
@@ -75,7 +71,9 @@ array_object make_array(nb::handle owner, detail::array_description array,
     const unlocked outside;
     return rt.make_array(array);
   };
-  return {nb::borrow(owner), make(), {dtype, static_cast<std::uint8_t>(array.rank), is_writable}};
+  return {nb::borrow(owner),
+          waiting_reference(make()),
+          {dtype, static_cast<std::uint8_t>(array.rank), is_writable}};
 }
 
 array_object create(nb::handle owner, const std::vector<index_t>& shape,
@@ -90,8 +88,10 @@ array_object adopt(nb::handle owner, nb::handle capsule, bool is_read_only) {
   const bool is_writable = !is_read_only && nb::try_cast(capsule, writable, false);
   const auto given =
       is_writable ? nb::ndarray<nb::ro>(writable) : nb::cast<nb::ndarray<nb::ro>>(capsule, false);
-  detail::array_description array{
-      .layout = detail::layout_kind::strided, .adopted = true, .memory = given.data()};
+  detail::array_description array{.layout = detail::layout_kind::strided,
+                                  .adopted = true,
+                                  .memory = given.data(),
+                                  .is_const = !is_writable};
   for (std::size_t d = 0; d < std::min<std::size_t>(given.ndim(), detail::max_rank); ++d)
     array.strides[d] = given.shape(d) == 1 ? 1 : given.stride(d);
   const auto alignment =
@@ -107,8 +107,7 @@ array_object adopt(nb::handle owner, nb::handle capsule, bool is_read_only) {
   return make_array(owner, array, {given.shape_ptr(), given.ndim()}, given.dtype(), is_writable);
 }
 
-region_object select(nb::handle self, nb::handle key) {
-  const array_object& array = array_of(self);
+region_object select(const array_object& array, nb::handle key) {
   const nb::tuple slices =
       nb::isinstance<nb::tuple>(key) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
   const auto refuse = [&] {
@@ -116,7 +115,7 @@ region_object select(nb::handle self, nb::handle key) {
                               int{array.type.rank}, " slices, each with a step of 1"));
   };
   if (slices.size() > array.type.rank) throw refuse();
-  detail::region cells = detail::bounds_of(array.handle.get());
+  detail::region cells = detail::bounds_of(array.handle.get().get());
   for (std::size_t d = 0; d < slices.size(); ++d) {
     if (!nb::isinstance<nb::slice>(slices[d])) throw refuse();
     const auto [start, stop, step, length] = nb::borrow<nb::slice>(slices[d]).compute(cells.hi[d]);
@@ -124,43 +123,72 @@ region_object select(nb::handle self, nb::handle key) {
     cells.lo[d] = start;
     cells.hi[d] = start + static_cast<index_t>(length);
   }
-  return {nb::borrow(self), cells};
+  return {array, cells};
 }
 
-access_object access_to(nb::handle self, access_mode mode, const detail::region* cells) {
-  const array_object& array = array_of(self);
+access_object access_to(const array_object& array, access_mode mode, const detail::region* cells) {
   const bool writes = mode != access_mode::read;
   if (writes && !array.type.is_writable)
     throw usage_error(name_of(array) + " is read-only, so it cannot be written");
-  return {
-      nb::borrow(self),
-      cells != nullptr ? access_data(array.handle, mode, *cells) : access_data(array.handle, mode),
-      {array.type.dtype, array.type.rank, writes}};
+  return {array,
+          cells != nullptr ? access_data(array.handle.get(), mode, *cells)
+                           : access_data(array.handle.get(), mode),
+          {array.type.dtype, array.type.rank, writes}};
 }
 
-/// The GPU that an export is for, or -1.
-int gpu_for(const access_object& self) {
-  const std::vector<int>& gpus = runtime_of(array_of(self.array)).gpus;
+/// The device that an export is for, or -1.
+int device_for(const access_object& self) {
+  const auto devices = static_cast<int>(runtime_of(self.array).gpus.size());
   const data_place& place = self.access.place;
-  if (gpus.empty() || place.is_host()) return -1;
-  return gpus[place.is_device() ? std::min<std::size_t>(device_ordinal(place), gpus.size() - 1)
-                                : 0];
+  if (devices == 0 || place.is_host()) return -1;
+  return place.is_device() ? std::min(device_ordinal(place), devices - 1) : 0;
+}
+
+int gpu_for(const access_object& self) {
+  const int device = device_for(self);
+  return device < 0 ? -1 : runtime_of(self.array).gpus[device];
 }
 
 nb::object acquire(const access_object& self, std::optional<std::uintptr_t> on_stream,
                    nb::handle consumer) {
-  detail::untyped_runtime& rt = *runtime_of(array_of(self.array)).rt;
-  const stream order = stream_at(on_stream.value_or(0));
+  detail::untyped_runtime& rt = *runtime_of(self.array).rt;
+  const int device = on_stream ? device_for(self) : -1;
   std::array<std::byte, detail::most_view_bytes> packed{};
-  const auto hold = [&]() -> std::shared_ptr<detail::hold> {
-    const unlocked outside;
-    return rt.hold(self.access, packed.data(), on_stream ? &order : nullptr);
-  };
-  const nb::capsule owner(new export_owner{self.array, nb::borrow(consumer), hold()},
+  std::shared_ptr<detail::hold> held;
+  self.array.catch_up();
+  if (const unlocked outside; device < 0) {
+    held = rt.hold(self.access, packed.data(), nullptr);
+  } else {
+    // In DLPack a default stream is that of the array's device, whichever device is current, and
+    // the cells must be where the export says that they are.
+    const stream order = stream_at(*on_stream);
+    const bool is_placed = !self.access.place.is_affine() && !self.access.place.is_device_auto();
+    const access_data cells =
+        is_placed ? self.access : detail::placed_at(self.access, data_place::device(device));
+    rt.with_device_current(device, [&] { held = rt.hold(cells, packed.data(), &order); });
+  }
+  const nb::capsule owner(new export_owner{self.array.owner, nb::borrow(consumer), std::move(held)},
                           [](void* own) noexcept { delete static_cast<export_owner*>(own); });
   placid_view cells{};
   detail::read_view(packed.data(), self.type.rank, cells);
-  return show(cells, self.type, on_stream ? gpu_for(self) : -1, owner);
+  return show(cells, self.type, device < 0 ? -1 : gpu_for(self), owner);
+}
+
+/// Calls function(stream) with that GPU current, and a stream for the producer to make wait.
+nb::object on_arrival_stream(runtime_object& self, int gpu, const nb::callable& function) {
+  const auto device = std::ranges::find(self.gpus, gpu);
+  if (device == self.gpus.end()) {
+    throw usage_error(
+        concat("cannot adopt an array on GPU ", gpu, ": the machine is ", self.rt->describe()));
+  }
+  const machine alone{.type = machine::kind::cuda, .gpus = {gpu}};
+  CUstream_st* const arrival = self.arrivals.try_emplace(gpu, alone).first->second.get();
+  nb::object result;
+  const unlocked outside;
+  self.rt->with_device_current(static_cast<int>(device - self.gpus.begin()), [&] {
+    if (const locked gil; gil) result = function(std::bit_cast<std::uintptr_t>(arrival));
+  });
+  return result;
 }
 
 template <class Framework>
@@ -177,14 +205,35 @@ nb::object show_as(const placid_view& cells, const view_type& type, int gpu, nb:
                           : made(std::type_identity<nb::ndarray<Framework, nb::ro>>{});
 }
 
-template <class Class, class Make>
-void define_modes(Class& type, Make make) {
-  type.def("read", [make](nb::handle self) { return make(self, access_mode::read); })
-      .def("write", [make](nb::handle self) { return make(self, access_mode::write); })
-      .def("rw", [make](nb::handle self) { return make(self, access_mode::read_write); });
+/// NumPy would otherwise wrap the handle itself, in an array of objects.
+void refuse_conversion(nb::handle self, const nb::args& /*given*/, const nb::kwargs& /*options*/) {
+  throw usage_error(concat("a ", nb::inst_name(self).c_str(),
+                           " has no values of its own: rt.get(x) ",
+                           "copies them, and x.read().numpy() shows them in place"));
+}
+
+template <class Object, class Make>
+void define_modes(nb::class_<Object>& type, Make make) {
+  using enum access_mode;
+  for (const auto& each : {std::pair("read", read), std::pair("write", write),
+                           std::pair("overwrite", overwrite), std::pair("rw", read_write)})
+    type.def(each.first,
+             [make, mode = each.second](const Object& self) { return make(self, mode); });
+  type.def("__array__", &refuse_conversion);
 }
 
 }  // namespace
+
+void array_object::wait_for_source() const {
+  runtime_object& runtime = runtime_of(*this);
+  if (source->waits == runtime.waits) return;
+  const int gpu = nb::cast<int>(
+      nb::module_::import_("placid._dlpack").attr("order_after")(owner, source->array));
+  source->waits = runtime.waits;
+  const owned_stream& arrival = runtime.arrivals.at(gpu);
+  const unlocked outside;
+  arrival.synchronize();
+}
 
 data_place place_from(nb::handle place) {
   if (int ordinal = 0;
@@ -214,6 +263,7 @@ void define_arrays(nb::module_& module, nb::class_<runtime_object>& runtimes) {
           },
           "place"_a)
       .def("numpy", [](const access_object& self) { return acquire(self, {}, nb::none()); })
+      .def("__array__", &refuse_conversion)
       .def("_on_stream", &acquire, "stream"_a, "consumer"_a.none())
       .def("__dlpack_device__",
            [](const access_object& self) {
@@ -226,25 +276,25 @@ void define_arrays(nb::module_& module, nb::class_<runtime_object>& runtimes) {
       });
 
   nb::class_<region_object> regions(module, "Region");
-  define_modes(regions, [](nb::handle self, access_mode mode) {
-    const auto& part = nb::cast<const region_object&>(self);
+  define_modes(regions, [](const region_object& part, access_mode mode) {
     return access_to(part.array, mode, &part.cells);
   });
 
   nb::class_<array_object> arrays(module, "Array");
-  define_modes(arrays,
-               [](nb::handle self, access_mode mode) { return access_to(self, mode, nullptr); });
+  define_modes(arrays, [](const array_object& self, access_mode mode) {
+    return access_to(self, mode, nullptr);
+  });
   arrays.def("__getitem__", &select, "key"_a.none())
       .def_prop_ro(
           "shape",
           [](const array_object& self) {
-            const detail::indices ends = detail::bounds_of(self.handle.get()).hi;
+            const detail::indices ends = detail::bounds_of(self.handle.get().get()).hi;
             return nb::tuple(nb::cast(std::vector(ends.begin(), ends.begin() + self.type.rank)));
           })
       .def(
           "named",
           [](nb::handle self, const std::string& name) {
-            detail::array_handle* array = array_of(self).handle.get();
+            detail::array_handle* array = nb::cast<array_object&>(self).handle.get().get();
             {
               const unlocked outside;
               detail::rename(array, name);
@@ -257,35 +307,30 @@ void define_arrays(nb::module_& module, nb::class_<runtime_object>& runtimes) {
           [](const array_object& self, index_t length) {
             if (self.type.rank == 0) throw usage_error("a scalar has no dimension to resize");
             const unlocked outside;
-            detail::resize(self.handle.get(), length);
+            detail::resize(self.handle.get().get(), length);
           },
           "length"_a)
       .def("detach",
            [](const array_object& self) {
              const unlocked outside;
-             detail::detach(self.handle.get(), nullptr);
+             detail::detach(self.handle.get().get(), nullptr);
            })
-      .def("_after", [](const array_object& self, std::uintptr_t producer) {
+      .def("_after", [](array_object& self, nb::handle source, std::uintptr_t arrival) {
+        self.source =
+            std::make_shared<producer>(producer{nb::borrow(source), runtime_of(self).waits});
         const unlocked outside;
-        detail::follow_producer(self.handle.get(), stream_at(producer));
+        detail::follow_producer(self.handle.get().get(), stream_at(arrival));
       });
 
   runtimes.def("_create", &create)
       .def("_adopt", &adopt)
-      .def("_arrival_stream",
-           [](runtime_object& self, int gpu) {
-             if (std::ranges::count(self.gpus, gpu) == 0)
-               throw usage_error(concat("cannot adopt an array on GPU ", gpu, ": the machine is ",
-                                        self.rt->describe()));
-             const machine alone{.type = machine::kind::cuda, .gpus = {gpu}};
-             return std::bit_cast<std::uintptr_t, CUstream_st*>(
-                 self.arrivals.try_emplace(gpu, alone).first->second.get());
-           })
+      .def("_on_arrival_stream", &on_arrival_stream)
       .def("_fill",
            [](runtime_object& self, const access_object& to, const nb::callable& encode) {
              if (!to.type.is_writable) throw usage_error("fill needs write() or rw()");
+             to.array.catch_up();
              std::array<std::byte, 16> element{};
-             const placid_view scalar{element.data(), 0, {}, {}};
+             const placid_view scalar{element.data(), 0, {}, {}, 0};
              encode(show(scalar, {to.type.dtype, 0, true}, -1, {}));
              const unlocked outside;
              self.rt->submit_fill(to.access, std::span(element).first(to.type.dtype.bits / 8));
@@ -297,6 +342,8 @@ void define_arrays(nb::module_& module, nb::class_<runtime_object>& runtimes) {
                 source.type.dtype != target.type.dtype || source.type.rank != target.type.rank)
               throw usage_error(
                   "a copy reads its source and writes its target, which have one dtype and rank");
+            source.array.catch_up();
+            target.array.catch_up();
             const unlocked outside;
             self.rt->submit_copy(source.access, target.access);
           },

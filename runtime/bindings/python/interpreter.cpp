@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "submit/process_hooks.hpp"
+
 namespace placid::python {
 
 namespace {
@@ -16,7 +18,6 @@ namespace {
 /// Python ends a thread that asks for the GIL during its exit, so the exit waits for these.
 std::atomic<int> will_ask{0};
 std::atomic<bool> has_shut_down{false};
-int fork_count = 0;
 
 thread_local unlocked* innermost = nullptr;
 
@@ -62,7 +63,17 @@ void check_signals() {
   thread_local clock::time_point next;
   if (clock::now() < next) return;
   next = clock::now() + std::chrono::milliseconds(20);
-  if (const locked gil; gil && PyErr_CheckSignals() != 0) throw nb::python_error();
+  const locked gil;
+  if (!gil) return;
+  const nb::error_scope being_raised;  // a destructor may run while an exception unwinds
+  if (PyErr_CheckSignals() == 0) return;
+  if (!deferring_signals::is_on()) throw nb::python_error();
+  const auto raise_it = [](void* kept) {
+    std::unique_ptr<nb::python_error>(static_cast<nb::python_error*>(kept))->restore();
+    return -1;
+  };
+  Py_AddPendingCall(raise_it, new nb::python_error());
+  throw std::runtime_error("the wait was interrupted");
 }
 
 std::string summary_of(const nb::python_error& raised) {
@@ -75,10 +86,29 @@ std::string summary_of(const nb::python_error& raised) {
 
 struct error_classes {
   nb::handle any, usage, task, memory, device;
-};
 
-void raise(nb::handle type, const error& problem) {
-  nb::object made = type(nb::bytes(problem.what()).attr("decode")("utf-8", "replace"));
+  [[nodiscard]] nb::handle of(const error& problem) const {
+    if (dynamic_cast<const usage_error*>(&problem) != nullptr) return usage;
+    if (dynamic_cast<const out_of_memory*>(&problem) != nullptr) return memory;
+    if (dynamic_cast<const device_error*>(&problem) != nullptr) return device;
+    return dynamic_cast<const task_error*>(&problem) != nullptr ? task : any;
+  }
+} classes;
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const error& problem) {
+    const nb::object made = to_python(problem);
+    PyErr_SetObject(made.type().ptr(), made.ptr());
+  }
+}
+
+}  // namespace
+
+nb::object to_python(const error& problem) {
+  nb::object made =
+      classes.of(problem)(nb::bytes(problem.what()).attr("decode")("utf-8", "replace"));
   try {
     if (const auto* nested = dynamic_cast<const std::nested_exception*>(&problem))
       nested->rethrow_nested();
@@ -86,25 +116,8 @@ void raise(nb::handle type, const error& problem) {
     made.attr("__cause__") = cause.exception();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is in the message
   }
-  PyErr_SetObject(type.ptr(), made.ptr());
+  return made;
 }
-
-void translate(const std::exception_ptr& thrown, void* payload) {
-  const auto& classes = *static_cast<const error_classes*>(payload);
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const usage_error& problem) {
-    raise(classes.usage, problem);
-  } catch (const out_of_memory& problem) {
-    raise(classes.memory, problem);
-  } catch (const device_error& problem) {
-    raise(classes.device, problem);
-  } catch (const task_error& problem) {
-    raise(classes.task, problem);
-  }
-}
-
-}  // namespace
 
 unlocked::unlocked(bool at_once) : outer_(std::exchange(innermost, this)) {
   if (at_once) let_go();
@@ -129,7 +142,8 @@ runtime_options unlocked::options() {
               [] {
                 if (innermost != nullptr) innermost->let_go();
               },
-          .while_waiting = &check_signals};
+          .while_waiting = &check_signals,
+          .on_unreported = &detail::fail_process_for};
 }
 
 locked::locked() {
@@ -147,12 +161,7 @@ locked::~locked() {
 }
 
 void note_fork() {
-  ++fork_count;
   will_ask = live_bodies = 0;
-}
-
-int forks() {
-  return fork_count;
 }
 
 void shut_down() {
@@ -177,7 +186,6 @@ body_failure::body_failure(const nb::python_error& raised)
 }
 
 void define_errors(nb::module_& module) {
-  static error_classes classes;
   const auto define = [&](const std::string& name, nb::handle base) {
     const nb::handle made = PyErr_NewException(("placid." + name).c_str(), base.ptr(), nullptr);
     module.attr(name.c_str()) = made;
@@ -188,7 +196,7 @@ void define_errors(nb::module_& module) {
   classes.task = define("TaskError", classes.any);
   classes.memory = define("OutOfMemory", classes.any);
   classes.device = define("DeviceError", classes.any);
-  nb::register_exception_translator(&translate, &classes);
+  nb::register_exception_translator(&translate);
 }
 
 }  // namespace placid::python

@@ -31,6 +31,21 @@ private:
   PyThreadState* saved_ = nullptr;
 };
 
+/// Around a wait in a destructor, which cannot raise. Ctrl-C ends the wait, and its exception is
+/// raised by the Python code that runs next.
+class deferring_signals {
+public:
+  deferring_signals() { ++depth_; }
+  deferring_signals(const deferring_signals&) = delete;
+  deferring_signals& operator=(const deferring_signals&) = delete;
+  ~deferring_signals() { --depth_; }
+
+  static bool is_on() { return depth_ > 0; }
+
+private:
+  static inline thread_local int depth_ = 0;
+};
+
 /// Takes the GIL on any thread, unless the interpreter is exiting.
 class locked {
 public:
@@ -64,9 +79,8 @@ private:
 /// Bodies that exist. The exit waits for them, as their runtime may be closing on another thread.
 inline std::atomic<int> live_bodies{0};
 
-/// In a forked child, which has none of the threads that its parent's objects would wait for.
+/// In a forked child, which has none of the threads that its exit would wait for.
 void note_fork();
-int forks();
 
 /// With the GIL. Returns once no other thread is in either of those, and none will be again.
 void shut_down();
@@ -83,6 +97,9 @@ public:
 private:
   std::shared_ptr<PyObject> exception_;
 };
+
+/// The Python exception for one of the library's.
+nb::object to_python(const error& problem);
 
 /// Adds the exception classes, and the translation into them.
 void define_errors(nb::module_& module);

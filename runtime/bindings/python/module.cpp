@@ -1,6 +1,7 @@
 // placid._core, and its Runtime.
 #include <nanobind/stl/string.h>
 
+#include "base/scope_exit.hpp"
 #include "bindings/python/objects.hpp"
 
 namespace placid::python {
@@ -24,6 +25,20 @@ auto released(Action action) {
   };
 }
 
+/// Returns the failures that no call has raised.
+nb::list close(runtime_object& self) {
+  nb::list failures;
+  for (const std::exception_ptr& each :
+       released([](detail::untyped_runtime& rt) { return rt.close(); })(self)) {
+    try {
+      std::rethrow_exception(each);
+    } catch (const error& failure) {
+      failures.append(to_python(failure));
+    }
+  }
+  return failures;
+}
+
 void define_runtime(nb::class_<runtime_object>& runtimes) {
   using untyped = detail::untyped_runtime;
   runtimes
@@ -37,10 +52,18 @@ void define_runtime(nb::class_<runtime_object>& runtimes) {
       .def_prop_ro("device_count",
                    [](const runtime_object& self) { return self.rt->device_count(); })
       .def("describe", [](const runtime_object& self) { return self.rt->describe(); })
-      .def("wait", released([](untyped& rt) { rt.wait(); }))
+      .def(
+          "wait",
+          [](runtime_object& self, bool only_tasks) {
+            const detail::scope_exit count([&] { self.waits += only_tasks ? 0 : 1; });
+            const unlocked outside;
+            only_tasks ? self.rt->wait(tasks_only) : self.rt->wait();
+          },
+          "tasks_only"_a = false)
       .def("trim", released([](untyped& rt) { rt.trim(); }))
       .def("bytes_copied", released([](untyped& rt) { return rt.stats().bytes_copied(); }))
-      .def("_close", released([](untyped& rt) { rt.close(); }))
+      .def("_finish", released([](untyped& rt) { rt.finish_tasks(); }))
+      .def("_close", &close)
       .def("_cancel", [](runtime_object& self) { *self.is_cancelled = true; })
       .def(
           "set_budget",
@@ -69,6 +92,8 @@ NB_MODULE(_core, module) {
   define_runtime(runtimes);
   define_arrays(module, runtimes);
   define_tasks(module, runtimes);
+  module.attr("__version__") = placid::version();
+  module.def("_fail_exit_status", &placid::detail::fail_exit_status);
   module.def("_shut_down", &shut_down);
   module.def("_note_fork", &note_fork);
 }

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <new>
 
 #include "bindings/python/interpreter.hpp"
 #include "bindings/untyped.hpp"
@@ -22,17 +21,27 @@ public:
   waiting_pointer& operator=(const waiting_pointer&) = delete;
   waiting_pointer(waiting_pointer&&) noexcept = default;
   ~waiting_pointer() {
-    if (is_inherited())
-      new (std::nothrow) std::shared_ptr<T>(std::move(*this));  // it can never end here
     if (!*this) return;
+    const deferring_signals in_destructor;
     const unlocked outside;
     this->reset();
   }
+};
 
-  [[nodiscard]] bool is_inherited() const { return made_after_ != forks(); }
-
-private:
-  int made_after_ = forks();
+/// The same for a handle to an array.
+class waiting_reference : public detail::array_reference {
+public:
+  explicit waiting_reference(std::shared_ptr<detail::array_handle> made)
+      : array_reference(std::move(made), role::owner) {}
+  waiting_reference(const waiting_reference&) = default;
+  waiting_reference(waiting_reference&&) noexcept = default;
+  waiting_reference& operator=(const waiting_reference&) = delete;
+  ~waiting_reference() {
+    if (!get()) return;
+    const deferring_signals in_destructor;
+    const unlocked outside(is_last());
+    array_reference::operator=({});
+  }
 };
 
 struct runtime_object {
@@ -45,6 +54,8 @@ struct runtime_object {
   std::shared_ptr<std::atomic<bool>> is_cancelled = std::make_shared<std::atomic<bool>>();
   /// By GPU: what the producers of adopted arrays are asked to make wait.
   std::map<int, owned_stream> arrivals;
+  /// How many calls of wait() have handed memory back.
+  std::uint64_t waits = 0;
 };
 
 /// What it takes to show some cells to Python.
@@ -54,14 +65,31 @@ struct view_type {
   bool is_writable;
 };
 
+/// The library's own array behind adopted GPU memory.
+struct producer {
+  nb::object array;
+  std::uint64_t waits;  // the runtime's count when its stream was last waited for
+};
+
+/// The copy in a Python Array is the owner. Regions and accesses have others.
 struct array_object {
   nb::object owner;  // its Runtime
-  waiting_pointer<detail::array_handle> handle;
+  waiting_reference handle;
   view_type type;
+  std::shared_ptr<producer> source{};
+
+  /// Before a call that names it. After a wait() the caller may have changed the memory, with work
+  /// that is still on its library's stream.
+  void catch_up() const {
+    if (source) wait_for_source();
+  }
+
+private:
+  void wait_for_source() const;
 };
 
 struct access_object {
-  nb::object array;  // so that `access` never holds the last handle
+  array_object array;  // so that `access` never holds the last handle
   detail::access_data access;
   view_type type;
 };

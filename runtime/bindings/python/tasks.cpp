@@ -3,9 +3,8 @@
 
 #include <bit>
 
-#include "base/arithmetic.hpp"
 #include "base/text.hpp"
-#include "bindings/python/objects.hpp"
+#include "bindings/python/body_views.hpp"
 
 namespace placid::python {
 
@@ -22,29 +21,19 @@ struct forms_object {
 /// none keeps the GIL while there is one.
 std::atomic<int> device_bodies{0};
 
-/// Making a NumPy array from an address takes much longer than a view of one, and a program
-/// mostly sees the same cells again. These own no memory. With the GIL.
-nb::object show_on_host(const placid_view& cells, const view_type& type) {
-  struct entry {
-    placid_view cells;
-    view_type type;
-    nb::object array;
-  };
-  struct cache {
-    std::array<entry, 256> entries{};
-    nb::str view{"view"};
-  };
-  static auto* const known = new cache;  // never destroyed: the interpreter ends first
-  entry& last = known->entries[detail::scrambled(std::bit_cast<std::uintptr_t>(cells.data) +
-                                                 (type.is_writable ? 1 : 0)) >>
-                               56U];
-  const auto same = [](const auto& a, const auto& b) { return std::ranges::equal(a, b); };
-  if (!last.array.is_valid() || last.cells.data != cells.data || last.type.dtype != type.dtype ||
-      last.type.rank != type.rank || last.type.is_writable != type.is_writable ||
-      !same(last.cells.bounds.lo, cells.bounds.lo) ||
-      !same(last.cells.bounds.hi, cells.bounds.hi) || !same(last.cells.stride, cells.stride))
-    last = {cells, type, show(cells, type, -1, {})};
-  return last.array.attr(known->view)();
+/// A Body may be in a cycle, as with `self.body = on_stream(self.step)`.
+int visit_forms(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (!nb::inst_ready(self)) return 0;
+  const forms_object& forms = *nb::inst_ptr<forms_object>(self);
+  Py_VISIT(forms.device.ptr());
+  Py_VISIT(forms.host.ptr());
+  return 0;
+}
+
+int clear_forms(PyObject* self) {
+  if (nb::inst_ready(self)) *nb::inst_ptr<forms_object>(self) = {};
+  return 0;
 }
 
 class python_body {
@@ -78,30 +67,47 @@ private:
     const locked gil;
     if (!gil || *is_cancelled_) throw std::runtime_error("it was cancelled");
     const forms_object forms = std::move(forms_);  // released with this same hold on the GIL
+    body_views views;
+    std::exception_ptr failure;
     try {
-      nb::list arguments;
-      if (gpu >= 0) {
-        arguments.append(std::bit_cast<std::uintptr_t>(order));
-        arguments.append(gpu);
-      }
-      for (const view_type& type : types_) {
-        placid_view cells{};
-        packed = detail::read_view(packed, type.rank, cells);
-        arguments.append(gpu >= 0 ? show(cells, type, gpu, {}) : show_on_host(cells, type));
-      }
-      const nb::object result = nb::steal(PyObject_CallObject(
-          (gpu >= 0 ? forms.device : forms.host).ptr(), nb::tuple(arguments).ptr()));
-      if (!result.is_valid()) throw nb::python_error();
-      if (PyCoro_CheckExact(result.ptr()) || PyGen_CheckExact(result.ptr())) {
-        result.attr("close")();
-        throw usage_error("its body is a coroutine or a generator, so calling it ran nothing");
-      }
+      views.drop_result(call(gpu >= 0 ? forms.device : forms.host, views, packed, order, gpu));
     } catch (const nb::python_error& raised) {
-      const body_failure failure(raised);
+      failure = std::make_exception_ptr(body_failure(raised));
       if (raised.matches(PyExc_KeyboardInterrupt))
         PyErr_SetInterrupt();  // it was meant for the program
-      throw body_failure(failure);
+    } catch (const usage_error&) {
+      failure = std::current_exception();
     }
+    const bool has_let_go = views.take_back();
+    if (failure) std::rethrow_exception(failure);
+    if (!has_let_go) {
+      throw usage_error(
+          "its body kept a view of an array, whose memory is the task's only until the body "
+          "returns; keep a copy instead");
+    }
+  }
+
+  /// A body for a GPU first gets the stream, the GPU, and whether each array may be written.
+  nb::object call(nb::handle function, body_views& views, const std::byte* packed,
+                  CUstream_st* order, int gpu) const {
+    nb::list arguments;
+    if (gpu >= 0) {
+      nb::list writable;
+      for (const view_type& type : types_) writable.append(type.is_writable);
+      arguments.extend(nb::make_tuple(std::bit_cast<std::uintptr_t>(order), gpu, writable));
+    }
+    for (const view_type& type : types_) {
+      placid_view cells{};
+      packed = detail::read_view(packed, type.rank, cells);
+      arguments.append(views.add(cells, type, gpu));
+    }
+    nb::object result = nb::steal(PyObject_CallObject(function.ptr(), nb::tuple(arguments).ptr()));
+    if (!result.is_valid()) throw nb::python_error();
+    if (PyCoro_CheckExact(result.ptr()) || PyGen_CheckExact(result.ptr())) {
+      result.attr("close")();
+      throw usage_error("its body is a coroutine or a generator, so calling it ran nothing");
+    }
+    return result;
   }
 
   forms_object forms_;
@@ -122,7 +128,6 @@ forms_object forms_of(nb::handle body) {
 
 void submit(runtime_object& self, nb::handle body, const nb::args& given, nb::handle place,
             std::string_view name, int priority) {
-  if (self.rt.is_inherited()) throw usage_error("a forked child cannot use its parent's runtime");
   std::vector<detail::access_data> accesses;
   std::vector<view_type> types;
   accesses.reserve(given.size());
@@ -132,6 +137,7 @@ void submit(runtime_object& self, nb::handle body, const nb::args& given, nb::ha
       throw usage_error(detail::concat("a task takes accesses, such as x.read(), not ",
                                        nb::inst_name(each).c_str()));
     const access_object& access = *nb::inst_ptr<access_object>(each);
+    access.array.catch_up();
     accesses.push_back(access.access);
     types.push_back(access.type);
   }
@@ -156,7 +162,11 @@ void submit(runtime_object& self, nb::handle body, const nb::args& given, nb::ha
 }  // namespace
 
 void define_tasks(nb::module_& module, nb::class_<runtime_object>& runtimes) {
-  nb::class_<forms_object>(module, "Body")
+  static const std::array<PyType_Slot, 3> slots{
+      {{Py_tp_traverse, std::bit_cast<void*>(&visit_forms)},
+       {Py_tp_clear, std::bit_cast<void*>(&clear_forms)},
+       {0, nullptr}}};
+  nb::class_<forms_object>(module, "Body", nb::type_slots(slots.data()))
       .def("__init__",
            [](forms_object* self, const nb::callable& device) {
              new (self) forms_object{device, {}};

@@ -7,7 +7,7 @@ endif()
 project(consumer LANGUAGES ${MAIN_LANGUAGE})
 
 if(WAY STREQUAL find_package)
-  find_package(placid 0.1 REQUIRED ${components})
+  find_package(placid 0.2 REQUIRED ${components})
 elseif(WAY STREQUAL add_subdirectory)
   add_subdirectory(${PLACID_SOURCE} _deps/placid-build)  # where FetchContent builds it
 else()

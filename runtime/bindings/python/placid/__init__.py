@@ -11,8 +11,12 @@ from placid._core import (
     Region,
     TaskError,
     UsageError,
+    __version__,
 )
 from placid._runtime import Runtime
+
+tasks_only = True
+"""For Runtime.wait, which then hands no adopted memory back."""
 
 __all__ = [
     "Access",
@@ -25,7 +29,9 @@ __all__ = [
     "Runtime",
     "TaskError",
     "UsageError",
+    "__version__",
     "on_stream",
+    "tasks_only",
     "with_cupy",
     "with_torch",
 ]

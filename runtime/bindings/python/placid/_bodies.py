@@ -1,24 +1,27 @@
-"""Bodies that enqueue GPU work on their task's stream, and the exceptions of any body."""
+"""Bodies that enqueue GPU work on their task's stream, and what any body may leave behind."""
 
 from collections.abc import Callable
 from importlib import import_module
 from traceback import clear_frames
+from typing import Any
 
-from placid._core import Body
+from numpy.typing import NDArray
+
+from placid._core import Body, UsageError
 
 
 def on_stream(function: Callable[..., object]) -> Body:
     """The function takes a cudaStream_t as an int, then a DLPack object for each access."""
-    return Body(lambda stream, _gpu, *views: function(stream, *views))
+    return Body(lambda stream, _gpu, _writable, *views: function(stream, *views))
 
 
 def with_cupy(function: Callable[..., object]) -> Body:
     """The function takes CuPy arrays, and runs with its task's device and stream current."""
     cupy = import_module("cupy")
 
-    def body(stream: int, gpu: int, *views: object) -> None:
+    def body(stream: int, gpu: int, _writable: list[bool], *views: object) -> object:
         with cupy.cuda.Device(gpu), cupy.cuda.Stream.from_external(_Stream(stream)):
-            function(*map(cupy.from_dlpack, views))
+            return function(*map(cupy.from_dlpack, views))
 
     return Body(body)
 
@@ -27,11 +30,35 @@ def with_torch(function: Callable[..., object]) -> Body:
     """The function takes tensors, and runs with its task's device and stream current."""
     torch = import_module("torch")
 
-    def body(stream: int, gpu: int, *views: object) -> None:
+    def body(stream: int, gpu: int, writable: list[bool], *views: object) -> object:
         with torch.cuda.device(gpu), torch.cuda.stream(torch.cuda.ExternalStream(stream, gpu)):
-            function(*map(torch.from_dlpack, views))
+            tensors = [torch.from_dlpack(each) for each in views]
+            result = function(*tensors)
+        # PyTorch has no read-only tensors, but it counts the changes of each.
+        for number, (tensor, may_change) in enumerate(zip(tensors, writable, strict=True)):
+            if not may_change and not tensor.is_inference() and tensor._version > 0:
+                raise UsageError(f"the body changed tensor {number}, which is a read(); use rw()")
+        return result
 
     return Body(body)
+
+
+def is_meant_as_output(result: Any, written: list[list[int]]) -> bool:
+    """Whether a body's result is a value of its own that suits one of these shapes, if any."""
+    if isinstance(result, tuple | list):
+        return any(is_meant_as_output(each, written) for each in result)
+    is_array = hasattr(result, "shape") and hasattr(result, "dtype")
+    if not (is_array or isinstance(result, float | complex)):
+        return False
+    if getattr(result, "base", None) is not None or getattr(result, "_base", None) is not None:
+        return False  # a view, such as the `out` of a NumPy call
+    shape = [each for each in getattr(result, "shape", ()) if each != 1]
+    return not written or any(shape == [each for each in wanted if each != 1] for wanted in written)
+
+
+def give_own_memory(array: NDArray[Any]) -> None:
+    """Copies its values, in place, so that every reference to it sees the copy."""
+    array.__setstate__(array.__reduce__()[2])  # type: ignore[arg-type]
 
 
 def forget_views(raised: BaseException) -> None:

@@ -55,20 +55,15 @@ class Runtime(_core.Runtime):
         return cells.read().numpy().copy()
 
     def close(self) -> None:
-        """Finishes its tasks, makes adopted memory current, and raises an unreported failure.
+        """Finishes its tasks, and makes adopted memory current.
 
-        After Ctrl-C, the bodies that have not started are cancelled.
+        It raises the first failure that no call has raised, with the others in its message. After
+        Ctrl-C, the bodies that have not started are cancelled.
         """
-        if self._process != os.getpid():
-            return
-        try:
-            self.wait()
-        except KeyboardInterrupt:
-            self._cancel()
-            raise
-        finally:
-            self._process = None
-            self._close()
+        failures = self._end()
+        if failures:
+            failures[0].args = ("\n".join(map(str, failures)),)
+            raise failures[0]
 
     def __enter__(self) -> "Runtime":
         return self
@@ -80,19 +75,35 @@ class Runtime(_core.Runtime):
             self._end_after(kind)
 
     def __del__(self) -> None:
-        self._end_after(None)
+        # At the interpreter's end every runtime is closed, and this module's names may be gone.
+        if self._process is not None:
+            self._end_after(None)
+
+    def _end(self) -> list[_core.Error]:
+        """Returns the failures that no call has raised."""
+        if self._process != os.getpid():
+            self._process = None
+            return []
+        try:
+            self._finish()
+        except KeyboardInterrupt:
+            self._cancel()
+            raise
+        finally:
+            self._process = None
+            failures = self._close()
+        return failures
 
     def _end_after(self, kind: type[BaseException] | None) -> None:
-        """Nobody can catch a failure now, so it is printed, unless another exception has been."""
+        """Nobody can catch a failure now, so it is printed. `kind` is the exception on its way."""
         if kind is KeyboardInterrupt:
             self._cancel()
-        try:
-            self.close()
-        except _core.UsageError:
-            pass  # a body dropped it, and cannot wait
-        except _core.Error:
-            if kind is None:
-                traceback.print_exc()
+        for failure in self._end():
+            was_cancelled = kind is KeyboardInterrupt and failure.__cause__ is None
+            if not was_cancelled:
+                traceback.print_exception(failure)
+            if kind in (None, SystemExit):
+                _core._fail_exit_status()
 
 
 @atexit.register

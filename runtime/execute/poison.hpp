@@ -1,0 +1,41 @@
+// Fills the cells whose values are undefined, so that a body that skips them leaves NaNs.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <mutex>
+#include <span>
+#include <unordered_set>
+#include <vector>
+
+#include "execute/failure_log.hpp"
+#include "geometry/copy_shape.hpp"
+
+namespace placid::detail {
+
+/// The planner makes one for a task, and the task applies it just before its body. The parts of a
+/// loop that all write one copy share one.
+class poison {
+public:
+  using filler = std::function<void(const copy_shape& cells, std::span<const std::byte> pattern)>;
+
+  /// With a `writer`, the cells are undefined only if that operation fails or is skipped.
+  void add(const layout& memory, const region& cells, serial_number writer = 0);
+  [[nodiscard]] bool is_empty() const { return patches_.empty(); }
+  void list_writers(std::unordered_set<serial_number>& named) const;
+
+  /// Any thread may call. Only the first call fills anything, and the others wait for it.
+  void apply(const failure_log& failures, const filler& fill);
+
+private:
+  struct patch {
+    copy_shape cells;
+    serial_number writer;
+  };
+
+  std::vector<patch> patches_;
+  std::mutex lock_;
+  bool is_applied_ = false;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,122 @@
+// Gives a task's views their records, and finds the cells whose values are undefined.
+#include "plan/body_checker.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <unordered_set>
+
+#include "execute/index_checks.hpp"
+#include "execute/poison.hpp"
+#include "plan/views.hpp"
+
+namespace placid::detail {
+
+body_checker::body_checker(const topology& machine, task_graph& graph, const failure_log& failures,
+                           bool is_asked_for)
+    : machine_(machine),
+      graph_(graph),
+      failures_(failures),
+      is_asked_for_(is_asked_for),
+      checks_all_((is_asked_for || machine.simulated()) && !machine.skips_bodies()) {}
+
+bool body_checker::checks_indices_of(const operation& op, const admitted_task& task) {
+  const task_forms& forms = *op.forms;
+  if (forms.checks == index_checking::never || task.is_combining || machine_.skips_bodies() ||
+      graph_.mode() != planning::as_usual)
+    return false;
+  if (!op.processor.is_device() || (machine_.simulated() && forms.portable)) return true;
+  // A stream body's views go to kernels that could not report back.
+  if (forms.iteration_cost == nullptr) return false;
+  if (forms.checks != index_checking::in_host_code) return true;
+  if (std::ranges::any_of(task.requests, &request::is_users) &&
+      !std::exchange(has_met_unchecked_, true)) {
+    (void)std::fputs(
+        "Placid: PLACID_CHECK cannot check the indices of some loops on a GPU. Build them with "
+        "-DPLACID_CHECK, or without optimisation.\n",
+        stderr);
+  }
+  return false;
+}
+
+void body_checker::write_views(operation& op, const admitted_task& task,
+                               std::span<const argument> arguments) {
+  if (!task.is_combining) add_poison(op, task);
+  if (!checks_indices_of(op, task))
+    return detail::write_views(op.payload, task.requests, arguments);
+  // On request, a simulated device keeps its records as a GPU does, so that tests cover that way.
+  const bool on_device = op.processor.is_device() && op.forms->iteration_cost != nullptr &&
+                         (is_asked_for_ || !machine_.simulated());
+  if (!op.checks) op.checks = std::make_shared<index_checks>();
+  op.checks->begin(on_device);
+  detail::write_views(
+      op.payload, task.requests, arguments, [&](const request& shown, std::byte* end) {
+        op.has_checks = true;
+        index_record record = record_for(shown.cells, shown.rank());
+        record.only_combines = shown.accumulates;
+        if (shown.margin == reach::faces) leave_out_corners(record, task.piece);
+        op.checks->add(end, record, shown.array != nullptr ? shown.array->name : label("scratch"));
+      });
+  if (!on_device) op.checks->attach_on_host();
+}
+
+bool body_checker::poisons(const task_forms& forms, place_id processor) const {
+  if (!checks_all_ || graph_.mode() != planning::as_usual || forms.replay == replay_form::own ||
+      forms.only_lends)
+    return false;
+  if (!processor.is_device()) return is_asked_for_;
+  return machine_.simulated() ? forms.portable : forms.replay != replay_form::captured;
+}
+
+/// An overwrite() gives up all of its cells, unless `reader` needs that array's old values. A
+/// write() has no values only where they were never written, or are spoiled.
+std::shared_ptr<poison> body_checker::poison_for(const admitted_task& task,
+                                                 const admitted_task& reader) const {
+  std::unordered_set<const array_state*> fetched;
+  for (const request& each : reader.requests) {
+    if (each.fetches()) fetched.insert(each.array);
+  }
+  auto made = std::make_shared<poison>();
+  for (const request& each : task.requests) {
+    if (!each.uses_cells() || !each.is_users()) continue;
+    const layout& memory = each.copy->memory;
+    if (each.mode == access_mode::overwrite && !fetched.contains(each.array))
+      made->add(memory, each.cells);
+    if (each.mode != access_mode::write) continue;
+    each.array->cells.inspect(each.cells, [&](cell& held, const region& part) {
+      const replica& own = held.in(each.copy);
+      if (!own.valid) {
+        made->add(memory, part);
+      } else if (!own.writer.is_finished() || failures_.find(own.writer.serial)) {
+        made->add(memory, part, own.writer.serial);
+      }
+    });
+  }
+  return made->is_empty() ? nullptr : made;
+}
+
+void body_checker::add_poison(operation& op, const admitted_task& task) {
+  op.poisons.clear();
+  if (poisons(*op.forms, op.processor)) {
+    if (std::shared_ptr<poison> own = poison_for(task, task)) op.poisons.push_back(std::move(own));
+  }
+  if (shared_poison_) {
+    op.poisons.push_back(shared_poison_);
+    // On a GPU the first part only enqueues the poison, so the others must follow that part.
+    if (!machine_.simulated()) graph_.order_after(first_part_);
+    if (first_part_.op == nullptr) first_part_ = graph_.current();
+  }
+  op.has_poison = !op.poisons.empty();
+}
+
+void body_checker::begin_parts(const admitted_group& group) {
+  const step& first = group.parts.front();
+  if (!group.join.requests.empty() && poisons(*first.forms, first.task.processor))
+    shared_poison_ = poison_for(group.join, first.task);
+}
+
+void body_checker::end_parts() {
+  shared_poison_.reset();
+  first_part_ = {};
+}
+
+}  // namespace placid::detail

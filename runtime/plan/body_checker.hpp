@@ -1,0 +1,51 @@
+// Decides which bodies have their indices checked, and which of their cells are poisoned.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "plan/group.hpp"
+
+namespace placid::detail {
+
+/// Used by the planner, under the engine's lock.
+///
+/// Indices are checked on a simulated machine, in code built without optimisation, and when the
+/// user asks for checks. Poison is for simulated devices, and for when the user asks.
+class body_checker {
+public:
+  body_checker(const topology& machine, task_graph& graph, const failure_log& failures,
+               bool is_asked_for);
+
+  /// If not, the task's views are written as they are.
+  [[nodiscard]] bool has_work_for(const task_forms& forms) const {
+    return checks_all_ || forms.checks == index_checking::always;
+  }
+  /// Writes the views of the graph's current operation, with their records, and gives it poison.
+  void write_views(operation& op, const admitted_task& task, std::span<const argument> arguments);
+
+  /// Around the planning of a group's parts, which have been bound.
+  void begin_parts(const admitted_group& group);
+  void end_parts();
+
+private:
+  [[nodiscard]] bool checks_indices_of(const operation& op, const admitted_task& task);
+  [[nodiscard]] bool poisons(const task_forms& forms, place_id processor) const;
+  /// Null if none of the task's cells can be undefined.
+  [[nodiscard]] std::shared_ptr<poison> poison_for(const admitted_task& task,
+                                                   const admitted_task& reader) const;
+  void add_poison(operation& op, const admitted_task& task);
+
+  const topology& machine_;
+  task_graph& graph_;
+  const failure_log& failures_;
+  const bool is_asked_for_;
+  const bool checks_all_;
+  bool has_met_unchecked_ = false;
+
+  // Of the group being planned.
+  std::shared_ptr<poison> shared_poison_;
+  op_ref first_part_;
+};
+
+}  // namespace placid::detail

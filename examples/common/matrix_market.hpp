@@ -13,8 +13,9 @@ struct sparse_matrix {
   std::vector<std::map<std::int64_t, double>> columns;
 };
 
-/// Takes real or integer values, in coordinate or array form. Throws std::runtime_error naming the
-/// cause if the file holds anything else, or a matrix that is not square and symmetric.
+/// Takes real or integer values, in coordinate or array form. Mirrored entries that differ only by
+/// rounding are averaged, so the result is exactly symmetric. Throws std::runtime_error naming the
+/// file, the line and the cause if it holds anything else, or a matrix that is not symmetric.
 sparse_matrix read_matrix_market(const std::string& path);
 
 }  // namespace examples

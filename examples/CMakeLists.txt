@@ -10,10 +10,8 @@ if(PkgConfig_FOUND)
 endif()
 find_package(CLI11 QUIET)
 find_package(PNG QUIET GLOBAL)
-find_path(CHOLMOD_INCLUDE_DIR cholmod.h PATH_SUFFIXES suitesparse)
-find_library(CHOLMOD_LIBRARY cholmod)
-if(NOT (dense_algebra_FOUND AND CLI11_FOUND AND PNG_FOUND AND CHOLMOD_INCLUDE_DIR AND CHOLMOD_LIBRARY))
-  placid_leave_out("the larger examples" "OpenBLAS, LAPACKE, CHOLMOD, libpng and CLI11")
+if(NOT (dense_algebra_FOUND AND CLI11_FOUND AND PNG_FOUND))
+  placid_leave_out("the larger examples" "OpenBLAS, LAPACKE, libpng and CLI11")
   return()
 endif()
 
@@ -44,8 +42,6 @@ else()
 endif()
 
 placid_add_example_library(matrix_market common/matrix_market.cpp)
-target_include_directories(matrix_market SYSTEM PRIVATE ${CHOLMOD_INCLUDE_DIR})
-target_link_libraries(matrix_market PRIVATE ${CHOLMOD_LIBRARY})
 
 placid_add_example_library(cholesky_tasks cholesky/factor.cpp cholesky/host_kernels.cpp
                            cholesky/residual.cpp)

@@ -87,7 +87,7 @@ public:
   void advance() {
     counts_.resize((particles_.size() + chunk - 1) / chunk);
     for_each_window(0, particles_.size(), [&](const box<1>& cells, const box<1>& chunks) {
-      rt_.parallel_for(task_name("push"), chunks, particles_.rw(cells), counts_.write(chunks),
+      rt_.parallel_for(task_name("push"), chunks, particles_.rw(cells), counts_.overwrite(chunks),
                        push{});
     });
     const std::vector<index_t> ends = turn_counts_into_starts();
@@ -95,7 +95,7 @@ public:
     for_each_window(0, particles_.size(), [&](const box<1>& cells, const box<1>& chunks) {
       const index_t which = cells.lo[0] / window;
       rt_.parallel_for(task_name("pack"), chunks, particles_.read(cells), counts_.read(chunks),
-                       spare_.write(box<1>(ends[which], ends[which + 1])), pack{});
+                       spare_.overwrite(box<1>(ends[which], ends[which + 1])), pack{});
     });
     std::swap(particles_, spare_);
   }

@@ -42,7 +42,8 @@ public:
   void release() noexcept {
     held_.reset();
     static_cast<view<T, N>&>(*this) = {};
-    detail::view_tuning::record_of(*this) = detail::record_of_released_guard();
+    detail::view_tuning::tail_of(*this).set_record(detail::record_of_released_guard(),
+                                                   detail::checker::host_code);
   }
 
 private:

@@ -20,9 +20,14 @@ inline constexpr bool may_be_nan = std::numeric_limits<T>::has_quiet_NaN ||
 /// The lesser or the greater, or a NaN if either is one.
 template <bool Least, class T>
 PLACID_FUNCTION constexpr T extreme(const T& a, const T& b) {
-  bool takes_b = Least ? b < a : a < b;                      // never if `a` is a NaN
-  if constexpr (may_be_nan<T>) takes_b = takes_b || b != b;  // NOLINT(misc-redundant-expression)
-  return takes_b ? b : a;
+  if constexpr (may_be_nan<T>) {
+    // Most steps of a reduction end here, after one comparison.
+    if (Least ? a <= b : b <= a) [[likely]]
+      return a;
+    return a != a ? a : b;  // NOLINT(misc-redundant-expression)
+  } else {
+    return (Least ? b < a : a < b) ? b : a;
+  }
 }
 
 template <class T>

@@ -360,7 +360,7 @@ private:
     detail::hold_pointer held = hold(access, packed.data(), order);
     auto [cells] = detail::unpack_views<view<T, N>>(packed.data());
     if (is_always_checked)
-      detail::view_tuning::record_of(cells).low |= detail::record_address::on_host;
+      detail::view_tuning::tail_of(cells).checked_by = detail::checker::host_code;
     return {cells, std::move(held)};
   }
 

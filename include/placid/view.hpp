@@ -35,18 +35,17 @@ public:
         origin_(other.origin_),
         bounds_(other.bounds_),
         stride_(other.stride_),
-        operator_(other.operator_),
-        record_(other.record_) {}
+        tail_(other.tail_) {}
 
   template <detail::index_checking Checks = detail::checks_of_build, class... I>
     requires(sizeof...(I) == N && (std::is_integral_v<I> && ...))
-  PLACID_FUNCTION T& operator()(I... indices) const {
-    if (!detail::may_use<Checks>(record_, false, static_cast<index_t>(indices)...)) return *sink();
+  [[gnu::always_inline]] PLACID_FUNCTION T& operator()(I... indices) const {
+    if (!detail::may_use<Checks>(tail_, false, static_cast<index_t>(indices)...)) return *sink();
     return data_[offset_of(static_cast<index_t>(indices)...)];
   }
 
   template <detail::index_checking Checks = detail::checks_of_build>
-  PLACID_FUNCTION T& operator[](index_t i) const
+  [[gnu::always_inline]] PLACID_FUNCTION T& operator[](index_t i) const
     requires(N == 1)
   {
     return operator()<Checks>(i);
@@ -88,7 +87,7 @@ private:
   [[nodiscard]] PLACID_FUNCTION T* sink() const {
     constexpr bool is_too_large = sizeof(T) > sizeof(detail::index_record::sink);
     constexpr bool is_too_aligned = alignof(T) > alignof(detail::index_record);
-    return is_too_large || is_too_aligned ? data_ : reinterpret_cast<T*>(record_.get()->sink);
+    return is_too_large || is_too_aligned ? data_ : reinterpret_cast<T*>(tail_.record()->sink);
   }
 
   /// Moves the N indices behind the value one by one, and then combines.
@@ -97,8 +96,8 @@ private:
     if constexpr (Moved < N) {
       static_assert(std::is_integral_v<First>, "combine takes the indices, then the value");
       combine_last<Checks, Moved + 1>(rest..., static_cast<index_t>(first));
-    } else if (detail::may_use<Checks>(record_, true, rest...)) {
-      detail::atomic_combine(operator_, data_ + offset_of(rest...), static_cast<T>(first));
+    } else if (detail::may_use<Checks>(tail_, true, rest...)) {
+      detail::atomic_combine(tail_.combines, data_ + offset_of(rest...), static_cast<T>(first));
     }
   }
 
@@ -107,8 +106,7 @@ private:
   index_t origin_ = 0;  // of index (0, 0, ...), in elements from data_
   box<N> bounds_;
   detail::point<N> stride_;
-  detail::operator_code operator_{};
-  detail::record_address record_;
+  detail::view_tail tail_;
 };
 
 }  // namespace placid

@@ -44,14 +44,13 @@ constinit index_record released_guard = [] {
 }  // namespace
 
 template <class... Indices>
-bool strays(record_address record, bool combines, Indices... at) noexcept {
+bool strays(const index_record& record, bool combines, Indices... at) noexcept {
   const indices cell{at...};
-  return !record.get()->admits<sizeof...(at)>(cell.data(), combines);
+  return !record.admits<sizeof...(at)>(cell.data(), combines);
 }
 
 template <class... Indices>
-void throw_stray(record_address address, Indices... at) {
-  index_record& record = *address.get();
+void throw_stray(index_record& record, Indices... at) {
   const indices cell{at...};
   if (&record == &released_guard) throw usage_error("this guard has been released or moved from");
   if (record.guarded != nullptr)
@@ -60,19 +59,19 @@ void throw_stray(record_address address, Indices... at) {
   throw stray_index(describe_stray(record, cell, "a view"));
 }
 
-template bool strays(record_address, bool) noexcept;
-template bool strays(record_address, bool, index_t) noexcept;
-template bool strays(record_address, bool, index_t, index_t) noexcept;
-template bool strays(record_address, bool, index_t, index_t, index_t) noexcept;
-template bool strays(record_address, bool, index_t, index_t, index_t, index_t) noexcept;
-template void throw_stray(record_address);
-template void throw_stray(record_address, index_t);
-template void throw_stray(record_address, index_t, index_t);
-template void throw_stray(record_address, index_t, index_t, index_t);
-template void throw_stray(record_address, index_t, index_t, index_t, index_t);
+template bool strays(const index_record&, bool) noexcept;
+template bool strays(const index_record&, bool, index_t) noexcept;
+template bool strays(const index_record&, bool, index_t, index_t) noexcept;
+template bool strays(const index_record&, bool, index_t, index_t, index_t) noexcept;
+template bool strays(const index_record&, bool, index_t, index_t, index_t, index_t) noexcept;
+template void throw_stray(index_record&);
+template void throw_stray(index_record&, index_t);
+template void throw_stray(index_record&, index_t, index_t);
+template void throw_stray(index_record&, index_t, index_t, index_t);
+template void throw_stray(index_record&, index_t, index_t, index_t, index_t);
 
-record_address record_of_released_guard() {
-  return {&released_guard, record_address::on_host};
+const index_record* record_of_released_guard() {
+  return &released_guard;
 }
 
 index_record record_for(const region& cells, int rank) {
@@ -89,22 +88,22 @@ void leave_out_corners(index_record& record, const region& piece) {
   std::ranges::copy(piece.hi, record.piece_hi);
 }
 
-void attach_record(std::byte* view_end, record_address record) {
-  std::memcpy(view_end - sizeof record, &record, sizeof record);
+void attach_record(std::byte* view_end, const void* record, checker used_by) {
+  view_tail tail;
+  std::memcpy(static_cast<void*>(&tail), view_end - sizeof tail, sizeof tail);
+  tail.set_record(record, used_by);
+  std::memcpy(view_end - sizeof tail, &tail, sizeof tail);
 }
 
 void index_checks::attach_on_host() {
-  for (const checked_view& each : views_)
-    attach_record(each.end, {&each.record, record_address::on_host});
+  for (const checked_view& each : views_) attach_record(each.end, &each.record, checker::host_code);
 }
 
 status_word* index_checks::attach_on_device(status_words& words, stream_handle order) {
   scope_exit undo([&] { give_back(words); });
   for (checked_view& each : views_) {
     each.word = &words.take(order, std::as_bytes(std::span(&each.record, 1)));
-    // The host runs a simulated device's kernels.
-    attach_record(each.end,
-                  {each.word->on_device, record_address::in_kernels | record_address::on_host});
+    attach_record(each.end, each.word->on_device, checker::any_code);
   }
   undo.dismiss();
   return views_.front().word;

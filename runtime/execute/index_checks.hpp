@@ -21,7 +21,7 @@ index_record record_for(const region& cells, int rank);
 /// Makes its region the faces of this piece.
 void leave_out_corners(index_record& record, const region& piece);
 /// Gives a record to the packed view that ends at `view_end`.
-void attach_record(std::byte* view_end, record_address record);
+void attach_record(std::byte* view_end, const void* record, checker used_by);
 
 /// For one operation at a time. A loop on a GPU has its records in status words there. The host
 /// runs all other checked bodies, and they use the records here.

@@ -106,10 +106,9 @@ hold_pointer engine::acquire(const access_data& access, std::byte* packed_view,
   std::byte* const view_end = write_view(
       packed_view, shape.rank,
       held->copy != nullptr ? held->copy->memory : shape.dense(shape.bounds), held->cells);
+  const bool is_checked = observed_.check || machine_.simulated();
   if (order == nullptr)
-    attach_record(view_end,
-                  {&make_record(*held),
-                   observed_.check || machine_.simulated() ? record_address::on_host : 0});
+    attach_record(view_end, &make_record(*held), is_checked ? checker::host_code : checker::nobody);
   if (held->copy == nullptr) return held;
   held->is_granted = true;
   if (machine_.simulated() && held->way.bridge == nullptr) {

@@ -135,6 +135,16 @@ TEST_P(manual, shows_loops_that_give_the_right_values) {
   for (const auto run : {run_stencils, run_grids, run_windows, run_replays}) run(rt);
 }
 
+void show_adoption(runtime& rt) {
+#include "snippets/adopting_1.inc"
+  EXPECT_EQ(values[0], 510);
+  EXPECT_EQ(values[1], 21);
+}
+
+TEST_P(manual, shows_adopted_memory_going_back_and_forth) {
+  show_adoption(rt);
+}
+
 TEST_P(manual, shows_automatic_placement) {
   const auto a = full_of(rt, 1.0, 3);
   const auto x = rt.create<double>(3);

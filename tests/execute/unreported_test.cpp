@@ -12,8 +12,8 @@ using ::testing::ExitedWithCode;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-void fail_in(runtime& rt, const char* name, const data_access<word, 0>& cell) {
-  rt.task(task_name(name), cell, [](view<word, 0>) { throw std::runtime_error("no fuel"); });
+void fail_in(runtime& rt, const char* name, const data_access<word, 0>& scalar) {
+  rt.task(task_name(name), scalar, [](view<word, 0>) { throw std::runtime_error("no fuel"); });
 }
 
 class unreported_failures : public on_machine {

@@ -15,23 +15,47 @@ namespace placid::detail {
 template <class Body>
 inline constexpr bool carries_state = false;
 
+/// Whether a body has no reference or container in it, like one that is written for a GPU.
+template <class Body>
+inline constexpr bool holds_only_values =
+    std::is_trivially_copyable_v<Body> && std::is_standard_layout_v<Body>;
+
+/// False for a body that takes a view by a reference that is not const.
+template <class Body, class... Views, std::size_t... D>
+constexpr bool takes_temporaries(std::index_sequence<D...> /*dimensions*/) {
+  return requires(Body& body) { body(static_cast<index_t>(D)..., Views()...); };
+}
+
+/// The view to pass to a body. If Unchecks, it is made unchecked right at the call, which shows the
+/// compiler that inlining the body would drop its tests of indices.
+template <bool Unchecks, class View>
+[[gnu::always_inline]] inline decltype(auto) passed(View& cells) {
+  if constexpr (Unchecks) {
+    return view_tuning::unchecked(cells);
+  } else {
+    return cells;
+  }
+}
+
 /// The innermost loop: `count` iterations from `at` along dimension Fastest.
-template <int Fastest, int N, class Body, std::size_t... D, class... Views>
-void run_line(Body& body, const point<N> at, index_t count,
-              std::index_sequence<D...> /*dimensions*/, Views... views) {
+template <bool Unchecks, int Fastest, int N, class Body, std::size_t... D, class... Views>
+PLACID_INLINES_BODY void run_line(Body& body, const point<N> at, index_t count,
+                                  std::index_sequence<D...> /*dimensions*/, Views... views) {
   const index_t end = at[Fastest] + count;
   if constexpr (carries_state<Body>) {
-    for (index_t i = at[Fastest]; i < end; ++i) body((D == Fastest ? i : at[D])..., views...);
+    for (index_t i = at[Fastest]; i < end; ++i)
+      body((D == Fastest ? i : at[D])..., passed<Unchecks>(views)...);
   } else {
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
 #pragma GCC ivdep  // no iteration may read what another writes
 #endif
-    for (index_t i = at[Fastest]; i < end; ++i) body((D == Fastest ? i : at[D])..., views...);
+    for (index_t i = at[Fastest]; i < end; ++i)
+      body((D == Fastest ? i : at[D])..., passed<Unchecks>(views)...);
   }
 }
 
 /// Iterations [begin, end), numbered with the first index fastest if Reversed, else the last.
-template <loop_layout Layout, bool Reversed, int N, class Body, class... Views>
+template <bool Unchecks, loop_layout Layout, bool Reversed, int N, class Body, class... Views>
 void run_stretch(Body& shared, const box<N> range, index_t begin, index_t end,
                  const Views&... views) {
   // A local copy of the captures cannot be changed by a store through a view.
@@ -49,8 +73,9 @@ void run_stretch(Body& shared, const box<N> range, index_t begin, index_t end,
   }
   for (index_t left = end - begin; left > 0;) {
     const index_t in_line = range.hi[fastest] - at[fastest];
-    run_line<fastest>(body, at, in_line < left ? in_line : left, std::make_index_sequence<N>{},
-                      view_tuning::tuned<Layout>(views, views.data())...);
+    run_line<Unchecks, fastest>(body, at, in_line < left ? in_line : left,
+                                std::make_index_sequence<N>{},
+                                view_tuning::tuned<Layout>(views, views.data())...);
     left -= in_line;
     at[fastest] = range.lo[fastest];
     for (int speed = 1; speed < N; ++speed) {
@@ -63,10 +88,24 @@ void run_stretch(Body& shared, const box<N> range, index_t begin, index_t end,
 }
 
 /// All that the body calls is inlined here, so that no test of an index is left.
+template <bool Unchecks, loop_layout Layout, bool Reversed, int N, class Body, class... Views>
+__attribute__((flatten)) void run_inlined(Body& body, const box<N>& range, index_t begin,
+                                          index_t end, const Views&... views) {
+  run_stretch<Unchecks, Layout, Reversed>(body, range, begin, end,
+                                          view_tuning::unchecked(views)...);
+}
+
+/// A loop over a list, whose body has references, may well call a parser or a regular expression.
+/// GCC would take minutes to inline all that, so there it decides itself how far to go.
 template <loop_layout Layout, bool Reversed, int N, class Body, class... Views>
-__attribute__((flatten)) void run_unchecked(Body& body, const box<N>& range, index_t begin,
-                                            index_t end, const Views&... views) {
-  run_stretch<Layout, Reversed>(body, range, begin, end, view_tuning::unchecked(views)...);
+void run_unchecked(Body& body, const box<N>& range, index_t begin, index_t end,
+                   const Views&... views) {
+  constexpr bool unchecks = takes_temporaries<Body, Views...>(std::make_index_sequence<N>{});
+  if constexpr (unchecks && N == 1 && !holds_only_values<Body>) {
+    run_stretch<unchecks, Layout, Reversed>(body, range, begin, end, views...);
+  } else {
+    run_inlined<unchecks, Layout, Reversed>(body, range, begin, end, views...);
+  }
 }
 
 template <int N, class Body, class... Views>
@@ -74,9 +113,9 @@ void run_checked(Body& body, const box<N>& range, index_t begin, index_t end,
                  const Views&... views) {
   if constexpr (N > 1) {
     if (first_index_is_fastest(views...))
-      return run_stretch<loop_layout::mixed, true>(body, range, begin, end, views...);
+      return run_stretch<false, loop_layout::mixed, true>(body, range, begin, end, views...);
   }
-  run_stretch<loop_layout::mixed, false>(body, range, begin, end, views...);
+  run_stretch<false, loop_layout::mixed, false>(body, range, begin, end, views...);
 }
 
 template <int N, class Body, class... Views>

@@ -4,6 +4,16 @@
 #include <cstdint>
 #include <placid/box.hpp>
 #include <placid/macros.hpp>
+#include <placid/operators.hpp>
+
+// Marks a function that calls a user's body. Once inlined there, a body whose views have no records
+// loses its tests of indices. Clang's attribute goes one call deep. GCC's goes all the way down, so
+// host_loop.hpp uses it with care.
+#ifdef __clang__
+#define PLACID_INLINES_BODY __attribute__((flatten))
+#else
+#define PLACID_INLINES_BODY
+#endif
 
 namespace placid::detail {
 
@@ -57,52 +67,52 @@ struct alignas(64) index_record {
   }
 };
 
-/// A record's address and the code that is to use it, in the six bytes that a view has to spare.
-#pragma pack(push, 2)
-struct record_address {
-  static constexpr std::uint32_t on_host = 1;
-  static constexpr std::uint32_t in_kernels = 2;
-  static constexpr unsigned user_bits = 2;
+/// A kernel cannot address a record at the host, and must not check a view that has one.
+enum class checker : std::uint8_t { nobody, host_code, any_code };
 
-  std::uint16_t high = 0;
+/// The last word of a view: the operator of an accumulate(), and the view's record if it has one.
+/// Its members are plain scalars, so that the compiler can tell when nobody checks.
+struct view_tail {
+  operator_code combines{};
+  checker checked_by = checker::nobody;
+  std::uint16_t high = 0;  // of the record's address, in units of its alignment
   std::uint32_t low = 0;
 
-  record_address() = default;
-  record_address(const void* record, std::uint32_t users) {
+  void set_record(const void* record, checker used_by) {
     const std::uintptr_t line = reinterpret_cast<std::uintptr_t>(record) / alignof(index_record);
-    high = static_cast<std::uint16_t>(line >> (32U - user_bits));
-    low = static_cast<std::uint32_t>(line << user_bits) | users;
+    checked_by = used_by;
+    high = static_cast<std::uint16_t>(line >> 32U);
+    low = static_cast<std::uint32_t>(line);
   }
 
-  [[nodiscard]] PLACID_FUNCTION bool is_used(std::uint32_t by) const { return (low & by) != 0; }
-  [[nodiscard]] PLACID_FUNCTION index_record* get() const {
-    const std::uintptr_t line = (std::uintptr_t{high} << 32U | low) >> user_bits;
+  [[nodiscard]] PLACID_FUNCTION index_record* record() const {
+    const std::uintptr_t line = std::uintptr_t{high} << 32U | low;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     return reinterpret_cast<index_record*>(line * alignof(index_record));
   }
 };
-#pragma pack(pop)
 
 // The host's test is in the library, for 0 to 4 indices of type index_t. Neither function changes
 // memory and returns, so a caller's loads stay in its registers.
 
 template <class... Indices>
-[[gnu::pure]] bool strays(record_address record, bool combines, Indices... at) noexcept;
+[[gnu::pure]] bool strays(const index_record& record, bool combines, Indices... at) noexcept;
 
 /// Notes the index in the record, and leaves the body. For a guard it throws usage_error.
 template <class... Indices>
-[[noreturn, gnu::cold]] void throw_stray(record_address record, Indices... at);
+[[noreturn, gnu::cold]] void throw_stray(index_record& record, Indices... at);
 
 /// A record that admits no index.
-record_address record_of_released_guard();
+const index_record* record_of_released_guard();
 
 /// False if the cell must not be used. On the host, it throws instead.
 template <index_checking Checks, class... Indices>
-PLACID_FUNCTION bool may_use(record_address address, bool combines, Indices... at) {
+[[gnu::always_inline]] PLACID_FUNCTION inline bool may_use(const view_tail& tail, bool combines,
+                                                           Indices... at) {
 #ifdef __CUDA_ARCH__
   if constexpr (Checks != index_checking::in_host_code) {
-    if (!address.is_used(record_address::in_kernels)) return true;
-    index_record& record = *address.get();
+    if (tail.checked_by != checker::any_code) return true;
+    index_record& record = *tail.record();
     const index_t cell[] = {at..., 0};
     if (record.admits<sizeof...(at)>(cell, combines)) return true;
     if (atomicExch(&record.is_hit, 1) == 0) {
@@ -111,8 +121,10 @@ PLACID_FUNCTION bool may_use(record_address address, bool combines, Indices... a
     return false;
   }
 #else
-  if (address.is_used(record_address::on_host)) [[unlikely]] {
-    if (strays(address, combines, at...)) throw_stray(address, at...);
+  // The question makes GCC readier to inline a body where the answer would be yes.
+  if (__builtin_constant_p(tail.checked_by) && tail.checked_by == checker::nobody) return true;
+  if (tail.checked_by != checker::nobody) [[unlikely]] {
+    if (strays(*tail.record(), combines, at...)) throw_stray(*tail.record(), at...);
   }
 #endif
   return true;

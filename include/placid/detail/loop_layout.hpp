@@ -27,17 +27,17 @@ struct stored_loop {
 struct view_tuning {
   template <class T, int N>
   PLACID_FUNCTION static operator_code operator_of(const view<T, N>& cells) {
-    return cells.operator_;
+    return cells.tail_.combines;
   }
 
   template <class T, int N>
-  static record_address& record_of(view<T, N>& cells) {
-    return cells.record_;
+  static view_tail& tail_of(view<T, N>& cells) {
+    return cells.tail_;
   }
 
   template <class T, int N>
   static bool is_checked(const view<T, N>& cells) {
-    return cells.record_.is_used(record_address::on_host);
+    return cells.tail_.checked_by != checker::nobody;
   }
   template <class View>
   static bool is_checked(std::span<const View> /*list*/) {
@@ -47,7 +47,7 @@ struct view_tuning {
   /// The same view, which the compiler knows to have no record. It then drops the test of indices.
   template <class T, int N>
   static view<T, N> unchecked(view<T, N> cells) {
-    cells.record_ = {};
+    cells.tail_.checked_by = checker::nobody;
     return cells;
   }
   template <class View>
@@ -92,7 +92,7 @@ struct single_iteration {
   Body body;
 
   template <class... Views>
-  PLACID_FUNCTION void operator()(index_t /*only*/, Views&... views) {
+  PLACID_FUNCTION void operator()(index_t /*only*/, Views... views) {
     body(views...);
   }
 };

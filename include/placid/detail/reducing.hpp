@@ -59,7 +59,8 @@ template <class Body, std::size_t... D, class... Slots>
 struct reducing<Body, std::index_sequence<D...>, Slots...> : Slots... {
   Body body;
 
-  PLACID_FUNCTION void operator()(index_for<D>... at, typename Slots::view_type&... views) {
+  PLACID_INLINES_BODY PLACID_FUNCTION void operator()(index_for<D>... at,
+                                                      typename Slots::view_type... views) {
     body(at..., static_cast<Slots&>(*this).slot.argument(views)...);
   }
 
@@ -72,6 +73,9 @@ struct reducing<Body, std::index_sequence<D...>, Slots...> : Slots... {
 
 template <class... Parameters>
 inline constexpr bool carries_state<reducing<Parameters...>> = true;
+
+template <class Body, class... Rest>
+inline constexpr bool holds_only_values<reducing<Body, Rest...>> = holds_only_values<Body>;
 
 template <class... Parameters>
 void give_part(reducing<Parameters...>& wrapper, const loop_part& part) {

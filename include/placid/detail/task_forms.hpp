@@ -66,19 +66,21 @@ inline constexpr bool is_const_call =
 
 template <class Body, class... Views>
 struct task_runner {
-  static void call_on_host(Body& body, Views... views) {
+  template <bool Checked>
+  PLACID_INLINES_BODY static void call_on_host(Body& body, Views... views) {
+    if constexpr (!Checked) ((views = view_tuning::unchecked(views)), ...);
     if constexpr (is_either<Body>) {
-      std::invoke(body.host, views...);
+      body.host(views...);
     } else {
-      std::invoke(body, views...);
+      body(views...);
     }
   }
 
   static void on_host(void* stored, const std::byte* packed, index_t /*begin*/, index_t /*end*/) {
     auto& body = *static_cast<Body*>(stored);
     const auto call = [&](const Views&... views) {
-      if ((view_tuning::is_checked(views) || ...)) return call_on_host(body, views...);
-      call_on_host(body, view_tuning::unchecked(views)...);
+      if ((view_tuning::is_checked(views) || ...)) return call_on_host<true>(body, views...);
+      call_on_host<false>(body, views...);
     };
     std::apply(call, unpack_views<Views...>(packed));
   }

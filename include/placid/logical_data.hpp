@@ -7,7 +7,7 @@
 #include <placid/box.hpp>
 #include <placid/detail/array_reference.hpp>
 #include <placid/detail/atomic_combine.hpp>
-#include <placid/detail/padding.hpp>
+#include <placid/layout.hpp>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -15,41 +15,7 @@
 
 namespace placid {
 
-/// Layouts, for runtime::create and runtime::adopt.
-struct row_major_t {};
-struct column_major_t {};
-inline constexpr row_major_t row_major;
-inline constexpr column_major_t column_major;
-
-/// The caller's own layout, for runtime::adopt: elements between neighbours in each dimension.
-template <int N>
-struct strided {
-  detail::point<N> strides;
-
-  template <class... I>
-  explicit strided(I... each) : strides(each...) {}
-};
-
-template <class... I>
-strided(I...) -> strided<sizeof...(I)>;
-
 namespace detail {
-enum class layout_kind : std::uint8_t { row_major, column_major, strided };
-
-struct array_description {
-  std::size_t element_bytes = 0;  // none for a token
-  int rank = 0;
-  region bounds{};
-  layout_kind layout = layout_kind::row_major;
-  indices strides{};
-  bool adopted = false;
-  const void* memory = nullptr;
-  bool is_const = false;
-  element_padding padding{};
-  /// Kept for as long as that memory is in use.
-  std::shared_ptr<void> keeper{};
-};
-
 // These throw usage_error for an empty handle.
 /// Inside a body, the bounds are those that the array had when its task was submitted.
 region bounds_of(const array_handle* array);

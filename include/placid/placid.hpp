@@ -13,6 +13,7 @@
 #include <placid/extension.hpp>
 #include <placid/guard.hpp>
 #include <placid/kernel_task.hpp>
+#include <placid/layout.hpp>
 #include <placid/logical_data.hpp>
 #include <placid/machine.hpp>
 #include <placid/macros.hpp>

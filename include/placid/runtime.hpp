@@ -36,13 +36,6 @@ class engine;
 struct untyped_runtime;
 struct runtime_core;
 
-template <class... I>
-concept extent_list = sizeof...(I) <= max_rank && (std::is_integral_v<I> && ...);
-
-template <class Layout>
-concept dense_layout =
-    std::is_same_v<Layout, row_major_t> || std::is_same_v<Layout, column_major_t>;
-
 template <class Tasks>
 std::function<void()> erase_tasks(Tasks& tasks) {
   require_callable(tasks, "the function that submits the tasks");
@@ -96,13 +89,13 @@ public:
   template <class T, detail::dense_layout Layout, class... I>
     requires detail::extent_list<I...>
   [[nodiscard]] logical_data<T, sizeof...(I)> create(Layout layout, I... extents) {
-    return logical_data<T, sizeof...(I)>(make_array(describe_array<T>(layout, extents...)));
+    return logical_data<T, sizeof...(I)>(make_array(detail::describe_array<T>(layout, extents...)));
   }
 
   /// With these indices, which need not start at zero.
   template <class T, detail::dense_layout Layout, int N>
   [[nodiscard]] logical_data<T, N> create(Layout layout, const box<N>& bounds) {
-    return logical_data<T, N>(make_array(describe_array<T>(layout, bounds)));
+    return logical_data<T, N>(make_array(detail::describe_array<T>(layout, bounds)));
   }
 
   template <class T, int N>
@@ -116,13 +109,13 @@ public:
   template <class T, class Layout, class... I>
     requires(!std::is_integral_v<Layout> && detail::extent_list<I...>)
   [[nodiscard]] logical_data<T, sizeof...(I)> adopt(T* memory, Layout layout, I... extents) {
-    return adopt_as<sizeof...(I)>(memory, describe_array<T>(layout, extents...));
+    return adopt_as<sizeof...(I)>(memory, detail::describe_array<T>(layout, extents...));
   }
 
   /// `memory` is the cell at the box's lower bounds.
   template <class T, class Layout, int N>
   [[nodiscard]] logical_data<T, N> adopt(T* memory, Layout layout, const box<N>& bounds) {
-    return adopt_as<N>(memory, describe_array<T>(layout, bounds));
+    return adopt_as<N>(memory, detail::describe_array<T>(layout, bounds));
   }
 
   template <class T, int N>
@@ -370,31 +363,6 @@ private:
     array.memory = memory;
     array.is_const = std::is_const_v<T>;
     return logical_data<T, N>(make_array(array));
-  }
-
-  template <class T, class Layout, class... I>
-    requires detail::extent_list<I...>
-  static detail::array_description describe_array(const Layout& layout, I... extents) {
-    box<sizeof...(I)> bounds;
-    [[maybe_unused]] int next = 0;
-    ((bounds.hi[next++] = static_cast<index_t>(extents)), ...);
-    return describe_array<T>(layout, bounds);
-  }
-
-  template <class T, class Layout, int N>
-  static detail::array_description describe_array(const Layout& layout, const box<N>& bounds) {
-    static_assert(alignof(T) <= detail::block_alignment);
-    detail::array_description array{
-        .element_bytes = sizeof(T), .rank = N, .bounds = detail::to_region(bounds)};
-    array.padding = detail::padding_of<std::remove_cv_t<T>>();
-    if constexpr (std::is_same_v<Layout, column_major_t>) {
-      array.layout = detail::layout_kind::column_major;
-    } else if constexpr (!std::is_same_v<Layout, row_major_t>) {
-      static_assert(std::is_same_v<Layout, strided<N>>, "give one stride for each extent");
-      array.layout = detail::layout_kind::strided;
-      for (int d = 0; d < N; ++d) array.strides[d] = layout.strides[d];
-    }
-    return array;
   }
 
   /// Adds all but the last argument to `call`, and returns the last. For a loop, Loop tells whether

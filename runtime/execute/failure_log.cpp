@@ -13,7 +13,7 @@ namespace placid::detail {
 namespace {
 
 /// So that a program whose every task fails still runs in flat memory.
-constexpr std::size_t most_unreported = 1024;
+constexpr std::size_t most_kept = 1024;
 
 /// Nests the exception being handled, and can be caught as each of `Also` too.
 template <class... Also>
@@ -91,18 +91,18 @@ void failure_log::record(serial_number serial, const std::string& what,
   const auto made = std::make_shared<failure>(failure{message, cause});
   const std::scoped_lock held(lock_);
   const auto earlier = failed_tasks_.find(task_number);
-  const bool is_new = earlier == failed_tasks_.end() && !unreported_.contains(serial);
+  const bool is_new = earlier == failed_tasks_.end() && !for_waits_.contains(serial);
   made->heard = is_new                           ? std::make_shared<hearing>(unheard_)
                 : earlier != failed_tasks_.end() ? earlier->second
-                                                 : unreported_.at(serial)->heard;
+                                                 : for_waits_.at(serial)->heard;
   spoiled_[serial] = {made, is_fetch};
   count_.store(spoiled_.size(), std::memory_order_release);
   if (!is_new) return;
   if (task_number != 0) failed_tasks_.emplace(task_number, made->heard);
-  if (failed_tasks_.size() > most_unreported) failed_tasks_.erase(failed_tasks_.begin());
-  unreported_.emplace(serial, made);
-  if (unreported_.size() > most_unreported) {
-    unreported_.erase(std::prev(unreported_.end()));
+  if (failed_tasks_.size() > most_kept) failed_tasks_.erase(failed_tasks_.begin());
+  for_waits_.emplace(serial, made);
+  if (for_waits_.size() > most_kept) {
+    for_waits_.erase(std::prev(for_waits_.end()));
     ++uncounted_;
   }
 }
@@ -130,6 +130,15 @@ bool failure_log::inherit_from_inputs(const operation& op) {
   return false;
 }
 
+/// The caller reads adopted memory without a call that could throw. So if a wait has already thrown
+/// the cause, nothing else would say that this result is missing.
+void failure_log::report_late_skip(const operation& op) {
+  const std::shared_ptr<const failure> earlier = find(op.serial);
+  if (!earlier || !earlier->heard || !earlier->heard->is_spent()) return;
+  record(op.serial, describe(op) + " was skipped, since its input is spoiled by a task that",
+         earlier->cause, op.task_number);
+}
+
 std::shared_ptr<const failure> failure_log::find(serial_number serial) const {
   if (!any_spoiled()) return nullptr;
   const std::scoped_lock held(lock_);
@@ -145,15 +154,16 @@ void failure_log::keep_only(const std::unordered_set<serial_number>& named) {
 
 bool failure_log::has_news() const {
   const std::scoped_lock held(lock_);
-  return faulted() || !unreported_.empty();
+  return faulted() || !for_waits_.empty();
 }
 
 void failure_log::report_next() {
   std::unique_lock held(lock_);
-  if (unreported_.empty()) return;
-  const std::shared_ptr<const failure> next = unreported_.extract(unreported_.begin()).mapped();
-  const std::size_t others = unreported_.size() + uncounted_;
-  if (unreported_.empty()) {
+  if (for_waits_.empty()) return;
+  const std::shared_ptr<const failure> next = for_waits_.extract(for_waits_.begin()).mapped();
+  next->heard->spend();
+  const std::size_t others = for_waits_.size() + uncounted_;
+  if (for_waits_.empty()) {
     // The message counts those that were not kept, and that is all that can be heard of them.
     uncounted_ = 0;
     unheard_ = std::make_shared<std::atomic<std::size_t>>();
@@ -164,7 +174,7 @@ void failure_log::report_next() {
 
 void failure_log::report(serial_number serial) {
   std::unique_lock held(lock_);
-  const auto found = unreported_.extract(serial);
+  const auto found = for_waits_.extract(serial);
   held.unlock();
   if (found) found.mapped()->raise(found.mapped()->message);
 }
@@ -172,20 +182,20 @@ void failure_log::report(serial_number serial) {
 std::shared_ptr<const failure> failure_log::first_unheard() const {
   const std::scoped_lock held(lock_);
   const auto found = std::ranges::find_if(
-      unreported_, [](const auto& each) { return !each.second->heard->is_heard(); });
-  return found != unreported_.end() ? found->second : nullptr;
+      for_waits_, [](const auto& each) { return !each.second->heard->is_heard(); });
+  return found != for_waits_.end() ? found->second : nullptr;
 }
 
 void failure_log::note_heard(const std::function<bool(const std::string&)>& is_it) {
   const std::scoped_lock held(lock_);
-  for (const auto& [serial, each] : unreported_) {
+  for (const auto& [serial, each] : for_waits_) {
     if (!each->heard->is_heard() && is_it(each->message)) return each->heard->hear();
   }
 }
 
 std::vector<std::exception_ptr> failure_log::take_unreported() {
   std::unique_lock held(lock_);
-  const auto kept = std::exchange(unreported_, {});
+  const auto kept = std::exchange(for_waits_, {});
   const auto unheard = std::exchange(unheard_, std::make_shared<std::atomic<std::size_t>>());
   // After a fault every wait throws that, so the program could not have heard of the others.
   if (is_fault_heard_) return {};

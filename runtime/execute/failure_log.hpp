@@ -31,9 +31,14 @@ public:
     if (!is_heard_.exchange(true)) --*unheard_;
   }
 
+  /// Whether a wait has thrown it, which none will again.
+  [[nodiscard]] bool is_spent() const { return is_spent_; }
+  void spend() { is_spent_ = true; }
+
 private:
   std::shared_ptr<std::atomic<std::size_t>> unheard_;
   std::atomic<bool> is_heard_{false};
+  std::atomic<bool> is_spent_{false};
 };
 
 struct failure {
@@ -69,6 +74,12 @@ public:
 
   /// Whether an input of `op` is spoiled, in which case `op` now is too.
   bool inherit(const operation& op) { return any_spoiled() && inherit_from_inputs(op); }
+  /// The same, for an operation that is about to run.
+  bool skips(const operation& op) {
+    if (!inherit(op)) return false;
+    if (op.writes_adopted) report_late_skip(op);
+    return true;
+  }
 
   [[nodiscard]] bool any_spoiled() const { return spoiled_count() > 0; }
   [[nodiscard]] std::size_t spoiled_count() const { return count_.load(std::memory_order_acquire); }
@@ -104,14 +115,15 @@ private:
   };
 
   bool inherit_from_inputs(const operation& op);
+  void report_late_skip(const operation& op);
 
   std::atomic<std::size_t> count_{0};
   std::atomic<bool> faulted_{false};
   mutable std::mutex lock_;
   std::unordered_map<serial_number, outcome> spoiled_;
-  std::map<serial_number, std::shared_ptr<const failure>> unreported_;
-  std::map<std::size_t, std::shared_ptr<hearing>> failed_tasks_;  // the latest
-  std::size_t uncounted_ = 0;  // failures that `unreported_` had no room for
+  std::map<serial_number, std::shared_ptr<const failure>> for_waits_;  // not yet thrown by one
+  std::map<std::size_t, std::shared_ptr<hearing>> failed_tasks_;       // the latest
+  std::size_t uncounted_ = 0;  // failures that `for_waits_` had no room for
   std::shared_ptr<std::atomic<std::size_t>> unheard_ = std::make_shared<std::atomic<std::size_t>>();
   std::string fault_;
   mutable bool is_fault_heard_ = false;

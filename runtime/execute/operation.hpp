@@ -69,6 +69,7 @@ struct alignas(cache_line) operation {
   serial_number last_waiter = 0;  // the latest operation to depend on this one
   std::vector<label> labels;      // the arrays it writes, or else those it reads
   bool labels_are_written = false;
+  bool writes_adopted = false;
   bool is_due = false;  // a virtual clock has yet to finish it
   /// Equal for the same work on the same arrays. 0 if automatic replay is not for it.
   std::uint32_t pattern = 0;

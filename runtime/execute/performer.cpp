@@ -53,7 +53,7 @@ void run_with_checks(const operation& op, Body body) {
 
 template <class Work>
 void performer::attempt(operation& op, Work&& work) {
-  if (failures_.faulted() || failures_.inherit(op) || is_empty_loop(op) || op.has_run) return;
+  if (failures_.faulted() || failures_.skips(op) || is_empty_loop(op) || op.has_run) return;
   try {
     work();
   } catch (...) {

@@ -82,7 +82,7 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
   op.processor = processor;
   op.kind = kind;
   op.is_paced = op.checked = op.has_run = op.is_timed = op.is_seen = op.has_checks = false;
-  op.has_poison = op.awaits_status = false;
+  op.has_poison = op.awaits_status = op.writes_adopted = false;
   op.work = 0;
   op.forms = nullptr;
   op.status = nullptr;

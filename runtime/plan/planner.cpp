@@ -182,6 +182,7 @@ void planner::describe_as(operation& op, const admitted_task& task) {
     if (each.array != nullptr && each.writes() == op.labels_are_written &&
         (op.labels.empty() || &op.labels.back().text() != &each.array->name.text())) {
       op.labels.push_back(each.array->name);
+      op.writes_adopted |= op.labels_are_written && each.array->adopted != nullptr;
     }
   }
   const replay_form form = op.forms != nullptr ? op.forms->replay : replay_form::launches;

@@ -19,6 +19,10 @@ bool is_counted(const array_handle* array, role kind) {
   return array != nullptr && array->was_adopted && kind != role::captured;
 }
 
+bool hands_back(role kind) {
+  return kind == role::owner || kind == role::heir;
+}
+
 }  // namespace
 
 array_reference::array_reference(std::shared_ptr<array_handle> array, role kind) noexcept
@@ -54,7 +58,7 @@ void array_reference::begin_copy(const array_reference& other) noexcept {
 void array_reference::begin_move(array_reference& other) noexcept {
   if (is_being_captured(other.array_.get())) {
     // The source stays, so that if it is the caller's last, it ends after the lock is released.
-    if (other.role_ == role::owner) other.role_ = role::copy;
+    if (hands_back(other.role_)) other.role_ = role::copy;
     return begin_copy(other);
   }
   begin();
@@ -68,24 +72,28 @@ void array_reference::begin_move(array_reference& other) noexcept {
 array_reference& array_reference::operator=(array_reference other) noexcept {
   handle_watch::note_change(*this, other.array_.get());
   // As in x = x.named("x").
-  const bool stays_owner = role_ == role::owner && array_ == other.array_;
-  if (!stays_owner) {
+  if (role_ != role::owner || array_ != other.array_) {
+    const bool inherits = array_ && hands_back(role_) && other.role_ == role::copy;
     std::swap(array_, other.array_);
     std::swap(role_, other.role_);
+    if (inherits) role_ = role::heir;
+    if (inherits && other.role_ == role::heir) other.role_ = role::copy;
   }
   note_length();
   return *this;
 }
 
-bool array_reference::is_last() const {
-  return array_.use_count() == 1 || (is_counted(array_.get(), role_) &&
-                                     (role_ == role::owner || array_->callers_handles == 1));
+bool array_reference::may_wait_at_end() const {
+  return array_.use_count() == 1 ||
+         (is_counted(array_.get(), role_) && (hands_back(role_) || array_->callers_handles == 1));
 }
 
 void array_reference::end() noexcept {
   handle_watch::note_end(*this);
   if (!is_counted(array_.get(), role_)) return;
-  if (--array_->callers_handles == 0 || role_ == role::owner) end_use(*array_);
+  const bool was_last = --array_->callers_handles == 0;
+  if (was_last) handle_watch::note_last_end(array_.get());
+  if (was_last || hands_back(role_)) end_use(*array_);
 }
 
 }  // namespace placid::detail

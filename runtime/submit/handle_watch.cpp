@@ -31,4 +31,16 @@ void handle_watch::require_unchanged(const std::unordered_set<array_handle*>& re
       "buffers, record two steps, so that the handles end as they began"));
 }
 
+void handle_watch::require_kept(const std::unordered_set<array_handle*>& recorded,
+                                const char* call) const {
+  for (const array_handle* each : recorded) {
+    if (!let_go_.contains(each) || !each->was_adopted || each->callers_handles > 0 || each->keeper)
+      continue;
+    throw usage_error(concat(
+        "the function given to ", call, " let go of ", name_of(each),
+        ", whose adopted memory every round will use. Adopt it before that call, and keep the "
+        "memory until the rounds have run"));
+  }
+}
+
 }  // namespace placid::detail

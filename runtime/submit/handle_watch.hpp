@@ -1,4 +1,4 @@
-// Finds a recording that leaves the caller's handles exchanged, which a replay cannot repeat.
+// Finds what a recording does to the caller's handles that a replay cannot repeat.
 #pragma once
 
 #include <placid/detail/array_reference.hpp>
@@ -22,6 +22,9 @@ public:
   /// Throws usage_error if an outside handle named one of these arrays, and now names another. It
   /// first puts the outside handles back as they were.
   void require_unchanged(const std::unordered_set<array_handle*>& recorded, const char* call);
+  /// Throws usage_error if one of these arrays is adopted, and the caller's last handle to it has
+  /// ended under the watch. Its memory may well have gone too.
+  void require_kept(const std::unordered_set<array_handle*>& recorded, const char* call) const;
 
   static void note_begin(array_reference& handle) {
     for (handle_watch* each = innermost_; each != nullptr; each = each->outer_)
@@ -31,6 +34,10 @@ public:
   static void note_change(array_reference& handle, const array_handle* next) {
     for (handle_watch* each = innermost_; each != nullptr; each = each->outer_)
       each->follow(handle, next);
+  }
+  static void note_last_end(const array_handle* adopted) {
+    for (handle_watch* each = innermost_; each != nullptr; each = each->outer_)
+      each->let_go_.insert(adopted);
   }
   static void note_end(array_reference& handle) {
     for (handle_watch* each = innermost_; each != nullptr; each = each->outer_)
@@ -55,6 +62,7 @@ private:
   handle_watch* outer_;
   const body_scope* scope_ = body_scope::current();
   std::unordered_map<array_reference*, change> handles_;
+  std::unordered_set<const array_handle*> let_go_;
 };
 
 }  // namespace placid::detail

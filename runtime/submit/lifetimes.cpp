@@ -295,7 +295,9 @@ void engine::shut_down(bool is_unwinding, std::vector<std::exception_ptr>* unrep
     is_fatal = !is_unwinding;
   });
   if (!is_fatal) return;
-  (void)std::fputs("Placid: call wait() to catch a failure, or set on_unreported.\n", stderr);
+  (void)std::fputs(
+      "Placid: each wait() throws one failure; call it until it returns, or set on_unreported.\n",
+      stderr);
   (void)std::fflush(nullptr);
   std::terminate();
 }

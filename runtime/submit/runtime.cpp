@@ -69,7 +69,9 @@ std::shared_ptr<const script> record_on_front(engine& core, const std::function<
       on_front(core, [&](auto& front) { return front.record(tasks); });
   std::unordered_set<array_handle*> named = made->arrays;
   named.insert(flag);
-  handles.require_unchanged(named, flag != nullptr ? "repeat_while()" : "record()");
+  const char* call = flag != nullptr ? "repeat_while()" : "record()";
+  handles.require_unchanged(named, call);
+  handles.require_kept(named, call);
   return made;
 }
 

@@ -1,6 +1,7 @@
 """What a plainly written program gets: its memory back, its arrays safe, and its mistakes named."""
 
 import gc
+import time
 import weakref
 from importlib.metadata import version
 
@@ -49,6 +50,36 @@ def test_memory_is_current_once_its_handle_goes_though_an_access_remains(rt):
     rt.task(adding(10), cells)
     del cells
     assert values.tolist() == [21, 21, 1, 1]
+
+
+def test_memory_is_current_on_return_though_the_body_names_its_handle(rt):
+    def scale(values):
+        x = rt.adopt(values)
+
+        def length():
+            return x.shape[0]
+
+        def body(cells):
+            time.sleep(0.05)
+            cells *= x.shape[0] + length()
+
+        rt.task(body, x.rw())
+
+    values = np.ones(4)
+    scale(values)
+    assert values.tolist() == [8] * 4
+
+
+def test_a_body_may_assign_to_the_handles_that_it_names(rt):
+    u, v = rt.adopt(np.ones(1)), rt.adopt(np.ones(2))
+
+    def swap():
+        nonlocal u, v
+        u, v = v, u
+
+    rt.task(swap)
+    rt.wait()
+    assert (u.shape, v.shape) == ((2,), (1,))
 
 
 def test_two_adoptions_of_one_array_take_turns(rt):
@@ -118,7 +149,14 @@ def test_a_body_that_refers_to_its_own_object_is_collected():
 
 @pytest.mark.parametrize(
     "body, outputs",
-    [(lambda a, out: 2 * a, [(4,)]), (lambda a, out: a.sum(), [()]), (lambda a: a.sum(), [])],
+    [
+        (lambda a, out: 2 * a, [(4,)]),
+        (lambda a, out: a[:-2] + a[2:], [(4,)]),
+        (lambda a, out: (2 * a.reshape(2, 2)).ravel(), [(4,)]),
+        (lambda a, out: a.tolist(), [(4,)]),
+        (lambda a, out: a.sum(), [()]),
+        (lambda a: a.sum(), []),
+    ],
 )
 def test_a_body_that_returns_its_result_is_told_to_store_it(rt, body, outputs):
     rt.task(body, rt.adopt(np.ones(4)).read(), *(rt.create(each).write() for each in outputs))
@@ -132,6 +170,7 @@ def test_a_body_may_return_what_it_has_stored(rt):
     rt.task(lambda a: np.add(a[1:], 1, out=a[1:]), x.rw())
     rt.task(lambda a: np.add(a, 1, out=a).sum(), x.rw())
     rt.task(lambda a: np.add(a, 1, out=outside), x.read())
+    rt.task(lambda a: np.add(a[1:], 1, out=outside[1:]), x.read())
     rt.wait()
     assert outside.tolist() == [3, 4, 4, 4]
 

@@ -361,7 +361,9 @@ protected:
         is_clear = true;
       } catch (const task_error& problem) {
         if (std::string_view(problem.what()).find("planned") == std::string_view::npos) throw;
-        --stage_.unreported;
+        // The interpreter does not know whether a wait had thrown the cause of a skip.
+        if (std::string_view(problem.what()).find("was skipped") == std::string_view::npos)
+          --stage_.unreported;
       }
     }
     EXPECT_TRUE(stage_.unreported == 0 || !stage_.has_one_program() || stage_.has_broken);

@@ -152,6 +152,68 @@ TEST_P(adopted_memory, has_its_sound_cells_before_wait_throws) {
   EXPECT_EQ(rt.acquire(x.read(box<1>(1, 4)))(1), 2U);
 }
 
+TEST_P(adopted_memory, is_never_left_stale_in_silence_by_a_failure_that_has_been_caught) {
+  std::vector<word> own(4, 1);
+  auto x = rt.adopt(own).named("x");
+  const auto give_up = [](auto&&... /*anything*/) { throw std::runtime_error("no fuel"); };
+  rt.task(far(), x.rw(), either{give_up, give_up});
+  add(rt, far(), x.rw(), 1);
+  EXPECT_THROW(rt.wait(), task_error);
+  rt.wait();
+
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    rt.record([&] { add(rt, far(), x.rw(), 1); }).replay(1 + 50 * attempt);
+    add(rt, far(), x.rw(), 1);
+    EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("\"x\", was skipped", "no fuel"));
+    rt.wait();
+  }
+
+  std::ranges::fill(own, 5);
+  x = rt.adopt(own);
+  add(rt, far(), x.rw(), 1);
+  rt.wait();
+  EXPECT_THAT(own, Each(6U));
+}
+
+TEST_P(adopted_memory, is_handed_back_by_owners_that_were_swapped_through_a_copy) {
+  std::vector<word> first(100, 0);
+  std::vector<word> second(100, 0);
+  logical_data<word> latest;
+  {
+    auto u = rt.adopt(first);
+    auto v = rt.adopt(second);
+    std::size_t moved = 0;
+    for (int step = 0; step < 8; ++step) {
+      if (step == 4) moved = rt.stats().bytes_copied();
+      add(rt, far(), u.rw(), 1);
+      latest = u;
+      u = v;
+      v = latest;
+    }
+    EXPECT_EQ(rt.stats().bytes_copied(), moved);
+  }
+  EXPECT_THAT(first, Each(4U));
+  EXPECT_THAT(second, Each(4U));
+}
+
+TEST_P(adopted_memory, must_not_be_let_go_by_the_function_that_is_recorded) {
+  const auto use_a_local_vector = [&] {
+    std::vector<word> own(100, 1);
+    add(rt, far(), rt.adopt(own).named("local").rw(), 1);
+  };
+  EXPECT_THAT([&] { (void)rt.record(use_a_local_vector); },
+              throws<usage_error>("let go of \"local\"", "Adopt it before"));
+
+  std::vector<word> own(100, 1);
+  logical_data<word> kept;
+  rt.record([&] {
+      kept = rt.adopt(own);
+      add(rt, far(), kept.rw(), 1);
+    }).replay(2);
+  rt.wait();
+  EXPECT_THAT(own, Each(3U));
+}
+
 TEST_P(adopted_memory, is_handed_back_with_what_bodies_submit_during_the_wait) {
   std::vector<word> own(4, 1);
   const auto x = rt.adopt(own);

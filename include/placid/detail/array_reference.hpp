@@ -10,8 +10,8 @@ namespace placid::detail {
 
 class array_handle;
 
-/// A shared pointer to an array, with a role. Adopted memory is handed back when its owner ends,
-/// and also when the last reference ends that no body has captured.
+/// A shared pointer to an array, with a role. Adopted memory is handed back when its owner or an
+/// heir ends, and also when the last reference ends that no body has captured.
 ///
 /// A kernel may copy one, since a loop's body can capture a handle. There it has only the length
 /// that the array had when the loop was submitted.
@@ -19,6 +19,7 @@ class array_reference {
 public:
   enum class role : std::uint8_t {
     owner,     // what adopt() returned, or what that was moved to
+    heir,      // a copy that was assigned to an owner, as in t = u, u = v, v = t
     copy,      // any other of the caller's
     captured,  // in a body that the runtime keeps, or copied from one that is
   };
@@ -47,8 +48,7 @@ public:
   array_reference& operator=(array_reference other) noexcept;
 
   [[nodiscard]] const std::shared_ptr<array_handle>& get() const { return array_; }
-  /// Whether ending it now may wait for tasks.
-  [[nodiscard]] bool is_last() const;
+  [[nodiscard]] bool may_wait_at_end() const;
 
   /// The array's bounds when this was made, given its first ones.
   template <int N>

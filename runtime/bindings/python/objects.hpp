@@ -39,7 +39,7 @@ public:
   ~waiting_reference() {
     if (!get()) return;
     const deferring_signals in_destructor;
-    const unlocked outside(is_last());
+    const unlocked outside(may_wait_at_end());
     array_reference::operator=({});
   }
 };

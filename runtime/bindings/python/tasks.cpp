@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "bindings/python/body_views.hpp"
+#include "bindings/python/captures.hpp"
 
 namespace placid::python {
 
@@ -152,6 +153,7 @@ void submit(runtime_object& self, nb::handle body, const nb::args& given, nb::ha
     call.is_automatic = call.place.is_device_auto();
   }
   forms_object forms = forms_of(body);
+  forms = {without_owners(std::move(forms.device)), without_owners(std::move(forms.host))};
   call.forms = &detail::untyped_forms<python_body>(forms.host.is_valid(), forms.device.is_valid());
   python_body kept(self, std::move(forms), std::move(types));
   call.body = &kept;

@@ -1,8 +1,13 @@
 """Bodies that enqueue GPU work on their task's stream, and what any body may leave behind."""
 
 from collections.abc import Callable
+from dis import get_instructions
+from functools import lru_cache
 from importlib import import_module
+from math import prod
+from sys import getrefcount
 from traceback import clear_frames
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from numpy.typing import NDArray
@@ -43,17 +48,48 @@ def with_torch(function: Callable[..., object]) -> Body:
     return Body(body)
 
 
+def with_cells(function: FunctionType, values: dict[int, object]) -> FunctionType:
+    """A copy with these values in its closure, but for the variables that it assigns to."""
+    code = function.__code__
+    cells = list(function.__closure__ or ())
+    for number, value in values.items():
+        if code.co_freevars[number] not in _assigned_cells(code):
+            cells[number] = CellType(value)
+    made = FunctionType(code, function.__globals__, None, function.__defaults__, tuple(cells))
+    made.__kwdefaults__ = function.__kwdefaults__
+    made.__dict__ = function.__dict__
+    return made
+
+
+@lru_cache(maxsize=1024)
+def _assigned_cells(code: CodeType) -> frozenset[str]:
+    """The variables of closures that this code, or a function inside it, sets or deletes."""
+    changes = ("STORE_DEREF", "DELETE_DEREF")
+    own = frozenset(each.argval for each in get_instructions(code) if each.opname in changes)
+    return own.union(*(_assigned_cells(x) for x in code.co_consts if isinstance(x, CodeType)))
+
+
 def is_meant_as_output(result: Any, written: list[list[int]]) -> bool:
-    """Whether a body's result is a value of its own that suits one of these shapes, if any."""
+    """Whether a body's result is an array, or a number that suits one of these shapes, if any."""
+    if isinstance(result, list) and len(result) > 1 and isinstance(result[0], float | complex):
+        return True
     if isinstance(result, tuple | list):
         return any(is_meant_as_output(each, written) for each in result)
     is_array = hasattr(result, "shape") and hasattr(result, "dtype")
     if not (is_array or isinstance(result, float | complex)):
         return False
-    if getattr(result, "base", None) is not None or getattr(result, "_base", None) is not None:
-        return False  # a view, such as the `out` of a NumPy call
-    shape = [each for each in getattr(result, "shape", ()) if each != 1]
-    return not written or any(shape == [each for each in wanted if each != 1] for wanted in written)
+    if not _has_values_of_its_own(result):
+        return False
+    is_number = prod(getattr(result, "shape", ())) == 1
+    return not is_number or not written or any(prod(wanted) == 1 for wanted in written)
+
+
+def _has_values_of_its_own(result: Any) -> bool:
+    """False for a view of what something else refers to, such as the `out` of a NumPy call."""
+    if getattr(result, "_base", None) is not None:
+        return False
+    base, unshared = getattr(result, "base", None), object()
+    return base is None or getrefcount(base) == getrefcount(unshared) + 1
 
 
 def give_own_memory(array: NDArray[Any]) -> None:

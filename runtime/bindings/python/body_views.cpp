@@ -53,15 +53,18 @@ nb::handle body_views::add(const placid_view& cells, const view_type& type, int 
 
 Py_ssize_t body_views::references() const {
   Py_ssize_t count = 0;
-  for (const lent& each : views_) count += Py_REFCNT(each.root.ptr()) + Py_REFCNT(each.shown.ptr());
+  for (const lent& each : views_)
+    count += Py_REFCNT(each.root.ptr()) + (each.is_on_host ? Py_REFCNT(each.shown.ptr()) : 0);
   return count;
 }
 
-void body_views::drop_result(nb::object result) const {
+void body_views::drop_result(nb::object result) {
   // What anything else refers to is not lost, and neither is a view of the body's own arrays.
   if (result.is_none() || Py_REFCNT(result.ptr()) > 1) return;
   nb::list written;
-  for (const lent& each : views_) {
+  for (lent& each : views_) {
+    // It shares one reference to the root with all that DLPack has made of it.
+    if (!each.is_on_host) each.shown.reset();
     nb::list shape;
     for (int d = 0; d < each.type.rank; ++d)
       shape.append(each.cells.bounds.hi[d] - each.cells.bounds.lo[d]);

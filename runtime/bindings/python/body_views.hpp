@@ -14,7 +14,7 @@ public:
   nb::handle add(const placid_view& cells, const view_type& type, int gpu);
 
   /// Takes what the body returned. Throws usage_error if that is a result which it meant to store.
-  void drop_result(nb::object result) const;
+  void drop_result(nb::object result);
   /// After the body has returned. A NumPy array that it kept gets a copy of its values. Returns
   /// false if the body kept anything else that points into the memory, such as a slice.
   bool take_back();

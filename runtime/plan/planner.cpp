@@ -208,7 +208,8 @@ void planner::describe_as(operation& op, const admitted_task& task) {
   if (machine_.simulated()) note_footprints(op, task);
 }
 
-void planner::order_after_conflicts(std::span<const request> requests) {
+/// Flattened, since its calls for each access would slow a small task by 4%.
+[[gnu::flatten]] void planner::order_after_conflicts(std::span<const request> requests) {
   // All reads come first: a task that names an array twice reads what was there before it.
   for (const request& each : requests) {
     if (!each.has_cells()) continue;

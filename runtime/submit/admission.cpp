@@ -75,7 +75,15 @@ request& admission::add_scratch(const access_data& access, place_id place, place
   return made;
 }
 
-void admission::check_box(request& made) const {
+void admission::refuse_detached(const request& made) const {
+  refuse(action_of(made) + ", which has been detached");
+}
+
+void admission::check_box(request& made, bool is_relative) const {
+  if (is_relative) {
+    refuse(concat("has a relative region of ", made.array->name.text(),
+                  ", which needs a loop or a grid"));
+  }
   const array_shape& shape = made.array->shape;
   if (made.is_empty) {
     if (is_reversed(made.cells)) refuse(action_of(made) + ", a box that ends before it begins");
@@ -114,34 +122,6 @@ void admission::check_guards(const request& made, const array_handle& array) con
 void admission::check_handle(const array_handle* array) const {
   if (array == nullptr) refuse("was given an empty handle");
   if (array->owner.get() != &owner_) refuse("was given another runtime's data");
-}
-
-request& admission::open_request(const access_data& access, memory where, place_id user,
-                                 const region* cells) {
-  check_handle(access.array.get());
-  array_handle& array = *access.array;
-  const place_id place = array.state->shape.is_token() ? user : where.place;
-  const bool is_whole = access.whole && cells == nullptr;
-  request& made =
-      is_whole ? task_.requests.emplace_back(*array.state, access.mode, place, user)
-               : task_.requests.emplace_back(array.state.get(), access.mode,
-                                             cells != nullptr ? *cells : access.cells, place, user);
-  made.combines = access.combines;
-  made.accumulates = access.accumulates;
-  if (!is_whole) {
-    if (cells == nullptr && access.relative) {
-      refuse(concat("has a relative region of ", array.state->name.text(),
-                    ", which needs a loop or a grid"));
-    }
-    check_box(made);
-  }
-  if (array.detached) refuse(action_of(made) + ", which has been detached");
-  if (made.is_empty) return made;
-  repeats_array_ |= std::exchange(array.last_admission, count_) == count_;
-  using enum array_handle::notice;
-  if (array.notices != none && (array.notices == all || made.writes()))
-    note_adopted(made, *array.memory);
-  return made;
 }
 
 /// Two adoptions of one memory have copies of their own, so they must take turns unless both read.
@@ -183,16 +163,6 @@ void admission::check_cells(const request& made, array_handle& array) {
     if (made.writes()) first_writes_.emplace_back(&array, made.cells);
   }
   if (!array.holds.empty()) check_guards(made, array);
-}
-
-request& admission::add(const access_data& access, memory where, place_id user,
-                        const region* cells) {
-  const bool is_scratch = access.mode == access_mode::scratch;
-  request& made = is_scratch ? add_scratch(access, where.place, user)
-                             : open_request(access, where, user, cells);
-  if (!is_scratch) check_cells(made, *access.array);
-  settle(made, where.space);
-  return made;
 }
 
 void admission::finish() {

@@ -128,7 +128,9 @@ private:
                         const region* cells);
   request& add_scratch(const access_data& access, place_id place, place_id user);
   void check_handle(const array_handle* array) const;
-  void check_box(request& made) const;
+  // Out of line, so that a plain access pays nothing for them.
+  [[gnu::noinline]] void check_box(request& made, bool is_relative) const;
+  [[noreturn, gnu::noinline]] void refuse_detached(const request& made) const;
   [[gnu::noinline]] void note_adopted(const request& made, adoption& own);
   [[gnu::noinline]] void lend_adopted();
   void check_cells(const request& made, array_handle& array);
@@ -179,5 +181,40 @@ private:
   data_place last_composite_;
   std::vector<place_id> last_members_;
 };
+
+// Every access of every task passes through these two. As calls, they slow a small task by 5%.
+
+[[gnu::always_inline]] inline request& admission::open_request(const access_data& access,
+                                                               memory where, place_id user,
+                                                               const region* cells) {
+  check_handle(access.array.get());
+  array_handle& array = *access.array;
+  const place_id place = array.state->shape.is_token() ? user : where.place;
+  const bool is_whole = access.whole && cells == nullptr;
+  request& made =
+      is_whole ? task_.requests.emplace_back(*array.state, access.mode, place, user)
+               : task_.requests.emplace_back(array.state.get(), access.mode,
+                                             cells != nullptr ? *cells : access.cells, place, user);
+  made.combines = access.combines;
+  made.accumulates = access.accumulates;
+  if (!is_whole) check_box(made, cells == nullptr && access.relative);
+  if (array.detached) refuse_detached(made);
+  if (made.is_empty) return made;
+  repeats_array_ |= std::exchange(array.last_admission, count_) == count_;
+  using enum array_handle::notice;
+  if (array.notices != none && (array.notices == all || made.writes()))
+    note_adopted(made, *array.memory);
+  return made;
+}
+
+[[gnu::always_inline]] inline request& admission::add(const access_data& access, memory where,
+                                                      place_id user, const region* cells) {
+  const bool is_scratch = access.mode == access_mode::scratch;
+  request& made = is_scratch ? add_scratch(access, where.place, user)
+                             : open_request(access, where, user, cells);
+  if (!is_scratch) check_cells(made, *access.array);
+  settle(made, where.space);
+  return made;
+}
 
 }  // namespace placid::detail

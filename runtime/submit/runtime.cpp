@@ -26,19 +26,31 @@ decltype(auto) on_front(engine& core, Call call) {
   return core.ranks() != nullptr ? call(*core.ranks()) : call(core);
 }
 
-/// Makes a call that names arrays. If other adoptions of their memory are in its way, they are
-/// handed back, and the call is made again.
+/// Hands back the adoption that was in a call's way, and any others, until the call goes through.
 template <class Call>
-decltype(auto) in_turn(engine& core, Call call) {
-  for (std::vector<std::shared_ptr<adoption>> settled;;) {
+[[gnu::cold, gnu::noinline]] decltype(auto) after_settling(engine& core, Call call,
+                                                           std::shared_ptr<adoption> first) {
+  for (std::vector settled{std::move(first)};;) {
+    core.settle(*settled.back());
     try {
       return call();
     } catch (const overlap_conflict& conflict) {
       if (std::ranges::count(settled, conflict.other) > 0) throw usage_error(conflict.what());
       settled.push_back(conflict.other);
     }
-    core.settle(*settled.back());
   }
+}
+
+/// Makes a call that names arrays, once no other adoption of their memory is in its way.
+template <class Call>
+decltype(auto) in_turn(engine& core, Call call) {
+  std::shared_ptr<adoption> in_the_way;
+  try {
+    return call();
+  } catch (const overlap_conflict& conflict) {
+    in_the_way = conflict.other;
+  }
+  return after_settling(core, call, std::move(in_the_way));
 }
 
 /// As in_turn(), for a call that the engine and a distributor take alike.

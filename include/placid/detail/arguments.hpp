@@ -80,7 +80,7 @@ private:
 };
 
 template <class... Views>
-std::tuple<Views...> unpack_views(const std::byte* views) {
+[[gnu::always_inline]] inline std::tuple<Views...> unpack_views(const std::byte* views) {
   [[maybe_unused]] view_reader reader(views);
   return std::tuple<Views...>{reader.take(std::type_identity<Views>{})...};  // left to right
 }

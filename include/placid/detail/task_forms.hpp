@@ -76,10 +76,15 @@ struct task_runner {
     }
   }
 
+  [[gnu::noinline]] static void call_checked(Body& body, const std::byte* packed) {
+    std::apply([&](const Views&... views) { call_on_host<true>(body, views...); },
+               unpack_views<Views...>(packed));
+  }
+
   static void on_host(void* stored, const std::byte* packed, index_t /*begin*/, index_t /*end*/) {
     auto& body = *static_cast<Body*>(stored);
     const auto call = [&](const Views&... views) {
-      if ((view_tuning::is_checked(views) || ...)) return call_on_host<true>(body, views...);
+      if ((view_tuning::is_checked(views) || ...)) return call_checked(body, packed);
       call_on_host<false>(body, views...);
     };
     std::apply(call, unpack_views<Views...>(packed));

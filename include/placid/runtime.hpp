@@ -317,7 +317,7 @@ public:
   /// that no wait has thrown.
   void wait();
   /// The same, but no data moves.
-  void wait(tasks_only_t);
+  void wait(tasks_only_t only);
 
   /// Waits for that region alone to be on the host. Throws task_error if it is spoiled.
   template <class T, int N, detail::index_checking Checks = detail::checks_of_build>

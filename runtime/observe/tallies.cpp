@@ -39,6 +39,16 @@ const char* explanation_of(replay_bar bar) {
          "they come too slowly";
 }
 
+/// Such as "a, b and c".
+std::string listed(const std::set<std::string>& names) {
+  std::string text;
+  for (const std::string& each : names) {
+    if (!text.empty()) text += each == *names.rbegin() ? " and " : ", ";
+    text += each;
+  }
+  return text;
+}
+
 /// One warning of each kind is shown in full: that of the greatest weight.
 class worst_case {
 public:
@@ -221,16 +231,10 @@ void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
     const bool matters =
         array.returning.bytes >= total.bytes / 10 || array.returning.copies >= total.copies / 4;
     if (array.most_returns >= least_returns && array.returned_to.size() > 1 && matters) {
-      std::string places;
-      for (const std::string& each : array.returned_to)
-        places += (places.empty()                        ? ""
-                   : each == *array.returned_to.rbegin() ? " and "
-                                                         : ", ") +
-                  each;
-      bouncing.offer(
-          array.returning.bytes,
-          concat(in_quotes(name), " bounces between ", places, ": ", text_of(array.returning),
-                 ". Run its tasks at one place, or declare smaller regions"));
+      bouncing.offer(array.returning.bytes,
+                     concat(in_quotes(name), " bounces between ", listed(array.returned_to), ": ",
+                            text_of(array.returning),
+                            ". Run its tasks at one place, or declare smaller regions"));
     }
     if (array.most_kept >= least_avoidable)
       kept.offer(array.kept.bytes, avoidable_traffic(name, copy_reason::kept, text_of(array.kept)));

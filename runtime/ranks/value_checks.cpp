@@ -34,7 +34,8 @@ void for_each_chunk(const region& cells, std::span<const int> order, index_t mos
 
 void add_cells(fingerprint& sum, const directory& map, const layout& memory, const region& cells) {
   const array_shape& shape = map.shape();
-  const auto most = std::min<index_t>(divide_up(chunk_bytes, shape.element_bytes), volume(cells));
+  const index_t most =
+      std::min(static_cast<index_t>(divide_up(chunk_bytes, shape.element_bytes)), volume(cells));
   std::vector<aligned_line> buffer(divide_up(most * shape.element_bytes, block_alignment));
   std::byte* const first = buffer.front().bytes.data();
   const auto add = [&](const region& chunk) {

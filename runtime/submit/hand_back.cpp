@@ -6,8 +6,26 @@
 #include "submit/engine.hpp"
 
 namespace placid::detail {
-
 namespace {
+
+/// Adopted memory that a wait is bringing up to date.
+struct write_back {
+  std::shared_ptr<adoption> memory;
+  std::optional<std::uint64_t> last_use{};  // of its array, when the write-back was planned
+};
+
+bool is_due(const adoption& memory, std::uint64_t wait_number) {
+  return memory.is_lent && memory.array != nullptr && !memory.array->detached &&
+         memory.array->holds.empty() && memory.named_in_wait < wait_number;
+}
+
+std::vector<write_back> due_write_backs(const adoptions& all, std::uint64_t wait_number) {
+  std::vector<write_back> due;
+  for (adoption* each : all.lent()) {
+    if (is_due(*each, wait_number)) due.push_back({each->shared_from_this()});
+  }
+  return due;
+}
 
 /// Beyond this many, a bracket orders all its later work after the memory that it has handed back.
 constexpr std::size_t most_handed_back = 64;
@@ -121,34 +139,22 @@ void engine::settle_beside(const kept_loop& loop) {
 /// The write-backs start before the wait, to overlap other work. They are planned again for an
 /// array that a body has named meanwhile.
 void engine::wait_and_hand_back(session& locked) {
-  const std::uint64_t number = adoptions_.begin_wait();
-  const auto is_due = [number](const adoption& memory) {
-    return memory.is_lent && memory.array != nullptr && !memory.array->detached &&
-           memory.array->holds.empty() && memory.named_in_wait < number;
-  };
-  struct write_back {
-    std::shared_ptr<adoption> memory;
-    std::optional<std::uint64_t> last_use{};
-  };
-  std::vector<write_back> started;
+  const std::uint64_t wait_number = adoptions_.begin_wait();
   for (bool is_first = true; !closed_; is_first = false) {
     const serial_number nested = last_nested_;
     const std::uint64_t nested_holds = nested_holds_;
-    started.clear();
-    for (adoption* each : adoptions_.lent()) {
-      if (is_due(*each)) started.push_back({each->shared_from_this()});
-    }
-    if (started.empty() && !is_first) return;
-    for (write_back& each : started) {
+    std::vector<write_back> due = due_write_backs(adoptions_, wait_number);
+    if (due.empty() && !is_first) return;
+    for (write_back& each : due) {
       plan_now(locked, [&](planner& plans) {
-        if (is_due(*each.memory) &&
+        if (is_due(*each.memory, wait_number) &&
             start_write_back(plans, *each.memory->array->state, copy_reason::wait))
           each.last_use = each.memory->array->last_admission;
       });
     }
     wait_for_everything(locked, true);
-    for (const auto& [memory, last_use] : started) {
-      if (!is_due(*memory) || last_use != memory->array->last_admission) continue;
+    for (const auto& [memory, last_use] : due) {
+      if (!is_due(*memory, wait_number) || last_use != memory->array->last_admission) continue;
       if (journal_) journal_->note_wait(*memory->array->state, memory->bytes.writes);
       finish_hand_back(*memory->array);
     }

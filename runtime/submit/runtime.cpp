@@ -280,7 +280,7 @@ void runtime::wait() {
   on_front(core(), [](auto& front) { front.wait(true); });
 }
 
-void runtime::wait(tasks_only_t /*nothing_moves*/) {
+void runtime::wait(tasks_only_t /*only*/) {
   on_front(core(), [](auto& front) { front.wait(false); });
 }
 

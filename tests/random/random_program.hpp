@@ -269,10 +269,8 @@ protected:
                           : where);
     const data_place target_place = random_memory(where);
     const auto in = from.data.read(source).at(source_place);
-    const auto out = (body.keeps   ? to.data.rw(target)
-                      : overwrites ? to.data.overwrite(target)
-                                   : to.data.write(target))
-                         .at(target_place);
+    const auto writing = overwrites ? to.data.overwrite(target) : to.data.write(target);
+    const auto out = (body.keeps ? to.data.rw(target) : writing).at(target_place);
     const task_priority priority(static_cast<int>(below(3)) - 1);
     const bool written =
         from.model.is_written(source) && (!body.keeps || to.model.is_written(target));
@@ -288,12 +286,17 @@ protected:
     stage_.unreported += fails && !skipped ? 1 : 0;
     expected_bytes_ += from.model.read_at(source, source_place);
     if (!overwrites) expected_bytes_ += to.model.read_at(target, target_place);
-    const word added = body.salt + (body.has_captured ? from.model.bounds().size() : 0);
     to.model.write_at(target, target_place, fails || skipped, [&](const point<N>& at) {
-      if (!body.sets(at)) return kept_value(to.model[at]);
-      return mix(from.model[source_of(at, target, source)].value,
-                 body.keeps ? to.model[at].value + added : added);
+      return combined(body, from, source_of(at, target, source), to, at);
     });
+  }
+
+  /// What `body` leaves in one cell of `to`.
+  word combined(const combine<N>& body, array& from, const point<N>& source, array& to,
+                const point<N>& at) {
+    if (!body.sets(at)) return kept_value(to.model[at]);
+    const word added = body.salt + (body.has_captured ? from.model.bounds().size() : 0);
+    return mix(from.model[source].value, body.keeps ? to.model[at].value + added : added);
   }
 
   void fill(array& to) { fill(to, random_box(to)); }

@@ -57,7 +57,8 @@ inline constexpr bool is_surely_copyable =
 
 template <class DeviceBody, class HostBody>
 inline constexpr bool is_surely_copyable<either<DeviceBody, HostBody>> =
-    is_surely_copyable<DeviceBody> && is_surely_copyable<HostBody>;
+    std::conjunction_v<std::bool_constant<is_surely_copyable<DeviceBody>>,
+                       std::bool_constant<is_surely_copyable<HostBody>>>;
 
 /// A std::function is called as const, even if what it holds is mutable.
 template <class Body, class... Arguments>

@@ -3,7 +3,7 @@
 #include <placid/placid.hpp>
 
 #include "measure.hpp"
-#include "plan/residency.hpp"
+#include "residency/eviction_index.hpp"
 
 using namespace placid;
 using namespace placid::detail;
@@ -60,7 +60,7 @@ double choose_victim() {
     arrays.emplace_back(shape, label({}));
     copies.push_back({place_id::device(0), memory_kind::device, shape.dense(shape.bounds)});
   }
-  residency books;
+  eviction_index books;
   std::size_t resident = 0;
   std::size_t evictions = 0;
   std::vector<double> choosing;  // the seconds for each victim, in each batch
@@ -73,15 +73,16 @@ double choose_victim() {
       if (copy.whole == nullptr && resident++ >= room) {
         const auto evict = [&] {
           books.press(account);
-          holding& victim = *books.choose(account, 2);
-          residency::remember(victim);
+          evictable& victim = *books.choose(account, 2);
+          eviction_index::remember(victim);
           books.remove(victim);
         };
         TimesAll ? evict() : void(seconds += seconds_for(evict) - seconds_for([] {}));
         ++evictions;
       }
       if (copy.whole == nullptr)
-        books.add(arrays[step % Arrays], copy, account, holding::form::block, {0, 8}, shape.bounds);
+        books.add(arrays[step % Arrays], copy, account, evictable::form::block, {0, 8},
+                  shape.bounds);
       books.touch(copy, shape.bounds, true);
     }
     choosing.push_back(seconds / static_cast<double>(evictions));

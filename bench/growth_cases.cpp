@@ -1,6 +1,7 @@
 // The cost of a task at a usual size of program, and at ten times that size.
 #include <cmath>
 #include <placid/placid.hpp>
+#include <random>
 #include <thread>
 
 #include "measure.hpp"
@@ -16,9 +17,9 @@ constexpr int growth_repeats = 5;
 /// Seconds for each item of program(rt), in a new runtime each time. With one host thread the time
 /// is Placid's own, and not that of handing tasks between cores.
 template <class Program>
-double time_program(double items, Program program) {
+double time_program(double items, Program program, const machine& where = machine::host()) {
   const auto batch = [&] {
-    runtime rt(machine::host(), {.host_threads = 1});
+    runtime rt(where, {.host_threads = 1});
     program(rt);
     rt.wait();
   };
@@ -108,6 +109,105 @@ double submitting_threads(int count) {
   });
 }
 
+machine four_devices() {
+  return machine::parse("sim:devices=4");
+}
+
+/// Each step updates a whole array on a device, and then the host reads another cell of it.
+double probes(int steps) {
+  const auto program = [=](runtime& rt) {
+    const auto x = rt.create<int>(2 * steps);
+    rt.fill(x.write(), 0);
+    for (index_t i = 0; i < steps; ++i) {
+      rt.single(x.rw(), [i](view<int> all) { all(2 * i) = 1; });
+      require(rt.acquire(x.read(box<1>(2 * i, 2 * i + 1)))(2 * i) == 1, "probes");
+    }
+  };
+  return time_program(steps, program, machine::simulated());
+}
+
+/// Each step lengthens an array, and fills the new tail.
+double appends(int steps) {
+  return time_program(steps, [=](runtime& rt) {
+    auto x = rt.create<int>(0);
+    for (index_t i = 0; i < steps; ++i) {
+      x.resize(100 * (i + 1));
+      rt.fill(x.write(box<1>(100 * i, 100 * (i + 1))), static_cast<int>(i));
+    }
+    require(rt.acquire(x.read())(100 * steps - 1) == steps - 1, "appends");
+  });
+}
+
+/// A row-major triangle, filled column by column.
+double columns(int order) {
+  return time_program(order, [=](runtime& rt) {
+    const auto x = rt.create<int>(order, order);
+    for (index_t j = 0; j < order; ++j)
+      rt.task(x.write(box<2>({j, j}, {order, j + 1})),
+              [](view<int, 2> column) { *column.data() = 1; });
+    require(*rt.acquire(x.read(box<2>({order - 1, order - 1}, {order, order}))).data() == 1,
+            "columns");
+  });
+}
+
+/// Boxes of 16 x 16 cells, anywhere in 1024 x 1024, each on any of four devices.
+double random_boxes(int count) {
+  const auto program = [=](runtime& rt) {
+    const auto x = rt.create<int>(1024, 1024);
+    rt.fill(x.write(), 0);
+    std::mt19937 random(1);
+    for (int task = 0; task < count; ++task) {
+      const index_t i = random() % 1008;
+      const index_t j = random() % 1008;
+      rt.single(exec_place::device(task % 4), x.rw(box<2>({i, j}, {i + 16, j + 16})),
+                [](view<int, 2> cells) { ++*cells.data(); });
+    }
+    index_t sum = 0;
+    const auto all = rt.acquire(x.read());
+    for (index_t i = 0; i < 1024 * 1024; ++i) sum += all(i / 1024, i % 1024);
+    require(sum == count, "random boxes");
+  };
+  return time_program(count, program, four_devices());
+}
+
+/// Each step writes one new cell.
+double log_cells(int steps) {
+  return time_program(steps, [=](runtime& rt) {
+    const auto log = rt.create<int>(steps);
+    for (int i = 0; i < steps; ++i) rt.fill(log.write(box<1>(i, i + 1)), i);
+    require(rt.acquire(log.read())(steps - 1) == steps - 1, "log");
+  });
+}
+
+/// Two loops with this many tiles, the second with halos.
+double tiled_loops(int tiles) {
+  const auto program = [=](runtime& rt) {
+    const auto x = rt.create<int>(8 * tiles);
+    const auto y = rt.create<int>(8 * tiles);
+    rt.parallel_for(tiled(8), rt.all_devices(), x.bounds(), x.write(piece),
+                    [](index_t i, view<int> out) { out(i) = 1; });
+    rt.parallel_for(tiled(8), rt.all_devices(), x.bounds(), x.read(halo(1)), y.write(piece),
+                    [](index_t i, view<const int> in, view<int> out) {
+                      out(i) = in(i) + in(std::max<index_t>(i - 1, 0));
+                    });
+    require(rt.acquire(y.read())(8 * tiles - 1) == 2, "tiled loops");
+  };
+  return time_program(tiles, program, four_devices());
+}
+
+/// Guards of one array's cells, all alive at once.
+double live_guards(int count) {
+  const auto program = [=](runtime& rt) {
+    const auto x = rt.create<int>(count);
+    rt.fill(x.write().at(data_place::host()), 1);
+    std::vector<guard<int>> guards;
+    guards.reserve(count);
+    for (index_t i = 0; i < count; ++i) guards.push_back(rt.acquire(x.rw(box<1>(i, i + 1))));
+    require(guards.back()(count - 1) == 1, "live guards");
+  };
+  return time_program(count, program, machine::simulated());
+}
+
 void add_growth(const std::string& row, double (*measure)(int), int usual, int large) {
   add_case(row + "/usual", [=] { return measure(usual); });
   add_case(row + "/placid", [=] { return measure(large); });
@@ -121,6 +221,13 @@ void add_growth_cases() {
   add_growth("more_windows", sliding_window, 100'000, 1'000'000);
   add_growth("more_accesses", many_accesses, 1000, 10'000);
   add_growth("more_threads", submitting_threads, 4, 40);
+  add_growth("more_probes", probes, 1000, 10'000);
+  add_growth("more_appends", appends, 300, 3000);
+  add_growth("more_columns", columns, 200, 2000);
+  add_growth("more_boxes", random_boxes, 1000, 10'000);
+  add_growth("longer_log", log_cells, 10'000, 100'000);
+  add_growth("more_loop_tiles", tiled_loops, 1000, 10'000);
+  add_growth("more_guards", live_guards, 3000, 30'000);
 }
 
 }  // namespace bench

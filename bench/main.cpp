@@ -89,6 +89,13 @@ constexpr auto targets = std::to_array<target>({
     {"more_windows", "usual", 1 / 1.5},
     {"more_accesses", "usual", 1 / 1.5},
     {"more_threads", "usual", 1 / 1.5},
+    {"more_probes", "usual", 1 / 1.5},
+    {"more_appends", "usual", 1 / 1.5},
+    {"more_columns", "usual", 1 / 1.5},
+    {"more_boxes", "usual", 1 / 1.5},
+    {"longer_log", "usual", 1 / 1.5},
+    {"more_loop_tiles", "usual", 1 / 1.5},
+    {"more_guards", "usual", 1 / 1.5},
 });
 
 class ratio_reporter : public benchmark::ConsoleReporter {

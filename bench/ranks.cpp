@@ -4,10 +4,10 @@
 #include <cstdio>
 #include <placid/mpi.hpp>
 
+#include "api/runtime_core.hpp"
 #include "common/diffuse.hpp"
 #include "measure.hpp"
 #include "ranks/coordinator.hpp"
-#include "ranks/runtime_core.hpp"
 
 using namespace placid;
 
@@ -158,8 +158,8 @@ public:
     using namespace detail::across;
     const int self = is_cube ? (side * side + side + 1) * (side / 2) : side / 2;
     detail::engine& core = detail::runtime_core::of(rt_);
-    core.distribute(std::make_unique<coordinator>(core, own_communicator(MPI_COMM_SELF),
-                                                  roster{self, std::vector(ranks, 1)}));
+    core.entry = std::make_unique<coordinator>(core, own_communicator(MPI_COMM_SELF),
+                                               rank_table{self, std::vector(ranks, 1)});
     const index_t across = is_cube ? side : 1;
     heat_.emplace(rt_, is_cube ? rt_.all_devices().reshape(side, side, side) : rt_.all_devices(),
                   box<3>({0, 0, 0}, {index_t{64} * side, 64 * across, 64 * across}));

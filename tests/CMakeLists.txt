@@ -14,7 +14,7 @@ if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 endif()
 
-add_library(test_support STATIC support/caller.cpp support/machines.cpp support/work.cpp)
+add_library(test_support STATIC support/caller.cpp support/machines.cpp support/plans.cpp support/work.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}
                                                ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gtest_main)
@@ -71,6 +71,7 @@ placid_add_tests(placid_tests
   grids/nan_test.cpp
   memory/control_test.cpp
   memory/eviction_test.cpp
+  memory/fragments_test.cpp
   memory/resize_test.cpp
   memory/window_test.cpp
   observe/check_test.cpp
@@ -81,6 +82,7 @@ placid_add_tests(placid_tests
   places/extension_test.cpp
   places/fuzz_test.cpp
   places/places_test.cpp
+  plan/plan_test.cpp
   random/access_lists_test.cpp
   random/random_program_test.cpp
   random/stage.cpp

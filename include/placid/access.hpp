@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <placid/detail/region.hpp>
 #include <placid/operators.hpp>
 #include <placid/places.hpp>
@@ -51,8 +52,7 @@ struct access_data {
       : array(whole_array), mode(how) {}
   access_data(const std::shared_ptr<array_handle>& within, access_mode how, const region& part)
       : array(within), mode(how), whole(false), cells(part) {}
-  access_data(const std::shared_ptr<array_handle>& within, access_mode how,
-              std::shared_ptr<const relative_rule> rule)
+  access_data(const std::shared_ptr<array_handle>& within, access_mode how, relative_rule rule)
       : array(within), mode(how), whole(false), relative(std::move(rule)) {}
   /// Scratch.
   access_data(std::size_t element_bytes, const region& shape)
@@ -69,7 +69,7 @@ struct access_data {
   data_place place = data_place::affine();
   std::size_t scratch_element_bytes = 0;
   region cells;
-  std::shared_ptr<const relative_rule> relative;
+  std::optional<relative_rule> relative;
 };
 
 template <class Access>

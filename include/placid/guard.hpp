@@ -9,13 +9,13 @@
 namespace placid {
 
 namespace detail {
-struct hold;
+struct guard_state;
 
-struct hold_releaser {
-  void operator()(hold* held) const noexcept;
+struct guard_releaser {
+  void operator()(guard_state* held) const noexcept;
 };
 
-using hold_pointer = std::unique_ptr<hold, hold_releaser>;
+using guard_pointer = std::unique_ptr<guard_state, guard_releaser>;
 }  // namespace detail
 
 /// What runtime::acquire returns. While it lives, a task or guard that conflicts with it (one of
@@ -23,7 +23,7 @@ using hold_pointer = std::unique_ptr<hold, hold_releaser>;
 template <class T, int N = 1>
 class guard : public view<T, N> {
 public:
-  guard(const view<T, N>& cells, detail::hold_pointer held)
+  guard(const view<T, N>& cells, detail::guard_pointer held)
       : view<T, N>(cells), held_(std::move(held)) {}
 
   guard(guard&& other) noexcept : view<T, N>(other), held_(std::move(other.held_)) {
@@ -47,7 +47,7 @@ public:
   }
 
 private:
-  detail::hold_pointer held_;
+  detail::guard_pointer held_;
 };
 
 }  // namespace placid

@@ -8,7 +8,7 @@
 #include <placid/placid.hpp>
 
 namespace placid::detail::across {
-class correspondent;
+class communicator_state;
 }
 
 /// Whatever takes a communicator is collective, and duplicates it. MPI must have been started with
@@ -104,13 +104,13 @@ private:
     return -1;
   }
 
-  [[nodiscard]] detail::across::correspondent& core() const;
+  [[nodiscard]] detail::across::communicator_state& core() const;
   void submit_send(const detail::access_data& cells, int to, int tag);
   void submit_receive(const detail::access_data& cells, int from, int tag);
   void submit_broadcast(const detail::access_data& cells, int root);
   void submit_all_reduce(const detail::access_data& cells, int code, detail::byte_combiner combine);
 
-  std::unique_ptr<detail::across::correspondent> core_;
+  std::unique_ptr<detail::across::communicator_state> core_;
 };
 
 }  // namespace placid::mpi

@@ -112,7 +112,11 @@ int64_t placid_checked_step(const placid_view* view, int dimension, int64_t inde
 /* The cell with these of the array's own indices. They are checked in host code that is built
    without optimisation, or with -DPLACID_CHECK. */
 #if (!defined(__OPTIMIZE__) || defined(PLACID_CHECK)) && !defined(__CUDA_ARCH__)
-static inline int64_t placid_step_of(placid_view view, int dimension, int64_t index) {
+#if defined(__clang__) && defined(__CUDA__)
+__attribute__((host, device)) /* Clang reads kernels in its pass for the host too. */
+#endif
+static inline int64_t
+placid_step_of(placid_view view, int dimension, int64_t index) {
   return placid_checked_step(&view, dimension, index);
 }
 #define PLACID_STEP(view, d, i) placid_step_of(view, d, i)

@@ -10,7 +10,7 @@
 namespace placid {
 
 namespace detail {
-struct script;
+struct call_list;
 
 /// A scalar is nonzero if it has a bit of `mask` set.
 struct loop_flag {
@@ -33,9 +33,9 @@ public:
 private:
   friend class runtime;
 
-  explicit recording(std::shared_ptr<const detail::script> tasks) : script_(std::move(tasks)) {}
+  explicit recording(std::shared_ptr<const detail::call_list> tasks) : calls_(std::move(tasks)) {}
 
-  std::shared_ptr<const detail::script> script_;
+  std::shared_ptr<const detail::call_list> calls_;
 };
 
 }  // namespace placid

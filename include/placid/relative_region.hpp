@@ -12,7 +12,7 @@
 namespace placid {
 
 namespace detail {
-struct growth {
+struct region_margin {
   indices radii{};
   int rank = 0;  // 0 if one radius serves every dimension
   bool has_corners = true;
@@ -23,7 +23,7 @@ struct growth {
 }  // namespace detail
 
 /// The part, grown by a radius in each dimension. What it grows by stops at the array's edge.
-struct relative_region : detail::growth {
+struct relative_region : detail::region_margin {
   /// Passes the edge, and shows the far side there: v(i, -1) is v(i, n - 1).
   [[nodiscard]] constexpr relative_region periodic() const {
     relative_region wrapped = *this;
@@ -73,11 +73,15 @@ constexpr relative_region faces(std::initializer_list<index_t> radii) {
 
 namespace detail {
 
+struct region_function {
+  std::function<region(const region& part)> cells_for;
+  int rank;  // of the box that it takes
+};
+
 /// Either form of a relative region, as the library takes it.
 struct relative_rule {
-  growth grown{};
-  std::function<region(const region& part)> function{};
-  int function_rank = 0;  // of the box that it takes
+  region_margin grown{};
+  std::shared_ptr<const region_function> function{};
 };
 
 /// The rank of the box that F takes, or 0. A generic lambda is given the array's rank N.
@@ -97,9 +101,9 @@ concept relative = N > 0 && (std::is_same_v<Region, relative_region> ||
                              part_rank<Region, stored_rank<N>, 1, 2, 3, 4>() > 0);
 
 template <int N, class Region>
-std::shared_ptr<const relative_rule> rule_of(const Region& given) {
+relative_rule rule_of(const Region& given) {
   if constexpr (std::is_same_v<Region, relative_region>) {
-    return std::make_shared<const relative_rule>(relative_rule{given});
+    return {given};
   } else {
     constexpr int rank = part_rank<Region, N, 1, 2, 3, 4>();
     static_assert(std::is_same_v<std::invoke_result_t<const Region&, box<rank>>, box<N>>,
@@ -108,7 +112,7 @@ std::shared_ptr<const relative_rule> rule_of(const Region& given) {
     const auto erased = [kept = std::decay_t<Region>(given)](const region& part) {
       return to_region(kept(to_box<rank>(part)));
     };
-    return std::make_shared<const relative_rule>(relative_rule{{}, erased, rank});
+    return {{}, std::make_shared<const region_function>(region_function{erased, rank})};
   }
 }
 

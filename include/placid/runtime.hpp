@@ -193,7 +193,8 @@ public:
     if constexpr (box_count<Arguments...> > 0 ||
                   (std::is_same_v<std::remove_cvref_t<Arguments>, exec_place_grid> || ...)) {
       auto each = offer_piece<loop_rank<Arguments...>>(std::move(body), views);
-      submit_parts(call.finish(forms_of_grid_task<decltype(each)>(views), &each));
+      call.divide_into_parts();
+      submit(call.finish(forms_of_grid_task<decltype(each)>(views), &each));
     } else {
       submit(call.finish(forms_of_task<decltype(body)>(views), &body));
     }
@@ -232,13 +233,14 @@ public:
   template <class T, int N>
   void fill(const data_access<T, N>& to, const std::type_identity_t<T>& value) {
     static_assert(!std::is_const_v<T>, "fill needs write() or rw()");
-    submit_fill(to, std::as_bytes(std::span(std::addressof(value), 1)));
+    submit_built_in(detail::call_kind::fill, to, nullptr,
+                    std::as_bytes(std::span(std::addressof(value), 1)));
   }
 
   /// The regions have equal shapes, and may overlap.
   template <class T, int N>
   void copy(const data_access<const T, N>& from, const data_access<T, N>& to) {
-    submit_copy(from, to);
+    submit_built_in(detail::call_kind::copy, from, &to);
   }
 
   /// Starts bringing the cells to the access's place, by default device 0, and leaves other copies
@@ -246,21 +248,21 @@ public:
   template <class T, int N>
   void prefetch(const data_access<T, N>& access) {
     static_assert(!std::is_void_v<T>, "a token has no data to prefetch");
-    submit_prefetch(access);
+    submit_built_in(detail::call_kind::prefetch, access);
   }
 
   /// Moves every written cell to a place, and frees the runtime's other copies.
   template <class T, int N>
   void migrate(const logical_data<T, N>& array, const data_place& place) {
     static_assert(!std::is_void_v<T>, "a token has no data to migrate");
-    submit_migration(array.read().at(place));
+    submit_built_in(detail::call_kind::migrate, array.read().at(place));
   }
 
   /// Frees the runtime's copies without saving them. The array is then as if never written.
   template <class T, int N>
   void discard(const logical_data<T, N>& array) {
     static_assert(!std::is_void_v<T>, "a token has no data to discard");
-    submit_discard(array.write());
+    submit_built_in(detail::call_kind::discard, array.write());
   }
 
   /// Limits the bytes in use at a place, or at each place of a composite, for later tasks, and
@@ -274,7 +276,7 @@ public:
   /// and captures are frozen, so it throws usage_error if `tasks` leaves handles swapped.
   template <class Tasks>
   [[nodiscard]] recording record(Tasks&& tasks) {
-    return recording(write_script(detail::erase_tasks(tasks)));
+    return recording(record_calls(detail::erase_tasks(tasks)));
   }
 
   /// Records `tasks`, then runs them while the flag is nonzero, testing first. It waits for the
@@ -302,7 +304,7 @@ public:
   /// that until release_captured(). Host tasks, waits and eviction are then a usage_error.
   template <class Tasks>
   void run_on(stream order, Tasks&& tasks) {
-    bracket(order, detail::erase_tasks(tasks));
+    run_tasks_on(order, detail::erase_tasks(tasks));
   }
 
   /// Waits for the stream, which has had the last launch of any captured graph, and lets their data
@@ -350,7 +352,7 @@ private:
                          bool is_always_checked) {
     static_assert(!std::is_void_v<T>, "a token has no data to acquire");
     std::array<std::byte, sizeof(view<T, N>)> packed{};
-    detail::hold_pointer held = hold(access, packed.data(), order);
+    detail::guard_pointer held = acquire_cells(access, packed.data(), order);
     auto [cells] = detail::unpack_views<view<T, N>>(packed.data());
     if (is_always_checked)
       detail::view_tuning::tail_of(cells).checked_by = detail::checker::host_code;
@@ -397,7 +399,7 @@ private:
 
   struct submitter {
     runtime& owner;
-    void operator()(const detail::task_call& call) const { owner.submit(call); }
+    void operator()(const detail::call_view& call) const { owner.submit(call); }
   };
 
   [[nodiscard]] detail::engine& core() const;
@@ -411,18 +413,16 @@ private:
   /// Makes the call with that device's context current.
   void with_device_current(int device, const std::function<void()>& call) const;
   std::shared_ptr<detail::array_handle> make_array(const detail::array_description& array);
-  void submit(const detail::task_call& call);
-  void submit_parts(const detail::task_call& call);
-  void submit_fill(const detail::access_data& to, std::span<const std::byte> element);
-  void submit_prefetch(const detail::access_data& access);
-  void submit_migration(const detail::access_data& all);
-  void submit_discard(const detail::access_data& all);
-  void submit_copy(const detail::access_data& from, const detail::access_data& to);
-  std::shared_ptr<const detail::script> write_script(const std::function<void()>& tasks);
+  void submit(const detail::call_view& call);
+  /// As built_in_call takes them.
+  void submit_built_in(detail::call_kind kind, const detail::access_data& first,
+                       const detail::access_data* target = nullptr,
+                       std::span<const std::byte> element = {});
+  std::shared_ptr<const detail::call_list> record_calls(const std::function<void()>& tasks);
   index_t repeat(const detail::loop_flag& flag, index_t most, const std::function<void()>& tasks);
-  detail::hold_pointer hold(const detail::access_data& access, std::byte* packed_view,
-                            const stream* order);
-  void bracket(stream order, const std::function<void()>& tasks);
+  detail::guard_pointer acquire_cells(const detail::access_data& access, std::byte* packed_view,
+                                      const stream* order);
+  void run_tasks_on(stream order, const std::function<void()>& tasks);
   void read_value(const detail::access_data& scalar, std::span<std::byte> value);
 
   std::shared_ptr<detail::engine> core_;

@@ -2,7 +2,7 @@
 #include "printing.hpp"
 
 #include "base/text.hpp"
-#include "execute/profiler_range.hpp"
+#include "execute/timing/profiler_range.hpp"
 #include "observe/rapidjson.hpp"
 #include "observe/users_text.hpp"
 

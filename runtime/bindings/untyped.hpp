@@ -7,7 +7,7 @@
 #include <cstring>
 #include <placid/placid.hpp>
 
-#include "submit/process_hooks.hpp"
+#include "api/process_hooks.hpp"
 
 namespace placid::detail {
 
@@ -15,19 +15,14 @@ namespace placid::detail {
 struct untyped_runtime : runtime {
   using runtime::runtime;
 
+  using runtime::acquire_cells;
   using runtime::close;
   using runtime::finish_tasks;
   using runtime::gpu_of;
-  using runtime::hold;
   using runtime::make_array;
   using runtime::repeat;
   using runtime::submit;
-  using runtime::submit_copy;
-  using runtime::submit_discard;
-  using runtime::submit_fill;
-  using runtime::submit_migration;
-  using runtime::submit_parts;
-  using runtime::submit_prefetch;
+  using runtime::submit_built_in;
   using runtime::with_device_current;
 };
 

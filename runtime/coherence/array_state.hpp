@@ -78,6 +78,8 @@ struct array_state {
   std::shared_ptr<page_owners> composite_owners;
   /// When evicted memory was last used, by its account and its first cell.
   std::map<std::pair<std::size_t, indices>, std::uint64_t> evicted;
+  /// By account, once it has many copies: how many more may be made there before they are thinned.
+  std::vector<std::size_t> until_thinning;
   /// An observer's, which ends with the array.
   std::shared_ptr<array_history> history;
 };

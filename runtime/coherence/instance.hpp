@@ -18,7 +18,7 @@
 
 namespace placid::detail {
 
-struct holding;
+struct evictable;
 
 /// A box, strides and a backing, which is one of four. A *compact* copy is a block that holds just
 /// its box. A *paged* copy has addresses for the whole array, and memory behind the pages in use.
@@ -39,8 +39,8 @@ struct instance {
   std::shared_ptr<page_owners> owners{};  // of a composite
 
   /// What eviction can take: its block, and its mappings or visits by their first byte.
-  holding* whole = nullptr;
-  std::map<std::size_t, holding*> parts{};
+  evictable* whole = nullptr;
+  std::map<std::size_t, evictable*> parts{};
   op_ref last_move{};  // of managed pages
 
   bool is_pooled = true;  // and not from an extension, an allocator or a plain allocation

@@ -66,7 +66,7 @@ void place_memory::recount(std::size_t before, std::size_t after) {
   in_use_ += after - before;
   occupied_->in_use += after - before;
   occupied_->peak = std::max(occupied_->peak, occupied_->in_use);
-  if (witness* seen_by = graph_.observed_by())
+  if (operation_timer* seen_by = graph_.observed_by())
     seen_by->note_memory(place_.processor(), name(), occupied_->in_use);
 }
 
@@ -93,7 +93,7 @@ void place_memory::clear_space(std::size_t bytes) {
   // Idle memory did not suit. As much is kept as was ever in use, for sizes that take turns.
   if (kind_ != memory_kind::managed) pool_.trim(occupied_->peak);
   shed(bytes);
-  if (excess(bytes) > 0 && !retired_.empty()) throw not_yet(account_);
+  if (excess(bytes) > 0 && !retired_.empty()) throw frees_pending(account_);
   if (retired_.size() >= congested_entries && retired_bytes_ >= congested_bytes) {
     graph_.note_congestion();
   }
@@ -106,7 +106,7 @@ auto place_memory::from_driver(std::size_t bytes, Action action) {
     return action();
   } catch (const out_of_memory& problem) {
     free_idle_plain();
-    throw refusal(problem.what(), account_, bytes);
+    throw allocation_failure(problem.what(), account_, bytes);
   }
 }
 
@@ -236,7 +236,7 @@ place_memory::lease place_memory::find_block(const block_need& need) {
   try {
     found.bytes = from_driver(pages, [&] { return pool_.make(need); });
     if (found.bytes.own) held_ += found.bytes.size;
-  } catch (const refusal&) {
+  } catch (const allocation_failure&) {
     found = take_retired(need, 1);
     if (!found.bytes) throw;
   }
@@ -269,7 +269,7 @@ void place_memory::map(page_range& pages, byte_range wanted) {
   if (pages.is_leaving(wanted)) {
     graph_.poll_lanes();
     reclaim_some(retired_.size());
-    if (pages.is_leaving(wanted)) throw not_yet(account_);
+    if (pages.is_leaving(wanted)) throw frees_pending(account_);
   }
   const std::size_t before = pages.backed_bytes();
   const scope_exit tally([&] { held_ += pages.backed_bytes() - before; });
@@ -343,9 +343,10 @@ void place_memory::make_sure_of_pages(std::size_t bytes) {
     require_room(bytes);
   }
   if (load() + bytes <= available) return;
-  throw refusal(concat("there is no room for ", size_text(bytes), " of managed memory at ",
-                       place_.name(), ", where ", size_text(*unused), " are free"),
-                account_, bytes);
+  throw allocation_failure(
+      concat("there is no room for ", size_text(bytes), " of managed memory at ", place_.name(),
+             ", where ", size_text(*unused), " are free"),
+      account_, bytes);
 }
 
 void place_memory::admit_visitor(std::size_t bytes) {

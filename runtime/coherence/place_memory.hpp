@@ -25,7 +25,7 @@ struct occupancy {
 /// together. Only when much is waiting, or the limit is reached, does a block go straight to a new
 /// owner, which then inherits those users.
 ///
-/// Whatever takes memory throws shortage, not_yet, refusal or device_error.
+/// Whatever takes memory throws shortage, frees_pending, allocation_failure or device_error.
 class place_memory {
 public:
   struct lease {

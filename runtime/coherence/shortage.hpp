@@ -1,8 +1,7 @@
-// The ways in which planning learns that memory is short. None of them reaches a user as it is.
+// The ways in which an account tells the evictor that memory is short.
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <placid/error.hpp>
 #include <string>
 
@@ -17,20 +16,19 @@ struct shortage : std::exception {
 };
 
 /// The driver would not give an account this many bytes.
-struct refusal : out_of_memory {
-  refusal(const std::string& message, std::size_t where, std::size_t wanted)
+struct allocation_failure : out_of_memory {
+  allocation_failure(const std::string& message, std::size_t where, std::size_t wanted)
       : error(message), out_of_memory(message), account(where), bytes(wanted) {}
 
   std::size_t account;
   std::size_t bytes;
 };
 
-/// The work must wait in the window, and be planned again once queued work has finished with the
-/// freed memory of an account. Without one, that is all accounts, which then trim their pools.
-struct not_yet : std::exception {
-  explicit not_yet(std::optional<std::size_t> where = {}) : account(where) {}
+/// An account has room only once queued work has finished with memory that has been freed.
+struct frees_pending : std::exception {
+  explicit frees_pending(std::size_t where) : account(where) {}
 
-  std::optional<std::size_t> account;
+  std::size_t account;
 };
 
 }  // namespace placid::detail

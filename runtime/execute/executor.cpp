@@ -5,7 +5,7 @@
 #include <queue>
 
 #include "base/per_thread.hpp"
-#include "execute/profiler_range.hpp"
+#include "execute/timing/profiler_range.hpp"
 
 namespace placid::detail {
 
@@ -28,41 +28,45 @@ public:
 
   static void add(operation& op) {
     issue_batch& batch = *outermost_;
-    if (batch.only_ == nullptr && batch.several_.empty()) {
+    if (batch.only_ == nullptr && batch.several_ == nullptr) {
       batch.only_ = &op;
       return;
     }
-    if (batch.only_ != nullptr) batch.several_.emplace(*std::exchange(batch.only_, nullptr));
-    batch.several_.emplace(op);
+    batch.several_ = &per_thread<queue, issue_batch>();
+    if (batch.only_ != nullptr) batch.several_->emplace(*std::exchange(batch.only_, nullptr));
+    batch.several_->emplace(op);
   }
 
 private:
+  using queue = std::priority_queue<ready_operation>;
+
   operation* take() {
-    if (several_.empty()) return std::exchange(only_, nullptr);
-    operation* next = several_.top().op;
-    several_.pop();
+    if (several_ == nullptr) return std::exchange(only_, nullptr);
+    operation* next = several_->top().op;
+    several_->pop();
+    if (several_->empty()) several_ = nullptr;
     return next;
   }
 
   static inline thread_local issue_batch* outermost_ = nullptr;
 
-  operation* only_ = nullptr;  // the usual case, which allocates nothing
-  std::priority_queue<ready_operation> several_;
+  operation* only_ = nullptr;  // the usual case
+  queue* several_ = nullptr;   // the thread's own, while it has any
 };
 
 executor::executor(const topology& machine, const runtime_options& options, bool replays,
                    bool is_observed)
     : machine_(machine),
       devices_(machine, failures_),
-      witness_(is_observed ? std::make_unique<witness>(machine, devices_) : nullptr),
+      timer_(is_observed ? std::make_unique<operation_timer>(machine, devices_) : nullptr),
       is_watched_(is_observed || profiler_range::has_listener()),
       arena_(options.host_threads, options.arena.address()),
       pool_(arena_, &run_on_host),
-      performer_(machine, failures_, devices_, pool_),
+      runner_(machine, failures_, devices_, pool_),
       // A virtual clock may time an operation, and so hand it to the trace, before its batch runs.
-      replayer_(machine, failures_, devices_, replays,
-                machine.stated_clock() ? nullptr : witness_.get()),
-      stopwatch_(machine),
+      batcher_(machine, failures_, devices_, replays,
+               machine.stated_clock() ? nullptr : timer_.get()),
+      sampler_(machine),
       watcher_(failures_, [this] { return poll(nullptr); }) {}
 
 void executor::start(operation* first) {
@@ -74,9 +78,9 @@ void executor::start(operation* first) {
 void executor::advance(operation& op, operation** keep) {
   const bool on_device = op.processor.is_device() && !op.awaits_status;
   // On a simulated device, a stream body cannot be skipped once issued, but its inputs can fail.
-  const bool needs_results =
-      !on_device || op.is_paced ||
-      (machine_.simulated() && op.kind == operation_kind::task && !op.forms->portable);
+  const bool needs_results = !on_device || op.is_paced ||
+                             (machine_.simulation().runs_devices_on_host() &&
+                              op.kind == operation_kind::task && !op.forms->portable);
   if (needs_results && machine_.device_count() > 0) {
     for (const edge& each : op.edges) {
       if (each.after.where != nullptr && !each.after.where->reached(each.after.sequence)) {
@@ -84,10 +88,10 @@ void executor::advance(operation& op, operation** keep) {
       }
     }
   }
-  if (machine_.skips_bodies() ? op.kind != operation_kind::signal : on_device) {
+  if (machine_.simulation().skips_bodies() ? op.kind != operation_kind::signal : on_device) {
     issue_batch::add(op);
   } else if (op.awaits_status) {
-    performer_.check_status(op);
+    runner_.check_status(op);
     resolve(op, nullptr);
   } else if (op.kind == operation_kind::signal) {
     deliver(op);
@@ -103,7 +107,7 @@ void executor::advance(operation& op, operation** keep) {
 void executor::deliver(operation& signal) {
   waiter* listener = waiter::take_from(signal);
   auto spoiled_by = failures_.inherit(signal) ? failures_.find(signal.serial) : nullptr;
-  if (listener != nullptr && !machine_.skips_bodies()) listener->copy_wanted();
+  if (listener != nullptr && !machine_.simulation().skips_bodies()) listener->copy_wanted();
   resolve(signal, nullptr);
   if (listener != nullptr) listener->signal(std::move(spoiled_by));
 }
@@ -117,43 +121,44 @@ lane_point executor::enqueue(operation& op) {
   if (is_watched_ || times(op)) {
     enqueue_watched(op, order, context);
   } else {
-    performer_.enqueue(op, order, context);
+    runner_.enqueue(op, order, context);
   }
   return {&order, order.count_issued(op.is_small)};
 }
 
 void executor::enqueue_watched(operation& op, lane& order, const context_scope& context) {
-  if (op.kind == operation_kind::signal) return performer_.enqueue(op, order, context);
+  if (op.kind == operation_kind::signal) return runner_.enqueue(op, order, context);
   const profiler_range named(op);
-  witness::started seen = sees(op) ? witness_->start(order) : witness::started{};
-  const stopwatch::started start = times(op) ? stopwatch_.start(order) : stopwatch::started{};
-  performer_.enqueue(op, order, context);
-  if (times(op)) stopwatch_.stop(op, order, start);
+  operation_timer::started seen = sees(op) ? timer_->start(order) : operation_timer::started{};
+  const cost_sampler::started start = times(op) ? sampler_.start(order) : cost_sampler::started{};
+  runner_.enqueue(op, order, context);
+  if (times(op)) sampler_.stop(op, order, start);
   if (!sees(op)) return;
-  op.seen->bar = replayer_.bar_of(op);
-  witness_->stop(order, std::move(seen), {op.seen}, false);
+  op.seen->bar = batcher_.bar_of(op);
+  timer_->stop(order, std::move(seen), {op.seen}, false);
 }
 
 lane_point executor::hold(operation& op) {
-  auto& work = per_thread<draft>();  // what a body submits is issued after it, so one is enough
+  auto& work =
+      per_thread<graph_spec>();  // what a body submits is issued after it, so one is enough
   const int gpu = machine_.location_of(op.processor);
   work.begin(op.processor, gpu);
   {
     const context_scope context(*machine_.gpu_driver(), gpu);
-    performer_.enqueue(op, devices_.lanes(op.processor).for_graphs(), context, &work);
+    runner_.enqueue(op, devices_.lanes(op.processor).for_graphs(), context, &work);
   }
   if (work.size() == 0) work.add_nothing();
-  const lane_point point = replayer_.hold(op, work);
+  const lane_point point = batcher_.hold(op, work);
   work.clear();
   return point;
 }
 
 void executor::issue(operation& op) {
-  if (machine_.skips_bodies()) {
-    performer::skip(op);
+  if (machine_.simulation().skips_bodies()) {
+    operation_runner::skip(op);
     return resolve(op, nullptr);
   }
-  op.issued = replayer_.wants(op) ? hold(op) : enqueue(op);
+  op.issued = batcher_.wants(op) ? hold(op) : enqueue(op);
   if (op.kind == operation_kind::signal) return deliver(op);
   if (op.status == nullptr) return resolve(op, nullptr);
   op.awaits_status = true;
@@ -174,16 +179,16 @@ void executor::resolve(operation& op, operation** keep) {
 
 void executor::run_watched(operation& op) {
   const profiler_range named(op);
-  const nanoseconds seen = sees(op) ? witness_->now() : 0;
+  const nanoseconds seen = sees(op) ? timer_->now() : 0;
   const clock::time_point start = times(op) ? clock::now() : clock::time_point{};
-  performer_.run_on_host(op);
-  if (times(op)) stopwatch_.add({op, seconds_since(start)});
-  if (sees(op)) op.seen->set_span(witness_->since(seen));
+  runner_.run_on_host(op);
+  if (times(op)) sampler_.add({op, seconds_since(start)});
+  if (sees(op)) op.seen->set_span(timer_->since(seen));
 }
 
 operation* executor::run_on_host(operation& op) {
   executor& self = *op.owner;
-  self.is_watched_ || self.times(op) ? self.run_watched(op) : self.performer_.run_on_host(op);
+  self.is_watched_ || self.times(op) ? self.run_watched(op) : self.runner_.run_on_host(op);
   if (op.endings.load(std::memory_order_relaxed) != 0 && --op.endings != 0) return nullptr;
   operation* kept = nullptr;
   const issue_batch batch;
@@ -254,7 +259,7 @@ std::shared_ptr<const failure> executor::await(waiter& signal, bool helps,
 
 void executor::make_progress(bool helps) {
   constexpr std::chrono::microseconds moment(100);
-  replayer_.keep_busy();
+  batcher_.keep_busy();
   if (failures_.faulted()) devices_.for_each_lane([](lane& each) { each.drain(); });
   const clock::time_point end = clock::now() + moment;
   if (helps && pool_.help([end] { return clock::now() >= end; })) return;
@@ -263,7 +268,7 @@ void executor::make_progress(bool helps) {
 }
 
 void executor::sleep(double seconds) {
-  replayer_.keep_busy();
+  batcher_.keep_busy();
   const host_pool::lent_core lent(pool_);
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }
@@ -272,14 +277,14 @@ void executor::stop() {
   for (backoff pace; ending_outside_ > 0;) pace.pause();
   watcher_.stop();
   pool_.stop();
-  replayer_.stop();
+  batcher_.stop();
   devices_.for_each_lane([](lane& each) { each.close(); });
-  stopwatch_.close();
-  if (witness_) witness_->close();
+  sampler_.close();
+  if (timer_) timer_->close();
 }
 
 void executor::release_devices() {
-  performer_.release();
+  runner_.release();
   devices_.release();
 }
 

@@ -4,15 +4,15 @@
 #include <memory>
 #include <placid/runtime_options.hpp>
 
-#include "execute/arena.hpp"
-#include "execute/completion_watcher.hpp"
-#include "execute/device_set.hpp"
-#include "execute/host_pool.hpp"
-#include "execute/performer.hpp"
-#include "execute/replayer.hpp"
-#include "execute/stopwatch.hpp"
+#include "execute/graphs/graph_batcher.hpp"
+#include "execute/host/arena.hpp"
+#include "execute/host/host_pool.hpp"
+#include "execute/operation_runner.hpp"
+#include "execute/streams/completion_watcher.hpp"
+#include "execute/streams/device_set.hpp"
+#include "execute/timing/cost_sampler.hpp"
+#include "execute/timing/operation_timer.hpp"
 #include "execute/waiter.hpp"
-#include "execute/witness.hpp"
 
 namespace placid::detail {
 
@@ -27,11 +27,11 @@ public:
 
   failure_log& failures() { return failures_; }
   device_set& devices() { return devices_; }
-  replayer& graphs() { return replayer_; }
-  performer& work() { return performer_; }
-  stopwatch& timings() { return stopwatch_; }
+  graph_batcher& graphs() { return batcher_; }
+  operation_runner& work() { return runner_; }
+  cost_sampler& timings() { return sampler_; }
   /// Null unless the runtime is observed.
-  [[nodiscard]] witness* observed_by() const { return witness_.get(); }
+  [[nodiscard]] operation_timer* observed_by() const { return timer_.get(); }
   [[nodiscard]] int host_threads() const { return pool_.threads(); }
 
   /// Starts a list of operations whose predecessors are all resolved.
@@ -66,9 +66,7 @@ private:
   [[nodiscard]] bool times(const operation& op) const {
     return op.is_timed && !machine_.stated_clock();
   }
-  [[nodiscard]] bool sees(const operation& op) const {
-    return op.is_seen && !witness_->is_virtual();
-  }
+  [[nodiscard]] bool sees(const operation& op) const { return op.is_seen && !timer_->is_virtual(); }
   void advance(operation& op, operation** keep);
   void deliver(operation& signal);
   void issue(operation& op);
@@ -82,13 +80,13 @@ private:
   const topology& machine_;
   failure_log failures_;
   device_set devices_;
-  const std::unique_ptr<witness> witness_;
+  const std::unique_ptr<operation_timer> timer_;
   const bool is_watched_;  // by that, or by a profiler
   arena arena_;
   host_pool pool_;
-  performer performer_;
-  replayer replayer_;
-  stopwatch stopwatch_;
+  operation_runner runner_;
+  graph_batcher batcher_;
+  cost_sampler sampler_;
   completion_watcher watcher_;
   std::atomic<int> ending_outside_{0};  // threads, which the runtime must outlive
 };

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
-#include <placid/detail/task_call.hpp>
+#include <placid/detail/call_view.hpp>
 #include <string>
 #include <vector>
 
@@ -25,7 +25,7 @@ class index_checks;
 class lane;
 class poison;
 struct operation;
-struct sighting;
+struct run_record;
 struct status_word;
 
 /// Operations are numbered from 1 in the order planned.
@@ -56,7 +56,7 @@ enum class lane_class : std::uint8_t { compute, urgent, upload, download, borrow
 
 /// What a task's time is taken to grow with: a loop's iterations, and otherwise its bytes.
 inline index_t work_of(const task_forms* forms, index_t iterations, std::size_t bytes) {
-  const bool is_loop = forms != nullptr && forms->iteration_cost != nullptr;
+  const bool is_loop = forms != nullptr && forms->is_loop();
   return is_loop ? iterations : std::max<index_t>(static_cast<index_t>(bytes), 1);
 }
 
@@ -127,7 +127,7 @@ struct alignas(cache_line) operation {
   std::size_t timed_as = 0;
   std::uint32_t forecast_slot = 0;
   std::uint32_t timeline_slot = 0;
-  std::shared_ptr<sighting> seen;
+  std::shared_ptr<run_record> seen;
   std::shared_ptr<index_checks> checks;
   std::vector<std::shared_ptr<poison>> poisons;
 

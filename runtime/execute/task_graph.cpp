@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "execute/poison.hpp"
+#include "execute/bodies/poison.hpp"
+#include "execute/plan.hpp"
 
 namespace placid::detail {
 
@@ -87,7 +88,7 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
   op.forms = nullptr;
   op.status = nullptr;
   op.pattern = 0;
-  op.round = round_;
+  op.round = context_.round;
   op.name.clear();
   reset(op.labels);
   reset(op.edges);
@@ -95,6 +96,17 @@ operation& task_graph::begin(operation_kind kind, place_id processor, int priori
   reset(op.footprints);
   reset(op.large_payload);
   return op;
+}
+
+void task_graph::begin_signal(signal_target target) {
+  const auto [listener, bridge] = target;
+  operation& op =
+      begin(operation_kind::signal, bridge != nullptr ? bridge->device() : place_id::host(), 0);
+  op.lanes = lane_class::borrowed;
+  op.borrowed_lane = bridge;
+  op.is_small = true;
+  op.reserve_payload(sizeof(waiter*), alignof(waiter*));
+  listener != nullptr ? listener->listen_to(op) : void(new (op.payload) waiter*(nullptr));
 }
 
 void task_graph::order_after_everything() {
@@ -107,24 +119,24 @@ void task_graph::order_after_rounds(std::uint64_t round) {
   }
 }
 
-void task_graph::open_bracket(bracket& open, bool has_entry) {
-  if (has_entry) open.members = {open.entry = last_planned()};
-  brackets_.push_back(&open);
+void task_graph::open_scope(stream_scope& open) {
+  open.members = {open.entry = last_planned()};
+  scopes_.push_back(&open);
 }
 
-bracket* task_graph::own_bracket() const {
-  for (bracket* each : std::views::reverse(brackets_)) {
-    if (each->thread == std::this_thread::get_id() && each->entry.op != nullptr) return each;
+stream_scope* task_graph::own_scope() const {
+  for (stream_scope* each : std::views::reverse(scopes_)) {
+    if (each->thread == std::this_thread::get_id()) return each;
   }
   return nullptr;
 }
 
-void task_graph::widen_brackets() {
-  for (bracket* each : brackets_) each->takes_all |= each->thread == std::this_thread::get_id();
+void task_graph::widen_scopes() {
+  for (stream_scope* each : scopes_) each->takes_all |= each->thread == std::this_thread::get_id();
 }
 
-void task_graph::join_brackets() {
-  for (bracket* each : brackets_) {
+void task_graph::join_scopes() {
+  for (stream_scope* each : scopes_) {
     const bool is_own = each->thread == std::this_thread::get_id();
     // Another thread's wait may be for something that this bracket has no part in.
     if (!is_own && (!each->takes_all || current_->kind == operation_kind::signal)) continue;
@@ -140,13 +152,15 @@ void task_graph::join_brackets() {
 
 void task_graph::commit() {
   operation& op = *current_;
-  if (!brackets_.empty()) [[unlikely]]
-    join_brackets();
+  if (!scopes_.empty()) [[unlikely]]
+    join_scopes();
   free_.pop_back();
   in_flight_.push_back(&op);
   for (graph_observer* each : observers_) {
     if (each != nullptr) each->note(op, predecessors_);
   }
+  if (context_.held != nullptr) [[unlikely]]
+    context_.held->add(op, predecessors_);
 
   // Once linked, an edge may be used at any moment. So none may move, and `blockers` starts too
   // high to reach zero before this is over.
@@ -171,11 +185,11 @@ void task_graph::commit() {
   }
 }
 
-repeatable task_graph::latest_sightings(std::size_t count) const {
+repeatable task_graph::latest_run_records(std::size_t count) const {
   repeatable found;
   if (observed_by() == nullptr) return found;
   for (const operation* op : std::span(in_flight_).last(std::min(count, in_flight_.size()))) {
-    if (op->occupant + count > last_serial_ && is_sighted(*op)) found.add(op->seen);
+    if (op->occupant + count > last_serial_ && has_run_record(*op)) found.add(op->seen);
   }
   return found;
 }

@@ -38,14 +38,14 @@ struct op_ref {
 };
 
 /// A caller's stream, and the lane on which operations meet it. Without devices there is no lane.
-struct crossing {
+struct stream_bridge {
   caller_stream order{};
   lane* bridge = nullptr;
 };
 
 /// The operations that one thread plans between two points of a caller's stream.
-struct bracket {
-  crossing way{};
+struct stream_scope {
+  stream_bridge way{};
   op_ref entry{};  // each of them follows it
   std::vector<op_ref> members{};
   std::thread::id thread = std::this_thread::get_id();
@@ -65,6 +65,24 @@ enum class planning : std::uint8_t {
   as_usual,
   rehearsal,  // tasks do nothing, and so what they write is fetched too
   capture,    // the operations go to a caller's graph, so freed memory is kept
+};
+
+class held_plan;
+
+/// How a call is submitted. A call from the user has the default, and a recording's have others.
+struct submit_context {
+  bool is_replay = false;   // so the call must not be interrupted half way through a round
+  std::uint64_t round = 0;  // the graph batcher's number for the rounds that it belongs to
+  planning mode = planning::as_usual;
+  std::uint64_t capture = 0;  // the number of the caller's capture that it is for
+  /// If set, the operations go there instead of starting, and nothing may wait for them.
+  held_plan* held = nullptr;
+};
+
+/// Whom a signal tells: a thread, and a lane that is then ordered after it. Either may be null.
+struct signal_target {
+  waiter* listener = nullptr;
+  lane* bridge = nullptr;
 };
 
 /// Sees each operation as it is committed, before anything can run it.
@@ -90,14 +108,15 @@ public:
 
   /// Starts a new operation. Until something names it, it may be abandoned by starting another.
   operation& begin(operation_kind kind, place_id processor, int priority);
+  void begin_signal(signal_target target);
   [[nodiscard]] op_ref current() const { return {current_, current_->occupant}; }
 
   /// Those that the current operation goes after, so far.
   [[nodiscard]] std::span<operation* const> predecessors() const { return predecessors_; }
   /// The last `count` operations planned, as an observer knows them.
-  [[nodiscard]] repeatable latest_sightings(std::size_t count) const;
+  [[nodiscard]] repeatable latest_run_records(std::size_t count) const;
   /// Null unless the runtime is observed.
-  [[nodiscard]] witness* observed_by() const { return executor_.observed_by(); }
+  [[nodiscard]] operation_timer* observed_by() const { return executor_.observed_by(); }
 
   /// The operation last committed, or else one that is over and has the last one's number.
   [[nodiscard]] op_ref last_planned() const {
@@ -138,8 +157,7 @@ public:
   /// The committed operations that were ready at once, as a list for executor::start.
   operation* take_ready() {
     ready_end_ = &ready_;
-    round_ = 0;
-    planning_ = planning::as_usual;
+    context_ = {};
     return std::exchange(ready_, nullptr);
   }
 
@@ -159,22 +177,18 @@ public:
   void set_paced(bool paces) { paced_ = paces; }
   [[nodiscard]] bool is_paced() const { return paced_; }
   /// For the operations begun from now until take_ready().
-  void set_round(std::uint64_t round) { round_ = round; }
-  /// The same. `capture` numbers the caller's capture.
-  void set_planning(planning mode, std::uint64_t capture) {
-    planning_ = mode;
-    capture_ = capture;
-  }
-  [[nodiscard]] planning mode() const { return planning_; }
-  [[nodiscard]] std::uint64_t capture() const { return capture_; }
+  void set_context(const submit_context& context) { context_ = context; }
+  [[nodiscard]] bool is_replaying() const { return context_.is_replay; }
+  [[nodiscard]] planning mode() const { return context_.mode; }
+  [[nodiscard]] std::uint64_t capture() const { return context_.capture; }
 
-  /// Its entry, if it has one, is the operation last planned.
-  void open_bracket(bracket& open, bool has_entry = true);
-  void close_bracket(bracket& open) { std::erase(brackets_, &open); }
+  /// Its entry is the operation last planned.
+  void open_scope(stream_scope& open);
+  void close_scope(stream_scope& open) { std::erase(scopes_, &open); }
   /// This thread's innermost, or null.
-  [[nodiscard]] bracket* own_bracket() const;
+  [[nodiscard]] stream_scope* own_scope() const;
   /// This thread's tasks may now be planned by another.
-  void widen_brackets();
+  void widen_scopes();
 
   /// Reuses the records of finished operations; see executor::poll_lanes.
   void reclaim(bool to_the_end = true);
@@ -184,7 +198,7 @@ public:
 
 private:
   void refill();
-  void join_brackets();
+  void join_scopes();
 
   executor& executor_;
   failure_log& failures_;
@@ -195,10 +209,8 @@ private:
   std::vector<operation*> predecessors_;
   std::array<graph_observer*, 2> observers_{};
   serial_number last_serial_ = 0;
-  std::uint64_t round_ = 0;
-  planning planning_ = planning::as_usual;
-  std::uint64_t capture_ = 0;
-  std::vector<bracket*> brackets_;
+  submit_context context_;
+  std::vector<stream_scope*> scopes_;
   bool congested_ = false;
   bool paced_ = false;
   operation* ready_ = nullptr;

@@ -52,12 +52,13 @@ void transfer_runner::enqueue(const fill_work& work, stream_handle order) const 
 
 void transfer_runner::run(const transfer& work) {
   const shape_pieces pieces(work.shape, piece_bytes);
-  pool_.for_each(pieces.size(), [&](std::size_t i) {
+  const auto move_piece = [&](std::size_t i) {
     if (work.way == route::host) return copy_on_host(pieces[i]);
     transfer piece = work;
     piece.shape = pieces[i];
     stage(piece);
-  });
+  };
+  pool_.for_each(pieces.size(), std::cref(move_piece));  // a reference takes no memory
 }
 
 void transfer_runner::run(const fill_work& work) {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/arithmetic.hpp"
-#include "execute/device_set.hpp"
-#include "execute/host_pool.hpp"
+#include "execute/host/host_pool.hpp"
+#include "execute/streams/device_set.hpp"
 #include "geometry/copy_shape.hpp"
 #include "memory/pinned_buffer.hpp"
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <utility>
 
 #include "geometry/region.hpp"
 
@@ -67,14 +68,15 @@ public:
 
   /// Whether there have been enough cuts, or enough walks over many boxes, to pay for a merge.
   [[nodiscard]] bool wants_merging() const {
-    return only_ == nullptr &&
-           (boxes_ > 2 * merged_boxes_ + 64 || extra_visits_ > 32 * boxes_ + 256);
+    return only_ == nullptr && (has_grown() || extra_visits_ > 32 * boxes_ + 256);
   }
 
-  /// Calls simplify(value) on every box, then joins equal neighbours.
+  /// Calls simplify(value) on every box, then joins equal neighbours. Unless the map has grown,
+  /// it keeps the cuts that updates have used since the last merge: a steady loop would only make
+  /// them again.
   template <class Simplify>
   void merge(Simplify&& simplify) {
-    boxes_ = merged_boxes_ = merge_below(root_, 0, simplify);
+    boxes_ = merged_boxes_ = merge_below(root_, 0, simplify, !has_grown());
     extra_visits_ = 0;
     if (boxes_ == 1) only_ = &at(bounds_.lo);
   }
@@ -83,10 +85,15 @@ private:
   /// A slab. In a tree, a cut costs the same wherever it falls.
   struct node {
     index_t lo = 0;
+    // An update has begun or ended just there.
+    bool is_lo_used = false;
+    bool is_hi_used = false;
     std::map<index_t, node> slabs{};  // by their ends; none in a leaf
     T value{};                        // used in a leaf
   };
   using slab = typename std::map<index_t, node>::iterator;
+
+  [[nodiscard]] bool has_grown() const { return boxes_ > 2 * merged_boxes_ + 64; }
 
   static std::size_t leaves_of(const node& top) {
     std::size_t leaves = top.slabs.empty() ? 1 : 0;
@@ -111,6 +118,10 @@ private:
     for (;; ++next, ++extra_visits_) {
       if (Cut && next->first > cells.hi[d]) next = cut(parent, next, cells.hi[d]);
       auto& [end, inside] = *next;
+      if (Cut) {
+        inside.is_lo_used |= inside.lo == cells.lo[d];
+        inside.is_hi_used |= end == cells.hi[d];
+      }
       part.lo[d] = std::max(inside.lo, cells.lo[d]);
       part.hi[d] = std::min(end, cells.hi[d]);
       if (level + 1 == depth_) {
@@ -131,7 +142,7 @@ private:
 
   /// Returns the number of boxes left.
   template <class Simplify>
-  std::size_t merge_below(node& parent, int level, Simplify& simplify) {
+  std::size_t merge_below(node& parent, int level, Simplify& simplify, bool keeps_used) {
     if (level == depth_) {
       simplify(parent.value);
       return 1;
@@ -139,8 +150,11 @@ private:
     std::size_t boxes = 0;
     for (auto next = parent.slabs.begin(), before = next; next != parent.slabs.end();
          before = next++) {
-      const std::size_t inside = merge_below(next->second, level + 1, simplify);
-      if (before != next && equal(before->second, next->second)) {
+      const std::size_t inside = merge_below(next->second, level + 1, simplify, keeps_used);
+      const bool is_lo_used = std::exchange(next->second.is_lo_used, false);
+      const bool is_used =
+          before != next && (std::exchange(before->second.is_hi_used, false) || is_lo_used);
+      if (before != next && !(keeps_used && is_used) && equal(before->second, next->second)) {
         next->second.lo = before->second.lo;
         parent.slabs.erase(before);
       } else {

@@ -11,11 +11,11 @@ relative_cells::relative_cells(const relative_rule& rule, const region& bounds, 
                                const region& loop, int loop_rank)
     : rule_(rule), bounds_(bounds), rank_(rank) {
   if (is_function()) {
-    if (rule.function_rank >= loop_rank) return;
-    throw usage_error(concat("has a region function that takes a box<", rule.function_rank,
+    if (rule.function->rank >= loop_rank) return;
+    throw usage_error(concat("has a region function that takes a box<", rule.function->rank,
                              ">, but the parts are box<", loop_rank, '>'));
   }
-  const growth& grown = rule.grown;
+  const region_margin& grown = rule.grown;
   if (rank != loop_rank) {
     throw usage_error(concat("has rank ", rank, ", so it has no piece or halo for a box of rank ",
                              loop_rank, "; give it a region function"));
@@ -40,7 +40,7 @@ relative_cells::relative_cells(const relative_rule& rule, const region& bounds, 
 region relative_cells::hull_for(const region& part) const {
   if (is_empty(part)) return {{}, {}};
   if (is_function()) {
-    const region answer = rule_.function(part);
+    const region answer = rule_.function->cells_for(part);
     if (is_reversed(answer)) {
       throw usage_error(concat("has a region function that gave ", to_string(answer, rank_),
                                ", a box that ends before it begins"));

@@ -77,6 +77,13 @@ public:
     }
   }
 
+  /// The same, but calls visit(cells of the array, wraps). `hull` may be empty.
+  template <class Visitor>
+  void for_each_box_in_array(const region& part, const region& hull, Visitor visit) const {
+    if (is_empty(hull)) return;
+    for_each_box(part, hull, [&](const region& box) { for_each_wrap(box, bounds_, visit); });
+  }
+
   [[nodiscard]] bool is_box() const {
     return rule_.grown.has_corners || std::ranges::count(radii_, 0) >= max_rank - 1;
   }

@@ -130,13 +130,14 @@ void array_history::note_wait(std::size_t account) {
   });
 }
 
-copy_history array_history::note_copy(const region& cells, std::size_t from, copy_reason reason,
-                                      const cell_use& copy, antecedents& found) {
+transfer_history array_history::note_transfer(const region& cells, std::size_t from,
+                                              transfer_reason reason, const cell_use& copy,
+                                              antecedents& found) {
   const std::uint64_t to = bit_of(copy.account);
   bool had_cells = false;
   bool had_values = true;
   bool were_lost_in_wait = true;
-  copy_history told{reason, 0, 0};
+  transfer_history told{reason, 0, 0};
   cells_.update(cells, [&](past& each, const region& /*part*/) {
     add_event(each.writer, found);
     add_delivery(each.deliveries, from, found);
@@ -148,7 +149,7 @@ copy_history array_history::note_copy(const region& cells, std::size_t from, cop
     had_values &= (each.had_values & to) != 0;
     const bool was_lost = (each.lost_in_wait & to) != 0;
     were_lost_in_wait &= was_lost;
-    if (reason == copy_reason::kept || reason == copy_reason::wait || was_lost)
+    if (reason == transfer_reason::kept || reason == transfer_reason::wait || was_lost)
       count_up(each.avoidable);
     // Cells that go to a place only to be read, as halos do, are not coming back.
     if ((each.has_written & to) != 0)
@@ -157,11 +158,11 @@ copy_history array_history::note_copy(const region& cells, std::size_t from, cop
     each.had_cells |= to;
     each.had_values |= to;
   });
-  if (reason == copy_reason::needed) {
-    told.reason = were_lost_in_wait ? copy_reason::wait
-                  : had_values      ? copy_reason::reload
-                  : had_cells       ? copy_reason::stale
-                                    : copy_reason::first_use;
+  if (reason == transfer_reason::needed) {
+    told.reason = were_lost_in_wait ? transfer_reason::wait
+                  : had_values      ? transfer_reason::reload
+                  : had_cells       ? transfer_reason::stale
+                                    : transfer_reason::first_use;
   }
   return told;
 }

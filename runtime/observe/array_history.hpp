@@ -34,7 +34,7 @@ struct antecedents {
 
   /// Sharing a pointer is dear, so a short list is searched first. A long one may hold repeats.
   static constexpr std::size_t most_searched = 16;
-  [[nodiscard]] bool has(const sighting* earlier) const {
+  [[nodiscard]] bool has(const run_record* earlier) const {
     return std::ranges::any_of(std::span(events).last(std::min(events.size(), most_searched)),
                                [=](const event_pointer& each) { return each.get() == earlier; });
   }
@@ -42,9 +42,9 @@ struct antecedents {
 
 /// What an array's past says about a copy. The counts are the greatest among its cells, and stop
 /// at 255.
-struct copy_history {
+struct transfer_history {
   /// A reason of `needed` has become first_use, stale, reload or wait.
-  copy_reason reason;
+  transfer_reason reason;
   /// How often the cells have moved to a place that then changed them, and had done so before.
   std::size_t returns;
   /// How often they have moved for a write() or a wait().
@@ -69,8 +69,8 @@ public:
   void note_outside_write(const region& cells, std::size_t account);
   /// wait() has made every copy stale but the one in this account.
   void note_wait(std::size_t account);
-  copy_history note_copy(const region& cells, std::size_t from, copy_reason reason,
-                         const cell_use& copy, antecedents& found);
+  transfer_history note_transfer(const region& cells, std::size_t from, transfer_reason reason,
+                                 const cell_use& copy, antecedents& found);
 
   /// Keeps its size bounded, by forgetting operations long before this one.
   void tidy(serial_number latest);

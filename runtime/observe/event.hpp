@@ -7,21 +7,21 @@
 #include <vector>
 
 #include "base/section.hpp"
-#include "execute/witness.hpp"
-#include "plan/request.hpp"
+#include "execute/timing/operation_timer.hpp"
+#include "residency/request.hpp"
 
 namespace placid::detail {
 
-struct copy_details {
+struct transfer_details {
   std::string array;
   region cells;
   int rank;
   std::size_t bytes;
   std::string from;
   std::string to;
-  copy_reason reason;
+  transfer_reason reason;
   bool is_staged;
-  // As in copy_history.
+  // As in transfer_history.
   std::size_t returns;
   std::size_t avoidable;
 };
@@ -39,7 +39,7 @@ struct chain {
 
 /// The planner fills it in, and the journal's thread has it from then on. It *retires* once it and
 /// all that it follows have been timed.
-struct event : sighting {
+struct event : run_record {
   place_id processor = place_id::host();
   std::size_t task_number = 0;  // 0 if coherence made it
   std::string name;
@@ -47,7 +47,7 @@ struct event : sighting {
   std::string reads;  // lists of arrays
   std::string writes;
   section::pointer within;
-  std::unique_ptr<copy_details> copy;  // if coherence made it
+  std::unique_ptr<transfer_details> copy;  // if coherence made it
   /// It is counted, but does not run here: a caller's graph has it.
   bool is_hidden = false;
   std::vector<std::shared_ptr<event>> after;  // until it retires
@@ -62,6 +62,6 @@ struct event : sighting {
 using event_pointer = std::shared_ptr<event>;
 
 /// Such as "first use".
-std::string_view name_of(copy_reason reason);
+std::string_view name_of(transfer_reason reason);
 
 }  // namespace placid::detail

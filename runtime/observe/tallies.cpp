@@ -71,9 +71,9 @@ private:
 
 }  // namespace
 
-std::string avoidable_traffic(const std::string& array, copy_reason reason,
+std::string avoidable_traffic(const std::string& array, transfer_reason reason,
                               const std::string& moved) {
-  if (reason == copy_reason::kept) {
+  if (reason == transfer_reason::kept) {
     return concat("write() keeps fetching ", in_quotes(array),
                   ", in case its body skips cells: ", moved,
                   ". If the body sets every cell, use overwrite()");
@@ -148,8 +148,8 @@ double tallies::usual_time(const event& like) const {
   return runs > 0 ? static_cast<double>(so_far.measured) / static_cast<double>(runs) : 0;
 }
 
-void tallies::add_traffic(const copy_details& copy, std::size_t times) {
-  if (copy.from == copy.to || copy.reason == copy_reason::managed_move) return;
+void tallies::add_traffic(const transfer_details& copy, std::size_t times) {
+  if (copy.from == copy.to || copy.reason == transfer_reason::managed_move) return;
   const bool has_room = arrays_.size() < most_names || arrays_.contains(copy.array);
   array_tally& array = arrays_[has_room ? copy.array : "(other arrays)"];
   const auto count = [&](flow& into) {
@@ -158,17 +158,18 @@ void tallies::add_traffic(const copy_details& copy, std::size_t times) {
   };
   count(array.all);
   if (copy.is_staged) count(array.staged);
-  if (copy.reason == copy_reason::reload) count(array.reloaded);
+  if (copy.reason == transfer_reason::reload) count(array.reloaded);
   if (!has_room) return;
   const auto count_repeats = [&](flow& into, std::size_t& most, std::size_t so_far) {
     count(into);
     most = std::max(most, so_far + times - 1);
   };
-  if (copy.reason == copy_reason::kept) count_repeats(array.kept, array.most_kept, copy.avoidable);
-  if (copy.reason == copy_reason::wait)
+  if (copy.reason == transfer_reason::kept)
+    count_repeats(array.kept, array.most_kept, copy.avoidable);
+  if (copy.reason == transfer_reason::wait)
     count_repeats(array.waited, array.most_waited, copy.avoidable);
   if (copy.returns > 0 &&
-      (copy.reason == copy_reason::stale || copy.reason == copy_reason::acquire)) {
+      (copy.reason == transfer_reason::stale || copy.reason == transfer_reason::acquire)) {
     count_repeats(array.returning, array.most_returns, copy.returns);
     array.returned_to.insert(copy.to);
   }
@@ -237,10 +238,11 @@ void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
                             ". Run its tasks at one place, or declare smaller regions"));
     }
     if (array.most_kept >= least_avoidable)
-      kept.offer(array.kept.bytes, avoidable_traffic(name, copy_reason::kept, text_of(array.kept)));
+      kept.offer(array.kept.bytes,
+                 avoidable_traffic(name, transfer_reason::kept, text_of(array.kept)));
     if (array.most_waited >= least_avoidable) {
       waited.offer(array.waited.bytes,
-                   avoidable_traffic(name, copy_reason::wait, text_of(array.waited)));
+                   avoidable_traffic(name, transfer_reason::wait, text_of(array.waited)));
     }
     if (array.staged.bytes >= least_bytes_to_mention) {
       staged.offer(array.staged.bytes,

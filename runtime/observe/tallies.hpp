@@ -33,8 +33,8 @@ private:
 /// How often the same cells must move for a write() or a wait() before the report says so.
 inline constexpr std::size_t least_avoidable = 16;
 
-/// The warning about them. `reason` is copy_reason::kept or copy_reason::wait.
-std::string avoidable_traffic(const std::string& array, copy_reason reason,
+/// The warning about them. `reason` is transfer_reason::kept or transfer_reason::wait.
+std::string avoidable_traffic(const std::string& array, transfer_reason reason,
                               const std::string& moved);
 
 class tallies {
@@ -81,7 +81,7 @@ private:
   };
 
   std::uint32_t number_of(const event& done);
-  void add_traffic(const copy_details& copy, std::size_t times);
+  void add_traffic(const transfer_details& copy, std::size_t times);
   void extend_chain(event& done, std::uint32_t name);
   void warn_of_traffic(std::vector<std::string>& warnings) const;
   void warn_of_replay(std::vector<std::string>& warnings) const;

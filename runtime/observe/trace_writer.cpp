@@ -111,7 +111,7 @@ void trace_writer::begin_slice(std::string_view category, std::string_view name,
 
 void trace_writer::add(const event& done, const std::string* failure) {
   begin_slice(done.copy ? "copy" : "task", done.name, done.span);
-  if (const copy_details* copy = done.copy.get()) {
+  if (const transfer_details* copy = done.copy.get()) {
     member("data", copy->array);
     member("region", to_string(copy->cells, copy->rank));
     member("bytes", copy->bytes);

@@ -16,8 +16,9 @@ detail::caller_stream detail::find_stream(const topology& machine, stream order)
     return usage_error(concat("the stream ", why, "; the machine is ", machine.describe()));
   };
   // A simulated driver knows its own streams, but CUDA would take any address for one.
-  if (given != nullptr && (machine.device_count() == 0 ||
-                           (stream_internals::is_simulated(order) && !machine.simulated())))
+  if (given != nullptr &&
+      (machine.device_count() == 0 ||
+       (stream_internals::is_simulated(order) && !machine.simulation().runs_devices_on_host())))
     throw refuse("is of another machine");
   if (machine.device_count() == 0) return {};
   driver& gpu = *machine.gpu_driver();

@@ -73,7 +73,7 @@ topology::topology(const machine& wanted) : clock_(wanted.clock) {
                                        .memory = wanted.memory,
                                        .peers = wanted.peers,
                                        .seed = wanted.seed,
-                                       .backs_memory = !skips_bodies()});
+                                       .backs_memory = !(clock_ && clock_->skips_bodies)});
     gpus_ = first_ordinals(count);
   } else if (wanted.type != machine::kind::host) {
     try {
@@ -107,22 +107,22 @@ void topology::use_cuda(const machine& wanted) {
 }
 
 void topology::measure() {
-  simulated_ = driver_ && driver_->info().simulated;
+  simulation_ = {driver_ && driver_->info().simulated, clock_ && clock_->skips_bodies};
   // A prediction must not depend on the computer that makes it.
-  capacities_.assign(2, skips_bodies() ? std::size_t{1} << 43 : host_memory());
+  capacities_.assign(2, simulation_.skips_bodies() ? std::size_t{1} << 43 : host_memory());
   for (const int gpu : gpus_) capacities_.push_back(driver_->info().gpus[gpu].memory);
 }
 
 std::string topology::describe() const {
   if (!driver_) return why_no_gpu_.empty() ? "host" : concat("host (no GPU: ", why_no_gpu_, ')');
-  std::string text = concat(simulated_ ? "sim: " : "cuda: ", gpus_.size(),
+  std::string text = concat(driver_->info().simulated ? "sim: " : "cuda: ", gpus_.size(),
                             gpus_.size() == 1 ? " device" : " devices");
   const std::vector<gpu_info>& all = driver_->info().gpus;
-  if (simulated_) {
+  if (driver_->info().simulated) {
     const bool linked = std::ranges::count(all.front().reaches, false) == 0;
     return concat(text, " (simulated, ", size_text(all.front().memory), " each",
                   linked ? "" : ", no peer links", clock_ ? ", virtual clock" : "",
-                  skips_bodies() ? ", bodies skipped)" : ")");
+                  simulation_.skips_bodies() ? ", bodies skipped)" : ")");
   }
   const char* separator = " on ";
   for (const int gpu : users_of(place_id::managed())) {

@@ -9,6 +9,7 @@
 
 #include "driver/driver.hpp"
 #include "places/place_id.hpp"
+#include "places/simulation.hpp"
 
 namespace placid::detail {
 
@@ -26,9 +27,8 @@ public:
 
   /// Null on the host alone.
   [[nodiscard]] driver* gpu_driver() const { return driver_.get(); }
-  [[nodiscard]] bool simulated() const { return simulated_; }
+  [[nodiscard]] const simulation_traits& simulation() const { return simulation_; }
   [[nodiscard]] const std::optional<virtual_clock>& stated_clock() const { return clock_; }
-  [[nodiscard]] bool skips_bodies() const { return clock_ && clock_->skips_bodies; }
   [[nodiscard]] int device_count() const { return static_cast<int>(gpus_.size()); }
   [[nodiscard]] std::size_t place_count() const { return gpus_.size() + 2; }
   [[nodiscard]] std::string describe() const;
@@ -73,7 +73,7 @@ private:
   std::shared_ptr<driver> driver_;
   std::vector<int> gpus_;
   std::vector<std::size_t> capacities_;
-  bool simulated_ = false;
+  simulation_traits simulation_;
   std::optional<virtual_clock> clock_;
   std::string why_no_gpu_;
 };

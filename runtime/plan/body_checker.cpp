@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <unordered_set>
 
-#include "execute/index_checks.hpp"
-#include "execute/poison.hpp"
+#include "execute/bodies/index_checks.hpp"
+#include "execute/bodies/poison.hpp"
 #include "plan/views.hpp"
 
 namespace placid::detail {
@@ -17,16 +17,17 @@ body_checker::body_checker(const topology& machine, task_graph& graph, const fai
       graph_(graph),
       failures_(failures),
       is_asked_for_(is_asked_for),
-      checks_all_((is_asked_for || machine.simulated()) && !machine.skips_bodies()) {}
+      checks_all_((is_asked_for || machine.simulation().checks_accesses()) &&
+                  !machine.simulation().skips_bodies()) {}
 
-bool body_checker::checks_indices_of(const operation& op, const admitted_task& task) {
+bool body_checker::checks_indices_of(const operation& op, const step& task) {
   const task_forms& forms = *op.forms;
-  if (forms.checks == index_checking::never || task.is_combining || machine_.skips_bodies() ||
-      graph_.mode() != planning::as_usual)
+  if (forms.checks == index_checking::never || task.is_combining ||
+      machine_.simulation().skips_bodies() || graph_.mode() != planning::as_usual)
     return false;
-  if (!op.processor.is_device() || (machine_.simulated() && forms.portable)) return true;
+  if (!op.processor.is_device() || machine_.simulation().runs_host_form(forms)) return true;
   // A stream body's views go to kernels that could not report back.
-  if (forms.iteration_cost == nullptr) return false;
+  if (!forms.is_loop()) return false;
   if (forms.checks != index_checking::in_host_code) return true;
   if (std::ranges::any_of(task.requests, &request::is_users) &&
       !std::exchange(has_met_unchecked_, true)) {
@@ -38,24 +39,21 @@ bool body_checker::checks_indices_of(const operation& op, const admitted_task& t
   return false;
 }
 
-void body_checker::write_views(operation& op, const admitted_task& task,
-                               std::span<const argument> arguments) {
+void body_checker::write_views(operation& op, const step& task) {
   if (!task.is_combining) add_poison(op, task);
-  if (!checks_indices_of(op, task))
-    return detail::write_views(op.payload, task.requests, arguments);
+  if (!checks_indices_of(op, task)) return detail::write_views(op.payload, task);
   // On request, a simulated device keeps its records as a GPU does, so that tests cover that way.
-  const bool on_device = op.processor.is_device() && op.forms->iteration_cost != nullptr &&
-                         (is_asked_for_ || !machine_.simulated());
+  const bool on_device = op.processor.is_device() && op.forms->is_loop() &&
+                         (is_asked_for_ || !machine_.simulation().runs_devices_on_host());
   if (!op.checks) op.checks = std::make_shared<index_checks>();
   op.checks->begin(on_device);
-  detail::write_views(
-      op.payload, task.requests, arguments, [&](const request& shown, std::byte* end) {
-        op.has_checks = true;
-        index_record record = record_for(shown.cells, shown.rank());
-        record.only_combines = shown.accumulates;
-        if (shown.margin == reach::faces) leave_out_corners(record, task.piece);
-        op.checks->add(end, record, shown.array != nullptr ? shown.array->name : label("scratch"));
-      });
+  detail::write_views(op.payload, task, [&](const request& shown, std::byte* end) {
+    op.has_checks = true;
+    index_record record = record_for(shown.cells, shown.rank());
+    record.only_combines = shown.accumulates;
+    if (shown.margin == reach::faces) leave_out_corners(record, task.piece);
+    op.checks->add(end, record, shown.array != nullptr ? shown.array->name : label("scratch"));
+  });
   if (!on_device) op.checks->attach_on_host();
 }
 
@@ -64,13 +62,13 @@ bool body_checker::poisons(const task_forms& forms, place_id processor) const {
       forms.only_lends)
     return false;
   if (!processor.is_device()) return is_asked_for_;
-  return machine_.simulated() ? forms.portable : forms.replay != replay_form::captured;
+  return machine_.simulation().runs_devices_on_host() ? forms.portable
+                                                      : forms.replay != replay_form::captured;
 }
 
 /// An overwrite() gives up all of its cells, unless `reader` needs that array's old values. A
 /// write() has no values only where they were never written, or are spoiled.
-std::shared_ptr<poison> body_checker::poison_for(const admitted_task& task,
-                                                 const admitted_task& reader) const {
+std::shared_ptr<poison> body_checker::poison_for(const step& task, const step& reader) const {
   std::unordered_set<const array_state*> fetched;
   for (const request& each : reader.requests) {
     if (each.fetches()) fetched.insert(each.array);
@@ -94,7 +92,7 @@ std::shared_ptr<poison> body_checker::poison_for(const admitted_task& task,
   return made->is_empty() ? nullptr : made;
 }
 
-void body_checker::add_poison(operation& op, const admitted_task& task) {
+void body_checker::add_poison(operation& op, const step& task) {
   op.poisons.clear();
   if (poisons(*op.forms, op.processor)) {
     if (std::shared_ptr<poison> own = poison_for(task, task)) op.poisons.push_back(std::move(own));
@@ -102,19 +100,17 @@ void body_checker::add_poison(operation& op, const admitted_task& task) {
   if (shared_poison_) {
     op.poisons.push_back(shared_poison_);
     // On a GPU the first part only enqueues the poison, so the others must follow that part.
-    if (!machine_.simulated()) graph_.order_after(first_part_);
+    if (!machine_.simulation().runs_devices_on_host()) graph_.order_after(first_part_);
     if (first_part_.op == nullptr) first_part_ = graph_.current();
   }
   op.has_poison = !op.poisons.empty();
 }
 
-void body_checker::begin_parts(const admitted_group& group) {
-  const step& first = group.parts.front();
-  if (!group.join.requests.empty() && poisons(*first.forms, first.task.processor))
-    shared_poison_ = poison_for(group.join, first.task);
+void body_checker::begin_sharing(const step& first, const step& join) {
+  if (poisons(*first.forms, first.processor)) shared_poison_ = poison_for(join, first);
 }
 
-void body_checker::end_parts() {
+void body_checker::end_sharing() {
   shared_poison_.reset();
   first_part_ = {};
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include <memory>
-#include <span>
 
-#include "plan/group.hpp"
+#include "residency/request.hpp"
 
 namespace placid::detail {
 
@@ -22,19 +21,18 @@ public:
     return checks_all_ || forms.checks == index_checking::always;
   }
   /// Writes the views of the graph's current operation, with their records, and gives it poison.
-  void write_views(operation& op, const admitted_task& task, std::span<const argument> arguments);
+  void write_views(operation& op, const step& task);
 
-  /// Around the planning of a group's parts, which have been bound.
-  void begin_parts(const admitted_group& group);
-  void end_parts();
+  /// Around the planning of steps that write some cells together, which `join` names.
+  void begin_sharing(const step& first, const step& join);
+  void end_sharing();
 
 private:
-  [[nodiscard]] bool checks_indices_of(const operation& op, const admitted_task& task);
+  [[nodiscard]] bool checks_indices_of(const operation& op, const step& task);
   [[nodiscard]] bool poisons(const task_forms& forms, place_id processor) const;
   /// Null if none of the task's cells can be undefined.
-  [[nodiscard]] std::shared_ptr<poison> poison_for(const admitted_task& task,
-                                                   const admitted_task& reader) const;
-  void add_poison(operation& op, const admitted_task& task);
+  [[nodiscard]] std::shared_ptr<poison> poison_for(const step& task, const step& reader) const;
+  void add_poison(operation& op, const step& task);
 
   const topology& machine_;
   task_graph& graph_;
@@ -43,7 +41,7 @@ private:
   const bool checks_all_;
   bool has_met_unchecked_ = false;
 
-  // Of the group being planned.
+  // Between those two calls.
   std::shared_ptr<poison> shared_poison_;
   op_ref first_part_;
 };

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <placid/detail/task_call.hpp>
+#include <placid/detail/call_view.hpp>
 #include <span>
 
 #include "geometry/layout.hpp"
-#include "plan/request.hpp"
+#include "residency/request.hpp"
 
 namespace placid::detail {
 
@@ -58,14 +58,6 @@ inline std::byte* write_view(std::byte* out, int rank, const layout& memory, con
   return write_view(out, access.rank(), memory, access.cells);
 }
 
-inline std::size_t bytes_of_views(std::span<const request> requests,
-                                  std::span<const argument> arguments) {
-  std::size_t bytes = 0;
-  for (const argument& each : arguments) bytes += each.counted ? sizeof each.count : 0;
-  for (const request& each : requests) bytes += each.has_view() ? view_bytes(each.rank()) : 0;
-  return bytes;
-}
-
 /// A task's payload is its views, then its body.
 struct payload_shape {
   std::size_t body_offset;
@@ -73,18 +65,19 @@ struct payload_shape {
   std::size_t alignment;
 };
 
-inline payload_shape payload_of(std::span<const request> requests,
-                                std::span<const argument> arguments, const task_forms& forms) {
-  const std::size_t offset =
-      (bytes_of_views(requests, arguments) + forms.alignment - 1) & -forms.alignment;
+inline payload_shape payload_of(const step& task) {
+  const task_forms& forms = *task.forms;
+  std::size_t bytes = 0;
+  for (const argument& each : task.arguments) bytes += each.counted ? sizeof each.count : 0;
+  for (const request& each : task.requests) bytes += each.has_view() ? view_bytes(each.rank()) : 0;
+  const std::size_t offset = (bytes + forms.alignment - 1) & -forms.alignment;
   return {offset, offset + forms.bytes, std::max(forms.alignment, alignof(index_t))};
 }
 
-/// The requests begin with one for each access of the arguments. Calls written(request, end) after
-/// each view.
+/// Calls written(request, end) after each view.
 template <class Written>
-void write_views(std::byte* out, std::span<const request> requests,
-                 std::span<const argument> arguments, Written written) {
+void write_views(std::byte* out, const step& task, Written written) {
+  const std::span<const request> requests = task.requests;
   auto next = requests.begin();
   const auto write_until = [&](auto end) {
     for (; next != end; ++next) {
@@ -96,7 +89,7 @@ void write_views(std::byte* out, std::span<const request> requests,
     }
   };
   auto start = requests.begin();
-  for (const argument& list : arguments) {
+  for (const argument& list : task.arguments) {
     if (list.counted) {
       write_until(start);
       std::memcpy(out, &list.count, sizeof list.count);
@@ -107,9 +100,8 @@ void write_views(std::byte* out, std::span<const request> requests,
   write_until(requests.end());
 }
 
-inline void write_views(std::byte* out, std::span<const request> requests,
-                        std::span<const argument> arguments) {
-  write_views(out, requests, arguments, [](const request& /*shown*/, std::byte* /*end*/) {});
+inline void write_views(std::byte* out, const step& task) {
+  write_views(out, task, [](const request& /*shown*/, std::byte* /*end*/) {});
 }
 
 }  // namespace placid::detail

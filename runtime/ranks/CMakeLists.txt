@@ -1,25 +1,6 @@
-# placid::mpi. Each file uses only those listed after it.
-add_library(placid_mpi
-  mpi_runtime.cpp
-  communicator.cpp
-  collective_waits.cpp
-  coordinator.cpp
-  spread_actions.cpp
-  spread_checks.cpp
-  spread_task.cpp
-  value_checks.cpp
-  exchange.cpp
-  directory.cpp
-  spread_grid.cpp
-  messenger.cpp
-  errand.cpp
-  trees.cpp
-  courier.cpp
-  protocol.cpp
-  wire.cpp
-  process.cpp
-  ledger.cpp
-  trouble.cpp)
+# placid::mpi.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(placid_mpi ${sources})
 add_library(placid::mpi ALIAS placid_mpi)
 target_include_directories(placid_mpi PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(placid_mpi PUBLIC placid MPI::MPI_CXX PRIVATE Threads::Threads)

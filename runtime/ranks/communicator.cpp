@@ -1,29 +1,32 @@
 // Checks and numbers the messages that a program writes itself.
 #include <placid/mpi.hpp>
 
+#include "api/runtime_core.hpp"
 #include "base/text.hpp"
-#include "ranks/messenger.hpp"
-#include "ranks/runtime_core.hpp"
-#include "submit/early_checks.hpp"
+#include "caller/waits.hpp"
+#include "ranks/messages/messenger.hpp"
+#include "submit/submit.hpp"
 
 namespace placid::detail::across {
 
-class correspondent {
+class communicator_state {
 public:
-  correspondent(engine& core, own_communicator over)
+  communicator_state(engine& core, own_communicator over)
       : core_(core.shared_from_this()), mail_(core, std::move(over), true) {}
-  correspondent(const correspondent&) = delete;
-  correspondent& operator=(const correspondent&) = delete;
-  ~correspondent() { close(); }
+  communicator_state(const communicator_state&) = delete;
+  communicator_state& operator=(const communicator_state&) = delete;
+  ~communicator_state() { close(); }
 
   messenger& mail() { return mail_; }
   [[nodiscard]] bool is_inherited() const { return core_->is_inherited(); }
 
   /// Throws usage_error. The access is taken to have this mode.
-  cargo check(const char* verb, access_data access, access_mode mode, int peer) {
-    core_->require_not_recording(verb, nullptr);
+  message_cells check(const char* verb, access_data access, access_mode mode, int peer) {
+    require_not_recording(*core_, verb);
     mail_.throw_if_broken();
-    early_checks checks(*core_, verb, {});
+    const session locked(*core_);
+    step_builder& builder = begin_checks(locked, verb, {}, {});
+    const call_checks& checks = builder.checks;
     if (is_closed_) checks.refuse("comes after MPI_Finalize");
     if (peer < 0 || peer >= mail_.size())
       checks.refuse(concat("names rank ", peer, ", but the ranks are 0 to ", mail_.size() - 1));
@@ -32,7 +35,7 @@ public:
     const array_shape& shape = access.array->state->shape;
     if (shape.is_token()) checks.refuse("cannot take a token");
     access.mode = mode;
-    return {access, shape, checks.check_cells(access, nullptr, &access.array->written)};
+    return {access, shape, builder.check_access(access)};
   }
 
   /// Of the next message in this direction. Calls in the ledger have the lower channels.
@@ -42,7 +45,7 @@ public:
             counts_[{peer, tag, direction}]++};
   }
 
-  stamp note(const std::string& call, const contents& holds) {
+  call_stamp note(const std::string& call, const contents& holds) {
     return mail_.note(fingerprint() << call << holds.bytes << holds.element_bytes, [&] {
       return concat(call, " of ", holds.bytes / holds.element_bytes, " cells of ",
                     holds.element_bytes, " bytes");
@@ -67,15 +70,15 @@ private:
 namespace placid::mpi {
 
 using detail::access_mode;
-using detail::across::cargo;
+using detail::across::message_cells;
 
 communicator::communicator(placid::runtime& tasks, MPI_Comm ranks) {
   detail::engine& owner = detail::runtime_core::of(tasks);
-  if (owner.ranks() != nullptr)
+  if (owner.entry->has_ranks())
     throw usage_error(
         "a communicator needs an ordinary runtime: an mpi::runtime sends its own messages");
-  core_ = std::make_unique<detail::across::correspondent>(owner,
-                                                          detail::across::own_communicator(ranks));
+  core_ = std::make_unique<detail::across::communicator_state>(
+      owner, detail::across::own_communicator(ranks));
 }
 
 communicator::communicator(communicator&& other) noexcept = default;
@@ -85,7 +88,7 @@ communicator::~communicator() {
   if (core_ && core_->is_inherited()) std::ignore = core_.release();
 }
 
-detail::across::correspondent& communicator::core() const {
+detail::across::communicator_state& communicator::core() const {
   if (!core_) throw usage_error("this communicator has been moved from");
   return *core_;
 }
@@ -104,7 +107,7 @@ std::size_t communicator::bytes_sent() const {
 
 void communicator::submit_send(const detail::access_data& cells, int to, int tag) {
   if (to == MPI_PROC_NULL) return;
-  const cargo load = core().check("send", cells, access_mode::read, to);
+  const message_cells load = core().check("send", cells, access_mode::read, to);
   core().mail().send(load, core().next_cover(to, tag, access_mode::read));
 }
 
@@ -112,12 +115,12 @@ void communicator::submit_receive(const detail::access_data& cells, int from, in
   if (from == MPI_PROC_NULL) return;
   if (from == MPI_ANY_SOURCE || tag == MPI_ANY_TAG)
     throw usage_error("receive needs one rank and one tag, not MPI_ANY_SOURCE or MPI_ANY_TAG");
-  const cargo load = core().check("receive", cells, access_mode::overwrite, from);
+  const message_cells load = core().check("receive", cells, access_mode::overwrite, from);
   core().mail().receive(load, core().next_cover(from, tag, access_mode::overwrite));
 }
 
 void communicator::submit_broadcast(const detail::access_data& cells, int root) {
-  const cargo load = core().check(
+  const message_cells load = core().check(
       "broadcast", cells, root == rank() ? access_mode::read : access_mode::overwrite, root);
   core().mail().broadcast(
       load, core().note("a broadcast from rank " + std::to_string(root), load.holds), root);
@@ -128,7 +131,7 @@ void communicator::submit_all_reduce(const detail::access_data& cells, int code,
   constexpr std::array names{"an all-reduce", "a sum", "a product", "a minimum", "a maximum"};
   if (!detail::is_reading(cells.mode))
     throw usage_error("all_reduce reads its cells, so it needs rw()");
-  const cargo load = core().check("all_reduce", cells, access_mode::read_write, rank());
+  const message_cells load = core().check("all_reduce", cells, access_mode::read_write, rank());
   core().mail().all_reduce(load, core().note(names.at(code + 1), load.holds), 0,
                            std::move(combine));
 }

@@ -1,16 +1,18 @@
-// Takes the calls that submit work, and replays recordings by making them again.
+// Enters each call in the log that the ranks compare, and makes its messages before its local
+// share.
 #include "ranks/coordinator.hpp"
 
-#include <placid/error.hpp>
-
+#include "api/engine_lifetime.hpp"
 #include "base/text.hpp"
-#include "ranks/spread_actions.hpp"
+#include "call/recorder.hpp"
+#include "ranks/spread_built_ins.hpp"
+#include "ranks/value_checks.hpp"
 
 namespace placid::detail::across {
 
 namespace {
 
-exec_place_grid devices_of(const roster& all) {
+exec_place_grid devices_of(const rank_table& all) {
   std::vector<exec_place> places;
   for (int rank = 0; rank < all.size(); ++rank) {
     if (all.devices[rank] == 0) places.push_back(place_ranks::with(exec_place::host(), rank));
@@ -20,87 +22,65 @@ exec_place_grid devices_of(const roster& all) {
   return exec_place_grid(std::move(places));
 }
 
+call_stamp note_plain(messenger& mail, std::string_view call) {
+  return mail.note(fingerprint() << call, [&] { return std::string(call); });
+}
+
 }  // namespace
 
-coordinator::coordinator(engine& core, own_communicator over, roster all)
-    : core_(core),
+coordinator::coordinator(engine& core, own_communicator over, rank_table all)
+    : local_front(core),
+      core_(core),
       all_(std::move(all)),
       all_devices_(devices_of(all_)),
       mail_(core, std::move(over), false),
-      on_finalize_([this] { core_.close(); }) {}
+      on_finalize_([this] { detail::close(core_); }) {}
 
 std::string coordinator::describe() const {
   return concat(all_.size(), all_.size() == 1 ? " rank" : " ranks", "; rank ", all_.self, " has ",
-                core_.machine().describe());
+                core_.machine.describe());
 }
 
 coordinator::turn coordinator::begin(const char* call, bool may_be_recorded) {
   if (!core_.may_wait())
     throw usage_error(concat(call, " is for every rank at once, so it cannot be inside a task"));
-  core_.require_not_recording(call, nullptr);
+  const call_list* recording = recorder::of(core_);
+  if (recording != nullptr && (recording->capture_of || !may_be_recorded))
+    require_not_recording(core_, call);
   turn held(lock_);
   if (is_closed_) throw usage_error("the runtime has been destroyed, or MPI has been finalized");
   mail_.throw_if_broken();
-  if (recording_ != nullptr && !may_be_recorded)
-    throw usage_error(concat(call, " cannot be part of a recording, whose tasks have not run"));
   return held;
-}
-
-/// Comparing two grids takes as long as they are, so a grid is known by its list of places.
-std::shared_ptr<const spread_grid> coordinator::find_grid(const exec_place& place) {
-  constexpr std::size_t most_kept = 16;
-  const auto found = std::ranges::find_if(recent_grids_, [&](const auto& each) {
-    return place.is_grid() && each->given.is_grid()
-               ? &place.as_grid().places() == &each->given.as_grid().places()
-               : place == each->given;
-  });
-  if (found != recent_grids_.end()) {
-    std::rotate(recent_grids_.begin(), found, found + 1);
-  } else {
-    recent_grids_.insert(recent_grids_.begin(), std::make_shared<const spread_grid>(place, all_));
-  }
-  std::shared_ptr<const spread_grid> latest = recent_grids_.front();
-  if (recent_grids_.size() > most_kept) recent_grids_.pop_back();
-  return latest;
 }
 
 std::shared_ptr<array_handle> coordinator::make_array(const array_description& description) {
   const turn held = begin("making an array", true);
   const array_shape shape = shape_of(description);
-  std::shared_ptr<array_handle> array = core_.make_array(description);
+  std::shared_ptr<array_handle> array = local_front::make_array(description);
   array->spread =
       std::make_shared<directory>(++arrays_made_, shape, description.adopted, description.padding);
+  array->written_on_any_rank = &array->spread->written();
   note_call(context_, description.adopted ? "the adoption" : "the creation", *array, shape.bounds,
             fingerprint() << shape.element_bytes << shape.order.front());
   return array;
 }
 
-void coordinator::submit(const task_call& call, bool is_group) {
-  const turn held = begin("submitting a task", true);
-  spread_task task(
-      context_, call, is_group, [this](const exec_place& place) { return find_grid(place); },
-      recording_ != nullptr);
-  if (recording_ == nullptr) return task.submit();
-  std::list<script::item> added;
-  auto& kept =
-      std::get<kept_call>(added.emplace_back(std::in_place_type<kept_call>, call, is_group));
-  {
-    const early_checks locked(core_, "task", call.name);
-    kept.take_body();
-  }
-  recording_->add(added);
+void coordinator::submit(const call_view& call, const submit_context& /*context*/) {
+  const turn held = begin("submitting a task");
+  call.is_built_in() ? submit_built_in(context_, call)
+                     : spread_task(context_, call, false).submit();
 }
 
-void coordinator::submit(const kept_action& action) {
+call_places coordinator::check_for_recording(const call_view& call) {
   const turn held = begin("submitting a task", true);
-  if (recording_ == nullptr) return submit_action(context_, action);
-  check_action(context_, action, true);
-  recording_->add(action);
+  call.is_built_in() ? check_built_in(context_, call, true)
+                     : void(spread_task(context_, call, true));
+  return {{place_id::host()}};
 }
 
 void coordinator::resize(array_handle& array, index_t length) {
   const turn held = begin("resize()");
-  core_.resize(array, length);
+  local_front::resize(array, length);
   array_shape shape = array.spread->shape();
   shape.bounds = array.bounds();
   array.spread->reshape(shape);
@@ -109,47 +89,182 @@ void coordinator::resize(array_handle& array, index_t length) {
 
 void coordinator::follow_producer(array_handle& array, stream producer) {
   const turn held = begin("after()");
-  core_.follow_producer(array, producer);
+  local_front::follow_producer(array, producer);
   array.spread->note_write(array.bounds(), {});
   note_call(context_, "after()", array, array.bounds());
 }
 
-std::shared_ptr<const script> coordinator::record(const std::function<void()>& tasks) {
-  const turn held = begin("record()", true);
-  auto made = std::make_shared<script>(script{core_.shared_from_this()});
-  const scope_exit restore(
-      [this, outer = std::exchange(recording_, made.get())] { recording_ = outer; });
-  tasks();
-  return made;
-}
-
-void coordinator::play_round(const script& tasks) {
-  tasks.for_each_item(
-      [this](const kept_call& kept) {
-        kept.require_covered();
-        kept.submit_with([&](const task_call& call) { submit(call, kept.is_group); });
-      },
-      [this](const kept_loop& loop) { play(loop); },
-      [this](const kept_action& action) { submit(action); });
-}
-
-bool coordinator::test_flag(const loop_flag& flag) {
-  std::uint64_t value = 0;
-  read_value(flag.access, std::as_writable_bytes(std::span(&value, 1)).first(flag.bytes));
-  return (value & flag.mask) != 0;
-}
-
-index_t coordinator::play(const kept_loop& loop) {
-  loop.check();
-  const turn held = begin("replay()", true);
-  if (recording_ != nullptr) {
-    recording_->add(loop);
-    return 0;
+void coordinator::together(const call_stamp& call, const std::function<void()>& local) {
+  std::exception_ptr own;
+  remote_error told;
+  try {
+    local();
+  } catch (const error& problem) {
+    own = std::current_exception();
+    told = remote_error::of(own, problem.what(), all_.self);
+  } catch (...) {
+    own = std::current_exception();
+    told = remote_error::of(own, "the wait was interrupted", all_.self);
   }
-  index_t rounds = 0;
-  for (; rounds < loop.rounds && (!loop.flag || test_flag(*loop.flag)); ++rounds)
-    play_round(*loop.body);
-  return rounds;
+  const remote_error found = mail_.agree(call, std::move(told));
+  if (!found) return;
+  ++context_.failures;
+  // This rank's failure may have come back to it only through another.
+  core_.failures().note_heard([&](const std::string& message) {
+    return found.text.ends_with(concat("on rank ", all_.self, ", ", message));
+  });
+  own ? std::rethrow_exception(own) : found.raise();
+}
+
+void coordinator::wait(bool hands_back) {
+  const turn held = begin("wait()");
+  try {
+    together(note_plain(mail_, hands_back ? "wait()" : "wait(tasks_only)"),
+             [this] { local_front::wait(false); });
+  } catch (...) {
+    mail_.throw_if_broken();
+    if (hands_back) hand_back_all();
+    throw;
+  }
+  if (hands_back) hand_back_all();
+}
+
+std::pair<call_stamp, region> coordinator::fetch_for_caller(const char* verb,
+                                                            const access_data& access) {
+  region cells;
+  {
+    const session locked(core_);
+    step_builder& builder = begin_checks(locked, "acquire", {}, {.is_for_all_ranks = true});
+    cells = builder.check_access(access);
+    builder.checks.commit(false);
+    context_.directory_of(*access.array);
+  }
+  if (is_reading(access.mode)) compare_callers_cells(context_, access.array, cells);
+  const call_stamp call =
+      note_call(context_, verb, *access.array, cells, fingerprint() << access.mode);
+  if (is_fetching(access.mode)) {
+    gather(context_, access.array, cells, data_place::host(), call,
+           is_reading(access.mode) ? transfer_reason::needed : transfer_reason::kept);
+  }
+  return {call, cells};
+}
+
+guard_pointer coordinator::acquire(const access_data& access, std::byte* packed_view,
+                                   const stream* order) {
+  const turn held = begin("acquire()");
+  const auto [call, cells] = fetch_for_caller("acquire()", access);
+  guard_pointer guard;
+  together(call, [&] { guard = local_front::acquire(access, packed_view, order); });
+  directory& map = *access.array->spread;
+  // What a write() skips of spoiled cells may differ from rank to rank.
+  const bool is_compared = guard->writes && order == nullptr && !is_empty(cells) &&
+                           (access.mode != access_mode::write || context_.failures == 0);
+  if (is_compared) level_unwritten(*guard, map.written().boxes_missing(cells));
+  if (guard->writes) map.note_write(cells, {});
+  if (is_compared) map.note_callers_cells(cells);
+  map.update(cells, [](cell_owner& each, const region& /*part*/) { each.is_sound = true; });
+  return guard;
+}
+
+void coordinator::read_value(const access_data& scalar, std::span<std::byte> value) {
+  const turn held = begin("get()");
+  together(fetch_for_caller("get()", scalar).first,
+           [&] { local_front::read_value(scalar, value); });
+}
+
+void coordinator::gather_adopted(array_handle& array, transfer_reason reason) {
+  if (!array.spread->is_lent) return;
+  directory& map = context_.directory_of(array);
+  map.is_lent = false;
+  context_.lent.erase(map.number());
+  if (array.detached) return;
+  if (map.is_scattered()) {
+    const call_stamp call = note_call(context_, "the handing back", array, array.bounds());
+    // It may have no owner left, and a task keeps none.
+    const std::shared_ptr<array_handle> unowned(std::shared_ptr<void>(), &array);
+    gather(context_, unowned, array.bounds(), data_place::host(), call, reason);
+    // Only a cell's owner knows if it is spoiled, and only a wait can tell that none is.
+    if (reason != transfer_reason::wait || context_.failures > 0) map.forget_copies(all_.self);
+  }
+  // Spoiled cells may differ, so after a failure the caller's changes are taken on trust.
+  if (array.memory && array.memory->bytes.writes && reason == transfer_reason::wait &&
+      context_.failures == 0)
+    map.note_callers_cells(array.bounds());
+}
+
+bool coordinator::gather_lent(transfer_reason reason) {
+  const auto lent = std::exchange(context_.lent, {});
+  for (const auto& [number, each] : lent) {
+    if (const std::shared_ptr<array_handle> array = each.lock()) gather_adopted(*array, reason);
+  }
+  return !lent.empty();
+}
+
+void coordinator::hand_back_all() {
+  if (!gather_lent(transfer_reason::wait)) return;
+  {
+    session locked(core_);
+    wait_and_hand_back(locked);
+  }
+  mail_.throw_if_broken();
+}
+
+void coordinator::hand_back(array_handle& array) {
+  if (!core_.may_wait()) return;
+  const turn held(lock_);
+  // Whatever has become of the other ranks, this one's tasks must let go of the memory.
+  if (!is_closed_ && !mail_.is_broken()) gather_adopted(array, transfer_reason::write_back);
+  local_front::hand_back(array);
+}
+
+void coordinator::detach(array_handle& array, const stream* order) {
+  if (!array.was_adopted || array.detached || !array.guards.empty())
+    return local_front::detach(array, order);
+  const turn held = begin("detach()");
+  gather_adopted(array, transfer_reason::write_back);
+  together(note_call(context_, "detach()", array, array.bounds()),
+           [&] { local_front::detach(array, order); });
+}
+
+bool coordinator::has_parts_elsewhere(const array_handle& array) const {
+  return array.spread && array.spread->is_lent && array.spread->is_scattered() &&
+         !mail_.is_broken();
+}
+
+void coordinator::share_unreported() {
+  const std::shared_ptr<const failure> own = core_.failures().first_unheard();
+  const remote_error found =
+      mail_.agree(note_plain(mail_, "the report of failures"),
+                  own ? remote_error::of(own->cause, own->message, all_.self) : remote_error{});
+  if (found && !own) found.raise();
+}
+
+void coordinator::close() noexcept {
+  close_ranks();
+  local_front::close();
+}
+
+void coordinator::close_ranks() {
+  const turn held(lock_);
+  if (std::exchange(is_closed_, true)) return;
+  const bool has_heard_of_break = mail_.was_break_thrown();
+  std::exception_ptr problem;
+  try {
+    mail_.agree(note_plain(mail_, "the end of the runtime"));
+    // Until the tasks have run, one of them may drop an array.
+    finish_tasks(core_);
+    gather_lent(transfer_reason::write_back);
+    finish_tasks(core_);
+    share_unreported();
+  } catch (...) {
+    problem = std::current_exception();
+  }
+  finish_tasks(core_);
+  // If the ranks have differed, a call on any of them may have reported that.
+  if (!mail_.close(has_heard_of_break) && problem)
+    note_failure(core_, "the run over all ranks", problem);
+  context_.recent_grids.clear();
+  on_finalize_.reset();
 }
 
 }  // namespace placid::detail::across

@@ -1,39 +1,37 @@
-// The distributor of a runtime over MPI ranks: every rank makes each call, and does its share.
+// The front of a runtime over MPI ranks: every rank makes each call, and does its share.
 #pragma once
 
 #include <mutex>
 
+#include "api/local_front.hpp"
 #include "ranks/spread_task.hpp"
-#include "submit/distributor.hpp"
 
 namespace placid::detail::across {
 
-class coordinator final : public distributor {
+class coordinator final : public local_front {
 public:
   /// Collective. For a dry run on a machine that skips bodies, `all` may have more ranks than
   /// `over`.
-  coordinator(engine& core, own_communicator over, roster all);
+  coordinator(engine& core, own_communicator over, rank_table all);
 
-  [[nodiscard]] const roster& ranks() const { return all_; }
+  [[nodiscard]] const rank_table& ranks() const { return all_; }
   [[nodiscard]] std::size_t bytes_sent() const { return mail_.bytes_sent(); }
 
+  [[nodiscard]] bool has_ranks() const override { return true; }
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] exec_place_grid all_devices() const override { return all_devices_; }
 
-  // coordinator.cpp: submissions.
   std::shared_ptr<array_handle> make_array(const array_description& description) override;
-  void submit(const task_call& call, bool is_group) override;
-  void submit(const kept_action& action) override;
+  void submit(const call_view& call, const submit_context& context) override;
+  call_places check_for_recording(const call_view& call) override;
   void resize(array_handle& array, index_t length) override;
   void follow_producer(array_handle& array, stream producer) override;
-  std::shared_ptr<const script> record(const std::function<void()>& tasks) override;
-  index_t play(const kept_loop& loop) override;
 
-  // collective_waits.cpp: calls that end alike on every rank.
+  // Each of these ends with an agreement, so that all ranks return or all throw.
   void wait(bool hands_back) override;
   void hand_back(array_handle& array) override;
-  hold_pointer acquire(const access_data& access, std::byte* packed_view,
-                       const stream* order) override;
+  guard_pointer acquire(const access_data& access, std::byte* packed_view,
+                        const stream* order) override;
   void read_value(const access_data& scalar, std::span<std::byte> value) override;
   void detach(array_handle& array, const stream* order) override;
   [[nodiscard]] bool has_parts_elsewhere(const array_handle& array) const override;
@@ -44,32 +42,28 @@ private:
 
   /// Throws usage_error if the call cannot be made now, or from here.
   turn begin(const char* call, bool may_be_recorded = false);
-  std::shared_ptr<const spread_grid> find_grid(const exec_place& place);
-  void play_round(const script& tasks);
-  bool test_flag(const loop_flag& flag);
 
+  void close_ranks();
   /// Calls `local`. If that throws on any rank, this does on all.
-  void together(const stamp& call, const std::function<void()>& local);
+  void together(const call_stamp& call, const std::function<void()>& local);
   /// Checks an acquire() or get(), and brings every rank the values that it needs.
-  std::pair<stamp, region> fetch_for_caller(const char* verb, const access_data& access);
+  std::pair<call_stamp, region> fetch_for_caller(const char* verb, const access_data& access);
   /// Brings every rank the sound cells of an adopted array that is about to be handed back.
-  void gather_adopted(array_handle& array, copy_reason reason);
+  void gather_adopted(array_handle& array, transfer_reason reason);
   /// The same for all that are lent. Returns whether there were any.
-  bool gather_lent(copy_reason reason);
+  bool gather_lent(transfer_reason reason);
   void hand_back_all();
   /// Tells every rank if one has a failure that no call has thrown.
   void share_unreported();
 
   engine& core_;
-  const roster all_;
+  const rank_table all_;
   const exec_place_grid all_devices_;
   messenger mail_;
   rank_context context_{core_, all_, mail_};
 
   std::recursive_mutex lock_;
-  std::vector<std::shared_ptr<const spread_grid>> recent_grids_;  // the latest first
   std::uint64_t arrays_made_ = 0;
-  script* recording_ = nullptr;
   bool is_closed_ = false;
   std::optional<before_finalize> on_finalize_;
 };

@@ -29,33 +29,33 @@ directory::directory(std::uint64_t serial, const array_shape& form, bool is_adop
   if (is_adopted) note_callers_cells(form.bounds);
 }
 
-void directory::note_write(const region& cells, const whereabouts& now) {
+void directory::note_write(const region& cells, const cell_owner& now) {
   if (is_empty(cells)) return;
   written_.add(cells);
   is_scattered_ |= now.owner != every_rank || now.filling != nullptr;
-  if (cells_.wants_merging()) cells_.merge([](whereabouts& /*each*/) {});
-  cells_.update(cells, [&](whereabouts& each, const region& /*part*/) { each = now; });
+  if (cells_.wants_merging()) cells_.merge([](cell_owner& /*each*/) {});
+  cells_.update(cells, [&](cell_owner& each, const region& /*part*/) { each = now; });
 }
 
 void directory::note_callers_cells(const region& cells) {
   has_callers_cells_ = true;
-  update(cells, [](whereabouts& each, const region& /*part*/) { each.is_callers = true; });
+  update(cells, [](cell_owner& each, const region& /*part*/) { each.is_callers = true; });
 }
 
 std::vector<region> directory::take_callers_cells(const region& cells) {
   std::vector<region> found;
   if (!has_callers_cells_) return found;
-  inspect(cells, [&](const whereabouts& each, const region& part) {
+  inspect(cells, [&](const cell_owner& each, const region& part) {
     if (each.is_callers) found.push_back(part);
   });
   for (const region& part : found)
-    update(part, [](whereabouts& each, const region& /*part*/) { each.is_callers = false; });
+    update(part, [](cell_owner& each, const region& /*part*/) { each.is_callers = false; });
   return canonical_boxes(std::move(found), shape_);
 }
 
 std::optional<region> directory::own_within(const region& cells, int self) {
   std::optional<region> found;
-  inspect(cells, [&](const whereabouts& each, const region& part) {
+  inspect(cells, [&](const cell_owner& each, const region& part) {
     if (each.owner == self && !each.is_everywhere) found = hull(found.value_or(part), part);
   });
   return found;
@@ -66,7 +66,7 @@ void directory::forget_copies(std::uint64_t failures, int self) {
 }
 
 void directory::forget_copies(int self) {
-  update(shape_.bounds, [&](whereabouts& each, const region& /*part*/) {
+  update(shape_.bounds, [&](cell_owner& each, const region& /*part*/) {
     if (each.owner == every_rank || each.is_sound) return;
     each.is_here = each.owner == self;
     each.is_everywhere = false;
@@ -78,8 +78,8 @@ void directory::reshape(const array_shape& next) {
   directory made(number_, next, false);
   const region both = intersection(next.bounds, shape_.bounds);
   made.written_.add_from(written_, both);
-  inspect(both, [&](const whereabouts& kept, const region& part) {
-    made.update(part, [&](whereabouts& each, const region& /*part*/) { each = kept; });
+  inspect(both, [&](const cell_owner& kept, const region& part) {
+    made.update(part, [&](cell_owner& each, const region& /*part*/) { each = kept; });
   });
   shape_ = next;
   written_ = std::move(made.written_);

@@ -16,12 +16,12 @@ namespace placid::detail::across {
 
 /// A cell's *owner* is the rank that wrote it last, and others get it from there. Only the owner
 /// knows who has. So a rank's map is cut only around its own pieces, however many ranks there are.
-struct whereabouts {
+struct cell_owner {
   static constexpr int dealt_out = -2;
 
   int owner = every_rank;  // or dealt_out, which is never this rank
   bool is_here = true;
-  std::shared_ptr<const dealing> dealt{};
+  std::shared_ptr<const rank_partition> dealt{};
   /// What fill() gave it. Each rank writes that only when it needs the cell.
   std::shared_ptr<const std::vector<std::byte>> filling{};
   /// Where this rank wrote it.
@@ -34,7 +34,7 @@ struct whereabouts {
   bool is_everywhere = false;
   std::vector<int> holders{};
 
-  friend bool operator==(const whereabouts&, const whereabouts&) = default;
+  friend bool operator==(const cell_owner&, const cell_owner&) = default;
 };
 
 /// The same set of cells always gives the same boxes, in the same order.
@@ -65,7 +65,7 @@ public:
   }
 
   /// Every rank calls it for the same cells, or for some of those.
-  void note_write(const region& cells, const whereabouts& now);
+  void note_write(const region& cells, const cell_owner& now);
   /// The hull of this rank's cells among these, that some other rank may lack.
   std::optional<region> own_within(const region& cells, int self);
   /// A message is spoiled as a whole, though some of its cells may be sound. So after each failure,
@@ -92,7 +92,7 @@ private:
   array_shape shape_;
   element_padding padding_;
   cell_set written_;
-  box_map<whereabouts> cells_;
+  box_map<cell_owner> cells_;
   token_users token_;
   bool is_scattered_ = false;
   bool has_callers_cells_ = false;

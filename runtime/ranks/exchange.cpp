@@ -4,6 +4,8 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "call/built_in_call.hpp"
+#include "submit/submit.hpp"
 
 namespace placid::detail::across {
 
@@ -14,22 +16,43 @@ directory& rank_context::directory_of(array_handle& array) const {
   return *array.spread;
 }
 
+/// Comparing two grids takes as long as they are, so a grid is known by its list of places.
+std::shared_ptr<const spread_grid> rank_context::find_grid(const exec_place& place) const {
+  constexpr std::size_t most_kept = 16;
+  const auto found = std::ranges::find_if(recent_grids, [&](const auto& each) {
+    return place.is_grid() && each->given.is_grid()
+               ? &place.as_grid().places() == &each->given.as_grid().places()
+               : place == each->given;
+  });
+  if (found != recent_grids.end()) {
+    std::rotate(recent_grids.begin(), found, found + 1);
+  } else {
+    recent_grids.insert(recent_grids.begin(), std::make_shared<const spread_grid>(place, all));
+  }
+  std::shared_ptr<const spread_grid> latest = recent_grids.front();
+  if (recent_grids.size() > most_kept) recent_grids.pop_back();
+  return latest;
+}
+
 void rank_context::submit_or_fail(std::string_view name, const std::function<void()>& submit,
                                   const std::function<std::vector<access_data>()>& writes) const {
   try {
     submit();
   } catch (const error&) {
-    core.submit_failure(name, writes(), std::current_exception());
+    submit_failure(core, name, writes(), std::current_exception());
   }
 }
 
 void rank_context::fill_here(access_data cells, std::span<const std::byte> element) const {
   cells.mode = access_mode::overwrite;
+  const auto fill = [&](const access_data& to) {
+    submit(core, built_in_call(call_kind::fill, to, nullptr, element).view());
+  };
   const auto submit = [&] {
     try {
-      core.submit_fill(cells, element);
+      fill(cells);
     } catch (const out_of_memory&) {  // it is the reader that does not fit
-      core.submit_fill(placed_at(cells, data_place::host()), element);
+      fill(placed_at(cells, data_place::host()));
     }
   };
   submit_or_fail("fill", submit, [&] { return std::vector{cells}; });
@@ -57,7 +80,7 @@ void exchange::add(const std::shared_ptr<array_handle>& array, int from, int to,
   made.boxes.push_back(cells);
 }
 
-void exchange::add_fill(const std::shared_ptr<array_handle>& array, const whereabouts& filled,
+void exchange::add_fill(const std::shared_ptr<array_handle>& array, const cell_owner& filled,
                         const region& cells, const data_place& place) {
   if (fills_.empty() || fills_.back().element != filled.filling ||
       fills_.back().cells.array != array || fills_.back().cells.place != place)
@@ -69,7 +92,7 @@ void exchange::receive_missing(const std::shared_ptr<array_handle>& array, const
                                const data_place& place) {
   const int self = context_.all.self;
   std::vector<region> missing;
-  array->spread->inspect(cells, [&](const whereabouts& each, const region& part) {
+  array->spread->inspect(cells, [&](const cell_owner& each, const region& part) {
     if (each.is_here) return;
     missing.push_back(part);
     if (each.filling) return add_fill(array, each, part, place);
@@ -79,19 +102,19 @@ void exchange::receive_missing(const std::shared_ptr<array_handle>& array, const
   });
   for (const region& part : missing)
     array->spread->update(part,
-                          [](whereabouts& each, const region& /*part*/) { each.is_here = true; });
+                          [](cell_owner& each, const region& /*part*/) { each.is_here = true; });
 }
 
 void exchange::send_own(const std::shared_ptr<array_handle>& array, const region& cells, int to) {
   const int self = context_.all.self;
-  const auto lacks = [](const whereabouts& each, int rank) {
+  const auto lacks = [](const cell_owner& each, int rank) {
     return !each.is_everywhere && !std::ranges::binary_search(each.holders, rank);
   };
   std::vector<region> lacking;
-  array->spread->inspect(cells, [&](const whereabouts& each, const region& part) {
+  array->spread->inspect(cells, [&](const cell_owner& each, const region& part) {
     if (each.owner == self && lacks(each, to)) lacking.push_back(part);
   });
-  const auto send = [&](whereabouts& each, const region& part) {
+  const auto send = [&](cell_owner& each, const region& part) {
     if (to != every_rank) {
       add(array, self, to, part, each.place);
       each.holders.insert(std::ranges::upper_bound(each.holders, to), to);
@@ -128,14 +151,14 @@ void exchange::pass_token(const access_data& token, const spread_grid& users) {
   }
 }
 
-void exchange::submit(const stamp& call) {
+void exchange::submit(const call_stamp& call) {
   for (auto& [element, due] : fills_) {
     for (const region& cells : canonical_boxes(std::move(due.boxes), due.array->spread->shape()))
       context_.fill_here(
           placed_at(access_data(due.array, access_mode::overwrite, cells), due.place), *element);
   }
   std::map<std::pair<int, int>, std::uint64_t> counts;
-  std::map<std::pair<const array_handle*, copy_reason>, std::size_t> avoidable;
+  std::map<std::pair<const array_handle*, transfer_reason>, std::size_t> avoidable;
   for (auto& [route, each] : shipments_) {
     const auto [array, from, to, reason] = route;
     const bool sends = from == context_.all.self;
@@ -146,15 +169,17 @@ void exchange::submit(const stamp& call) {
     const access_data access = placed_at(access_data(each.array, mode), each.place);
     for (const region& cells : canonical_boxes(std::move(each.boxes), shape)) {
       const envelope cover{sends ? to : from, call.call, counts[{from, to}]++, call};
-      cargo load(access, shape, cells);
-      load.may_be_spoiled = reason != copy_reason::needed;
+      message_cells load(access, shape, cells);
+      load.may_be_spoiled = reason != transfer_reason::needed;
       sends ? context_.mail.send(load, cover) : context_.mail.receive(load, cover);
-      if (!sends && (reason == copy_reason::kept || reason == copy_reason::wait))
+      if (!sends && (reason == transfer_reason::kept || reason == transfer_reason::wait))
         avoidable[{each.array.get(), reason}] += load.holds.bytes;
     }
   }
-  for (const auto& [key, bytes] : avoidable)
-    context_.core.note_messages(*key.first, key.second, bytes);
+  for (const auto& [key, bytes] : avoidable) {
+    if (const session locked(context_.core); locked->trace)
+      locked->trace->note_messages(*key.first->state, key.second, bytes);
+  }
 }
 
 }  // namespace placid::detail::across

@@ -4,21 +4,24 @@
 #include <map>
 
 #include "ranks/directory.hpp"
-#include "ranks/messenger.hpp"
+#include "ranks/messages/messenger.hpp"
 
 namespace placid::detail::across {
 
 /// What the calls of one runtime are lowered with.
 struct rank_context {
   engine& core;
-  const roster& all;
+  const rank_table& all;
   messenger& mail;
   /// How many waits have thrown, which all ranks count alike.
   std::uint64_t failures = 0;
   /// The adopted arrays that calls have named since they were handed back, by number. Unlike the
   /// engine's list, it is the same on every rank.
   mutable std::map<std::uint64_t, std::weak_ptr<array_handle>> lent{};
+  mutable std::vector<std::shared_ptr<const spread_grid>> recent_grids{};  // the latest first
 
+  /// Throws as spread_grid does.
+  [[nodiscard]] std::shared_ptr<const spread_grid> find_grid(const exec_place& place) const;
   /// Of an array that a call names, and whose handle has been checked.
   directory& directory_of(array_handle& array) const;
   /// Calls submit(). If this rank refuses that, the others have gone on, so it becomes a failure.
@@ -42,10 +45,10 @@ public:
             const data_place& place);
   /// For the cells that are wanted from now on. With any reason but `needed`, nothing is going to
   /// read them, so a message goes even if some of its cells are spoiled. That saves the sound ones.
-  void set_reason(copy_reason reason) { reason_ = reason; }
+  void set_reason(transfer_reason reason) { reason_ = reason; }
   /// Orders a task on these places after the token's earlier users on other ranks.
   void pass_token(const access_data& token, const spread_grid& users);
-  void submit(const stamp& call);
+  void submit(const call_stamp& call);
 
 private:
   struct shipment {
@@ -60,7 +63,7 @@ private:
 
   void add(const std::shared_ptr<array_handle>& array, int from, int to, const region& cells,
            const data_place& place);
-  void add_fill(const std::shared_ptr<array_handle>& array, const whereabouts& filled,
+  void add_fill(const std::shared_ptr<array_handle>& array, const cell_owner& filled,
                 const region& cells, const data_place& place);
   void receive_missing(const std::shared_ptr<array_handle>& array, const region& cells,
                        const data_place& place);
@@ -69,8 +72,8 @@ private:
   const rank_context& context_;
   /// By array, sender, receiver and reason. With all ranks submitting in this one order, none can
   /// wait in a circle, even if each message holds up the next.
-  std::map<std::tuple<std::uint64_t, int, int, copy_reason>, shipment> shipments_;
-  copy_reason reason_ = copy_reason::needed;
+  std::map<std::tuple<std::uint64_t, int, int, transfer_reason>, shipment> shipments_;
+  transfer_reason reason_ = transfer_reason::needed;
   std::vector<due_fill> fills_;
 };
 

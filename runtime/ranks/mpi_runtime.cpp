@@ -1,9 +1,9 @@
 // The making of an mpi::runtime, and of places on ranks.
 #include <placid/mpi.hpp>
 
+#include "api/runtime_core.hpp"
 #include "base/text.hpp"
 #include "ranks/coordinator.hpp"
-#include "ranks/runtime_core.hpp"
 
 namespace placid::mpi {
 
@@ -31,16 +31,16 @@ placid::runtime start_on_ranks(MPI_Comm ranks, const machine* wanted, runtime_op
   all.collectively([&] {
     made.emplace(node.share_of(wanted != nullptr ? *wanted : machine::from_environment()), options);
   });
-  roster members{all.rank(), all.gather(made->device_count())};
+  rank_table members{all.rank(), all.gather(made->device_count())};
   detail::engine& core = runtime_core::of(*made);
-  core.distribute(std::make_unique<coordinator>(core, std::move(all), std::move(members)));
+  core.entry = std::make_unique<coordinator>(core, std::move(all), std::move(members));
   return std::move(*made);
 }
 
 const coordinator& coordinator_of(const placid::runtime& owner) {
-  const detail::distributor* ranks = runtime_core::of(owner).ranks();
-  if (ranks == nullptr) throw usage_error("this mpi::runtime has been assigned an ordinary one");
-  return static_cast<const coordinator&>(*ranks);
+  const detail::front& entry = *runtime_core::of(owner).entry;
+  if (!entry.has_ranks()) throw usage_error("this mpi::runtime has been assigned an ordinary one");
+  return static_cast<const coordinator&>(entry);
 }
 
 }  // namespace

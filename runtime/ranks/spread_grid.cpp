@@ -9,7 +9,7 @@ namespace placid::detail::across {
 
 namespace {
 
-void check_exists(const exec_place& place, const roster& all) {
+void check_exists(const exec_place& place, const rank_table& all) {
   const int owner = place_ranks::of(place);
   if (owner >= all.size())
     throw usage_error(
@@ -22,7 +22,7 @@ void check_exists(const exec_place& place, const roster& all) {
 
 }  // namespace
 
-spread_grid::spread_grid(const exec_place& place, const roster& all) : given(place) {
+spread_grid::spread_grid(const exec_place& place, const rank_table& all) : given(place) {
   const std::span places =
       place.is_grid() ? std::span(place.as_grid().places()) : std::span(&place, 1);
   if (place.is_grid()) {
@@ -70,8 +70,8 @@ region moved(region cells, const indices& by, int sign) {
   return cells;
 }
 
-dealing::dealing(std::shared_ptr<const spread_grid> over, partitioner split, const region& range,
-                 int rank, const indices& offset)
+rank_partition::rank_partition(std::shared_ptr<const spread_grid> over, partitioner split,
+                               const region& range, int rank, const indices& offset)
     : grid_(std::move(over)),
       split_(std::move(split)),
       range_(range),
@@ -79,13 +79,13 @@ dealing::dealing(std::shared_ptr<const spread_grid> over, partitioner split, con
       offset_(offset),
       parts_(split_, range, rank, grid_->extents, grid_->rank) {}
 
-std::shared_ptr<const dealing> dealing::moved(const indices& by) const {
-  return std::make_shared<const dealing>(grid_, split_, range_, rank_,
-                                         across::moved({offset_, {}}, by).lo);
+std::shared_ptr<const rank_partition> rank_partition::moved(const indices& by) const {
+  return std::make_shared<const rank_partition>(grid_, split_, range_, rank_,
+                                                across::moved({offset_, {}}, by).lo);
 }
 
-void dealing::for_each_owner(const region& cells,
-                             const std::function<void(int, const region&)>& visit) const {
+void rank_partition::for_each_owner(const region& cells,
+                                    const std::function<void(int, const region&)>& visit) const {
   parts_.for_each_piece(across::moved(cells, offset_, -1),
                         [&](std::size_t place, const region& box) {
                           visit(grid_->owners[place], across::moved(box, offset_));

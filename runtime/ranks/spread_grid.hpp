@@ -2,16 +2,16 @@
 #pragma once
 
 #include <memory>
-#include <placid/detail/task_call.hpp>
+#include <placid/detail/call_view.hpp>
 #include <vector>
 
 #include "geometry/partition.hpp"
 #include "places/place_ranks.hpp"
-#include "ranks/ledger.hpp"
+#include "ranks/messages/call_hash_log.hpp"
 
 namespace placid::detail::across {
 
-struct roster {
+struct rank_table {
   int self = 0;
   std::vector<int> devices;  // how many each rank has
 
@@ -22,7 +22,7 @@ struct roster {
 /// rank are every rank's own.
 struct spread_grid {
   /// Throws usage_error, with a reason that can follow the task's name.
-  spread_grid(const exec_place& place, const roster& all);
+  spread_grid(const exec_place& place, const rank_table& all);
 
   /// Whether its places are on more than one rank. If not, members.front() has them all.
   [[nodiscard]] bool spans() const { return members.size() > 1; }
@@ -45,16 +45,16 @@ struct spread_grid {
 };
 
 /// Tells which rank ran each iteration of a loop, without a list of them.
-class dealing {
+class rank_partition {
 public:
   /// Throws as partition does. Cells are `offset` from the iterations that they belong to.
-  dealing(std::shared_ptr<const spread_grid> over, partitioner split, const region& range, int rank,
-          const indices& offset = {});
-  dealing(const dealing&) = delete;
-  dealing& operator=(const dealing&) = delete;
+  rank_partition(std::shared_ptr<const spread_grid> over, partitioner split, const region& range,
+                 int rank, const indices& offset = {});
+  rank_partition(const rank_partition&) = delete;
+  rank_partition& operator=(const rank_partition&) = delete;
 
   [[nodiscard]] const partition& parts() const { return parts_; }
-  [[nodiscard]] std::shared_ptr<const dealing> moved(const indices& by) const;
+  [[nodiscard]] std::shared_ptr<const rank_partition> moved(const indices& by) const;
   /// Calls visit(rank, box) for the boxes that make up `cells`.
   void for_each_owner(const region& cells,
                       const std::function<void(int, const region&)>& visit) const;

@@ -1,30 +1,151 @@
-// A task's messages, then its own parts, then what it changes in the directories.
+// A task's checks, then its messages, its own parts, and what it changes in the directories.
 #include "ranks/spread_task.hpp"
 
 #include <placid/error.hpp>
 
+#include "base/text.hpp"
+#include "call/built_in_call.hpp"
 #include "ranks/value_checks.hpp"
 
 namespace placid::detail::across {
 
 void spread_task::use::for_each_box(const region& part,
                                     const std::function<void(const region&)>& visit) const {
-  const region around = rule->hull_for(part);
-  if (is_empty(around)) return;
-  rule->for_each_box(part, around, [&](const region& box) {
-    for_each_wrap(box, map.shape().bounds,
-                  [&](const region& cells, const wrap_counts& /*wraps*/) { visit(cells); });
+  rule->for_each_box_in_array(
+      part, rule->hull_for(part),
+      [&](const region& cells, const wrap_counts& /*wraps*/) { visit(cells); });
+}
+
+spread_task::spread_task(const rank_context& context, const call_view& call, bool is_recorded)
+    : context_(context), call_(call) {
+  const session locked(context.core);
+  step_builder& builder = begin_checks(locked, noun_of(call.kind), call.name,
+                                       {.is_timeless = is_recorded, .is_for_all_ranks = true});
+  whole_call whole;
+  whole.check(builder.checks, call);
+  for (const access_use& each : whole.uses) {
+    if (each.access->mode == access_mode::scratch) continue;
+    directory& map = context.directory_of(each.array());
+    map.shape().is_token() ? tokens_.push_back(each.access) : uses_.push_back({each, map});
+  }
+  check_places(builder);
+  if (call.is_split() && whole.rank > 0) {
+    range_ = whole.range;
+    splitting(builder.checks, whole, [&] {
+      const partitioner split = call.split != nullptr ? *call.split : partitioner();
+      dealt_ = std::make_shared<const rank_partition>(grid_, split, range_, whole.rank);
+      check_needs_no_boxes(call, split);
+    });
+  }
+  for (use& each : uses_) check_use(builder, each);
+  whole.check_writes_are_apart(builder.checks, [&](const whole_call::part_visitor& visit) {
+    dealt_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
+      visit(call.place.is_grid() ? call.place.as_grid().places()[place] : call.place, part);
+    });
   });
+  builder.checks.commit(false);
+}
+
+void spread_task::check_places(step_builder& builder) {
+  const call_checks& checks = builder.checks;
+  auto check_place = [&, affine = data_place()](const exec_place& place) mutable {
+    builder.places.resolve(place, *call_.forms, affine);
+  };
+  try {
+    grid_ = context_.find_grid(call_.place);
+  } catch (const usage_error& problem) {
+    checks.refuse(problem.what());
+  }
+  if (grid_->members.front() == every_rank) {
+    for (const exec_place& each : grid_->own_places) check_place(each);
+    return;
+  }
+  if (grid_->has_host) check_place(exec_place::host());
+  if (grid_->has_device && call_.forms->device == nullptr && !call_.forms->portable)
+    checks.refuse(concat("has no form for devices: ", takes_no_stream));
+  if (grid_->has_device && context_.all.devices[context_.all.self] > 0)
+    check_place(exec_place::device(0));
+}
+
+/// Only its own parts are lowered here, but a rank must refuse what any other would.
+void spread_task::check_use(step_builder& builder, use& each) {
+  const call_checks& checks = builder.checks;
+  const auto is_another = [&](const use& other) {
+    return &other != &each && &other.map == &each.map;
+  };
+  if (is_combined(each) && std::ranges::any_of(uses_, is_another))
+    checks.refuse(each.array(), "several ranks combine into, more than once");
+  if (!each.rule) {
+    each.boxes = {builder.check_access(*each.access)};
+    if (grid_->spans() && each.writes() && each.finisher == nullptr &&
+        !is_empty(each.boxes.front()))
+      checks.refuse(each.array(), "every rank would write; write(piece) gives each its own cells");
+    return;
+  }
+  const auto add = [&](const region& cells) { each.boxes.push_back(cells); };
+  applying_rule(checks, each, [&] {
+    if (!each.rule->is_function()) return each.for_each_box(range_, add);
+    dealt_->parts().for_each_piece(
+        range_, [&](std::size_t /*place*/, const region& part) { each.for_each_box(part, add); });
+  });
+  if (each.rule->is_function() || each.accumulates())
+    each.boxes = canonical_boxes(std::move(each.boxes), each.map.shape());
+  for (const region& cells : each.boxes) builder.check_access(*each.access, &cells);
+}
+
+fingerprint spread_task::print() const {
+  fingerprint made = grid_->print;
+  made << call_.name << call_.range << call_.forms->bytes;
+  if (call_.split != nullptr) {
+    const partition_rule& split = partition_rule::of(*call_.split);
+    made << split.type << split.dimension.value_or(-1) << split.tile << split.over;
+  }
+  for (const access_data* each : tokens_) made << each->array->spread->number() << each->mode;
+  for (const use& each : uses_) {
+    made << each.map.number() << each.access->mode << each.access->combines
+         << (each.finisher != nullptr);
+    for (const region& cells : each.boxes) made << cells;
+    if (!each.rule) continue;
+    const region_margin& grown = each.access->relative->grown;
+    made << grown.radii << grown.has_corners << grown.wraps_everywhere << grown.wrapping;
+    if (!each.rule->is_function() || !grid_->spans()) continue;
+    dealt_->parts().for_each_piece(range_, [&](std::size_t /*place*/, const region& part) {
+      made << each.rule->hull_for(part);
+    });
+  }
+  return made;
+}
+
+std::string spread_task::describe() const {
+  constexpr std::size_t most_named = 8;
+  std::string text = noun_of(call_.kind);
+  if (!call_.name.empty()) text += ' ' + in_quotes(call_.name);
+  if (call_.rank > 0) text += " over " + to_string(call_.range, call_.rank);
+  if (call_.split != nullptr) text += ", " + call_.split->to_string() + ',';
+  if (grid_->members.front() != every_rank) text += " on " + call_.place.to_string();
+  const char* separator = " (";
+  for (const use& each : std::span(uses_).first(std::min(uses_.size(), most_named))) {
+    text += concat(std::exchange(separator, ", "),
+                   !each.writes() ? "reads "
+                   : each.reads() ? "updates "
+                                  : "writes ",
+                   name_of(&each.array()));
+    if (each.boxes.empty() || each.map.shape().rank == 0) continue;
+    region all = each.boxes.front();
+    for (const region& cells : each.boxes) all = hull(all, cells);
+    text += ' ' + to_string(all, each.map.shape().rank);
+  }
+  return uses_.empty() ? text : text + ')';
 }
 
 data_place spread_task::memory_of(const use& each, std::size_t nth) const {
-  if (!each.access.place.is_affine() && !each.access.place.is_device_auto())
-    return each.access.place;
+  if (!each.access->place.is_affine() && !each.access->place.is_device_auto())
+    return each.access->place;
   if (grid_->own.empty()) return data_place::host();
   const exec_place& place = grid_->own_places[nth];
   if (!place.is_device_auto()) return place.affine_data_place();
-  return call_.forms->suits_devices(context_.core.machine().simulated()) ? data_place::affine()
-                                                                         : data_place::host();
+  return context_.core.machine.simulation().suits_devices(*call_.forms) ? data_place::affine()
+                                                                        : data_place::host();
 }
 
 void spread_task::for_each_own_part(const part_visitor& visit) const {
@@ -63,7 +184,7 @@ void spread_task::fetch_for_neighbours(const use& each, exchange& messages) cons
           const int reader = grid_->owners[place];
           if (reader == context_.all.self) return;
           each.for_each_box(part, [&](const region& box) {
-            messages.want(each.access.array, intersection(box, *own), reader, {});
+            messages.want(each.access->array, intersection(box, *own), reader, {});
           });
         });
   });
@@ -72,7 +193,7 @@ void spread_task::fetch_for_neighbours(const use& each, exchange& messages) cons
 void spread_task::fetch(const use& each, exchange& messages) const {
   const auto want_all = [&](int by) {
     for (const region& cells : each.boxes)
-      messages.want(each.access.array, cells, by, memory_of(each));
+      messages.want(each.access->array, cells, by, memory_of(each));
   };
   // The first rank adds to what is there, and the others start from the identity.
   if (is_combined(each)) return want_all(grid_->members.front());
@@ -82,13 +203,13 @@ void spread_task::fetch(const use& each, exchange& messages) const {
   }
   for_each_own_part([&](std::size_t nth, const region& part) {
     each.for_each_box(part, [&](const region& cells) {
-      messages.want(each.access.array, cells, context_.all.self, memory_of(each, nth));
+      messages.want(each.access->array, cells, context_.all.self, memory_of(each, nth));
     });
   });
   if (!grid_->spans()) return want_all(grid_->members.front());
   if (!each.rule->is_function()) return fetch_for_neighbours(each, messages);
   dealt_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
-    messages.want(each.access.array, each.rule->hull_for(part), grid_->owners[place], {});
+    messages.want(each.access->array, each.rule->hull_for(part), grid_->owners[place], {});
   });
 }
 
@@ -97,7 +218,7 @@ std::vector<access_data> spread_task::own_writes() const {
   for (const use& each : uses_) {
     if (!each.writes()) continue;
     const auto add = [&](const region& cells) {
-      writes.emplace_back(each.access.array, access_mode::overwrite, cells);
+      writes.emplace_back(each.access->array, access_mode::overwrite, cells);
     };
     if (each.rule && !is_combined(each)) {
       for_each_own_part(
@@ -114,29 +235,28 @@ void spread_task::run_own_parts() {
   for (const use& each : uses_) {
     if (!is_combined(each) || (each.reduces() ? runs : grid_->members.front() == context_.all.self))
       continue;
-    const std::span identity(static_cast<const std::byte*>(each.finisher->identity(each.access)),
+    const std::span identity(static_cast<const std::byte*>(each.finisher->identity(*each.access)),
                              each.map.shape().element_bytes);
     for (const region& cells : each.boxes) {
-      context_.fill_here(
-          placed_at(access_data(each.access.array, access_mode::overwrite, cells), memory_of(each)),
-          identity);
+      context_.fill_here(placed_at(access_data(each.access->array, access_mode::overwrite, cells),
+                                   memory_of(each)),
+                         identity);
     }
   }
   if (!runs) return;
-  task_call local = call_;
+  call_view local = call_;
   const grid_share share = grid_->share();
   local.place = grid_->local;
   if (grid_->spans()) local.share = &share;
-  const auto submit = [&] {
-    is_group_ ? context_.core.submit_parts(local) : context_.core.submit(local);
-  };
+  local.has_parts = call_.is_split();
+  const auto submit = [&] { detail::submit(context_.core, local); };
   if (grid_->members.front() != every_rank)
     return context_.submit_or_fail(call_.name, submit, [this] { return own_writes(); });
   // Every rank makes this call, so all meet a usage_error alike. Their budgets may differ.
   try {
     submit();
   } catch (const out_of_memory&) {
-    context_.core.submit_failure(call_.name, own_writes(), std::current_exception());
+    submit_failure(context_.core, call_.name, own_writes(), std::current_exception());
   }
 }
 
@@ -145,18 +265,18 @@ void spread_task::note_writes(const use& each) const {
   const int sole = is_combined(each) ? every_rank : grid_->members.front();
   const auto by = [&](int owner, std::size_t nth) {
     const bool is_here = owner == self || owner == every_rank;
-    return whereabouts{.owner = owner,
-                       .is_here = is_here,
-                       .place = is_here ? memory_of(each, nth) : data_place::affine()};
+    return cell_owner{.owner = owner,
+                      .is_here = is_here,
+                      .place = is_here ? memory_of(each, nth) : data_place::affine()};
   };
-  const auto note = [&](const region& part, const whereabouts& now) {
+  const auto note = [&](const region& part, const cell_owner& now) {
     each.for_each_box(part, [&](const region& cells) { each.map.note_write(cells, now); });
   };
   if (!grid_->spans() || is_combined(each)) {
     for (const region& cells : each.boxes) each.map.note_write(cells, by(sole, 0));
     if (!each.rule || is_combined(each)) return;
   } else if (each.is_piece()) {
-    note(range_, {.owner = whereabouts::dealt_out, .is_here = false, .dealt = dealt_});
+    note(range_, {.owner = cell_owner::dealt_out, .is_here = false, .dealt = dealt_});
   } else if (each.rule) {
     dealt_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
       note(part, by(grid_->owners[place], 0));
@@ -169,15 +289,15 @@ void spread_task::note_writes(const use& each) const {
   });
 }
 
-void spread_task::combine(const use& each, const stamp& call, std::uint64_t& trees) const {
-  const auto with_operator = [finisher = each.finisher, kept = each.finisher->clone(each.access)] {
+void spread_task::combine(const use& each, const call_stamp& call, std::uint64_t& trees) const {
+  const auto with_operator = [finisher = each.finisher, kept = each.finisher->clone(*each.access)] {
     kept->array.reset();
     return
         [finisher, kept](const std::byte* low, const std::byte* high, std::span<std::byte> into) {
           finisher->combine(*kept, low, high, into);
         };
   }();
-  const access_data updated(each.access.array, access_mode::read_write);
+  const access_data updated(each.access->array, access_mode::read_write);
   for (const region& cells : each.boxes)
     context_.mail.all_reduce({updated, each.map.shape(), cells}, call, trees++, with_operator);
 }
@@ -186,18 +306,18 @@ void spread_task::submit() {
   for (const use& each : uses_) {
     if (!each.reads()) continue;
     for (const region& cells : each.boxes)
-      compare_callers_cells(context_, each.access.array, cells);
+      compare_callers_cells(context_, each.access->array, cells);
   }
-  const stamp call = context_.mail.note(print(), [this] { return describe(); });
+  const call_stamp call = context_.mail.note(print(), [this] { return describe(); });
   context_.lower([&] {
     exchange messages(context_);
     for (const use& each : uses_) {
       if (each.reads()) fetch(each, messages);
     }
     for (const access_data* each : tokens_) messages.pass_token(*each, *grid_);
-    messages.set_reason(copy_reason::kept);
+    messages.set_reason(transfer_reason::kept);
     for (const use& each : uses_) {
-      if (each.access.mode == access_mode::write) fetch(each, messages);
+      if (each.access->mode == access_mode::write) fetch(each, messages);
     }
     messages.submit(call);
     run_own_parts();

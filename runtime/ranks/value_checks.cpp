@@ -5,6 +5,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "caller/acquire.hpp"
 #include "driver/host_copy.hpp"
 #include "plan/views.hpp"
 
@@ -51,20 +52,21 @@ void add_cells(fingerprint& sum, const directory& map, const layout& memory, con
   for_each_chunk(cells, shape.order, most, add);
 }
 
-void note_values(const rank_context& context, const hold& held) {
+void note_values(const rank_context& context, const guard_state& held) {
   const directory& map = *held.array->spread;
   fingerprint sum;
   add_cells(sum, map, held.copy->memory, held.cells);
   context.mail.note(fingerprint(sum) << map.number() << held.cells, [&] {
     const int rank = map.shape().rank;
-    return concat("the first read of ", context.core.name_of(*held.array),
+    return concat("the first read of ", name_of(held.array.get()),
                   rank > 0 ? ' ' + to_string(held.cells, rank) : "",
                   ", whose values have the checksum ", sum.value % 1'000'000);
   });
 }
 
 bool can_compare(const rank_context& context, const directory& map) {
-  return map.padding().is_known && context.all.size() > 1 && !context.core.machine().skips_bodies();
+  return map.padding().is_known && context.all.size() > 1 &&
+         !context.core.machine.simulation().skips_bodies();
 }
 
 }  // namespace
@@ -84,18 +86,19 @@ void compare_callers_cells(const rank_context& context, const std::shared_ptr<ar
   if (boxes.empty() || !can_compare(context, map)) return;
   // Reading device memory there would wait for the caller's stream.
   const instance* adopted = array->state->adopted;
-  if (adopted != nullptr && adopted->place != place_id::host() && context.core.is_on_stream())
+  if (adopted != nullptr && adopted->place != place_id::host() &&
+      session(context.core).open_planner().graph().own_scope() != nullptr)
     return;
   for (const region& each : boxes) {
     std::array<std::byte, view_bytes(max_rank)> unused{};
-    const hold_pointer held =
-        context.core.acquire({array, access_mode::read, each}, unused.data(), nullptr);
+    const guard_pointer held =
+        acquire(context.core, {array, access_mode::read, each}, unused.data(), nullptr);
     note_values(context, *held);
   }
 }
 
-void level_unwritten(const hold& guard, std::span<const region> unwritten) {
-  if (guard.array->owner->machine().skips_bodies()) return;
+void level_unwritten(const guard_state& guard, std::span<const region> unwritten) {
+  if (guard.array->owner->machine.simulation().skips_bodies()) return;
   const layout& memory = guard.copy->memory;
   for (const region& cells : unwritten) {
     fill_on_host(simplified(shape_by_element(memory, cells, memory, cells.lo)),

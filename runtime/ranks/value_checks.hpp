@@ -20,6 +20,6 @@ void compare_callers_cells(const rank_context& context, const std::shared_ptr<ar
 
 /// Gives every rank the same bytes in cells of a guard that have no values, and that the caller may
 /// therefore skip.
-void level_unwritten(const hold& guard, std::span<const region> unwritten);
+void level_unwritten(const guard_state& guard, std::span<const region> unwritten);
 
 }  // namespace placid::detail::across

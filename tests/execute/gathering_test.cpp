@@ -1,7 +1,7 @@
 // Short kernels are gathered on one stream only while that costs nothing.
-#include "execute/gathering.hpp"
-
 #include <gtest/gtest.h>
+
+#include "execute/streams/kernel_gathering.hpp"
 
 namespace placid::detail {
 namespace {
@@ -11,7 +11,7 @@ using std::chrono::microseconds;
 constexpr microseconds usual(5);
 
 /// Returns the number of operations in it.
-int run_window(gathering& watch, microseconds pace = usual, bool kept_up = true) {
+int run_window(kernel_gathering& watch, microseconds pace = usual, bool kept_up = true) {
   int count = 1;
   while (!watch.count(nullptr)) ++count;
   watch.end_window(count * pace, kept_up);
@@ -19,22 +19,22 @@ int run_window(gathering& watch, microseconds pace = usual, bool kept_up = true)
 }
 
 /// Runs good windows of one kind until it gathers, and returns how many that took.
-int windows_until_on(gathering& watch) {
+int windows_until_on(kernel_gathering& watch) {
   int windows = 0;
   for (; !watch.is_on() && windows < 5000; ++windows) run_window(watch);
   return windows;
 }
 
-TEST(gathering, never_starts_while_the_device_falls_behind_now_and_then) {
-  gathering watch;
+TEST(kernel_gathering, never_starts_while_the_device_falls_behind_now_and_then) {
+  kernel_gathering watch;
   for (int i = 0; i < 100; ++i) {
     run_window(watch, usual, i % 3 != 0);
     ASSERT_FALSE(watch.is_on());
   }
 }
 
-TEST(gathering, ends_when_the_device_falls_behind_the_pace_drops_or_the_body_is_new) {
-  gathering watch;
+TEST(kernel_gathering, ends_when_the_device_falls_behind_the_pace_drops_or_the_body_is_new) {
+  kernel_gathering watch;
   windows_until_on(watch);
   run_window(watch);
   ASSERT_TRUE(watch.is_on());
@@ -50,8 +50,8 @@ TEST(gathering, ends_when_the_device_falls_behind_the_pace_drops_or_the_body_is_
   EXPECT_FALSE(watch.is_on());
 }
 
-TEST(gathering, is_tried_more_rarely_after_each_short_try_until_one_lasts) {
-  gathering watch;
+TEST(kernel_gathering, is_tried_more_rarely_after_each_short_try_until_one_lasts) {
+  kernel_gathering watch;
   const int first = windows_until_on(watch);
   watch.interrupt();
   EXPECT_EQ(windows_until_on(watch), 2 * first);
@@ -60,8 +60,8 @@ TEST(gathering, is_tried_more_rarely_after_each_short_try_until_one_lasts) {
   EXPECT_EQ(windows_until_on(watch), first);
 }
 
-TEST(gathering, windows_grow_only_while_a_try_lasts) {
-  gathering watch;
+TEST(kernel_gathering, windows_grow_only_while_a_try_lasts) {
+  kernel_gathering watch;
   windows_until_on(watch);
   const int short_window = run_window(watch);
   for (int i = 0; i < 10; ++i) run_window(watch);

@@ -69,6 +69,48 @@ TEST(heap, a_steady_program_allocates_nothing_for_each_task) {
   EXPECT_EQ(rt.get(out), 220'000);
 }
 
+/// What 2,000 steady steps of a stencil with halos allocate, over four places.
+long allocations_of_stencil(runtime& rt, const exec_place_grid& grid, relative_region around) {
+  auto x = rt.create<int>(64, 64);
+  auto y = rt.create<int>(64, 64);
+  rt.fill(x.write(), 1);
+  const auto run = [&](int steps) {
+    for (int step = 0; step < steps; ++step) {
+      rt.parallel_for(grid, x.bounds(), x.read(around), y.overwrite(piece),
+                      [](index_t i, index_t j, view<const int, 2> in, view<int, 2> out) {
+                        out(i, j) = in(i, j);
+                      });
+      std::swap(x, y);
+    }
+  };
+  run(4000);
+  const long before = allocations;
+  run(2000);
+  return allocations - before;
+}
+
+TEST(heap, a_steady_grid_loop_with_halos_allocates_nothing) {
+  for (const relative_region around : {halo(1), faces(2), halo(1).periodic()}) {
+    // The simulator allocates for each kernel that it runs, so these devices only plan.
+    runtime devices(machine::parse("sim:devices=4,bodies=skip"), {.backlog = 256});
+    EXPECT_EQ(allocations_of_stencil(devices, devices.all_devices().reshape(2, 2), around), 0);
+    // With real threads, a record now and then gets more edges than it has had before.
+    runtime host(machine::host(), {.backlog = 256});
+    EXPECT_LT(
+        allocations_of_stencil(host, exec_place_grid(std::vector(4, exec_place::host())), around),
+        200);
+  }
+}
+
+TEST(heap, a_log_that_is_written_cell_by_cell_keeps_little_beside_its_cells) {
+  const long before = live_bytes;
+  runtime rt(machine::host(), {.backlog = 256});
+  const auto log = rt.create<int>(100'000);
+  for (index_t i = 0; i < log.size(); ++i) rt.fill(log.write(box<1>(i, i + 1)), 1);
+  rt.wait();
+  EXPECT_LT(live_bytes - before, 2 << 20);
+}
+
 TEST(heap, a_million_tasks_without_a_wait_use_flat_memory) {
   for (const bool spoiled : {false, true}) {
     const long before = live_bytes;
@@ -95,7 +137,6 @@ TEST(heap, a_million_observed_tasks_with_names_and_cells_of_their_own_use_flat_m
   const auto shared = rt.create<int>();
   const auto cells = rt.create<int>(1'000'000);
   rt.fill(shared.write(), 1);
-  rt.fill(cells.write(), 0);  // or each cell would get a copy of its own
   for (index_t i = 0; i < cells.size(); ++i) {
     rt.task(task_name(std::to_string(i)), shared.read(), cells.write(box<1>(i, i + 1)),
             [](view<const int, 0>, view<int>) {});

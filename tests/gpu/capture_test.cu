@@ -2,6 +2,7 @@
 #include <atomic>
 
 #include "support/machines.hpp"
+#include "support/plans.hpp"
 #include "support/work.hpp"
 
 namespace placid::testing {
@@ -178,8 +179,12 @@ using kernel_tasks = capturing;
 INSTANTIATE_TEST_SUITE_P(on, kernel_tasks, gpu_machines, name_machine);
 
 TEST_P(kernel_tasks, are_replayed_by_themselves_with_their_current_arguments) {
-  for (int step = 0; step < 2000; ++step) rt.task(far(), x.rw(), adding_kernel(step));
-  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  replay_log log;
+  for (int step = 0; step < 2000; ++step) {
+    rt.task(far(), x.rw(), adding_kernel(step));
+    log.note_step(rt);
+  }
+  EXPECT_EQ(log.first_whole_step(), 1U);
   expect_codes(rt, x.read(), 1999 * 1000);
 }
 
@@ -206,10 +211,13 @@ TEST(kernel_tasks_in_simulation, need_a_host_form) {
   runtime rt(machine::simulated());
   const auto x = rt.create<word>(length);
   rt.fill(x.write(), 0);
-  for (int step = 0; step < 200; ++step)
+  replay_log log;
+  for (int step = 0; step < 200; ++step) {
     rt.task(x.rw(), either{adding_kernel(1), [](view<word> cells) { ++cells(0); }});
+    log.note_step(rt);
+  }
   EXPECT_EQ(values_of(rt, x)[0], 200U);
-  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  EXPECT_EQ(log.first_whole_step(), 1U);
   rt.task(x.rw(), adding_kernel(1));
   EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("simulated", "either"));
 }

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "observe/observed.hpp"
+#include "support/plans.hpp"
 
 namespace placid::testing {
 namespace {
@@ -242,12 +243,14 @@ TEST(trace_files, follow_a_virtual_clock_through_replayed_work) {
   runtime rt(predicted, {.observe = {.trace = folder / "run.json"}});
   const auto x = rt.create<word>(1);
   rt.fill(x.write(), word{0});
+  replay_log log;
   for (int i = 0; i < 500; ++i) {
     rt.parallel_for(task_name("step"), x.bounds(), x.rw(),
                     [](index_t at, view<word> cells) { ++cells(at); });
+    log.note_step(rt);
   }
   rt.wait();
-  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  EXPECT_EQ(log.first_whole_step(), 1U);
   rt = runtime(machine::host());
   const timeline_file trace(folder / "run.json");
   EXPECT_THAT(trace.with("cat", "replay"), ::testing::IsEmpty());

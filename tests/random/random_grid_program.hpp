@@ -150,11 +150,8 @@ private:
     const box<N> all = from.model.bounds();
     box<N> cells = this->random_box(to);
     for (int d = 0; d < N; ++d) cells.hi[d] = std::clamp(all.hi[d], cells.lo[d], cells.hi[d]);
-    for (array* each : {&from, &to}) {
-      const box<N>& bounds = each->model.bounds();
-      if (!each->model.is_written(bounds) || each->model.is_spoiled(bounds))
-        this->fill(*each, bounds);
-    }
+    make_sound(from);
+    make_sound(to);
     neighbourhood<N> near{
         {}, all.hi, chance(2), this->counts_bytes_ ? 0U : static_cast<unsigned>(below(1 << N))};
     relative_region around{{.rank = N, .has_corners = near.corners, .wrapping = near.wrapping}};
@@ -174,12 +171,17 @@ private:
     }
     const bool skips = chance(2) && this->stage_.setup.sound_calls < 0;
     const auto submit = [&] {
-      const auto out = skips ? (is_relative ? to.data.write(piece) : to.data.write())
-                             : (is_relative ? to.data.rw(piece) : to.data.rw());
+      const auto writing = is_relative ? to.data.write(piece) : to.data.write();
+      const auto updating = is_relative ? to.data.rw(piece) : to.data.rw();
       rt_.parallel_for(split, grid, cells, is_relative ? from.data.read(around) : from.data.read(),
-                       out, by_point<N>(gather_neighbours<N>{near, skips}));
+                       skips ? writing : updating, by_point<N>(gather_neighbours<N>{near, skips}));
     };
     if (this->act(submit)) model_gather(from, to, cells, near, data_place::host(), skips);
+  }
+
+  void make_sound(array& each) {
+    const box<N>& bounds = each.model.bounds();
+    if (!each.model.is_written(bounds) || each.model.is_spoiled(bounds)) this->fill(each, bounds);
   }
 
   static void model_gather(array& from, array& to, const box<N>& cells,

@@ -161,9 +161,9 @@ protected:
     auto next = adopted.own.begin();
     index_t wrong = 0;
     for_each_point(all, [&](const point<N>& at) {
-      auto& cell = adopted.model[at];
-      wrong += *next++ != cell.value && cell.written && !cell.spoiled ? 1 : 0;
-      cell.valid_at = 1U << to_index(data_place::host());
+      auto& known = adopted.model[at];
+      wrong += *next++ != known.value && known.written && !known.spoiled ? 1 : 0;
+      known.valid_at = 1U << to_index(data_place::host());
     });
     return wrong;
   }
@@ -182,14 +182,14 @@ protected:
   /// must not depend on the arrays, and it does not know what a failed driver call spoils.
   bool may_skip(array& to, const box<N>& cells, const exec_place& where) {
     if (stage_.setup.sound_calls >= 0) return false;
-    if (stage_.devices.simulated() && where.is_device()) return true;
+    if (stage_.devices.simulation().runs_devices_on_host() && where.is_device()) return true;
     return is_in_phase_ ? !has_failures_
                         : to.model.is_written(cells) && !to.model.is_spoiled(cells);
   }
 
   /// What a write() finds in a cell, on a simulated device if it has no value.
-  static word kept_value(const typename model_array<N>::cell& cell) {
-    return cell.written && !cell.spoiled ? cell.value : ~word{0};
+  static word kept_value(const typename model_array<N>::cell& known) {
+    return known.written && !known.spoiled ? known.value : ~word{0};
   }
 
   box<N> random_box(const array& within) {

@@ -37,14 +37,14 @@ detail::simulated_driver& simulator_of(const detail::topology& devices) {
 
 stage::stage(const program_setup& wanted)
     : setup(wanted), where(machine_for(wanted)), rt(where, options_for(wanted, has_broken)) {
-  if (devices.simulated())
+  if (devices.simulation().runs_devices_on_host())
     simulator_of(devices).inject([this](std::string_view call) { return answer(call); });
 }
 
 stage::~stage() {
   EXPECT_TRUE(has_broken || ::testing::Test::HasFailure() || unreported == 0) << unreported;
   rt = runtime(machine::host());
-  if (!devices.simulated()) return;
+  if (!devices.simulation().runs_devices_on_host()) return;
   detail::simulated_driver& driver = simulator_of(devices);
   driver.inject({});
   EXPECT_THAT(driver.violations(), ::testing::IsEmpty());

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <random>
 
-#include "execute/body_scope.hpp"
+#include "execute/bodies/body_scope.hpp"
 #include "places/topology.hpp"
 #include "support/machines.hpp"
 

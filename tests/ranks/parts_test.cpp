@@ -4,8 +4,8 @@
 #include <deque>
 #include <map>
 
-#include "ranks/process.hpp"
-#include "ranks/trees.hpp"
+#include "ranks/messages/process.hpp"
+#include "ranks/messages/trees.hpp"
 
 namespace placid::detail::across {
 namespace {

@@ -2,20 +2,21 @@
 #include <random>
 
 #include "driver/host_copy.hpp"
-#include "execute/draft.hpp"
-#include "execute/repetition.hpp"
+#include "execute/graphs/graph_spec.hpp"
+#include "execute/graphs/repeat_detector.hpp"
 #include "support/gate.hpp"
 #include "support/machines.hpp"
+#include "support/plans.hpp"
 #include "support/work.hpp"
 
 namespace placid::testing {
 namespace {
 
-using detail::repetition;
+using detail::repeat_detector;
 
 /// How many of the last half of `count` patterns would be held.
 template <class Pattern>
-int held_of(repetition& seen, int count, Pattern pattern) {
+int held_of(repeat_detector& seen, int count, Pattern pattern) {
   int held = 0;
   for (int i = 0; i < count; ++i) held += seen.note(pattern(i)) && i >= count / 2 ? 1 : 0;
   return held;
@@ -23,26 +24,26 @@ int held_of(repetition& seen, int count, Pattern pattern) {
 
 TEST(finding_repetition, finds_each_period_and_cuts_batches_at_whole_ones) {
   for (const int period : {1, 2, 7, 100, 1024}) {
-    repetition seen;
+    repeat_detector seen;
     EXPECT_EQ(held_of(seen, 8000, [=](int i) { return 1 + i % period; }), 4000) << period;
     EXPECT_EQ(seen.batch_size() % period, 0U);
   }
 }
 
 TEST(finding_repetition, sees_past_a_run_within_the_period) {
-  repetition seen;
+  repeat_detector seen;
   EXPECT_EQ(held_of(seen, 4000, [](int i) { return i % 201 == 0 ? 1 : 2; }), 2000);
   EXPECT_EQ(seen.batch_size(), 201U);
 }
 
 TEST(finding_repetition, finds_none_in_noise) {
-  repetition seen;
+  repeat_detector seen;
   std::mt19937 random(1);
   EXPECT_EQ(held_of(seen, 100'000, [&](int) { return 1 + random() % 4; }), 0);
 }
 
 TEST(finding_repetition, gives_up_for_longer_when_graphs_are_never_used_again) {
-  repetition seen;
+  repeat_detector seen;
   int held = 0;
   for (int i = 0; i < 1'000'000; ++i) {
     if (seen.note(1) && ++held % 64 == 0) seen.count_batch(64, true, false);
@@ -54,9 +55,9 @@ TEST(finding_repetition, gives_up_for_longer_when_graphs_are_never_used_again) {
 TEST(drafts, join_two_copies_of_one_shape_unless_they_follow_different_nodes) {
   std::array<std::uint8_t, 12> cells{1, 2, 3, 4, 5, 6};
   auto* first = reinterpret_cast<std::byte*>(cells.data());
-  detail::draft batch;
+  detail::graph_spec batch;
   const auto append_copy = [&](int to, int from, const std::vector<std::uint32_t>& after) {
-    detail::draft work;
+    detail::graph_spec work;
     work.begin(detail::place_id::device(0), 0);
     work.add_strided({first + to, first + from, 2});
     batch.append(work, after);
@@ -79,13 +80,15 @@ TEST_P(automatic_replay, uses_the_current_captures_of_a_loop_that_swaps_its_buff
   auto y = rt.create<word>(100);
   write_codes(rt, far(), x.write());
   word added = 0;
+  replay_log log;
   for (word step = 0; step < 600; ++step) {
     rt.copy(x.read(), y.write());
     add(rt, far(), y.rw(), step);
     added += step;
     std::swap(x, y);
+    log.note_step(rt);
   }
-  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  EXPECT_EQ(log.first_whole_step(), 2U);
   expect_codes(rt, x.read(), added);
 }
 
@@ -93,6 +96,7 @@ TEST_P(automatic_replay, is_right_when_the_sequence_changes_or_the_host_looks_in
   auto x = rt.create<word>(100);
   write_codes(rt, far(), x.write());
   int bodies = 0;
+  replay_log log;
   for (word step = 1; step <= 1500; ++step) {
     add(rt, far(), x.rw(), 1);
     if (step % 211 == 0) {
@@ -101,11 +105,12 @@ TEST_P(automatic_replay, is_right_when_the_sequence_changes_or_the_host_looks_in
     if (step % 307 == 0) rt.wait();
     if (step % 100 == 0) rt.task(far(), x.rw(), [&bodies](stream, view<word>) { ++bodies; });
     add(rt, step % 401 == 0 ? exec_place::device(0) : far(), x.rw(), 1);
+    log.note_step(rt);
   }
   expect_codes(rt, x.read(), 3000);
   rt.wait();
   EXPECT_EQ(bodies, 15);
-  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  EXPECT_EQ(log.first_whole_step(), 2U);
 }
 
 struct open_gate {
@@ -119,8 +124,12 @@ TEST(automatic_replay_in_simulation, issues_held_work_when_nothing_more_comes) {
   const auto x = rt.create<word>(1);
   int submitted = 0;
   const gate all_ran(150);
-  for (; submitted < 150; ++submitted) rt.single(x.write(), open_gate{&all_ran});
-  EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  replay_log log;
+  for (; submitted < 150; ++submitted) {
+    rt.single(x.write(), open_gate{&all_ran});
+    log.note_step(rt);
+  }
+  EXPECT_EQ(log.first_whole_step(), 1U);
   EXPECT_NO_THROW(all_ran.pass());
   rt.wait();
 }
@@ -128,14 +137,14 @@ TEST(automatic_replay_in_simulation, issues_held_work_when_nothing_more_comes) {
 std::size_t replayed_with(const runtime_options& options) {
   runtime rt(machine::simulated(), options);
   const auto x = rt.create<word>(1);
-  for (int i = 0; i < 200; ++i) rt.fill(x.write(), i);
-  EXPECT_EQ(values_of(rt, x)[0], 199U);
+  for (int i = 0; i < 36; ++i) rt.fill(x.write(), i);
+  EXPECT_EQ(values_of(rt, x)[0], 35U);
   return rt.stats().tasks_replayed();
 }
 
 TEST(automatic_replay_in_simulation, is_switched_off_by_an_option_or_the_environment) {
   const environment_variable unset("PLACID_REPLAY", "");
-  EXPECT_GT(replayed_with({}), 0U);
+  EXPECT_EQ(replayed_with({}), 3U) << "it begins after 33 of a kind";
   EXPECT_EQ(replayed_with({.automatic_replay = false}), 0U);
   for (const char* off : {"off", " OFF\r", "\"0\""}) {
     const environment_variable given("PLACID_REPLAY", off);

@@ -2,7 +2,7 @@
 #include <atomic>
 #include <thread>
 
-#include "execute/graph_cache.hpp"
+#include "execute/graphs/graph_cache.hpp"
 #include "support/gate.hpp"
 #include "support/machines.hpp"
 #include "support/work.hpp"
@@ -257,7 +257,9 @@ TEST(replay_on_the_host, repeats_short_tasks_without_planning_them) {
   });
   step.replay(30'001);
   EXPECT_EQ(rt.stats().tasks(), 90'004U);
+  // How many it repeats depends on how long they take, but they come in units of 22 rounds.
   EXPECT_GT(rt.stats().tasks_replayed(), 0U);
+  EXPECT_EQ(rt.stats().tasks_replayed() % 66, 0U);
   EXPECT_EQ(values_of(rt, x)[1], code_of(1) + 30'001);
 }
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "submit/engine.hpp"
+#include "api/engine_lifetime.hpp"
 #include "support/work.hpp"
 
 #ifdef __SANITIZE_THREAD__
@@ -79,7 +79,7 @@ runtime simulation::start(std::vector<int> gpus, const runtime_options& options)
     gpus.resize(driver->info().gpus.size());
     std::iota(gpus.begin(), gpus.end(), 0);
   }
-  return runtime(std::make_shared<detail::engine>(detail::topology(driver, gpus), options));
+  return runtime(detail::make_engine(detail::topology(driver, gpus), options));
 }
 
 environment_variable::environment_variable(const char* name, const std::string& value)

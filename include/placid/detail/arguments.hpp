@@ -7,7 +7,7 @@
 #include <memory>
 #include <new>
 #include <placid/access.hpp>
-#include <placid/detail/task_call.hpp>
+#include <placid/detail/call_view.hpp>
 #include <placid/logical_data.hpp>
 #include <placid/task.hpp>
 #include <placid/view.hpp>
@@ -88,7 +88,7 @@ template <class... Views>
 template <class Argument>
 concept partitioning = std::is_base_of_v<partitioner, Argument> || partition_function<Argument>;
 
-/// Collects everything before the body, in any order, into a task_call.
+/// Collects everything before the body, in any order, into a call_view.
 template <std::size_t Capacity>
 class call_builder {
 public:
@@ -104,16 +104,16 @@ public:
   void add(const task_priority& priority) { call_.priority = priority.value; }
 
   void add(const access_data& access, const combiner* finisher = nullptr) {
-    call_.has_parts |= access.relative != nullptr ||
+    call_.has_parts |= access.relative.has_value() ||
                        (finisher != nullptr && access.mode == access_mode::overwrite);
-    append({bytes_of(&access), 1, false, finisher});
+    append({&access, 1, false, finisher});
   }
 
   template <class T, int N>
   void add(const std::vector<data_access<T, N>>& list) {
     static_assert(sizeof(data_access<T, N>) == sizeof(access_data));
-    for (const access_data& access : list) call_.has_parts |= access.relative != nullptr;
-    append({bytes_of(list.data()), list.size(), !std::is_void_v<T>, nullptr});
+    for (const access_data& access : list) call_.has_parts |= access.relative.has_value();
+    append({list.data(), list.size(), !std::is_void_v<T>, nullptr});
   }
 
   template <int N>
@@ -137,27 +137,27 @@ public:
     static_assert(N < 0, "give an access and not the array itself: x.read(), x.write() or x.rw()");
   }
 
-  void set_rank(int rank) { call_.rank = rank; }
-  [[nodiscard]] const task_call& so_far() const { return call_; }
+  void make_loop(int rank) {
+    call_.kind = call_kind::loop;
+    call_.rank = rank;
+  }
+  void divide_into_parts() { call_.has_parts = true; }
+  [[nodiscard]] const call_view& so_far() const { return call_; }
 
-  const task_call& finish(const task_forms& forms, void* body) {
+  const call_view& finish(const task_forms& forms, void* body) {
     call_.forms = &forms;
     call_.body = body;
     return call_;
   }
 
 private:
-  static const std::byte* bytes_of(const access_data* first) {
-    return reinterpret_cast<const std::byte*>(first);
-  }
-
   void append(const argument& next) {
     arguments_[call_.arguments.size()] = next;
     call_.arguments = {arguments_.data(), call_.arguments.size() + 1};
   }
 
-  task_call call_;
-  std::array<argument, Capacity> arguments_;
+  call_view call_;
+  std::array<argument, Capacity> arguments_{};
   std::unique_ptr<partitioner> split_;
 };
 

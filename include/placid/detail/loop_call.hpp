@@ -11,9 +11,9 @@
 namespace placid::detail {
 
 /// Whether the parts of this loop are run as lists of iterations, and not as boxes.
-bool is_scattered(const task_call& call);
+bool is_scattered(const call_view& call);
 
-/// `submit` is called with the finished task_call.
+/// `submit` is called with the finished call_view.
 template <bool ForGpus, int N, class Call, class Body, class... Slots, class Submit>
 void submit_with_slots(Call& call, Body body, const std::tuple<Slots...>& slots, Submit submit) {
   const auto store = [&]<class Wrapped>(Wrapped wrapped) {
@@ -33,7 +33,7 @@ void submit_with_slots(Call& call, Body body, const std::tuple<Slots...>& slots,
 template <bool ForGpus, int N, bool MayScatter, class Call, class Body, class... Slots,
           class Submit>
 void submit_loop(Call& call, Body body, const std::tuple<Slots...>& slots, Submit submit) {
-  call.set_rank(N);
+  call.make_loop(N);
   if constexpr (MayScatter) {
     if (is_scattered(call.so_far())) {
       using listed = scattered<Body, std::make_index_sequence<N>, typename Slots::argument_type...>;

@@ -4,8 +4,8 @@
 #include <functional>
 #include <new>
 #include <placid/detail/arguments.hpp>
+#include <placid/detail/call_view.hpp>
 #include <placid/detail/loop_layout.hpp>
-#include <placid/detail/task_call.hpp>
 #include <placid/kernel_task.hpp>
 #include <placid/task.hpp>
 #include <tuple>

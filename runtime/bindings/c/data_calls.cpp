@@ -8,7 +8,7 @@ namespace {
 struct guard_entry {
   static constexpr const char* noun = "guard";
   static constexpr std::uint64_t tag = 0xA4;
-  hold_pointer held;
+  guard_pointer held;
 };
 
 array_description describe(std::size_t element_bytes, const placid_box* bounds, int layout) {
@@ -46,7 +46,8 @@ placid_status acquire(placid_runtime runtime, const placid_access* access, const
     given(view, "the view").element_bytes = array.element_bytes;
     view->element_kind = array.kind;
     std::array<std::byte, most_view_bytes> packed{};
-    guard_entry guard{runtime_of(runtime).hold(access_of(*access, &array), packed.data(), order)};
+    guard_entry guard{
+        runtime_of(runtime).acquire_cells(access_of(*access, &array), packed.data(), order)};
     read_view(packed.data(), array.rank, *view);
     return guard;
   });
@@ -183,8 +184,8 @@ placid_status placid_fill_kind(placid_runtime runtime, const placid_access* to, 
                                describe_element(array.kind, array.element_bytes), ", not ",
                                describe_element(element_kind, element_bytes)));
     }
-    runtime_of(runtime).submit_fill(
-        access_of(*to, &array),
+    runtime_of(runtime).submit_built_in(
+        call_kind::fill, access_of(*to, &array), nullptr,
         {&given(static_cast<const std::byte*>(element), "the value"), element_bytes});
   });
 }
@@ -201,21 +202,22 @@ placid_status placid_copy(placid_runtime runtime, const placid_access* from,
       throw usage_error(concat("cannot copy ", source.name(), " to ", target.name(),
                                ": their ranks, or the sizes or kinds of their elements, differ"));
     }
-    runtime_of(runtime).submit_copy(access_of(*from, &source), access_of(*to, &target));
+    const access_data written = access_of(*to, &target);
+    runtime_of(runtime).submit_built_in(call_kind::copy, access_of(*from, &source), &written);
   });
 }
 
 placid_status placid_prefetch(placid_runtime runtime, const placid_access* access) {
   return guarded([&] {
     const array_entry& array = data_of(given(access, "the access").array, "prefetch");
-    runtime_of(runtime).submit_prefetch(access_of(*access, &array));
+    runtime_of(runtime).submit_built_in(call_kind::prefetch, access_of(*access, &array));
   });
 }
 
 placid_status placid_migrate(placid_runtime runtime, placid_array array, placid_place place) {
   return guarded([&] {
     const access_data all(data_of(array, "migrate").array(), access_mode::read);
-    runtime_of(runtime).submit_migration(placed_at(all, data_place_of(place)));
+    runtime_of(runtime).submit_built_in(call_kind::migrate, placed_at(all, data_place_of(place)));
   });
 }
 
@@ -223,7 +225,8 @@ placid_status placid_discard(placid_runtime runtime, placid_array array) {
   return guarded([&] {
     placid_access all{};
     all.mode = PLACID_WRITE;
-    runtime_of(runtime).submit_discard(access_of(all, &data_of(array, "discard")));
+    runtime_of(runtime).submit_built_in(call_kind::discard,
+                                        access_of(all, &data_of(array, "discard")));
   });
 }
 

@@ -122,18 +122,17 @@ void submit(untyped_runtime& rt, const placid_task& task) {
                                              std::pmr::new_delete_resource());
   std::pmr::vector<access_data> accesses(&memory);
   accesses.reserve(task.access_count);
-  task_call call;
+  call_view call;
   for (const placid_access& each : std::span(task.accesses, task.access_count)) {
     const array_entry* array = each.mode == PLACID_SCRATCH ? nullptr : &arrays()[each.array];
-    call.has_parts |= accesses.emplace_back(access_of(each, array)).relative != nullptr;
+    call.has_parts |= accesses.emplace_back(access_of(each, array)).relative.has_value();
     if (array == nullptr) {
       body.add_view(1, 1, PLACID_UNKNOWN_KIND);
     } else if (array->element_bytes > 0) {
       body.add_view(array->rank, array->element_bytes, array->kind);
     }
   }
-  const argument list{reinterpret_cast<const std::byte*>(accesses.data()), accesses.size(), false,
-                      nullptr};
+  const argument list{accesses.data(), accesses.size()};
   call.arguments = {&list, 1};
   if (task.name != nullptr) call.name = task.name;
   call.priority = task.priority;
@@ -153,7 +152,8 @@ void submit(untyped_runtime& rt, const placid_task& task) {
   call.body = &whole;
   call.range = region_of(task.box);
   call.rank = task.box.rank;
-  rt.submit_parts(call);
+  call.has_parts = true;
+  rt.submit(call);
 }
 
 auto calling(placid_tasks tasks, void* argument) {

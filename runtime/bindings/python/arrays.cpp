@@ -27,7 +27,7 @@ struct region_object {
 struct export_owner {
   nb::object runtime;
   nb::object consumer;
-  waiting_pointer<detail::hold> held;
+  waiting_pointer<detail::guard_state> held;
 };
 
 runtime_object& runtime_of(const array_object& array) {
@@ -154,10 +154,10 @@ nb::object acquire(const access_object& self, std::optional<std::uintptr_t> on_s
   detail::untyped_runtime& rt = *runtime_of(self.array).rt;
   const int device = on_stream ? device_for(self) : -1;
   std::array<std::byte, detail::most_view_bytes> packed{};
-  std::shared_ptr<detail::hold> held;
+  std::shared_ptr<detail::guard_state> held;
   self.array.catch_up();
   if (const unlocked outside; device < 0) {
-    held = rt.hold(self.access, packed.data(), nullptr);
+    held = rt.acquire_cells(self.access, packed.data(), nullptr);
   } else {
     // In DLPack a default stream is that of the array's device, whichever device is current, and
     // the cells must be where the export says that they are.
@@ -165,7 +165,7 @@ nb::object acquire(const access_object& self, std::optional<std::uintptr_t> on_s
     const bool is_placed = !self.access.place.is_affine() && !self.access.place.is_device_auto();
     const access_data cells =
         is_placed ? self.access : detail::placed_at(self.access, data_place::device(device));
-    rt.with_device_current(device, [&] { held = rt.hold(cells, packed.data(), &order); });
+    rt.with_device_current(device, [&] { held = rt.acquire_cells(cells, packed.data(), &order); });
   }
   const nb::capsule owner(new export_owner{self.array.owner, nb::borrow(consumer), std::move(held)},
                           [](void* own) noexcept { delete static_cast<export_owner*>(own); });
@@ -333,7 +333,8 @@ void define_arrays(nb::module_& module, nb::class_<runtime_object>& runtimes) {
              const placid_view scalar{element.data(), 0, {}, {}, 0};
              encode(show(scalar, {to.type.dtype, 0, true}, -1, {}));
              const unlocked outside;
-             self.rt->submit_fill(to.access, std::span(element).first(to.type.dtype.bits / 8));
+             self.rt->submit_built_in(detail::call_kind::fill, to.access, nullptr,
+                                      std::span(element).first(to.type.dtype.bits / 8));
            })
       .def(
           "copy",
@@ -345,7 +346,7 @@ void define_arrays(nb::module_& module, nb::class_<runtime_object>& runtimes) {
             source.array.catch_up();
             target.array.catch_up();
             const unlocked outside;
-            self.rt->submit_copy(source.access, target.access);
+            self.rt->submit_built_in(detail::call_kind::copy, source.access, &target.access);
           },
           "source"_a, "target"_a);
 }

@@ -1,7 +1,7 @@
 // Looks through closures for adopted arrays.
 #include "bindings/python/captures.hpp"
 
-#include "submit/array_handle.hpp"
+#include "arrays/array_handle.hpp"
 
 namespace placid::python {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "submit/process_hooks.hpp"
+#include "api/process_hooks.hpp"
 
 namespace placid::python {
 

@@ -142,9 +142,8 @@ void submit(runtime_object& self, nb::handle body, const nb::args& given, nb::ha
     accesses.push_back(access.access);
     types.push_back(access.type);
   }
-  const detail::argument list{reinterpret_cast<const std::byte*>(accesses.data()), accesses.size(),
-                              false, nullptr};
-  detail::task_call call;
+  const detail::argument list{accesses.data(), accesses.size()};
+  detail::call_view call;
   call.name = name;
   call.priority = priority;
   call.arguments = {&list, 1};

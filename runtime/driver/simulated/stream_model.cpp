@@ -128,22 +128,53 @@ void stream_model::wait(stream_handle order, event_handle event) {
   order_after(*queues_[slot_of(order)], state.point, state.clock);
 }
 
+stream_model::index_entries stream_model::add_to(footprint_index& index,
+                                                 std::span<const footprint> bytes,
+                                                 std::uint64_t number) {
+  index_entries added;
+  for (const footprint& each : bytes)
+    added.push_back(index.add(each.begin, each.end(), {each, number}));
+  return added;
+}
+
+/// With an entry whose number is at least `from`.
+bool stream_model::has_conflict(const footprint_index& index, std::span<const footprint> bytes,
+                                std::uint64_t from) {
+  bool found = false;
+  for (const footprint& each : bytes) {
+    index.for_each_near(each.begin, each.end(), [&](const auto& entry) {
+      found = found || (entry.second >= from && conflict(each, entry.first));
+    });
+  }
+  return found;
+}
+
+bool stream_model::has_conflict(queue& other, std::span<const footprint> bytes,
+                                std::uint64_t from) {
+  constexpr std::uint64_t most_scanned = 64;
+  if (other.enqueued - from <= most_scanned) {
+    return std::any_of(other.items.begin() + static_cast<std::ptrdiff_t>(from - other.observed),
+                       other.items.end(),
+                       [&](const item& each) { return any_conflict(bytes, each.bytes); });
+  }
+  for (auto& next = other.indexed_until = std::max(other.indexed_until, other.observed);
+       next < other.enqueued; ++next) {
+    item& each = other.items[next - other.observed];
+    each.indexed = add_to(other.index, each.bytes, next);
+  }
+  return has_conflict(other.index, bytes, from);
+}
+
 void stream_model::check_order(std::span<const footprint> bytes, const vector_clock& after,
                                const char* user) {
   if (bytes.empty()) return;
   const auto is_idle = [this](std::size_t slot) { return queues_[slot]->items.empty(); };
   for (const std::size_t slot : users_.find(bytes, is_idle)) {
-    const queue& other = *queues_[slot];
-    const std::uint64_t ordered = std::max(other.items_before(after), other.observed);
-    for (std::size_t i = ordered - other.observed; i < other.items.size(); ++i) {
-      if (any_conflict(bytes, other.items[i].bytes)) {
-        throw violation{concat(user, " races with work on a stream of GPU ", other.gpu)};
-      }
-    }
+    queue& other = *queues_[slot];
+    if (has_conflict(other, bytes, std::max(other.items_before(after), other.observed)))
+      throw violation{concat(user, " races with work on a stream of GPU ", other.gpu)};
   }
-  for (const auto& [ticket, held] : host_accesses_) {
-    if (any_conflict(bytes, held)) throw violation{concat(user, " races with the host")};
-  }
+  if (has_conflict(host_bytes_, bytes, 0)) throw violation{concat(user, " races with the host")};
 }
 
 void stream_model::enqueue(stream_handle order, std::span<const footprint> bytes, action perform) {
@@ -192,6 +223,7 @@ void stream_model::observe(history point) {
     point.pop_back();
     for (queue& each = *queues_[next.slot]; each.observed < next.items; ++each.observed) {
       point.insert(point.end(), each.items.front().after.begin(), each.items.front().after.end());
+      for (const auto entry : each.items.front().indexed) each.index.remove(entry);
       each.items.pop_front();
     }
   }
@@ -199,11 +231,12 @@ void stream_model::observe(history point) {
 
 std::uint64_t stream_model::begin_host_access(std::span<const footprint> bytes) {
   check_order(bytes, {}, "the host");
-  host_accesses_[next_ticket_].assign(bytes.begin(), bytes.end());
+  host_accesses_[next_ticket_] = add_to(host_bytes_, bytes, next_ticket_);
   return next_ticket_++;
 }
 
 void stream_model::end_host_access(std::uint64_t ticket) {
+  for (const auto entry : host_accesses_[ticket]) host_bytes_.remove(entry);
   host_accesses_.erase(ticket);
 }
 

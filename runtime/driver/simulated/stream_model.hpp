@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/interval_index.hpp"
 #include "base/spin.hpp"
 #include "driver/driver.hpp"
 #include "driver/simulated/user_index.hpp"
@@ -88,11 +89,16 @@ private:
     clock::duration busy{};  // of its stream, until then
   };
 
+  /// Footprints, each with the number of its item, or the ticket of its host access.
+  using footprint_index = interval_index<std::pair<footprint, std::uint64_t>>;
+  using index_entries = std::vector<footprint_index::position>;
+
   struct item {
     history after;  // what the stream waited for since the item before
     std::vector<footprint> bytes;
     action perform;
     std::shared_ptr<stamp> timed{};
+    index_entries indexed{};
   };
 
   struct queue {
@@ -108,6 +114,8 @@ private:
     queue* works_for = nullptr;
     std::deque<item> items;             // those after `observed`
     std::vector<std::size_t> sleepers;  // slots whose next item waits for this queue
+    footprint_index index;              // filled only when a check would search many items
+    std::uint64_t indexed_until = 0;
 
     /// How many of its items come before a point.
     [[nodiscard]] std::uint64_t items_before(const vector_clock& point) const {
@@ -124,6 +132,11 @@ private:
 
   [[nodiscard]] std::size_t slot_of(stream_handle order) const;
   [[nodiscard]] event_state& state_of(event_handle event) const;
+  static index_entries add_to(footprint_index& index, std::span<const footprint> bytes,
+                              std::uint64_t number);
+  static bool has_conflict(const footprint_index& index, std::span<const footprint> bytes,
+                           std::uint64_t from);
+  static bool has_conflict(queue& other, std::span<const footprint> bytes, std::uint64_t from);
   void check_order(std::span<const footprint> bytes, const vector_clock& after, const char* user);
   void order_after(queue& waiter, const history& point, const vector_clock& known);
   void consider(std::size_t slot);
@@ -134,7 +147,8 @@ private:
   user_index users_;
   std::unordered_map<stream_handle, std::size_t> slots_;
   std::unordered_map<event_handle, std::unique_ptr<event_state>> events_;
-  std::map<std::uint64_t, std::vector<footprint>> host_accesses_;
+  footprint_index host_bytes_;
+  std::map<std::uint64_t, index_entries> host_accesses_;
   std::uint64_t next_ticket_ = 1;
   std::size_t waiting_ = 0;
   std::size_t columns_ = 0;

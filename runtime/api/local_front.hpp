@@ -1,0 +1,62 @@
+// Makes each call in this process alone.
+#pragma once
+
+#include "caller/acquire.hpp"
+#include "caller/array_lifetimes.hpp"
+#include "caller/caller_streams.hpp"
+#include "caller/hand_back.hpp"
+#include "caller/waits.hpp"
+#include "record/stream_capture.hpp"
+#include "submit/submit.hpp"
+
+namespace placid::detail {
+
+class local_front : public front {
+public:
+  explicit local_front(engine& core) : core_(core), captures_(core) {}
+
+  [[nodiscard]] bool has_ranks() const override { return false; }
+  [[nodiscard]] std::string describe() const override { return core_.machine.describe(); }
+  [[nodiscard]] exec_place_grid all_devices() const override;
+
+  void submit(const call_view& call, const submit_context& context) override {
+    detail::submit(core_, call, context);
+  }
+  call_places check_for_recording(const call_view& call) override;
+  void run_on(stream order, const std::function<void()>& tasks) override;
+  void release_captured(stream last) override;
+
+  std::shared_ptr<array_handle> make_array(const array_description& description) override {
+    return detail::make_array(core_, description);
+  }
+  void resize(array_handle& array, index_t length) override {
+    detail::resize(core_, array, length);
+  }
+  void follow_producer(array_handle& array, stream producer) override {
+    detail::follow_producer(core_, array, producer);
+  }
+  void detach(array_handle& array, const stream* order) override {
+    detail::detach(core_, array, order);
+  }
+
+  void wait(bool hands_back) override { detail::wait(core_, hands_back); }
+  void hand_back(array_handle& array) override { detail::hand_back(core_, array); }
+  guard_pointer acquire(const access_data& access, std::byte* packed_view,
+                        const stream* order) override {
+    return detail::acquire(core_, access, packed_view, order);
+  }
+  void read_value(const access_data& scalar, std::span<std::byte> value) override {
+    detail::read_value(core_, scalar, value);
+  }
+
+  [[nodiscard]] bool has_parts_elsewhere(const array_handle& /*array*/) const override {
+    return false;
+  }
+  void close() noexcept override { captures_.release(); }
+
+private:
+  engine& core_;
+  stream_capture captures_;
+};
+
+}  // namespace placid::detail

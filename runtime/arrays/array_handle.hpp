@@ -1,0 +1,109 @@
+// What every logical_data of one array shares, and what a guard holds.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <placid/guard.hpp>
+#include <placid/logical_data.hpp>
+
+#include "arrays/adoptions.hpp"
+#include "arrays/length_history.hpp"
+#include "coherence/array_state.hpp"
+#include "driver/scopes.hpp"
+#include "geometry/cell_set.hpp"
+
+namespace placid::detail {
+
+class engine;
+namespace across {
+class directory;
+}
+
+/// Admission's record of an array, around the planner's. All that can change is guarded by the
+/// engine's lock.
+class array_handle : public std::enable_shared_from_this<array_handle> {
+public:
+  /// Which accesses admission must tell the engine's adoptions of.
+  enum class notice : std::uint8_t { none, writes, all };
+
+  array_handle(std::shared_ptr<engine> core, const array_shape& shape, const label& name)
+      : owner(std::move(core)),
+        written(shape.bounds, shape.rank, shape.order),
+        state(std::make_shared<array_state>(shape, name)),
+        lengths(shape.bounds, shape.order.front()) {}
+  array_handle(const array_handle&) = delete;
+  array_handle& operator=(const array_handle&) = delete;
+
+  /// It needs no lock.
+  [[nodiscard]] region bounds() const { return lengths.bounds(); }
+  /// Takes on a state of another length, keeping what was written. Returns the one before. `by` is
+  /// the operation whose body asks, or 0.
+  std::shared_ptr<array_state> reshape(const array_shape& shape, serial_number by);
+  /// A copy of `written`, cut to a shape.
+  cell_set writes_within(const array_shape& shape);
+  void forget_writes();
+  /// The bytes around some cells, if the array were dense.
+  [[nodiscard]] byte_range span_of(const region& cells) const;
+  /// Its cells have been set.
+  void add_guard(guard_state& held);
+
+  const std::shared_ptr<engine> owner;
+  std::shared_ptr<void> keeper;  // of adopted memory
+  bool was_adopted = false;
+  bool detached = false;
+  notice notices = notice::none;
+  std::uint64_t last_step = 0;          // finds an array that one task names twice
+  interval_index<guard_state*> guards;  // by span_of() their cells
+  cell_set written;
+  cell_set* written_on_any_rank = nullptr;  // in a runtime over several ranks
+  /// Each length has its own. The window keeps those that held tasks still name.
+  std::shared_ptr<array_state> state;
+  /// In a runtime over several ranks. It is the distributor's, and not under the lock.
+  std::shared_ptr<across::directory> spread;
+  length_history lengths;
+
+  std::shared_ptr<adoption> memory;  // null unless it was adopted and has cells
+  /// How many array_references an adopted array has, but for captured ones. It needs no lock.
+  std::atomic<std::size_t> callers_handles{0};
+  /// The caller has interrupted the wait for its memory, so its end does not wait again.
+  std::atomic<bool> is_abandoned{false};
+};
+
+/// The cells that a guard, or a captured graph, keeps for the caller.
+struct guard_state {
+  std::shared_ptr<array_handle> array;
+  region cells;
+  bool writes = false;
+  bool is_for_graph = false;
+  /// While its acquire still waits, a task that conflicts with it goes first, and it starts again.
+  bool yields = false;
+  bool overtaken = false;
+  bool is_granted = false;  // the caller has its copy
+  instance* copy = nullptr;
+  interval_index<guard_state*>::position position{};
+  stream_bridge way{};  // if it is for a stream
+  std::thread::id thread = std::this_thread::get_id();
+  std::optional<host_access_scope> access{};
+  // For checking the guard's indices.
+  std::string name{};
+  std::unique_ptr<index_record> record{};
+};
+
+/// The end of a refusal to change an array that is held.
+inline const char* holder_of(const array_handle& array) {
+  return array.guards.values().front()->is_for_graph
+             ? ": a captured graph holds it until release_captured()"
+             : ": a live guard holds it";
+}
+
+/// Checks a description, and throws usage_error naming what is wrong with it.
+array_shape shape_of(const array_description& array);
+/// The same, for a new length of the slowest dimension.
+array_shape resized(const array_state& array, index_t length);
+/// The copy that adopted memory is. Throws usage_error if this machine cannot use that memory.
+instance adopted_copy(const topology& machine, const array_description& array,
+                      const array_shape& shape);
+
+}  // namespace placid::detail

@@ -1,0 +1,56 @@
+// What a recording holds.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <placid/recording.hpp>
+#include <unordered_set>
+#include <vector>
+
+#include "base/section.hpp"
+#include "call/owned_call.hpp"
+
+namespace placid::detail {
+
+/// A replay, or with a flag a repeat_while, of at most this many rounds.
+struct repeated_calls {
+  std::shared_ptr<const call_list> body;
+  index_t rounds = 0;
+  std::optional<loop_flag> flag{};
+};
+
+/// Calls are kept as they were made, and lowered again at each replay. So a replay is right
+/// whatever has become of the data's copies, length or budgets.
+struct call_list {
+  /// A call, or else a nested recording.
+  struct item {
+    std::unique_ptr<owned_call> call;
+    repeated_calls nested{};
+    section::pointer within = section::current();
+  };
+
+  std::shared_ptr<engine> owner;
+  /// The stream whose capture it is for.
+  std::optional<stream_handle> capture_of{};
+  std::vector<item> items{};
+  section::pointer outer_section = section::current();  // when it was begun
+
+  // These cover nested recordings too.
+  std::size_t steps = 0;  // in one round; it stops counting at a large number
+  std::unordered_set<array_handle*> arrays{};
+  std::unordered_set<array_handle*> written{};
+  bool uses_host = false;
+  bool discards = false;
+  bool waits = false;    // it has a repeat_while
+  bool chooses = false;  // places, so that no two rounds need be alike
+  /// Where its first task runs, and whether all could be nodes of one graph on that GPU.
+  std::optional<place_id> first_device{};
+  bool suits_device_loop = true;
+
+  /// Under the engine's lock: the engine's epoch when a round was last found to pass its checks,
+  /// and the same for a round that follows another.
+  mutable std::uint64_t checked[2]{};
+};
+
+}  // namespace placid::detail

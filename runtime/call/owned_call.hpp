@@ -1,0 +1,42 @@
+// A call that outlives its caller, to be submitted again.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arrays/array_handle.hpp"
+#include "execute/graphs/recorded_body.hpp"
+
+namespace placid::detail {
+
+/// The deep copy of a call_view.
+class owned_call {
+public:
+  /// Region functions are called once for each part, and their answers kept.
+  /// Throws usage_error if the body could not start afresh in each round, unless it `runs_once`.
+  owned_call(const call_view& given, bool runs_once);
+  owned_call(const owned_call&) = delete;
+  owned_call& operator=(const owned_call&) = delete;
+
+  /// Moves the given call's body in, under the engine's lock. Until then, view() borrows it.
+  void take_body();
+  /// For one more submission, which leaves the body as it is.
+  [[nodiscard]] call_view view() const;
+
+  /// Throws usage_error if an array that held the loop's box has shrunk, and no longer does.
+  void require_covered() const;
+
+private:
+  call_view call_;
+  std::string name_;
+  std::optional<partitioner> split_;
+  std::vector<argument> arguments_;
+  std::vector<std::shared_ptr<void>> accesses_;
+  std::vector<std::byte> element_;
+  recorded_body::stand_in body_;
+  std::vector<const array_handle*> covering_;
+};
+
+}  // namespace placid::detail

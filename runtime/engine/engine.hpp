@@ -1,0 +1,124 @@
+// Owns the parts of a runtime, and the one lock around lowering and planning.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_set>
+
+#include "base/ticker.hpp"
+#include "clock/run_clock.hpp"
+#include "engine/engine_lock.hpp"
+#include "engine/front.hpp"
+#include "engine/pending_queue.hpp"
+#include "execute/bodies/body_scope.hpp"
+#include "observe/trace_builder.hpp"
+#include "placement/place_candidates.hpp"
+#include "placement/users_policy.hpp"
+
+namespace placid::detail {
+
+/// What the engine's lock guards. It is reached through a session.
+struct engine_state {
+  engine_state(engine& owner, const runtime_options& options);
+
+  adoptions adopted;
+  lowering calls;
+  std::optional<planner> plans;  // gone once closed, unless a guard still needs its memory
+  pending_queue pending;
+  std::unique_ptr<run_clock> time;
+  std::unique_ptr<trace_builder> trace;  // if the runtime is observed
+
+  place_candidates candidates;
+  std::unique_ptr<placement_estimator> estimator;  // from the first choice of a place
+  std::vector<std::size_t> placed;                 // the calls that were given each place
+  /// How many operations had finished when a wait for their timings last ran out.
+  std::optional<std::size_t> gave_up_learning_at;
+
+  std::unordered_set<array_handle*> arrays;
+  std::size_t arrays_made = 0;
+  std::size_t guards = 0;
+  /// Goes up whenever a call that passed its checks may now fail them, but for a guard's sake.
+  std::uint64_t epoch = 1;
+  std::size_t unplanned_tasks = 0;  // that graphs repeated, less the runtime's own, modulo 2^64
+  std::size_t failures_worth_sweeping = 0;
+
+  // What bodies have submitted, which a wait must cover too.
+  serial_number last_nested = 0;
+  std::uint64_t nested_pending = 0;
+
+  bool is_closing = false;
+  bool is_closed = false;
+};
+
+/// Arrays whose last handle ended where the engine's lock could not be taken.
+class dropped_arrays {
+public:
+  void add(std::unique_ptr<array_handle> ended) {
+    const std::scoped_lock held(lock_);
+    arrays_.push_back(std::move(ended));
+  }
+  std::vector<std::unique_ptr<array_handle>> take() {
+    const std::scoped_lock held(lock_);
+    return std::exchange(arrays_, {});
+  }
+
+private:
+  std::mutex lock_;
+  std::vector<std::unique_ptr<array_handle>> arrays_;
+};
+
+/// Handles keep it alive, so it may outlive its runtime, closed. No body runs, and no user's object
+/// is destroyed, while its lock is held.
+class engine : public std::enable_shared_from_this<engine> {
+public:
+  /// Its timer calls tick(engine) until that returns false.
+  engine(topology where, const runtime_options& options, bool (*tick)(engine&));
+  engine(const engine&) = delete;
+  engine& operator=(const engine&) = delete;
+  ~engine();
+
+  /// Throws usage_error if this thread has the lock already, or is in a forked child.
+  engine_state& lock() {
+    lock_.lock();
+    return state_;
+  }
+  void unlock() { lock_.unlock(); }
+  [[nodiscard]] bool is_locked_by_this_thread() const { return lock_.is_held_by_this_thread(); }
+  /// Whether this is a forked child's view of its parent's engine.
+  [[nodiscard]] bool is_inherited() const { return lock_.is_inherited(); }
+  /// In a forked child, which must never use or destroy it.
+  void inherit();
+
+  /// False inside a body that the wait could be for.
+  [[nodiscard]] bool may_wait() const { return body_scope::forbidding_wait_for(runner) == nullptr; }
+  void require_may_wait(const char* call) const;
+  /// The operation of this engine whose body the calling thread is in, or 0.
+  [[nodiscard]] serial_number running_operation() const;
+  failure_log& failures() { return runner.failures(); }
+
+  // These need no lock.
+  const topology machine;
+  const std::size_t backlog;
+  const double learning_seconds;
+  const std::function<void()> before_waiting;
+  const std::function<void()> while_waiting;
+  std::function<void(const error&)> on_unreported;
+  const observation observed;
+  executor runner;
+  users_policy policy;
+  dropped_arrays dropped;
+
+private:
+  engine_lock lock_;
+  std::shared_ptr<engine> inherited_self_;
+  engine_state state_;
+
+public:
+  // These use the state, so they must end before it does.
+  std::unique_ptr<front> entry;
+  ticker timer;
+};
+
+}  // namespace placid::detail

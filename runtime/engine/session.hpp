@@ -1,0 +1,50 @@
+// One thread's turn with the engine's lock.
+#pragma once
+
+#include "base/scope_exit.hpp"
+#include "engine/engine.hpp"
+#include "execute/plan.hpp"
+
+namespace placid::detail {
+
+/// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
+class session {
+public:
+  explicit session(engine& owner, const submit_context& given = plain_)
+      : core(owner), context(given), state_(owner.lock()) {}
+  session(const session&) = delete;
+  session& operator=(const session&) = delete;
+  ~session() { leave(); }
+
+  [[nodiscard]] engine_state& state() const { return state_; }
+  engine_state* operator->() const { return &state_; }
+  /// Throws usage_error if the engine has closed, as it may have whenever the lock was let go.
+  planner& open_planner() const {
+    if (state_.is_closed) throw usage_error("the runtime has been destroyed");
+    return *state_.plans;
+  }
+  [[nodiscard]] bool may_wait() const { return context.held == nullptr && core.may_wait(); }
+
+  /// Calls `action` without the lock.
+  template <class Action>
+  void outside(Action&& action) {
+    leave();
+    const scope_exit back([this] { core.lock(); });
+    if (core.before_waiting) core.before_waiting();
+    action();
+  }
+  /// Waits, without the lock, for a signal just planned. Returns what spoiled its inputs.
+  std::shared_ptr<const failure> await(waiter& signal, bool helps, bool may_interrupt = false);
+
+  engine& core;
+  const submit_context& context;
+
+private:
+  static constexpr submit_context plain_{};
+
+  void leave();
+
+  engine_state& state_;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,66 @@
+// Gives a task's views their records, and turns a stray index into the task's failure.
+#pragma once
+
+#include <cstddef>
+#include <placid/detail/index_check.hpp>
+#include <stdexcept>
+#include <vector>
+
+#include "base/label.hpp"
+#include "execute/streams/status_words.hpp"
+#include "geometry/region.hpp"
+
+namespace placid::detail {
+
+/// It leaves a body on the host. The record tells the rest, even if the body catches it.
+struct stray_index : std::out_of_range {
+  using std::out_of_range::out_of_range;
+};
+
+index_record record_for(const region& cells, int rank);
+/// Makes its region the faces of this piece.
+void leave_out_corners(index_record& record, const region& piece);
+/// Gives a record to the packed view that ends at `view_end`.
+void attach_record(std::byte* view_end, const void* record, checker used_by);
+
+/// For one operation at a time. A loop on a GPU has its records in status words there. The host
+/// runs all other checked bodies, and they use the records here.
+class index_checks {
+public:
+  /// It and add() are called under the engine's lock.
+  void begin(bool on_device) {
+    views_.clear();
+    on_device_ = on_device;
+  }
+  [[nodiscard]] bool is_on_device() const { return on_device_; }
+
+  /// For the packed view that ends at `view_end`.
+  void add(std::byte* view_end, const index_record& record, const label& array) {
+    views_.push_back({record, view_end, array});
+  }
+  /// After the last add().
+  void attach_on_host();
+
+  /// Enqueues the records' way to the device, and returns a word that stands for them all. Throws
+  /// out_of_memory or device_error, as fetch() does.
+  status_word* attach_on_device(status_words& words, stream_handle order);
+  void fetch(status_words& words, stream_handle order);
+  /// After the host has seen the stream pass that.
+  void give_back(status_words& words);
+
+  /// Throws std::out_of_range, naming the array and the index, if one has strayed.
+  void verify() const;
+
+private:
+  struct checked_view {
+    index_record record;
+    std::byte* end;
+    label array;
+    status_word* word = nullptr;
+  };
+
+  std::vector<checked_view> views_;
+  bool on_device_ = false;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,134 @@
+// Chooses the grid and blocks of a loop's kernel.
+#include <algorithm>
+#include <bit>
+#include <placid/detail/loop_launch.hpp>
+#include <placid/error.hpp>
+
+#include "base/arithmetic.hpp"
+#include "base/text.hpp"
+#include "execute/bodies/launching.hpp"
+#include "geometry/region.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+/// Below this, a GPU has threads to spare, and each iteration gets its own.
+constexpr index_t unrolled_iterations = index_t{1} << 21;
+constexpr index_t spread_iterations = index_t{1} << 15;
+constexpr index_t warp = 32;
+constexpr index_t most_blocks = 65535;  // along y and z
+constexpr index_t most_x_blocks = (index_t{1} << 31) - 1;
+
+/// The least power of two that covers `length`, or else `limit`.
+unsigned threads_for(index_t length, index_t limit) {
+  return static_cast<unsigned>(std::bit_ceil(static_cast<std::uint64_t>(std::min(length, limit))));
+}
+
+/// Blocks 64 wide and 4 high share a stencil's neighbours in cache. What a short axis cannot use
+/// goes to the others.
+std::array<unsigned, 3> choose_block(const region& axes, int rank, int steps) {
+  if (rank == 1)
+    return {steps > 1 ? loop_block_threads : threads_for(extent(axes, 0), loop_block_threads), 1,
+            1};
+  // A small loop ends sooner if it is spread over more multiprocessors.
+  const bool is_small = volume(axes) < spread_iterations;
+  const index_t threads = is_small ? loop_block_threads / 2 : loop_block_threads;
+  const unsigned x = threads_for(extent(axes, 0), is_small ? warp : 64);
+  const unsigned y = threads_for(divide_up(extent(axes, 1), rank == 2 ? steps : 1), threads / x);
+  const unsigned z =
+      threads_for(divide_up(extent(axes, 2), steps), std::min<index_t>(threads / x / y, 64));
+  return {threads_for(extent(axes, 0), threads / y / z), y, z};
+}
+
+/// Calls launch(part) for parts of `axes` that are at most `limits` long.
+template <class Launch>
+void for_each_part(region axes, const indices& limits, int axis, Launch& launch) {
+  if (axis < 0) return launch(axes);
+  const index_t end = axes.hi[axis];
+  for (; axes.lo[axis] < end; axes.lo[axis] = axes.hi[axis]) {
+    axes.hi[axis] = axes.lo[axis] + std::min(limits[axis], end - axes.lo[axis]);
+    for_each_part(axes, limits, axis - 1, launch);
+  }
+}
+
+region axes_of(const loop_kernel& kernel, const region& range) {
+  region axes;
+  for (int axis = 0; axis < kernel.rank; ++axis) {
+    const int d = kernel.reversed ? axis : kernel.rank - 1 - axis;
+    axes.lo[axis] = range.lo[d];
+    axes.hi[axis] = range.hi[d];
+  }
+  return axes;
+}
+
+}  // namespace
+
+void launch_loop(stream order, const loop_kernel& kernel, const region& range) {
+  const region axes = axes_of(kernel, range);
+  const int stepping = std::min(kernel.rank - 1, 2);
+  const int unroll = loop_unroll(kernel.rank);
+  const bool unrolls =
+      kernel.unrolled && volume(axes) >= unrolled_iterations && extent(axes, stepping) >= unroll;
+  const int steps = unrolls ? unroll : 1;
+  const std::array<unsigned, 3> threads = choose_block(axes, kernel.rank, steps);
+  indices covered{threads[0], threads[1], threads[2], 1};  // by one block
+  covered[stepping] *= steps;
+
+  const index_t z_blocks = std::min(divide_up(extent(axes, 2), covered[2]), most_blocks);
+  const indices limits{(most_x_blocks - 1) * covered[0], most_blocks * covered[1],
+                       most_blocks * covered[2], most_blocks / z_blocks};
+  const auto launch = [&](const region& part) {
+    loop_tile tile{{}, {}, part.lo[0], steps, 0, kernel.reversed};
+    std::ranges::copy(part.lo, tile.lo);
+    std::ranges::copy(part.hi, tile.hi);
+    // Starting a stencil's warps at index 1, not 0, costs it an eighth of its speed.
+    if (extent(part, 0) >= 4 * warp) tile.x_origin &= ~(warp - 1);
+    tile.z_blocks = static_cast<unsigned>(divide_up(extent(part, 2), covered[2]));
+    kernel.arguments[0] = &tile;
+    const std::array grid{static_cast<unsigned>(divide_up(part.hi[0] - tile.x_origin, covered[0])),
+                          static_cast<unsigned>(divide_up(extent(part, 1), covered[1])),
+                          tile.z_blocks * static_cast<unsigned>(extent(part, 3))};
+    launch_or_add_to_spec(order,
+                          {kernel.handle, grid, threads, kernel.arguments.data(), kernel.sizes},
+                          "launch a loop");
+  };
+  for_each_part(axes, limits, kernel.rank - 1, launch);
+}
+
+void launch_reduction(stream order, const loop_kernel& kernel, const region& range,
+                      index_t shares) {
+  const region axes = axes_of(kernel, range);
+  const index_t threads = shares * loop_block_threads;
+  const index_t iterations = volume(axes);
+  reduction_tile tile{{},
+                      {},
+                      {},
+                      {},
+                      iterations / threads,
+                      static_cast<unsigned>(iterations % threads),
+                      kernel.reversed};
+  index_t rest = threads;
+  for (int axis = 0; axis < kernel.rank; ++axis) {
+    const index_t length = std::max<index_t>(extent(axes, axis), 1);
+    tile.lo[axis] = axes.lo[axis];
+    tile.hi[axis] = axes.hi[axis];
+    tile.small_extent[axis] = static_cast<unsigned>(std::min(length, threads));
+    tile.step[axis] = axis + 1 < kernel.rank ? rest % length : rest;
+    rest /= length;
+  }
+  kernel.arguments[0] = &tile;
+  launch_or_add_to_spec(order,
+                        {kernel.handle,
+                         {static_cast<unsigned>(shares), 1, 1},
+                         {loop_block_threads, 1, 1},
+                         kernel.arguments.data(),
+                         kernel.sizes},
+                        "launch a loop");
+}
+
+void check_kernel_lookup(int code, const char* explanation) {
+  if (code != 0) throw device_error(concat("could not load a kernel: ", explanation));
+}
+
+}  // namespace placid::detail

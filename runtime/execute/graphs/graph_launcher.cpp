@@ -1,0 +1,147 @@
+// The ways of launching a batch: as a graph, as a loop, or node by node.
+#include "execute/graphs/graph_launcher.hpp"
+
+#include "base/scope_exit.hpp"
+#include "execute/graphs/body_capture.hpp"
+
+namespace placid::detail {
+
+void graph_launcher::begin(held_batch& batch, operation_timer::started& timer) {
+  if (timer_ != nullptr && !timer.origin) timer = timer_->start(*batch.order);
+}
+
+void graph_launcher::end(held_batch& batch, operation_timer::started timer) {
+  if (timer_ != nullptr) timer_->stop(*batch.order, std::move(timer), std::move(batch.seen), true);
+  batch.seen.clear();
+  batch.order->count_launched(std::exchange(batch.operations, 0));
+  batch.work.clear();
+}
+
+void graph_launcher::launch_each_node(held_batch& batch) {
+  driver& gpu = *driver_;
+  for (std::size_t i = 0; i < batch.work.size(); ++i) {
+    const graph_work work = batch.work.work_of(i);
+    const bool is_elsewhere = work.gpu != batch.order->gpu();
+    stream_handle order = is_elsewhere
+                              ? devices_.lanes(batch.work.device_of(i)).staging_stream(true)
+                              : batch.order->handle();
+    const context_scope scope(gpu, work.gpu);
+    bool is_launched = false;
+    try {
+      failures_.throw_if_faulted();
+      if (is_elsewhere) gpu.check(gpu.synchronize(batch.order->handle()), "wait for a stream");
+      if (captured_part* part = batch.work.captured_at(i)) {
+        part->graph.launch(order);
+      } else {
+        gpu.check(launch_alone(gpu, order, work), "launch replayed work");
+      }
+      is_launched = true;
+      if (is_elsewhere) gpu.check(gpu.synchronize(order), "wait for a stream");
+    } catch (const error& problem) {
+      failures_.set_fault(problem.what());
+      if (!is_launched) gpu.graphs().abandon(batch.order->handle(), work.kernel);
+    }
+  }
+}
+
+bool graph_launcher::launch_now(held_batch& batch, std::size_t repeats) {
+  used_gpu_ = batch.order->gpu();
+  const context_scope scope(*driver_, *used_gpu_);
+  std::size_t launches = 0;
+  operation_timer::started timer;
+  try {
+    if (batch.work.can_nest() && !failures_.faulted()) {
+      const graph_cache::found ready = cache_.prepare(batch.work);
+      if (ready.is_new) missed_ = true;
+      const scope_exit keep([&] { launches > 0 ? cache_.keep(batch.work) : cache_.drop(); });
+      begin(batch, timer);
+      for (; launches <= repeats; ++launches) ready.graph.launch(batch.order->handle());
+    }
+  } catch (const error& problem) {
+    if (dynamic_cast<const out_of_memory*>(&problem) != nullptr) cache_.clear();
+    if (launches > 0) failures_.set_fault(problem.what());
+  }
+  if (launches == 0) {
+    missed_ = true;
+    begin(batch, timer);
+    launch_each_node(batch);
+  }
+  end(batch, std::move(timer));
+  return launches > 0;
+}
+
+bool graph_launcher::launch(held_batch& batch, std::size_t repeats) {
+  catch_up();
+  return launch_now(batch, repeats);
+}
+
+bool graph_launcher::launch_loop(held_batch& batch, const std::uint64_t* goes_on) try {
+  catch_up();
+  driver& gpu = *driver_;
+  const int where = batch.order->gpu();
+  const context_scope scope(gpu, where);
+  owned_graph outer(gpu);
+  graph_handle body{};
+  graph_work ending{.type = graph_work::kind::condition, .gpu = where, .goes_on = goes_on};
+  gpu.check(gpu.graphs().add_loop(outer.handle(), where, &body, &ending.loop), "make a loop");
+  std::vector<node_handle> ends = graph_cache::add_nodes(gpu, body, batch.work);
+  std::vector<bool> is_followed(ends.size());
+  for (std::size_t i = 0; i < ends.size(); ++i) {
+    for (const std::uint32_t each : batch.work.predecessors_of(i)) is_followed[each] = true;
+  }
+  std::erase_if(ends, [&](const node_handle& each) { return is_followed[&each - ends.data()]; });
+  node_handle node{};
+  gpu.check(gpu.graphs().add(body, ends, ending, &node), "end a loop");
+  outer.executable();
+  operation_timer::started timer;
+  begin(batch, timer);
+  outer.launch(batch.order->handle());
+  end(batch, std::move(timer));
+  return true;
+} catch (const error&) {
+  return false;  // the host can decide instead
+}
+
+void graph_launcher::launch_soon(held_batch& batch) {
+  catch_up();
+  std::swap(handed_.work, batch.work);
+  std::swap(handed_.seen, batch.seen);
+  handed_.order = batch.order;
+  handed_.operations = std::exchange(batch.operations, 0);
+  state_ = state::handed_over;
+  if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
+  state_.notify_one();
+}
+
+void graph_launcher::catch_up() {
+  if (!is_behind()) return;
+  const std::scoped_lock held(launching_);
+  if (!is_behind()) return;
+  launch_now(handed_, 0);
+  state_ = state::idle;
+}
+
+void graph_launcher::serve() {
+  for (backoff pace; state_ != state::stopping;) {
+    if (is_behind()) {
+      catch_up();
+      pace.reset();
+    } else if (pace.tired()) {
+      state_.wait(state::idle);
+    } else {
+      pace.pause();
+    }
+  }
+}
+
+void graph_launcher::stop() {
+  catch_up();
+  state_ = state::stopping;
+  state_.notify_one();
+  if (thread_.joinable()) thread_.join();
+  if (!used_gpu_) return;
+  const context_scope scope(*driver_, *std::exchange(used_gpu_, std::nullopt));
+  cache_.clear();
+}
+
+}  // namespace placid::detail

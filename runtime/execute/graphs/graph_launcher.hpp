@@ -1,0 +1,78 @@
+// Gets a batch of held operations onto its lane.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <thread>
+
+#include "execute/graphs/graph_cache.hpp"
+#include "execute/streams/device_set.hpp"
+#include "execute/timing/operation_timer.hpp"
+
+namespace placid::detail {
+
+struct held_batch {
+  graph_spec work;
+  lane* order = nullptr;
+  std::size_t operations = 0;
+  run_records seen;
+};
+
+/// Batches reach their lanes in the order given, and each call leaves its batch empty. Callers take
+/// turns. The operations count as issued, so only a fault can tell of a failure.
+class graph_launcher {
+public:
+  graph_launcher(const topology& machine, failure_log& failures, device_set& devices,
+                 operation_timer* seen_by)
+      : driver_(machine.gpu_driver()),
+        failures_(failures),
+        devices_(devices),
+        timer_(seen_by),
+        cache_(driver_) {}
+  graph_launcher(const graph_launcher&) = delete;
+  graph_launcher& operator=(const graph_launcher&) = delete;
+  ~graph_launcher() { stop(); }
+
+  /// Returns false if it could not be a graph, and has been launched node by node, just once.
+  bool launch(held_batch& batch, std::size_t repeats);
+  /// Runs it again for as long as `*goes_on` is not zero. Returns false, with nothing done, if the
+  /// driver cannot.
+  bool launch_loop(held_batch& batch, const std::uint64_t* goes_on);
+  /// Leaves the launch to a thread. Updating a graph takes as long as planning it did, and the
+  /// caller can plan the next meanwhile.
+  void launch_soon(held_batch& batch);
+  /// Returns once that has been done.
+  void catch_up();
+  [[nodiscard]] bool is_behind() const { return state_.load() == state::handed_over; }
+  [[nodiscard]] bool times_batches() const { return timer_ != nullptr; }
+
+  /// Whether a launch since the last call has had to do more than update a graph.
+  bool take_missed() { return missed_.exchange(false); }
+  /// Nothing is held. Ends the thread and frees the graphs.
+  void stop();
+
+private:
+  enum class state : int { idle, handed_over, stopping };
+
+  bool launch_now(held_batch& batch, std::size_t repeats);
+  void launch_each_node(held_batch& batch);
+  void begin(held_batch& batch, operation_timer::started& timer);
+  void end(held_batch& batch, operation_timer::started timer);
+  void serve();
+
+  driver* driver_;
+  failure_log& failures_;
+  device_set& devices_;
+  operation_timer* timer_;  // null if none needs the times
+  graph_cache cache_;
+  std::optional<int> used_gpu_;
+  std::atomic<bool> missed_{false};
+
+  spin_mutex launching_;  // the batch that was handed over
+  held_batch handed_;
+  alignas(cache_line) std::atomic<state> state_{state::idle};
+  std::thread thread_;
+};
+
+}  // namespace placid::detail

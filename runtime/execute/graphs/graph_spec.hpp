@@ -1,0 +1,91 @@
+// Device work that has been written down instead of launched.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "driver/graph_driver.hpp"
+#include "places/place_id.hpp"
+
+namespace placid::detail {
+
+struct captured_part;
+struct captured_work;
+
+/// Nodes, their edges and their arguments. Two drafts of equal shape can share an executable graph.
+/// It keeps its memory when cleared.
+class graph_spec {
+public:
+  /// Forgets the nodes. Those added next run on this device, each after the one before.
+  void begin(place_id device, int gpu);
+  void clear();
+
+  void add_nothing() { add(graph_work::kind::nothing); }
+  void add_kernel(const kernel_launch& kernel);
+  /// A copy, or a fill if there is a pattern.
+  void add_strided(const copy_shape& shape, std::span<const std::byte> pattern = {});
+  void add_captured(const captured_work& work);
+
+  /// Adds one operation's nodes, the first of them after these nodes of this draft, which are
+  /// sorted. The draft's last node is then the operation's last.
+  void append(const graph_spec& work, std::span<const std::uint32_t> after);
+
+  [[nodiscard]] std::size_t size() const { return nodes_.size(); }
+  [[nodiscard]] bool uses_locals() const { return uses_locals_; }
+  [[nodiscard]] place_id device_of(std::size_t node) const { return nodes_[node].device; }
+  [[nodiscard]] std::span<const std::uint32_t> predecessors_of(std::size_t node) const;
+  /// The result points into this draft, until the next call.
+  graph_work work_of(std::size_t node);
+  /// Null unless the node is a captured part.
+  [[nodiscard]] captured_part* captured_at(std::size_t node) const;
+  /// Whether each captured part can be a node of another graph.
+  [[nodiscard]] bool can_nest() const;
+  /// A graph has its own clones of them.
+  void drop_captured() { captured_.clear(); }
+
+  [[nodiscard]] const std::vector<std::uint64_t>& shape() const { return shape_; }
+  /// For a draft of the same shape.
+  [[nodiscard]] bool has_same_work(const graph_spec& other, std::size_t node) const;
+
+private:
+  struct node_record {
+    node_record(graph_work::kind kind, const graph_spec& owner, std::size_t size,
+                const kernel_launch& launch)
+        : type(kind),
+          device(owner.device_),
+          gpu(owner.gpu_),
+          identity(reinterpret_cast<std::uintptr_t>(launch.function)),
+          kernel(launch),
+          first_byte(owner.bytes_.size()),
+          bytes(size) {}
+
+    graph_work::kind type;
+    place_id device;
+    int gpu;
+    std::uint64_t identity;  // of its function or its captured part
+    kernel_launch kernel;
+    std::size_t first_byte;
+    std::size_t bytes;
+    std::size_t captured = 0;
+    std::size_t edges_end = 0;
+  };
+
+  /// Returns where its bytes go.
+  std::byte* add(graph_work::kind type, std::size_t bytes = 0, const kernel_launch& kernel = {});
+  bool join_last_copy(const graph_spec& work, std::span<const std::uint32_t> after);
+
+  place_id device_ = place_id::host();
+  int gpu_ = 0;
+  bool uses_locals_ = false;
+  std::vector<node_record> nodes_;
+  std::vector<std::byte> bytes_;
+  std::vector<std::uint32_t> edges_;
+  std::vector<std::shared_ptr<captured_part>> captured_;
+  std::vector<std::uint64_t> shape_;
+  std::vector<void*> arguments_;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,211 @@
+// Calls bodies, and starts copies and fills.
+#include "execute/operation_runner.hpp"
+
+#include <stdexcept>
+
+#include "base/arithmetic.hpp"
+#include "base/text.hpp"
+#include "driver/host_copy.hpp"
+#include "execute/bodies/body_scope.hpp"
+#include "execute/bodies/index_checks.hpp"
+#include "execute/bodies/poison.hpp"
+#include "execute/bodies/simulated_kernels.hpp"
+#include "execute/executor.hpp"
+#include "places/stream_internals.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+/// A loop shorter than this is not worth another thread's cache misses.
+constexpr float shared_loop_nanoseconds = 10'000;
+constexpr index_t stretches_per_thread = 4;
+
+bool has_body(const operation& op) {
+  return op.kind == operation_kind::task;
+}
+
+void destroy_body(operation& op) {
+  if (has_body(op)) op.forms->destroy(op.body);
+}
+
+bool is_empty_loop(const operation& op) {
+  return has_body(op) && op.iterations == 0;
+}
+
+void apply_poison(const operation& op, const poison::filler& fill) {
+  for (const std::shared_ptr<poison>& each : op.poisons) each->apply(op.owner->failures(), fill);
+}
+
+/// For a body that the host runs.
+template <class Body>
+void run_with_checks(const operation& op, Body body) {
+  if (op.has_poison) apply_poison(op, fill_on_host);
+  if (!op.has_checks) return body();
+  try {
+    body();
+  } catch (const stray_index&) {  // NOLINT(bugprone-empty-catch): its record tells
+  }
+  if (!op.checks->is_on_device()) op.checks->verify();
+}
+
+}  // namespace
+
+template <class Work>
+void operation_runner::attempt(operation& op, Work&& work) {
+  if (failures_.faulted() || failures_.skips(op) || is_empty_loop(op) || op.has_run) return;
+  try {
+    work();
+  } catch (...) {
+    failures_.record(op, std::current_exception());
+  }
+}
+
+void operation_runner::run_work(operation& op) {
+  attempt(op, [&] {
+    const host_access_scope access(machine_.gpu_driver(),
+                                   op.checked ? op.footprints : std::span<const footprint>{});
+    if (op.kind == operation_kind::transfer) return transfers_.run(op.payload_as<transfer>());
+    if (op.kind == operation_kind::fill) return transfers_.run(op.payload_as<fill_work>());
+    run_with_checks(
+        op, [&] { op.iterations > 1 ? run_loop(op) : op.forms->host(op.body, op.payload, 0, 1); });
+  });
+}
+
+void operation_runner::run_on_host(operation& op) {
+  const body_scope scope(op);
+  if (!op.has_run) run_work(op);
+  destroy_body(op);
+}
+
+void operation_runner::skip(operation& op) {
+  const body_scope scope(op);
+  destroy_body(op);
+}
+
+std::size_t operation_runner::run_ahead(std::span<operation* const> operations, std::size_t times,
+                                        clock::duration patience) {
+  const auto is_on_host = [](const operation* op) { return !op->processor.is_device(); };
+  if (!std::ranges::all_of(operations, is_on_host)) return 0;
+  for (std::size_t pass = 0; pass < times; ++pass) {
+    const clock::time_point deadline = clock::now() + patience;
+    for (std::size_t i = 0; i < operations.size(); ++i) {
+      const body_scope scope(*operations[i]);
+      run_work(scope.op());
+      if (!failures_.faulted() && !failures_.find(scope.op().serial) && scope.op().endings == 0 &&
+          clock::now() < deadline)
+        continue;
+      for (operation* done : operations.first(i + 1)) done->has_run = true;
+      return pass;
+    }
+  }
+  return times;
+}
+
+/// An iteration may take a nanosecond or a second, so its count says little. The time that this
+/// body took last time decides whether to share it; the first run is always shared.
+void operation_runner::run_loop(operation& op) {
+  std::atomic<float>& cost = *op.forms->iteration_cost;
+  const float expected = cost.load(std::memory_order_relaxed) * static_cast<float>(op.iterations);
+  const bool alone = pool_.threads() == 1 || (expected > 0 && expected < shared_loop_nanoseconds);
+  const index_t length =
+      divide_up(op.iterations, alone ? 1 : stretches_per_thread * pool_.threads());
+  operation_timer* const seen_by = op.is_seen ? op.owner->observed_by() : nullptr;
+  const auto run_stretch = [&, leader = std::this_thread::get_id()](std::size_t i) {
+    const body_scope scope(op);
+    const bool is_seen =
+        seen_by != nullptr && !seen_by->is_virtual() && std::this_thread::get_id() != leader;
+    const nanoseconds seen_at = is_seen ? seen_by->now() : 0;
+    const index_t begin = static_cast<index_t>(i) * length;
+    const clock::time_point start = clock::now();
+    op.forms->host(op.body, op.payload, begin, std::min(begin + length, op.iterations));
+    if (is_seen) seen_by->add({shared_span::kind::help, seen_by->since(seen_at), {op.seen}});
+    if (i != 0) return;
+    const std::chrono::duration<float, std::nano> took = clock::now() - start;
+    cost.store(took.count() / static_cast<float>(length), std::memory_order_relaxed);
+  };
+  pool_.for_each(divide_up(op.iterations, length), std::cref(run_stretch));
+}
+
+void operation_runner::enqueue(operation& op, lane& order, const context_scope& context,
+                               graph_spec* into) {
+  const body_scope scope(op, &order, into);
+  bool body_is_queued = false;
+  attempt(op, [&] {
+    context.check();
+    const bool is_simulated = machine_.simulation().runs_devices_on_host();
+    if (op.has_poison && !is_simulated) enqueue_poison(op, order, into);
+    const bool has_records = op.has_checks && op.checks->is_on_device();
+    if (has_records)
+      op.status = op.checks->attach_on_device(devices_.statuses(op.processor), order.handle());
+    if (is_simulated) enqueue_simulated(op, order);
+    body_is_queued = has_body(op) && machine_.simulation().runs_host_form(*op.forms);
+    if (!body_is_queued) enqueue_work(op, order, into);
+    if (has_records) {
+      op.checks->fetch(devices_.statuses(op.processor), order.handle());
+    } else if (op.status != nullptr && into == nullptr) {
+      devices_.statuses(op.processor).fetch(*op.status, order.handle());
+    }
+  });
+  if (!body_is_queued) destroy_body(op);
+}
+
+void operation_runner::enqueue_poison(const operation& op, lane& order, graph_spec* into) {
+  driver& gpu = order.gpu_driver();
+  apply_poison(op, [&](const copy_shape& cells, std::span<const std::byte> pattern) {
+    into != nullptr ? into->add_strided(cells, pattern)
+                    : gpu.check(gpu.fill(order.handle(), cells, pattern), "start a fill");
+  });
+}
+
+void operation_runner::enqueue_captured(operation& op, lane& order) {
+  const body_scope scope(op, &order);
+  attempt(op, [&] { enqueue_work(op, order, nullptr); });
+}
+
+void operation_runner::enqueue_work(operation& op, lane& order, graph_spec* into) {
+  if (op.kind == operation_kind::signal) return;
+  if (op.kind == operation_kind::transfer) {
+    const auto& work = op.payload_as<transfer>();
+    return into != nullptr ? into->add_strided(work.shape)
+                           : transfers_.enqueue(work, order.handle());
+  }
+  if (op.kind == operation_kind::fill) {
+    const auto& work = op.payload_as<fill_work>();
+    if (into == nullptr) return transfers_.enqueue(work, order.handle());
+    return work.for_each_slice([&](const copy_shape& slice, std::span<const std::byte> pattern) {
+      into->add_strided(slice, pattern);
+    });
+  }
+  op.forms->device(op.body, op.payload, stream_internals::make(order.handle(), &order));
+}
+
+bool operation_runner::run_host_form(operation& op) {
+  const body_scope scope(op);
+  attempt(op, [&] {
+    if (has_body(op))
+      run_with_checks(op, [&] { op.forms->host(op.body, op.payload, 0, op.iterations); });
+  });
+  return !failures_.faulted() && !failures_.find(op.serial);
+}
+
+void operation_runner::check_status(operation& op) {
+  const body_scope scope(op);
+  if (op.has_checks && op.checks->is_on_device()) {
+    op.checks->give_back(devices_.statuses(op.processor));
+    if (!failures_.find(op.serial)) attempt(op, [&] { op.checks->verify(); });
+    return;
+  }
+  status_word& word = *op.status;
+  if (!failures_.find(op.serial)) {
+    attempt(op, [&] {
+      const int value = *word.on_host;
+      if (value == 0) return;
+      throw std::runtime_error(word.explain ? word.explain(value)
+                                            : concat("its status is ", value));
+    });
+  }
+  devices_.statuses(op.processor).give_back(word);
+}
+
+}  // namespace placid::detail

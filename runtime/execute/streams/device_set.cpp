@@ -1,0 +1,80 @@
+// Opens and releases devices.
+#include "execute/streams/device_set.hpp"
+
+#include <algorithm>
+#include <placid/extension.hpp>
+
+#include "places/stream_internals.hpp"
+
+namespace placid::detail {
+
+void device_set::open_device(place_id place) {
+  device_state& opening = devices_[place.ordinal()];
+  driver& gpu = *machine_.gpu_driver();
+  if (!opening.context) opening.context.emplace(gpu, machine_.location_of(place));
+  const context_scope scope(gpu, machine_.location_of(place));
+  scope.check();
+  opening.lanes = std::make_unique<device_lanes>(machine_, failures_, place);
+  opening.statuses = std::make_unique<status_words>(machine_, place);
+  opening.open.store(true, std::memory_order_release);
+  ++open_count_;
+}
+
+lane* device_set::borrow(const exec_place& place) {
+  stream_handle order = stream_internals::handle(place.get_extension()->get_task_stream());
+  if (order == nullptr) return nullptr;
+  for (const auto& each : all_borrowed_) {
+    if (each->order.handle() == order) return &each->order;
+  }
+  return &add(new borrowed_lane{{machine_, failures_, place, next_id(), order}, borrowed_});
+}
+
+std::size_t device_set::next_id() const {
+  return devices_.size() * device_lanes::lane_count + all_borrowed_.size();
+}
+
+lane& device_set::add(borrowed_lane* made) {
+  all_borrowed_.emplace_back(made);
+  borrowed_.store(made, std::memory_order_release);
+  return made->order;
+}
+
+lane& device_set::add_own(place_id device) {
+  const context_scope scope(*machine_.gpu_driver(), machine_.location_of(device));
+  scope.check();
+  return add(new borrowed_lane{{machine_, failures_, device, next_id(), false}, borrowed_});
+}
+
+lane& device_set::bridge(const caller_stream& order) {
+  constexpr std::size_t most_bridges = 16;
+  auto& bridges = devices_[order.device.ordinal()].bridges;
+  auto found = std::ranges::find(bridges, order.given, &std::pair<stream_handle, lane*>::first);
+  if (found == bridges.end()) {
+    found = bridges.size() < most_bridges
+                ? bridges.emplace(bridges.end(), nullptr, &add_own(order.device))
+                : bridges.begin();
+  }
+  found->first = order.given;
+  std::rotate(found, found + 1, bridges.end());
+  return *bridges.back().second;
+}
+
+lane& device_set::branch(place_id device, std::size_t which) {
+  std::vector<lane*>& branches = devices_[device.ordinal()].branches;
+  while (branches.size() <= which) branches.emplace_back(&add_own(device))->make_branch();
+  return *branches[which];
+}
+
+void device_set::release() {
+  for (int ordinal = 0; ordinal < std::ssize(devices_); ++ordinal) {
+    device_state& closing = devices_[ordinal];
+    if (closing.statuses) {
+      const context_scope scope(*machine_.gpu_driver(),
+                                machine_.location_of(place_id::device(ordinal)));
+      closing.statuses.reset();
+    }
+    closing.context.reset();
+  }
+}
+
+}  // namespace placid::detail

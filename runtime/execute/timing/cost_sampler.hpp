@@ -1,0 +1,77 @@
+// Times the operations that ask for it, and keeps the results until they are collected.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "execute/streams/lane.hpp"
+
+namespace placid::detail {
+
+struct timing {
+  timing(const operation& op, double took)
+      : tag(op.timed_as),
+        serial(op.serial),
+        place(op.processor),
+        work(op.work),
+        seconds(took),
+        span(took) {}
+
+  std::size_t tag;
+  serial_number serial;
+  place_id place;
+  index_t work;
+  double seconds;  // its share of the time that its device was busy
+  double span;     // from its start to its end
+  /// Much of it may have gone on the host's part, as when a library is loaded.
+  bool is_suspect = false;
+};
+
+/// Any thread may call. If the driver refuses a call, a timing is lost and nothing else.
+class cost_sampler {
+public:
+  struct started {
+    event_handle event = nullptr;
+    clock::time_point on_host{};
+  };
+
+  explicit cost_sampler(const topology& machine) : machine_(machine) {}
+
+  // Around an operation's work, with its lane held and its context current.
+  started start(lane& order);
+  void stop(const operation& op, lane& order, const started& since);
+
+  void add(const timing& done);
+  /// Those whose lanes have been seen to pass them.
+  std::vector<timing> collect();
+  /// Everything has finished, and the devices are still open.
+  void close();
+
+private:
+  struct running {
+    timing result;
+    lane_point end;
+    event_handle from;
+    event_handle to;
+    double host_seconds;
+    double after_last = 0;
+  };
+
+  /// Operations that compete: a device's kernels, its uploads or its downloads.
+  struct channel {
+    std::vector<running> pending;
+    event_handle last_end = nullptr;
+  };
+
+  event_handle mark(lane& order);
+  [[nodiscard]] double between(event_handle from, event_handle to) const;
+  void collect(channel& from, std::vector<event_handle>& spares);
+
+  const topology& machine_;
+  spin_mutex lock_;
+  std::vector<channel> channels_;                  // three for each device
+  std::vector<std::vector<event_handle>> spares_;  // by device
+  std::vector<timing> done_;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,154 @@
+// Timers around device work, placed on the host's clock.
+#include "execute/timing/operation_timer.hpp"
+
+#include <algorithm>
+
+namespace placid::detail {
+
+namespace {
+
+constexpr nanoseconds anchor_life = 250'000'000;
+
+track track_of(const lane& order) {
+  const std::size_t own = order.id() - order.device().ordinal() * device_lanes::lane_count;
+  return {order.device(),
+          own < device_lanes::lane_count ? own : device_lanes::lane_count + order.id()};
+}
+
+}  // namespace
+
+operation_timer::operation_timer(const topology& machine, device_set& devices)
+    : machine_(machine),
+      devices_(devices),
+      spares_(machine.device_count()),
+      anchors_(machine.device_count()) {}
+
+nanoseconds operation_timer::now() const {
+  return is_virtual() ? to_nanoseconds(*virtual_seconds_)
+                      : std::chrono::nanoseconds(clock::now() - born_).count();
+}
+
+run_span operation_timer::since(nanoseconds start) const {
+  static std::atomic<std::size_t> threads{0};
+  thread_local const std::size_t number = threads++;
+  return {{place_id::host(), number}, start, now()};
+}
+
+operation_timer::timer operation_timer::mark(place_id device, stream_handle order) {
+  driver& gpu = *machine_.gpu_driver();
+  event_handle event = nullptr;
+  if (const std::scoped_lock held(spares_lock_); !spares_[device.ordinal()].empty()) {
+    event = spares_[device.ordinal()].back();
+    spares_[device.ordinal()].pop_back();
+  }
+  if (event == nullptr && gpu.create_timer(&event) != result::success) event = nullptr;
+  timer made(event, {this, device.ordinal()});
+  if (made && gpu.record(event, order) != result::success) made.reset();
+  return made;
+}
+
+void operation_timer::timer_returner::operator()(event_handle event) const {
+  const std::scoped_lock held(owner->spares_lock_);
+  owner->spares_[device].push_back(event);
+}
+
+operation_timer::started operation_timer::start(lane& order) {
+  const place_id device = order.device();
+  started begun;
+  {
+    const std::scoped_lock held(lock_);
+    std::shared_ptr<anchor>& origin = anchors_[device.ordinal()];
+    if (!origin || origin->event == nullptr || now() - origin->time > anchor_life) {
+      const nanoseconds time = now();
+      origin = std::make_shared<anchor>(
+          anchor{mark(device, devices_.lanes(device).staging_stream(false)), time});
+    }
+    begun.origin = origin;
+  }
+  begun.issued = now();
+  begun.event = mark(device, order.handle());
+  return begun;
+}
+
+void operation_timer::stop(lane& order, started since, run_records members, bool is_graph) {
+  timer end = mark(order.device(), order.handle());
+  const std::scoped_lock held(lock_);
+  issued_.emplace_back(track_of(order),
+                       running{std::move(since), std::move(end), std::move(members), is_graph});
+}
+
+void operation_timer::add(shared_span done) {
+  const std::scoped_lock held(lock_);
+  news_.spans.push_back(std::move(done));
+}
+
+void operation_timer::note_memory(place_id processor, std::string place, std::size_t bytes) {
+  const std::scoped_lock held(lock_);
+  news_.memory.push_back({now(), processor, std::move(place), bytes});
+}
+
+bool operation_timer::has_ended(const running& work) const {
+  return std::ranges::none_of(
+      std::array{work.to.get(), work.from.event.get(), work.from.origin->event.get()},
+      [this](event_handle event) {
+        return event != nullptr && machine_.gpu_driver()->query(event) == result::not_ready;
+      });
+}
+
+run_span operation_timer::measure(const running& work, const track& where) {
+  const auto between = [this](const timer& from, const timer& to) {
+    double seconds = 0;
+    const bool is_known =
+        from != nullptr && to != nullptr &&
+        machine_.gpu_driver()->elapsed(from.get(), to.get(), &seconds) == result::success;
+    return is_known ? std::optional(to_nanoseconds(seconds)) : std::nullopt;
+  };
+  anchor& origin = *work.from.origin;
+  nanoseconds start = work.from.issued;
+  if (const auto offset = between(origin.event, work.from.event)) {
+    // Nothing starts before it is issued. If it seems to, the anchor ran late.
+    const std::scoped_lock held(lock_);
+    origin.time = std::max(origin.time, work.from.issued - *offset);
+    start = origin.time + *offset;
+  }
+  return {where, start, start + between(work.from.event, work.to).value_or(0)};
+}
+
+operation_timer::news operation_timer::collect() {
+  std::unique_lock held(lock_);
+  news found = std::exchange(news_, {});
+  std::vector<std::pair<track, running>> issued = std::exchange(issued_, {});
+  held.unlock();
+  for (auto& [where, work] : issued) queues_[where].pending.push_back(std::move(work));
+  for (auto& [where, queue] : queues_) {
+    if (queue.pending.empty()) continue;
+    const context_scope scope(*machine_.gpu_driver(), machine_.location_of(where.processor));
+    for (; !queue.pending.empty() && has_ended(queue.pending.front()); queue.pending.pop_front()) {
+      running& work = queue.pending.front();
+      run_span span = measure(work, where);
+      // Two anchors never quite agree, and a lane runs one thing at a time.
+      const nanoseconds overlap = std::max<nanoseconds>(queue.last_end - span.start, 0);
+      span.start += overlap;
+      queue.last_end = span.end = std::max(span.end + overlap, span.start + 1);
+      if (work.is_graph) {
+        found.spans.push_back({shared_span::kind::replay, span, std::move(work.members)});
+      } else {
+        work.members.front()->set_span(span);
+      }
+    }
+  }
+  return found;
+}
+
+void operation_timer::close() {
+  anchors_.clear();
+  queues_.clear();
+  for (int device = 0; device < std::ssize(spares_); ++device) {
+    if (spares_[device].empty()) continue;
+    driver& gpu = *machine_.gpu_driver();
+    const context_scope scope(gpu, machine_.location_of(place_id::device(device)));
+    for (event_handle each : std::exchange(spares_[device], {})) (void)gpu.destroy_event(each);
+  }
+}
+
+}  // namespace placid::detail

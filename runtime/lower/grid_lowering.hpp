@@ -1,0 +1,38 @@
+// Lowers a loop over a grid, or one with relative regions or reductions, to phases of steps.
+#pragma once
+
+#include "lower/split_call.hpp"
+
+namespace placid::detail {
+
+class grid_lowering {
+public:
+  grid_lowering(step_builder& builder, work& into) : builder_(builder), split_(builder, into) {}
+
+  /// The builder has begun the call, and the work has no phases. Throws as the builder does, or
+  /// what a user's function throws.
+  void lower(const call_view& call);
+
+private:
+  void divide_range();
+  void classify(access_use& use);
+  void add_list_step();
+  void lower_part(std::size_t which);
+  void add_access(split_access& each, std::size_t which, resolved_place affine);
+  void add_relative(const access_use& use, std::size_t which, resolved_place where);
+  void share_scratch(split_access& each, std::size_t which, request& made);
+  void add_list(std::size_t which);
+  void add_step(std::size_t which, const region& range, int priority);
+  [[nodiscard]] bool pays_to_overlap(const region& part) const;
+  [[nodiscard]] std::optional<region> interior_of(const region& part);
+
+  step_builder& builder_;
+  loop_splitter splitter_;
+  split_call split_;
+  step whole_part_;  // its edges and its interior are made from it
+  bool scatters_ = false;
+  bool reduces_ = false;
+  array_state* list_ = nullptr;  // of iterations, if a function has dealt them
+};
+
+}  // namespace placid::detail

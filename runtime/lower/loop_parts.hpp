@@ -1,0 +1,51 @@
+// Divides a loop, or a task over a grid, among the grid's places.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <placid/detail/call_view.hpp>
+#include <vector>
+
+#include "geometry/partition.hpp"
+
+namespace placid::detail {
+
+/// What one place runs in one go: its block, one of its tiles, or all of its scattered iterations.
+struct placed_part {
+  std::size_t place;  // its number in the grid
+  loop_part part;
+  index_t listed_from = 0;  // where its iterations start in the list, if there is one
+};
+
+/// Throws usage_error if the call needs its parts to be boxes, and those of `split` are not.
+void check_needs_no_boxes(const call_view& call, const partitioner& split);
+
+class loop_splitter {
+public:
+  /// Replaces `parts`. It leaves out those that are empty, but gives at least one. Throws
+  /// usage_error.
+  void split(const call_view& call, const region& range, int rank, std::vector<placed_part>& parts);
+
+  /// The iterations of the last split, by place, if a function made it. Else null.
+  [[nodiscard]] std::shared_ptr<const std::vector<index_t>> list() const {
+    return is_listed_ ? listing_->numbers : nullptr;
+  }
+
+private:
+  /// A function is asked about every iteration, so the answers are kept for the next loop.
+  struct listing {
+    partitioner split;
+    region range;
+    coordinates grid;
+    std::vector<index_t> starts;  // by place, and then the end
+    std::shared_ptr<const std::vector<index_t>> numbers;
+  };
+
+  void list_iterations(const partitioner& split, const partition& dealt, const region& range,
+                       const coordinates& grid);
+
+  std::optional<listing> listing_;
+  bool is_listed_ = false;
+};
+
+}  // namespace placid::detail

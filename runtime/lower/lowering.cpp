@@ -1,0 +1,172 @@
+// How each kind of call becomes steps. A new kind of call starts in lower().
+#include "lower/lowering.hpp"
+
+#include "call/built_in_call.hpp"
+
+namespace placid::detail {
+
+work& lowering::lower(const call_view& call, check_mode mode) {
+  builder.begin_call(noun_of(call.kind), call.name, mode);
+  work_.clear();
+  work_.counts_as_task = call.kind <= call_kind::copy;
+  work_.may_be_refused = !call.is_split();
+  if (call.is_split()) {
+    grids_.lower(call);
+    return work_;
+  }
+  builder.begin_step(work_.add_phase(false).steps.next(), call.priority);
+  switch (call.kind) {
+    case call_kind::task:
+    case call_kind::loop:
+      lower_plain(call);
+      break;
+    case call_kind::fill:
+      lower_fill(call, *call.arguments[0].first);
+      break;
+    case call_kind::copy:
+      lower_copy(call, *call.arguments[0].first, *call.arguments[1].first);
+      break;
+    case call_kind::prefetch:
+      lower_prefetch(call, *call.arguments[0].first);
+      break;
+    case call_kind::migrate:
+      lower_migration(call, *call.arguments[0].first);
+      break;
+    case call_kind::discard:
+      lower_discard(*call.arguments[0].first);
+  }
+  builder.finish_step();
+  return work_;
+}
+
+void lowering::lower_plain(const call_view& call) {
+  step& made = builder.current();
+  const resolved_place affine = builder.run_at(call.place, *call.forms, affine_);
+  made.forms = call.forms;
+  made.arguments = call.arguments;
+  made.source = call.body;
+  made.origin = call.keeps_body ? step::body_origin::copied : step::body_origin::moved;
+  if (call.kind == call_kind::loop) {
+    if (!is_countable(call.range))
+      builder.checks.refuse("has more iterations than index_t can count");
+    made.iterations = volume(call.range);
+    if (call.keeps_body) {
+      made.origin = step::body_origin::copied_for_part;
+      made.part = {call.range};
+    }
+  }
+  call.for_each_access([&](const access_data& access) {
+    if (access.place.is_affine()) return void(builder.add(access, affine, made.processor));
+    const resolved_place where = builder.places.resolve(access.place, affine, access.array.get());
+    builder.add(access, where, call.forms->only_lends ? where.place.processor() : made.processor);
+  });
+}
+
+/// The place of a built-in's access. Once a place has been chosen, device_auto() means that.
+resolved_place lowering::place_of(const call_view& call, const access_data& access,
+                                  resolved_place otherwise) {
+  if (access.mode == access_mode::scratch) builder.checks.refuse("cannot take scratch");
+  if (access.place.is_device_auto() && !call.place.is_device_auto())
+    return {place_id::device(device_ordinal(call.place))};
+  const bool names_array = call.kind == call_kind::prefetch || call.kind == call_kind::migrate;
+  return builder.places.resolve(access.place, otherwise,
+                                names_array ? access.array.get() : nullptr);
+}
+
+/// A built-in with one access runs where that is. Returns its place.
+resolved_place lowering::run_beside(const call_view& call, const access_data& access) {
+  const resolved_place where = place_of(call, access, {builder.places.default_processor()});
+  builder.current().processor = where.place.processor();
+  return where;
+}
+
+void lowering::lower_fill(const call_view& call, const access_data& to) {
+  step& made = builder.current();
+  made.kind = step::action::fill;
+  made.source = call.element.data();
+  const resolved_place where = run_beside(call, to);
+  builder.run_on(made.processor);
+  builder.add(to, where, made.processor).mode = setting_all(to.mode);
+}
+
+void lowering::lower_copy(const call_view& call, const access_data& from, const access_data& to) {
+  step& made = builder.current();
+  made.kind = step::action::copy;
+  // A side that names no place follows the other.
+  resolved_place source = place_of(call, from, {run_beside(call, to).place.processor()});
+  const resolved_place target = place_of(call, to, {source.place.processor()});
+  if (!builder.machine.linked(source.place, target.place)) source = {target.place};
+  builder.run_on(target.place.is_device() ? target.place : source.place.processor());
+  const request read =
+      builder.add(from, source, source.place.is_device() ? made.processor : place_id::host());
+  request& written = builder.add(to, target, target.place.processor());
+  written.mode = setting_all(to.mode);
+  builder.checks.check_same_shape(read, written);
+  if (read.array != written.array || !read.is_beside(written) ||
+      !overlap(read.cells, written.cells))
+    return;
+  region shape;
+  for (int d = 0; d < max_rank; ++d) shape.hi[d] = extent(read.cells, d);
+  builder.add({read.array->shape.element_bytes, shape}, {target.place}, target.place.processor());
+}
+
+void lowering::lower_prefetch(const call_view& call, const access_data& access) {
+  step& made = builder.current();
+  made.kind = step::action::prefetch;
+  made.fetches_for = transfer_reason::prefetch;
+  const resolved_place where = run_beside(call, access);
+  // It changes no value, so it conflicts with a guard only as a read does.
+  access_data reading = access;
+  reading.mode = access_mode::read;
+  request& wanted = builder.open_request(reading, where, made.processor);
+  if (!is_reading(access.mode)) wanted.mode = access_mode::scratch;
+  builder.checks.check_cells(wanted, *access.array);
+  builder.settle(wanted, where.space);
+}
+
+/// One request for each box that has been written, after an empty one that names the array.
+void lowering::lower_migration(const call_view& call, const access_data& all) {
+  builder.checks.check_change(all.array.get());
+  step& made = builder.current();
+  made.kind = step::action::migrate;
+  made.fetches_for = transfer_reason::migration;
+  const resolved_place where = run_beside(call, all);
+  const region none{{}, {}};
+  const array_state& array = *builder.add(all, where, made.processor, &none).array;
+  if (array.is_empty) return;
+  for (const region& cells : all.array->written.boxes_within(array.shape.bounds))
+    builder.add(all, where, made.processor, &cells);
+}
+
+void lowering::lower_discard(const access_data& all) {
+  builder.checks.check_change(all.array.get());
+  builder.checks.note_discard(*all.array);
+  step& made = builder.current();
+  made.kind = step::action::discard;
+  made.processor = place_id::host();
+  made.requests.emplace_back(all.array->state.get(), all.mode, region{{}, {}}, made.processor,
+                             made.processor);
+}
+
+step& lowering::lower_acquire(const access_data& access, const guard_state* own, check_mode mode) {
+  builder.begin_call("acquire", {}, mode, own);
+  step& made = builder.begin_spare_step();
+  made.fetches_for = transfer_reason::acquire;
+  made.processor = own != nullptr ? own->way.order.device : place_id::host();
+  if (access.mode == access_mode::scratch) builder.checks.refuse("cannot take scratch");
+  const resolved_place where = builder.places.resolve(access.place, {made.processor});
+  // A stream serves every logical device of its GPU.
+  if (made.processor.is_device() &&
+      builder.machine.location_of(where.place) == builder.machine.location_of(made.processor))
+    made.processor = where.place;
+  builder.add(access, where, made.processor);
+  builder.finish_step();
+  return made;
+}
+
+void lowering::check_change(const char* verb, const array_handle* array) {
+  builder.begin_call(verb, verb);
+  builder.checks.check_change(array);
+}
+
+}  // namespace placid::detail

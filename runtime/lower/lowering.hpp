@@ -1,0 +1,40 @@
+// Checks a call and turns it into work for the planner, without touching any copy.
+#pragma once
+
+#include "lower/grid_lowering.hpp"
+
+namespace placid::detail {
+
+/// Used only under the engine's lock. A refused call has changed nothing, since only
+/// call_checks::commit changes the arrays. What it returns is valid until the next call.
+class lowering {
+public:
+  lowering(const engine& owner, const topology& machine, adoptions& adopted)
+      : builder(owner, machine, adopted) {}
+
+  /// Throws usage_error, out_of_memory, or what a user's function throws.
+  work& lower(const call_view& call, check_mode mode = {});
+  /// `own` is this same acquire's guard, or null if it only reads a value at the host.
+  step& lower_acquire(const access_data& access, const guard_state* own, check_mode mode = {});
+  /// The checks for a call outside call_kind that changes a whole array, such as a resize.
+  void check_change(const char* verb, const array_handle* array);
+
+  step_builder builder;
+
+private:
+  void lower_plain(const call_view& call);
+  resolved_place place_of(const call_view& call, const access_data& access,
+                          resolved_place otherwise);
+  resolved_place run_beside(const call_view& call, const access_data& access);
+  void lower_fill(const call_view& call, const access_data& to);
+  void lower_copy(const call_view& call, const access_data& from, const access_data& to);
+  void lower_prefetch(const call_view& call, const access_data& access);
+  void lower_migration(const call_view& call, const access_data& all);
+  void lower_discard(const access_data& all);
+
+  work work_;
+  grid_lowering grids_{builder, work_};
+  data_place affine_;  // of a task at an extension
+};
+
+}  // namespace placid::detail

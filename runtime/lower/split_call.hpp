@@ -1,0 +1,83 @@
+// A call that is being divided into parts: the state that the stages of its lowering share.
+#pragma once
+
+#include "lower/loop_parts.hpp"
+#include "lower/step_builder.hpp"
+#include "lower/whole_call.hpp"
+#include "plan/work.hpp"
+
+namespace placid::detail {
+
+/// How the parts of a call get one of its accesses.
+struct split_access {
+  enum class treatment : std::uint8_t {
+    alike,      // every part has it as it stands
+    relative,   // each part has its own cells
+    shared,     // every part writes it, in one copy
+    reduced,    // each part leaves results, which later steps fold
+    collected,  // each part accumulates into a temporary, which later steps merge
+  };
+
+  const access_use* use = nullptr;
+  treatment way = treatment::alike;
+  std::vector<array_state*> outputs{};  // by part: its temporary, if it has one
+  array_state* results = nullptr;       // reduced: a cell for each part
+  std::size_t in_join = 0;              // shared: which of the join's requests it is
+};
+
+/// One object serves every call of a runtime in turn, so that a steady loop allocates nothing.
+struct split_call {
+  enum phase_number : std::uint8_t { setup_phase, parts_phase, combining_phase };
+
+  split_call(step_builder& steps, work& into) : builder(steps), lowered(into) {}
+
+  [[nodiscard]] const exec_place& place_of(std::size_t which) const {
+    return places[parts[which].place];
+  }
+  step& add_step(phase_number to) { return lowered.phases[to].steps.next(); }
+  /// Begins a step at the place of a part, and returns its affine memory.
+  resolved_place begin_step(step& into, std::size_t which) {
+    builder.begin_step(into, call->priority);
+    const exec_place& place = place_of(which);
+    return builder.run_at(place, *call->forms,
+                          place.has_extension() ? lowered.spaces.emplace_back() : affine);
+  }
+  /// An array that lasts for this one call.
+  array_state& make_temporary(const array_shape& shape, const label& name) {
+    array_state& made = lowered.temporaries.emplace_back(shape, name);
+    made.is_temporary = true;
+    return made;
+  }
+  /// To the current step, at its processor unless a place is given.
+  request& add_temporary(array_state& temporary, access_mode mode, const region& cells,
+                         std::optional<place_id> place = {}) {
+    step& to = builder.current();
+    request& made = to.requests.emplace_back(&temporary, mode, cells, place.value_or(to.processor),
+                                             to.processor);
+    made.bytes = temporary.shape.bytes_of(cells);
+    return made;
+  }
+
+  step_builder& builder;
+  work& lowered;
+  const call_view* call = nullptr;
+  whole_call whole;
+  std::span<const exec_place> places;
+  std::vector<placed_part> parts;
+  recycling_vector<split_access> accesses;
+  step join;  // without requests, unless the parts share some
+  data_place affine;
+};
+
+/// shared_writes.cpp: gives the join a request for each shared access.
+void lower_shared_writes(split_call& split);
+
+// combining.cpp. The first two add to the current step, which is that of part `which`.
+
+void add_reduction(split_call& split, split_access& each, std::size_t which, resolved_place affine);
+void add_collection(split_call& split, split_access& each, std::size_t which,
+                    resolved_place affine);
+/// The steps that follow the parts, for a reduced or collected access.
+void lower_combining(split_call& split, split_access& each);
+
+}  // namespace placid::detail

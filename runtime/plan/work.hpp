@@ -1,0 +1,69 @@
+// A call in the form that the planner takes: phases of steps.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <span>
+
+#include "base/recycling_vector.hpp"
+#include "residency/request.hpp"
+
+namespace placid::detail {
+
+struct phase {
+  /// If so, every step sees the values from before the phase, as the parts of a loop must.
+  /// Otherwise each step sees what those before it have written.
+  bool is_simultaneous = false;
+  recycling_vector<step> steps;
+};
+
+/// A plain task is one step. A loop over a grid has a phase that sets up temporaries, one with its
+/// parts, and one that combines their results.
+struct work {
+  recycling_vector<phase> phases;
+  std::size_t main_phase = 0;  // the one whose steps do what the user asked for
+  bool counts_as_task = true;
+  /// Nothing is planned until its one step is, so an exception can still go to the caller.
+  bool may_be_refused = false;
+
+  // What the steps point into.
+  std::list<array_state> temporaries;
+  std::list<data_place> spaces;
+  std::shared_ptr<const std::vector<index_t>> iteration_list;
+
+  // How far planning has come.
+  std::size_t phases_done = 0;
+  std::size_t steps_done = 0;  // in the next phase
+
+  /// Empties it for another call, but keeps the memory of its steps.
+  void clear() {
+    phases.clear();
+    main_phase = phases_done = steps_done = 0;
+    temporaries.clear();
+    spaces.clear();
+  }
+  phase& add_phase(bool is_simultaneous) {
+    phase& added = phases.next();
+    added.is_simultaneous = is_simultaneous;
+    added.steps.clear();
+    return added;
+  }
+  std::span<step> main_steps() { return phases[main_phase].steps; }
+
+  /// Visits the steps that have not been planned.
+  template <class Visit>
+  void for_each_step_left(Visit visit) {
+    for (std::size_t i = phases_done; i < phases.size(); ++i) {
+      for (step& each : std::span(phases[i].steps).subspan(i == phases_done ? steps_done : 0))
+        visit(each);
+    }
+  }
+  template <class Visit>
+  void for_each_request(Visit visit) {
+    for (phase& within : phases) {
+      for (step& each : within.steps) std::ranges::for_each(each.requests, visit);
+    }
+  }
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,157 @@
+// The body of a message's task, and what it does if it is destroyed without having run.
+#include "ranks/messages/message_task.hpp"
+
+#include <placid/error.hpp>
+
+#include "bindings/untyped.hpp"
+#include "driver/host_copy.hpp"
+#include "submit/submit.hpp"
+
+namespace placid::detail::across {
+
+namespace {
+
+struct message_state {
+  message_task work;
+  int rank;
+  bool is_column_major;
+  std::size_t element_bytes;
+  remote_error why_not{};
+
+  ~message_state() {
+    if (!work.start) return;
+    work.start(nullptr, why_not ? why_not
+                                : remote_error::of(std::make_exception_ptr(out_of_memory("")),
+                                                   "a message found no memory", work.self));
+  }
+
+  void run(const std::byte* packed) {
+    placid_view cells{};  // a token has none
+    if (element_bytes > 0) read_view(packed, rank, cells);
+    layout memory{
+        .base = static_cast<std::byte*>(cells.data), .box = {}, .element_bytes = element_bytes};
+    std::ranges::copy(cells.bounds.lo, memory.box.lo.begin());
+    std::ranges::copy(cells.bounds.hi, memory.box.hi.begin());
+    std::ranges::copy(cells.stride, memory.strides.begin());
+    dimension_order order{0, 1, 2, 3};
+    if (is_column_major) std::reverse(order.begin(), order.begin() + rank);
+    // If it throws, it has told the peer nothing, and the destructor does.
+    work.start(std::make_shared<lent_cells>(memory, order, work.is_reported), {});
+    work.start = nullptr;
+  }
+
+  void note_why_skipped(const operation& task) {
+    failure_log& failures = task.owner->failures();
+    if (const std::shared_ptr<const failure> cause = failures.find(task.serial)) {
+      why_not = remote_error::of(cause->cause, cause->message, work.self);
+    } else if (failures.faulted()) {
+      why_not = remote_error::of(std::make_exception_ptr(device_error("")), "a device has faulted",
+                                 work.self);
+    }
+  }
+};
+
+struct message_body {
+  explicit message_body(std::shared_ptr<message_state> of) : state(std::move(of)) {}
+  message_body(message_body&&) noexcept = default;
+  message_body& operator=(message_body&&) = delete;
+  ~message_body() {
+    const body_scope* scope = body_scope::current();
+    if (state && state->work.start && scope != nullptr && scope->op().body == this)
+      state->note_why_skipped(scope->op());
+  }
+
+  std::shared_ptr<message_state> state;
+};
+
+constexpr task_forms make_message_forms(bool takes_spoiled_cells) {
+  task_forms made = storage_forms<message_body>();
+  made.host = [](void* body, const std::byte* views, index_t /*begin*/, index_t /*end*/) {
+    static_cast<message_body*>(body)->state->run(views);
+  };
+  made.only_lends = true;
+  made.checks = index_checking::never;
+  made.takes_spoiled_cells = takes_spoiled_cells;
+  return made;
+}
+
+constexpr std::array message_forms{make_message_forms(false), make_message_forms(true)};
+
+}  // namespace
+
+message_cells::message_cells(const access_data& given, const array_shape& shape,
+                             const region& cells)
+    : access(given.array, given.mode, cells),
+      rank(shape.rank),
+      is_column_major(shape.order.front() != 0),
+      holds{shape.bytes_of(cells), static_cast<std::uint32_t>(shape.element_bytes)} {
+  access.place = given.place;
+  int long_sides = 0;
+  for (int d = 0; d < rank; ++d) long_sides += extent(cells, d) > 1 ? 1 : 0;
+  if (long_sides > 1) holds.order = is_column_major ? 2 : 1;
+}
+
+lent_cells::lent_cells(const layout& memory, const dimension_order& order, bool is_reported)
+    : memory_(memory),
+      packed_(dense_layout_of(memory.box, order, memory.element_bytes)),
+      is_reported_(is_reported),
+      task_(body_scope::current()->op()) {}
+
+std::byte* lent_cells::in_place() const {
+  for (int d = 0; d < max_rank; ++d) {
+    if (extent(memory_.box, d) > 1 && memory_.strides[d] != packed_.strides[d]) return nullptr;
+  }
+  return memory_.base;
+}
+
+void lent_cells::pack(std::byte* into) const {
+  if (is_empty(memory_.box)) return;
+  layout to = packed_;
+  to.base = into;
+  copy_on_host(simplified(shape_by_element(to, to.box, memory_, to.box.lo)));
+}
+
+void lent_cells::unpack(const std::byte* from) const {
+  if (is_empty(memory_.box)) return;
+  layout source = packed_;
+  source.base = const_cast<std::byte*>(from);
+  copy_on_host(simplified(shape_by_element(memory_, memory_.box, source, memory_.box.lo)));
+}
+
+void lent_cells::end(const remote_error& problem) {
+  if (problem && is_reported_) return done_.fail(problem.cause());
+  if (problem) task_.owner->failures().spoil(task_.serial, {problem.text, problem.cause()});
+  done_.finish();
+}
+
+void submit_message(engine& core, const message_cells& load, message_task work,
+                    std::exception_ptr problem) {
+  // Messages go first, since other ranks wait for them.
+  constexpr int priority = 1 << 20;
+  if (core.machine.simulation().skips_bodies()) work.start = nullptr;
+  const std::shared_ptr<message_state> state(new message_state{
+      std::move(work), load.rank, load.is_column_major, load.holds.element_bytes});
+  if (!problem) {
+    try {
+      const argument only{&load.access};
+      message_body body(state);
+      return submit(core, {.priority = priority,
+                           .place = exec_place::host(),
+                           .name = state->work.name,
+                           .arguments = {&only, 1},
+                           .forms = &message_forms[load.may_be_spoiled ? 1 : 0],
+                           .body = &body});
+    } catch (const error&) {
+      problem = std::current_exception();
+    }
+  }
+  try {
+    std::rethrow_exception(problem);
+  } catch (const error& cause) {
+    state->why_not = remote_error::of(problem, cause.what(), state->work.self);
+  }
+  submit_failure(core, state->work.name,
+                 {&load.access, load.access.mode == access_mode::read ? 0U : 1U}, problem);
+}
+
+}  // namespace placid::detail::across

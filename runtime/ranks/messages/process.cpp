@@ -1,0 +1,179 @@
+// The blocking MPI calls, all of which are made as a runtime or communicator starts.
+#include "ranks/messages/process.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <mutex>
+#include <numeric>
+#include <placid/error.hpp>
+#include <thread>
+
+#include "base/scope_exit.hpp"
+#include "base/text.hpp"
+#include "places/settings.hpp"
+#include "places/topology.hpp"
+#include "ranks/messages/remote_error.hpp"
+
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
+namespace placid::detail::across {
+
+namespace {
+
+bool is_finalized() {
+  int answer = 0;
+  MPI_Finalized(&answer);
+  return answer != 0;
+}
+
+void require_mpi() {
+  static std::mutex starting;
+  const std::scoped_lock held(starting);
+  if (is_finalized()) throw usage_error("MPI_Finalize has been called");
+  int is_started = 0;
+  int level = 0;
+  MPI_Initialized(&is_started);
+  if (is_started == 0) {
+    check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level), "MPI_Init_thread");
+    static const pid_t starter = getpid();  // and not a forked child of it
+    (void)std::atexit([] {
+      if (getpid() == starter && !is_finalized()) MPI_Finalize();
+    });
+  }
+  MPI_Query_thread(&level);
+  if (level < MPI_THREAD_MULTIPLE) {
+    throw usage_error(
+        "Placid calls MPI from a thread of its own, so MPI must be started by MPI_Init_thread with "
+        "MPI_THREAD_MULTIPLE, and grant that");
+  }
+}
+
+}  // namespace
+
+void check_mpi(int code, const char* call) {
+  if (code == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING + 1> text{};
+  int length = 0;
+  MPI_Error_string(code, text.data(), &length);
+  throw error(concat(call, " failed: ", text.data()));
+}
+
+own_communicator::own_communicator(MPI_Comm given) {
+  require_mpi();
+  if (given == MPI_COMM_NULL) throw usage_error("the communicator is MPI_COMM_NULL");
+  int joins_groups = 0;
+  check_mpi(MPI_Comm_test_inter(given, &joins_groups), "MPI_Comm_test_inter");
+  if (joins_groups != 0) throw usage_error("an inter-communicator cannot be used; merge it first");
+  check_mpi(MPI_Comm_dup(given, &handle_), "MPI_Comm_dup");
+  MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
+  MPI_Comm_rank(handle_, &rank_);
+  MPI_Comm_size(handle_, &size_);
+}
+
+own_communicator::own_communicator(own_communicator&& other) noexcept
+    : handle_(std::exchange(other.handle_, MPI_COMM_NULL)),
+      rank_(other.rank_),
+      size_(other.size_) {}
+
+own_communicator::~own_communicator() {
+  if (handle_ != MPI_COMM_NULL && !is_finalized()) MPI_Comm_free(&handle_);
+}
+
+std::vector<int> own_communicator::gather(int own) const {
+  std::vector<int> all(size_);
+  check_mpi(MPI_Allgather(&own, 1, MPI_INT, all.data(), 1, MPI_INT, handle_), "MPI_Allgather");
+  return all;
+}
+
+void own_communicator::collectively(const std::function<void()>& action) const {
+  std::exception_ptr own;
+  std::string text;
+  try {
+    action();
+  } catch (const std::exception& problem) {
+    own = std::current_exception();
+    text = concat("rank ", rank_, " could not start: ", problem.what());
+  }
+  const std::vector<int> lengths = gather(static_cast<int>(text.size()));
+  const auto first = std::ranges::find_if(lengths, [](int length) { return length > 0; });
+  if (first == lengths.end()) return;
+  text.resize(*first);
+  check_mpi(
+      MPI_Bcast(text.data(), *first, MPI_CHAR, static_cast<int>(first - lengths.begin()), handle_),
+      "MPI_Bcast");
+  own ? std::rethrow_exception(own) : throw usage_error(text);
+}
+
+node_position::node_position(const own_communicator& all) {
+  MPI_Comm node = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_split_type(all.get(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node),
+            "MPI_Comm_split_type");
+  const scope_exit free_node([&] { MPI_Comm_free(&node); });
+  MPI_Comm_size(node, &ranks_);
+  // A launcher may have given each rank GPUs of its own already.
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const auto colour =
+      static_cast<int>(std::hash<std::string_view>{}(visible != nullptr ? visible : "") >> 33U);
+  MPI_Comm rivals = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_split(node, colour, 0, &rivals), "MPI_Comm_split");
+  MPI_Comm_size(rivals, &rivals_);
+  MPI_Comm_rank(rivals, &turn_);
+  MPI_Comm_free(&rivals);
+}
+
+std::vector<int> deal_gpus(int gpus, int turn, int ranks) {
+  const int first = turn * gpus / ranks;
+  std::vector<int> own(std::max((turn + 1) * gpus / ranks - first, 1));
+  std::iota(own.begin(), own.end(), first);
+  return own;
+}
+
+machine node_position::share_of(machine wanted) const {
+  if (wanted.type == machine::kind::host || wanted.type == machine::kind::simulated ||
+      !wanted.gpus.empty())
+    return wanted;
+  const int gpus = topology({.type = wanted.type}).device_count();
+  if (gpus > 0) wanted.gpus = deal_gpus(gpus, turn_, rivals_);
+  return wanted;
+}
+
+int node_position::share_of_cores() const {
+  int cores = static_cast<int>(std::thread::hardware_concurrency()) / ranks_;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    cores = std::min(cores, CPU_COUNT(&allowed));
+  return std::max(cores, 1);
+}
+
+/// MPI_Finalize first deletes the attributes of MPI_COMM_SELF, with all of MPI still usable.
+before_finalize::before_finalize(std::function<void()> action) : action_(std::move(action)) {
+  const auto on_delete = [](MPI_Comm /*self*/, int /*key*/, void* value, void* /*state*/) {
+    if (const auto once = std::exchange(static_cast<before_finalize*>(value)->action_, {})) once();
+    return MPI_SUCCESS;
+  };
+  check_mpi(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key_, nullptr),
+            "MPI_Comm_create_keyval");
+  check_mpi(MPI_Comm_set_attr(MPI_COMM_SELF, key_, this), "MPI_Comm_set_attr");
+}
+
+before_finalize::~before_finalize() {
+  if (!std::exchange(action_, {})) return;
+  MPI_Comm_delete_attr(MPI_COMM_SELF, key_);
+  MPI_Comm_free_keyval(&key_);
+}
+
+bool takes_device_memory() {
+#if defined(MPIX_CUDA_AWARE_SUPPORT) || defined(MPIX_GPU_SUPPORT_CUDA)
+  const bool reported = MPIX_Query_cuda_support() == 1;
+#else
+  const bool reported = false;
+#endif
+  return environment_switch("PLACID_MPI_DIRECT", reported);
+}
+
+}  // namespace placid::detail::across

@@ -1,0 +1,67 @@
+// Lays out the rounds of each rank, and goes through them.
+#include "ranks/messages/trees.hpp"
+
+#include <bit>
+
+namespace placid::detail::across {
+
+std::vector<hop> broadcast_hops(int self, int size, int root) {
+  const int own = (self - root + size) % size;
+  std::vector<hop> hops;
+  int reach = static_cast<int>(std::bit_floor(static_cast<unsigned>(own)));
+  if (own > 0) hops.push_back({(own - reach + root) % size, false, hop::intake::replaces});
+  for (reach = std::max(2 * reach, 1); own + reach < size; reach *= 2)
+    hops.push_back({(own + reach + root) % size, true, hop::intake::none});
+  return hops;
+}
+
+/// Ranks past the largest power of two hand their values to one below it, and get the result back.
+std::vector<hop> all_reduce_hops(int self, int size) {
+  const int paired = static_cast<int>(std::bit_floor(static_cast<unsigned>(size)));
+  if (self >= paired) return {{self - paired, true, hop::intake::replaces}};
+  const bool serves = self + paired < size;
+  std::vector<hop> hops;
+  if (serves) hops.push_back({self + paired, false, hop::intake::combines});
+  for (int reach = 1; reach < paired; reach *= 2)
+    hops.push_back({self ^ reach, true, hop::intake::combines});
+  if (serves) hops.push_back({self + paired, true, hop::intake::none});
+  return hops;
+}
+
+namespace {
+
+/// The value in hand may still be on its way out, so the result goes where the peer's came.
+void take_in(tree_walk& walk, const hop& from, shared_bytes came, const remote_error& problem) {
+  const bool is_lower = from.peer < walk.self;
+  if (problem && (!walk.problem || is_lower)) walk.problem = problem;
+  if (!walk.problem && from.takes == hop::intake::combines && walk.combine) {
+    try {
+      walk.combine(is_lower ? came.get() : walk.value.get(),
+                   is_lower ? walk.value.get() : came.get(), {came.get(), walk.cover.holds.bytes});
+    } catch (...) {
+      walk.problem = remote_error::of(std::current_exception(), "the operator of a reduction threw",
+                                      walk.self);
+    }
+  }
+  walk.value = std::move(came);
+}
+
+}  // namespace
+
+void walk_tree(protocol& talk, const std::shared_ptr<tree_walk>& walk) {
+  while (walk->next < walk->hops.size()) {
+    const hop next = walk->hops[walk->next++];
+    envelope cover = walk->cover;
+    cover.peer = next.peer;
+    if (next.sends) talk.send(cover, walk->value.get(), walk->problem, [kept = walk->value] {});
+    if (next.takes == hop::intake::none) continue;
+    const shared_bytes into(new std::byte[cover.holds.bytes]);
+    return talk.receive(cover, into.get(), [&talk, walk, next, into](const remote_error& problem) {
+      take_in(*walk, next, into, problem);
+      walk_tree(talk, walk);
+    });
+  }
+  walk->done(walk->value.get(), walk->problem);
+}
+
+}  // namespace placid::detail::across

@@ -1,0 +1,57 @@
+// MPI's non-blocking calls, for any number of bytes, with a function to call when each is over.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ranks/messages/process.hpp"
+
+namespace placid::detail::across {
+
+/// For one thread. Each method throws placid::error if MPI fails.
+class wire {
+public:
+  using callback = std::function<void()>;
+
+  /// Messages with this tag need no receive().
+  static constexpr int header_tag = 0;
+
+  struct incoming {
+    int peer;
+    std::vector<std::byte> bytes;
+  };
+
+  explicit wire(own_communicator over);
+
+  /// One that no message in flight has.
+  int fresh_tag() { return last_tag_ = last_tag_ % most_tag_ + 1; }
+
+  /// It is over only once the peer has begun to receive it.
+  void send(int peer, int tag, std::span<const std::byte> bytes, callback done);
+  void receive(int peer, int tag, std::span<std::byte> into, callback done);
+  void barrier(callback done);
+
+  /// Calls the callbacks of what is over, and returns whether there was any.
+  bool poll();
+  std::optional<incoming> take_header();
+  [[nodiscard]] bool is_idle() const { return requests_.empty(); }
+  /// After a failure: calls every callback. What they hold is kept, since MPI may still use it.
+  void abandon();
+
+  [[nodiscard]] const own_communicator& ranks() const { return communicator_; }
+
+private:
+  MPI_Request* add(const std::shared_ptr<callback>& done);
+
+  own_communicator communicator_;
+  int most_tag_ = 32767;
+  int last_tag_ = 0;
+  std::vector<MPI_Request> requests_;
+  std::vector<std::shared_ptr<callback>> callbacks_;  // the chunks of one message share theirs
+  std::vector<int> finished_;
+};
+
+}  // namespace placid::detail::across

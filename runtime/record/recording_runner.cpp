@@ -1,0 +1,300 @@
+// Divides the rounds into units, and ends each unit as a graph or a pass on the host.
+#include "record/recording_runner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <placid/detail/task_forms.hpp>
+
+#include "call/built_in_call.hpp"
+#include "execute/bodies/launching.hpp"
+#include "submit/submit.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+/// So that one call does not keep other threads' graphs waiting for long.
+constexpr index_t most_repeats = 256;
+/// A longer replay inside a recording has units of its own.
+constexpr std::size_t most_inlined_steps = 1024;
+
+/// The task that ends each round of a loop that the device may decide.
+struct end_round {
+  std::uint64_t flag_bytes;
+  std::uint64_t mask;
+  std::uint64_t most;
+
+  static void on_host(void* stored, const std::byte* packed, index_t /*begin*/, index_t /*end*/) {
+    const auto& self = *static_cast<const end_round*>(stored);
+    const auto [flag, count] = unpack_views<view<const std::byte, 0>, view<round_count, 0>>(packed);
+    std::uint64_t value = 0;
+    std::memcpy(&value, flag.data(), self.flag_bytes);
+    ++count().rounds;
+    count().goes_on = (value & self.mask) != 0 && count().rounds < self.most ? 1 : 0;
+  }
+
+  static void on_device(void* stored, const std::byte* packed, stream order) {
+    const auto& self = *static_cast<const end_round*>(stored);
+    const auto [flag, count] = unpack_views<view<const std::byte, 0>, view<round_count, 0>>(packed);
+    launch_round_test(order, {flag.data(), count.data(), self.flag_bytes, self.mask, self.most});
+  }
+
+  static const task_forms& forms() {
+    static constexpr task_forms made = [] {
+      task_forms all = storage_forms<end_round>();
+      all.host = &on_host;
+      all.device = &on_device;
+      all.portable = true;
+      all.checks = index_checking::never;
+      all.replay = replay_form::own;
+      return all;
+    }();
+    return made;
+  }
+};
+
+const std::uint64_t* goes_on_at(array_state& count, place_id device) {
+  for (const replica& each : count.cells.uniform()->replicas) {
+    if (each.valid && each.copy->place == device)
+      return &reinterpret_cast<const round_count*>(each.copy->memory.base)->goes_on;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool recording_runner::run_apart(const repeated_calls& nested) {
+  const std::size_t most_inlined =
+      most_inlined_steps / std::max<std::size_t>(nested.body->steps, 1);
+  if (!nested.flag && static_cast<std::size_t>(nested.rounds) <= most_inlined) return false;
+  recording_runner(*nested.body).run(nested);
+  return true;
+}
+
+bool recording_runner::rounds_are_alike() const {
+  return !list_.chooses && !core_.entry->has_ranks() &&
+         session(core_)->time->allows_unplanned_work();
+}
+
+recording_runner::engine_version recording_runner::version_of(const session& locked) {
+  return {locked->calls.builder.calls(),
+          locked.open_planner().store().layout_version() + locked->epoch + locked->pending.end()};
+}
+
+template <class Submit, class Steady>
+bool recording_runner::watch(unit& played, Submit submit_all, Steady when_steady) {
+  engine_version before{};
+  serial_number first = 0;
+  {
+    const session locked(core_, rounds_.context);
+    before = version_of(locked);
+    first = locked->plans->graph().last_serial();
+    played.tasks = locked->plans->steps().tasks();
+    played.traffic = locked->plans->store().transfers.traffic();
+  }
+  rounds_.calls = 0;
+  submit_all();
+  const session locked(core_, rounds_.context);
+  const engine_version now = version_of(locked);
+  planner& plans = *locked->plans;
+  const bool is_clean = now == engine_version{before.calls + rounds_.calls, before.layout} &&
+                        locked->pending.empty() && !plans.store().index.has_pressure();
+  const bool is_steady = is_clean && after_ == before;
+  after_ = is_clean ? std::optional(now) : std::nullopt;
+  if (!is_steady) return false;
+  played.ending.operations = plans.graph().last_serial() - first;
+  played.tasks = plans.steps().tasks() - played.tasks;
+  played.traffic = traffic_since(played.traffic, plans.store().transfers.traffic());
+  played.seen = plans.graph().latest_run_records(played.ending.operations);
+  when_steady(played.ending);
+  return true;
+}
+
+template <class Submit, class Steady>
+std::optional<recording_runner::unit> recording_runner::play_unit(bool may_repeat,
+                                                                  Submit submit_all,
+                                                                  Steady when_steady) {
+  graph_batcher& graphs = core_.runner.graphs();
+  // The graphs of a longer round would push each other out of the cache.
+  const bool fits = list_.steps < graph_cache::most_nodes / 2;
+  if (fits && (list_.first_device || rounds_.context.round == 0))
+    rounds_.context.round = graphs.begin_rounds();
+  unit played{{rounds_.context.round}};
+  scope_exit launch_once([&] { graphs.end_rounds(played.ending); });
+  if (!may_repeat || !fits) {
+    submit_all();
+    return std::nullopt;
+  }
+  if (!watch(played, submit_all, when_steady)) return std::nullopt;
+  launch_once.dismiss();
+  return graphs.end_rounds(played.ending) ? std::optional(std::move(played)) : std::nullopt;
+}
+
+void recording_runner::count_repeats(unit& played, std::size_t repeats) {
+  played.seen.count(1 + repeats);
+  const session locked(core_);
+  locked.open_planner().store().transfers.count_traffic(played.traffic, repeats);
+  locked->unplanned_tasks += played.tasks * repeats;
+  core_.runner.graphs().count_repeated(played.tasks * repeats);
+}
+
+void recording_runner::wait_for_rounds() {
+  session locked(core_);
+  waiter signal;
+  locked.open_planner().signal_after(
+      {&signal}, [this](task_graph& graph) { graph.order_after_rounds(rounds_.context.round); });
+  locked.await(signal, true);
+}
+
+/// The first unit is planned and timed. The second is planned but held, while this thread runs its
+/// operations again and again, for as long as that is quicker than the first was.
+index_t recording_runner::repeat_on_host(index_t unit_rounds, std::size_t most_units) {
+  const auto submit_all = [&] { rounds_.submit_rounds(list_, unit_rounds); };
+  wait_for_rounds();
+  const clock::time_point start = clock::now();
+  play_unit(true, submit_all, [](round_ending& /*ending*/) {});
+  wait_for_rounds();
+  const clock::duration planned_time = clock::now() - start;
+
+  unit played{{rounds_.context.round}};
+  held_plan held(core_.runner);
+  bool may_run = false;
+  {
+    rounds_.context.held = &held;
+    const scope_exit restore([this] { rounds_.context.held = nullptr; });
+    bool is_alone = false;
+    const auto submit_if_alone = [&] {
+      {
+        const session locked(core_, rounds_.context);
+        locked.open_planner().graph().reclaim();
+        is_alone = locked->plans->graph().backlog() == 0;
+      }
+      submit_all();
+    };
+    may_run = watch(played, submit_if_alone, [](round_ending& /*ending*/) {}) && is_alone;
+  }
+  const std::span<operation* const> operations = held.operations();
+  may_run &= !operations.empty() && operations.size() == played.ending.operations;
+  operation_timer* const seen_by = core_.runner.observed_by();
+  const nanoseconds seen_at = seen_by != nullptr ? seen_by->now() : 0;
+  const std::size_t repeats =
+      may_run ? core_.runner.work().run_ahead(operations, most_units - 2, planned_time) : 0;
+  if (repeats > 0 && seen_by != nullptr) {
+    for (operation* each : operations) each->is_seen = false;
+    seen_by->add({shared_span::kind::replay, seen_by->since(seen_at), played.seen.members()});
+  }
+  if (repeats > 0) count_repeats(played, repeats);
+  return static_cast<index_t>(2 + repeats) * unit_rounds;
+}
+
+void recording_runner::replay(index_t times) {
+  if (times == 0) return;
+  check_round(list_, times > 1);
+  if (list_.steps == 0) return;
+  if (core_.entry->has_ranks()) return rounds_.submit_rounds(list_, times);
+  const auto unit_rounds =
+      static_cast<index_t>(divide_up(repeat_detector::least_batch, list_.steps));
+  // A simulated kernel can throw in any round, and only planning tells what that spoils.
+  const bool may_repeat = rounds_are_alike() && list_.first_device &&
+                          !core_.machine.simulation().runs_devices_on_host() &&
+                          times > 2 * unit_rounds;
+  const bool suits_host = rounds_are_alike() && !list_.first_device && !list_.waits &&
+                          list_.steps <= most_inlined_steps && core_.may_wait();
+  for (std::size_t tries = 1; times > 0; ++tries) {
+    // The caller would have to wait for room in the backlog anyway.
+    const auto units = static_cast<std::size_t>(times / unit_rounds);
+    if (suits_host && tries > 1 && std::has_single_bit(tries) && units > 2 &&
+        static_cast<std::size_t>(times) > core_.backlog / list_.steps) {
+      times -= repeat_on_host(unit_rounds, units);
+      continue;
+    }
+    const index_t rounds = std::min(times, unit_rounds);
+    times -= rounds;
+    const auto repeats = static_cast<std::size_t>(std::min(times / unit_rounds, most_repeats));
+    std::optional<unit> played = play_unit(
+        may_repeat, [&] { rounds_.submit_rounds(list_, rounds); },
+        [&](round_ending& ending) { ending.repeats = repeats; });
+    if (!played) continue;
+    count_repeats(*played, repeats);
+    times -= static_cast<index_t>(repeats) * unit_rounds;
+  }
+}
+
+bool recording_runner::is_set(const loop_flag& flag) {
+  std::uint64_t value = 0;
+  core_.entry->read_value(flag.access,
+                          std::as_writable_bytes(std::span(&value, 1)).first(flag.bytes));
+  return (value & flag.mask) != 0;
+}
+
+/// The host reads the count and never the flag, which would leave a copy of it that the next round
+/// might use, and that no later one would refresh.
+index_t recording_runner::repeat_on_device(const loop_flag& flag, index_t most) {
+  const data_place device = data_place::device(list_.first_device->ordinal());
+  const std::shared_ptr<array_handle> array =
+      core_.entry->make_array({.element_bytes = sizeof(round_count)});
+  {
+    const session locked(core_);
+    array->state->name = flag.access.array->state->name;  // it is spoiled only if the flag is
+  }
+  const auto submit_own = [this](const call_view& call, const submit_context& context) {
+    submit(core_, call, context);
+    --session(core_)->unplanned_tasks;  // it is no task of the user's
+  };
+  round_count count;
+  const access_data zeroed = placed_at(access_data(array, access_mode::overwrite), device);
+  submit_own(
+      built_in_call(call_kind::fill, zeroed, nullptr, std::as_bytes(std::span(&count, 1))).view(),
+      {});
+
+  const access_data updating(array, access_mode::read_write);
+  call_builder<2> test;
+  test.add(device.get_affine_exec_place());
+  test.add(flag.access);
+  test.add(updating);
+  const auto submit_all = [&] {
+    rounds_.submit_rounds(list_, 1);
+    end_round body{flag.bytes, flag.mask, static_cast<std::uint64_t>(most)};
+    submit_own(test.finish(end_round::forms(), &body), rounds_.context);
+    ++rounds_.calls;
+  };
+  do {
+    const std::uint64_t planned = count.rounds + 1;
+    std::optional<unit> played = play_unit(true, submit_all, [&](round_ending& ending) {
+      // A loop that could not be made will probably fail again, at the cost of building it.
+      if (planned <= 8 || std::has_single_bit(planned))
+        ending.goes_on = goes_on_at(*array->state, *list_.first_device);
+    });
+    core_.entry->read_value({array, access_mode::read},
+                            std::as_writable_bytes(std::span(&count, 1)));
+    if (after_) ++after_->calls;
+    if (!played) continue;
+    --played->tasks;
+    count_repeats(*played, count.rounds - planned);
+  } while (count.goes_on != 0);
+  return static_cast<index_t>(count.rounds);
+}
+
+index_t recording_runner::repeat_while(const loop_flag& flag, index_t most) {
+  core_.require_may_wait("repeat_while()");
+  if (!is_set(flag) || most == 0) return 0;
+  check_round(list_, most > 1);
+  if (rounds_are_alike() && list_.first_device && list_.suits_device_loop &&
+      list_.written.contains(flag.access.array.get()))
+    return repeat_on_device(flag, most);
+  index_t rounds = 0;
+  do {
+    replay(1);
+    ++rounds;
+  } while (is_set(flag) && rounds < most);
+  return rounds;
+}
+
+index_t recording_runner::run(const repeated_calls& loop) {
+  if (loop.flag) return repeat_while(*loop.flag, loop.rounds);
+  replay(loop.rounds);
+  return loop.rounds;
+}
+
+}  // namespace placid::detail

@@ -1,0 +1,71 @@
+// A round is lowered and taken back before it is submitted.
+#include "record/round_submitter.hpp"
+
+#include <algorithm>
+
+#include "submit/submit.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+void lower_round(session& locked, const call_list& calls, bool is_repeated, check_mode mode) {
+  // Each call to several ranks is checked as it is made, against what all of them have written.
+  const bool lowers = !locked.core.entry->has_ranks();
+  // Only a discard can make a later round fail.
+  for (int round = 0; round < (is_repeated && calls.discards ? 2 : 1); ++round) {
+    for (const auto& [call, nested, within] : calls.items) {
+      if (!call) {
+        if (nested.flag && lowers) locked->calls.lower_acquire(nested.flag->access, nullptr, mode);
+        lower_round(locked, *nested.body, nested.rounds > 1, mode);
+        continue;
+      }
+      call->require_covered();
+      if (!lowers) continue;
+      check_call(locked, call->view(), mode);
+      locked->calls.builder.checks.commit(!locked.may_wait());
+    }
+  }
+}
+
+}  // namespace
+
+void check_round(const call_list& calls, bool is_repeated, check_mode mode) {
+  session locked(*calls.owner);
+  locked.open_planner();
+  std::uint64_t& checked = calls.checked[is_repeated ? 1 : 0];
+  const auto is_guarded = [](const array_handle* array) { return !array->guards.empty(); };
+  if (calls.waits) locked.core.require_may_wait("repeat_while()");
+  if (checked == locked->epoch && !locked->adopted.has_overlaps() &&
+      (locked->guards == 0 || std::ranges::none_of(calls.arrays, is_guarded)))
+    return;
+  std::vector<std::pair<array_handle*, cell_set>> saved;
+  const scope_exit restore([&] {
+    for (auto& [array, cells] : saved) array->written = std::move(cells);
+  });
+  for (array_handle* array : calls.written) {
+    if (calls.discards || !array->written.is_full())
+      saved.emplace_back(array, array->writes_within(array->state->shape));
+  }
+  lower_round(locked, calls, is_repeated, mode);
+  checked = locked->epoch;
+}
+
+void round_submitter::submit_rounds(const call_list& list, index_t rounds) {
+  for (; rounds > 0 && list.steps > 0; --rounds) {
+    section_replay open(list.outer_section);
+    for (const auto& [call, nested, within] : list.items) {
+      open.enter(within);
+      if (call) {
+        const call_view next = call->view();
+        list.owner->entry->submit(next, context);
+        ++calls;
+        tasks += next.kind <= call_kind::copy ? 1 : 0;
+      } else if (run_nested == nullptr || !run_nested(nested)) {
+        submit_rounds(*nested.body, nested.rounds);
+      }
+    }
+  }
+}
+
+}  // namespace placid::detail

@@ -1,0 +1,85 @@
+// What each account holds, and what the tasks in the window will want of it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <unordered_map>
+#include <vector>
+
+#include "residency/eviction_order.hpp"
+#include "residency/request.hpp"
+
+namespace placid::detail {
+
+/// The mappings or visits of a copy that meet some of its bytes.
+std::vector<evictable*> parts_in(const instance& copy, byte_range bytes);
+
+/// It only keeps the books: the planner evicts.
+class eviction_index {
+public:
+  /// An attempt to prepare begins. What the last one used may now be evicted.
+  void begin() {
+    ++now_.tick;
+    if (!pressed_.empty()) relax();
+  }
+
+  [[nodiscard]] std::uint64_t tick() const { return now_.tick; }
+  [[nodiscard]] bool has_pressure() const { return !pressed_.empty(); }
+  [[nodiscard]] bool is_pressed(std::size_t account) const {
+    return account < orders_.size() && orders_[account].is_pressed();
+  }
+  /// The account is short of memory. Returns whether that is new.
+  bool press(std::size_t account);
+
+  /// What is added at a device, or for one, stays for this attempt.
+  evictable& add(array_state& array, instance& copy, std::size_t account, evictable::form kind,
+                 byte_range span, const region& cells);
+  void remove(evictable& gone);
+  /// Keeps its last use, so that its interval is known when it comes back.
+  static void remember(const evictable& evicted);
+  /// The copy has passed to the array's next shape.
+  void move_to(array_state& array, instance& copy);
+
+  /// The memory of `room` stays for this attempt.
+  void touch(instance& copy, const region& room, bool writes) {
+    copy.last_use = now_.tick;
+    if (!pressed_.empty()) touch_evictables(copy, room, writes);
+  }
+
+  evictable* choose(std::size_t account, std::uint64_t lead) {
+    return orders_[account].choose(now_, lead);
+  }
+
+  // The window. Each entry is announced, and retracted once it has been planned, in order.
+
+  void announce(const request& wanted);
+  void end_announcing() { ++now_.horizon; }
+  void retract(const request& wanted);
+  void end_retracting() { ++now_.position; }
+  /// Whether any entry waits behind the one being planned.
+  [[nodiscard]] bool sees_ahead() const { return now_.horizon > now_.position + 1; }
+
+private:
+  struct use {
+    std::uint64_t position;
+    place_id place;
+    region cells;
+  };
+
+  eviction_order& order_of(std::size_t account);
+  void relax();
+  void touch_evictables(instance& copy, const region& room, bool writes);
+  [[nodiscard]] std::uint64_t next_use(const evictable& which, std::uint64_t from) const;
+  template <class Action>
+  void for_each_ranked(const instance& copy, const region& cells, Action action);
+  template <class Action>
+  void for_each_ranked(const request& wanted, Action action);
+
+  moment now_;
+  std::deque<eviction_order> orders_;  // by account
+  std::vector<std::size_t> pressed_;
+  std::unordered_map<const array_state*, std::deque<use>> upcoming_;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,85 @@
+// Each small copy costs a kilobyte of records, and cuts its array's map, which slows every later
+// task on those cells. So when there are many, the stale ones are freed and the rest are joined.
+#include <algorithm>
+
+#include "residency/binder.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+/// A program with fewer copies than this in an account keeps them as they are.
+constexpr std::size_t least_thinned = 64;
+/// Moving a copy larger than this takes longer than any search among its like.
+constexpr std::size_t most_freed_bytes = 256 * kib;
+/// The memory that it is worth to be rid of one small copy.
+constexpr std::size_t fragment_bytes = 16 * kib;
+constexpr std::size_t most_joined_waste = 4;
+
+bool has_valid_cells(array_state& array, const instance& copy) {
+  bool found = false;
+  array.cells.inspect(array.cells_in(copy),
+                      [&](cell& each, const region& /*part*/) { found |= each.in(&copy).valid; });
+  return found;
+}
+
+/// Returns the copies that are left. A recording names the same cells in each round, so it keeps
+/// all.
+std::vector<instance*> free_stale(instance_store& store, array_state& array, std::size_t account) {
+  std::vector<instance*> copies = movable_copies(array, array.shape.bounds, account);
+  std::erase_if(copies, [&](instance* copy) {
+    if (copy->has_margin) return true;
+    if (store.graph.is_replaying() || copy->last_use == store.index.tick() ||
+        array.shape.bytes_of(copy->memory.box) > most_freed_bytes || has_valid_cells(array, *copy))
+      return false;
+    store.release(array, *copy);
+    return true;
+  });
+  return copies;
+}
+
+/// `box` with half its length added on each side.
+region with_slack(region box, const region& bounds) {
+  for (int d = 0; d < max_rank; ++d) {
+    const index_t slack = extent(box, d) / 2;
+    box.lo[d] -= std::min(slack, box.lo[d] - bounds.lo[d]);
+    box.hi[d] += std::min(slack, bounds.hi[d] - box.hi[d]);
+  }
+  return box;
+}
+
+}  // namespace
+
+std::optional<instance_shape> thin_fragments(instance_store& store, const request& wanted,
+                                             place_memory& memory) {
+  array_state& array = *wanted.array;
+  const array_shape& shape = array.shape;
+  if (array.copies.size() < least_thinned || !contains(shape.bounds, wanted.room)) return {};
+  array.until_thinning.resize(std::max(array.until_thinning.size(), memory.account() + 1));
+  std::size_t& countdown = array.until_thinning[memory.account()];
+  if (countdown > 0 && --countdown > 0) return {};
+
+  const std::vector<instance*> copies = free_stale(store, array, memory.account());
+  countdown = std::max(copies.size(), least_thinned);  // which pays for the next search
+  region around = wanted.room;
+  std::size_t used = wanted.bytes_of_room();
+  std::size_t small = 0;
+  for (const instance* each : copies) {
+    const std::size_t bytes = shape.bytes_of(each->memory.box);
+    around = hull(around, each->memory.box);
+    used += bytes;
+    small += bytes <= fragment_bytes || array.has_grown ? 1 : 0;
+  }
+  if (small < std::max(least_thinned, copies.size()) / 2) return {};
+  // Both must fit for a while, and one large copy could not be evicted in pieces.
+  const std::size_t most =
+      std::min(most_joined_waste * used + fragment_bytes * small, memory.limit() / 16);
+  for (const region& box : {shape.bounds, with_slack(around, shape.bounds)}) {
+    if (shape.bytes_of(box) > most || !memory.has_room(shape.bytes_of(box))) continue;
+    countdown = least_thinned;
+    return instance_shape{box, volume(wanted.room), 0};
+  }
+  return {};
+}
+
+}  // namespace placid::detail

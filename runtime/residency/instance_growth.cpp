@@ -1,0 +1,73 @@
+// How far a new compact copy grows, to take in those that it meets.
+#include <algorithm>
+#include <optional>
+
+#include "residency/binder.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+/// A compact copy that has grown is at most this many times the cells asked for.
+constexpr index_t most_waste = 2;
+/// A piece gains its halo in this many steps, which need no slack.
+constexpr int exact_growths = 2;
+
+/// `box`, half as long again on each side where it has outgrown `before`, as far as `limit` cells
+/// allow. A window that slides then causes a copy every so often, and not on every step.
+std::optional<region> with_slack(const region& box, const region& before, const region& bounds,
+                                 index_t limit) {
+  for (index_t share = 2; share <= 16; share *= 2) {
+    region wider = box;
+    for (int d = 0; d < max_rank; ++d) {
+      if (box.lo[d] < before.lo[d]) wider.lo[d] -= extent(box, d) / share;
+      if (box.hi[d] > before.hi[d]) wider.hi[d] += extent(box, d) / share;
+    }
+    wider = intersection(wider, bounds);
+    if (volume(wider) <= limit) return wider;
+  }
+  return std::nullopt;
+}
+
+/// At least this many. Uses of its slack are not counted as they come, but leave cells valid.
+index_t cells_used_in(array_state& array, const instance& copy) {
+  if (copy.growths <= exact_growths) return copy.used_cells;
+  index_t valid = 0;
+  array.cells.inspect(array.cells_in(copy), [&](cell& each, const region& part) {
+    if (each.in(&copy).valid) valid += volume(part);
+  });
+  return std::max(valid, copy.used_cells);
+}
+
+}  // namespace
+
+/// Where memory is tight, a copy takes in only those that it mostly shares: the neighbouring
+/// windows of a sweep must stay apart, to be evicted apart.
+instance_shape choose_shape(const request& wanted, const place_memory& memory, bool is_tight) {
+  array_state& array = *wanted.array;
+  const region& cells = wanted.room;
+  const instance_shape exact{cells, volume(cells), 0};
+  instance_shape grown = exact;
+  const instance* largest = nullptr;
+  for (const instance* other : movable_copies(array, cells, memory.account())) {
+    const index_t shared = volume(intersection(other->memory.box, cells));
+    if (is_tight && shared <= volume(cells) / 2) continue;
+    grown.box = hull(grown.box, other->memory.box);
+    grown.used_cells += std::max<index_t>(cells_used_in(array, *other) - shared, 0);
+    grown.growths = std::max(grown.growths, other->growths + 1);
+    if (largest == nullptr || is_better(*other, *largest)) largest = other;
+  }
+  if (volume(grown.box) / most_waste > grown.used_cells) return exact;
+  if (is_tight && array.shape.bytes_of(grown.box) > memory.limit() / 16) return exact;
+  grown.roomy = grown.box;
+  if (grown.growths <= exact_growths) return grown;
+  const std::optional<region> roomy =
+      with_slack(grown.box, largest->memory.box, hull(array.shape.bounds, grown.box),
+                 most_waste * grown.used_cells);
+  // With no slack, a small window would copy all the rest at each step.
+  if (!roomy && volume(cells) < volume(grown.box) / 8) return exact;
+  grown.roomy = roomy.value_or(grown.box);
+  return grown;
+}
+
+}  // namespace placid::detail

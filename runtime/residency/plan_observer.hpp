@@ -1,0 +1,41 @@
+// Hears of each operation as it is planned, with what only the planner knows of it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "residency/request.hpp"
+
+namespace placid::detail {
+
+/// Why some cells are fetched.
+struct transfer_cause {
+  transfer_reason reason;
+  /// For a request with a halo: the cells that are not that.
+  const region* piece = nullptr;
+  /// The size of the access that wants them, if there is one.
+  std::size_t wanted_bytes = 0;
+};
+
+struct planned_transfer {
+  array_state& array;
+  const region& cells;
+  std::size_t from;  // accounts, as the statistics have them
+  std::size_t to;
+  transfer_cause cause;
+};
+
+/// Under the engine's lock. Each call comes just before the operation is committed.
+class plan_observer {
+public:
+  /// A task, a fill, or a copy that the user asked for.
+  virtual void note_task(operation& op, const step& task, std::span<const request> requests) = 0;
+  virtual void note_transfer(operation& op, const planned_transfer& copy) = 0;
+  /// The caller's own use of cells.
+  virtual void note_outside_use(std::span<const request> requests) = 0;
+
+protected:
+  ~plan_observer() = default;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,181 @@
+// A step and its requests: what a call becomes once its places are resolved and its checks passed.
+#pragma once
+
+#include <cstddef>
+#include <placid/detail/call_view.hpp>
+#include <string_view>
+#include <vector>
+
+#include "base/section.hpp"
+#include "coherence/array_state.hpp"
+
+namespace placid::detail {
+
+/// An access that is not one box of the array takes several requests.
+enum class request_role : std::uint8_t {
+  plain,
+  view,    // gives the body its view, and orders nothing
+  cells,   // orders, and gives no view; these come last
+  shared,  // every part of a loop writes these cells in one copy, and a join follows them all
+};
+
+/// How a relative region passes its part of the loop.
+enum class reach : std::uint8_t { none, halo, faces };
+
+enum class transfer_reason : std::uint8_t {
+  needed,  // by a task; an observer can tell the next four apart
+  first_use,
+  halo,
+  stale,   // the place had the cells, but they were written elsewhere
+  reload,  // the place had these very values, and lost them
+  kept,    // by a write(), in case its body skips them
+  eviction,
+  prefetch,
+  migration,
+  acquire,
+  write_back,     // to adopted memory
+  wait,           // the same for wait(), and from there again afterwards
+  rearrangement,  // into another copy at the same place, or a composite's
+  managed_move,
+};
+
+/// One access.
+struct request {
+  request(array_state* of, access_mode how, const region& part, place_id at, place_id by)
+      : array(of),
+        mode(how),
+        is_empty(detail::is_empty(part)),
+        place(at),
+        user(by),
+        cells(part),
+        room(part) {}
+  /// For all of an array.
+  request(array_state& of, access_mode how, place_id at, place_id by)
+      : array(&of),
+        mode(how),
+        is_empty(of.is_empty),
+        is_whole(true),
+        place(at),
+        user(by),
+        bytes(of.bytes),
+        cells(of.shape.bounds),
+        room(cells) {}
+
+  array_state* array;  // null for scratch
+  access_mode mode;
+  bool is_empty;  // then it needs no memory and orders nothing
+  bool is_whole = false;
+  request_role role = request_role::plain;
+  reach margin = reach::none;
+  wrap_counts
+      wraps{};  // where in the copy's margin the cells are wanted, if not at their own indices
+  operator_code combines{};
+  bool accumulates = false;
+  place_id place;
+  /// What must be able to address the copy.
+  place_id user;
+  /// The composite or extension that the copy must be in; null for the place's own memory.
+  const data_place* space = nullptr;
+  page_owners* owners = nullptr;  // of that composite
+  std::size_t bytes = 0;
+  region cells;
+  /// The copy must hold these, so that overlapping accesses of one task see the same memory.
+  region room;
+  instance* copy = nullptr;  // the planner's choice
+
+  /// Calls change(cell) for each box of the region, after cutting those that reach outside it.
+  template <class Change>
+  void update_cells(Change change) const {
+    if (cell* all = is_whole ? array->cells.uniform() : nullptr) return change(*all);
+    array->cells.update(cells, [&](cell& held, const region& /*part*/) { change(held); });
+  }
+
+  [[nodiscard]] std::size_t bytes_of_room() const {
+    return array != nullptr ? array->shape.bytes_of(room) : bytes;
+  }
+  [[nodiscard]] bool is_token() const { return array != nullptr && array->shape.is_token(); }
+  [[nodiscard]] bool has_view() const { return !is_token() && role != request_role::cells; }
+  [[nodiscard]] int rank() const { return array != nullptr ? array->shape.rank : 1; }
+  [[nodiscard]] bool has_cells() const { return array != nullptr && !is_empty; }
+  /// Whether it makes the task a reader or writer of its cells.
+  [[nodiscard]] bool uses_cells() const {
+    return has_cells() && (role == request_role::plain || role == request_role::cells);
+  }
+  [[nodiscard]] bool reads() const { return is_reading(mode); }
+  [[nodiscard]] bool fetches() const { return is_fetching(mode); }
+  [[nodiscard]] bool writes() const { return is_writing(mode); }
+  /// Whether it is of an array that the user made.
+  [[nodiscard]] bool is_users() const {
+    return array != nullptr && !is_token() && !array->is_temporary;
+  }
+  [[nodiscard]] bool is_beside(const request& other) const {
+    return place == other.place &&
+           (space == nullptr || other.space == nullptr ? space == other.space
+                                                       : *space == *other.space);
+  }
+  [[nodiscard]] std::string place_name() const {
+    return space != nullptr ? space->to_string() : place.name();
+  }
+};
+
+/// The caller's own use of cells that are in this copy.
+inline request use_of(array_state& array, instance& copy, const region& cells, access_mode mode) {
+  request made(&array, mode, cells, copy.place, place_id::host());
+  made.copy = &copy;
+  return made;
+}
+
+inline request use_of_adopted(array_state& array, access_mode mode) {
+  return use_of(array, *array.adopted, array.shape.bounds, mode);
+}
+
+/// A body that was made before its operation, which later takes over its memory.
+struct held_body {
+  std::vector<std::byte> memory;
+  std::byte* payload = nullptr;
+  void* body = nullptr;
+};
+
+/// The share of a call that one processor does in one go. It becomes at most one operation, after
+/// the transfers that its requests need.
+struct step {
+  enum class action : std::uint8_t {
+    run,       // a body
+    join,      // nothing, but it stands as the writer of the cells that earlier steps shared
+    fill,      // with the element at `source`
+    copy,      // the requests are the source, the destination, and scratch if those overlap
+    prefetch,  // nothing follows the transfers
+    migrate,   // the same, and then the array's other copies are freed
+    discard,   // the values of the array that its one empty request names
+  };
+  /// How the operation's body is made from `source`.
+  enum class body_origin : std::uint8_t { moved, copied, copied_for_part };
+
+  action kind = action::run;
+  body_origin origin = body_origin::moved;
+  bool waits_for_memory = false;  // a copy had to be made for it, or brought up to date
+  bool is_combining = false;      // the results of a loop's parts
+  transfer_reason fetches_for = transfer_reason::needed;
+  place_id processor = place_id::host();
+  int priority = 0;
+  /// The place that it runs at, if that is an extension's.
+  const exec_place* extended = nullptr;
+  std::string_view name{};
+  index_t iterations = 1;
+  std::vector<request> requests{};  // first one for each access, in order
+
+  const task_forms* forms = nullptr;
+  std::span<const argument> arguments{};
+  const void* source = nullptr;
+  held_body held{};           // only while it is in the pending queue
+  section::pointer within{};  // only if the runtime is observed
+  loop_part part{};
+  region piece{};  // of a loop, if a request has a margin
+
+  void make_body(void* to) const {
+    if (origin == body_origin::moved) return forms->move(to, const_cast<void*>(source));
+    origin == body_origin::copied ? forms->copy(to, source) : forms->make_part(to, source, part);
+  }
+};
+
+}  // namespace placid::detail

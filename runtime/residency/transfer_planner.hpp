@@ -1,0 +1,95 @@
+// Plans the copies that bring stale cells up to date.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "coherence/array_state.hpp"
+#include "places/topology.hpp"
+#include "residency/plan_observer.hpp"
+
+namespace placid::detail {
+
+/// An operation that touches less than this is dominated by latency.
+inline constexpr std::size_t small_kernel_bytes = std::size_t{4} << 20;
+
+/// Bytes received, by account and then by the source's. It may stop short.
+using traffic_table = std::vector<std::vector<std::size_t>>;
+
+traffic_table traffic_since(const traffic_table& before, traffic_table now);
+
+class transfer_planner {
+public:
+  transfer_planner(const topology& machine, task_graph& graph, executor& runner);
+
+  void set_observer(plan_observer* observer) { observer_ = observer; }
+
+  /// Makes `cells` valid in `copy`, from the nearest copies that have them. If some are only on
+  /// devices with no link to it, plans nothing and returns those, to be fetched to the host first.
+  std::vector<region> fetch(array_state& array, instance& copy, const region& cells, int priority,
+                            transfer_cause cause);
+  [[nodiscard]] bool can_copy(const instance& from, const instance& to) const;
+  /// Copies what is valid in `from` and not in `to`, which holds those cells.
+  void carry_over(array_state& array, instance& from, instance& to, int priority);
+
+  /// Begins the operation that copies the cells of `from` that start at `corner` to `cells` of
+  /// `to`. Throws device_error if a device cannot be opened.
+  operation& begin_transfer(const instance& to, const region& cells, const instance& from,
+                            const indices& corner, int priority) {
+    return begin_transfer(side{to, to.place, to.tally()}, cells,
+                          side{from, from.place, from.tally()}, corner, priority);
+  }
+
+  /// Plans the move of some managed memory to `to`, by `device`, after the copy's last move and
+  /// after `users`.
+  void move_managed(array_state& array, instance& copy, byte_range bytes, place_id device,
+                    place_id to, const std::vector<op_ref>& users);
+
+  /// Bytes that an account has received, by the source's. It may stop short.
+  [[nodiscard]] std::vector<std::size_t> received(std::size_t account) const {
+    return account < received_.size() ? received_[account] : std::vector<std::size_t>{};
+  }
+
+  [[nodiscard]] const traffic_table& traffic() const { return received_; }
+  /// For copies that ran this many more times than they were planned.
+  void count_traffic(const traffic_table& once, std::size_t times);
+
+private:
+  /// One end of a copy. In a composite it depends on the pages.
+  struct side {
+    const instance& copy;
+    place_id place;
+    std::size_t account;
+  };
+
+  struct stale_box {
+    instance* source;
+    /// Cells whose writers may end differently are not copied together, or one failure would
+    /// spoil both, and the quicker would wait for the slower. 0 if the writer is known to be sound.
+    serial_number writer;
+    region cells;
+  };
+
+  [[nodiscard]] int distance(const instance& from, const instance& to) const;
+  void note_stale(const replica& source, const region& cells);
+  template <class Visitor>
+  static void for_each_side(const instance& copy, const region& cells, Visitor visit);
+  operation& begin_transfer(const side& to, const region& cells, const side& from,
+                            const indices& corner, int priority);
+  void copy_cells(array_state& array, const side& to, const region& cells, const side& from,
+                  int priority);
+  void copy_stale(array_state& array, instance& to, int priority);
+
+  const topology& machine_;
+  task_graph& graph_;
+  device_set& devices_;
+  transfer_runner& transfers_;
+  const failure_log& failures_;
+  plan_observer* observer_ = nullptr;
+  transfer_cause cause_{};  // of the copies being planned
+  traffic_table received_;
+  std::vector<stale_box> stale_;
+  std::vector<region> group_;
+};
+
+}  // namespace placid::detail

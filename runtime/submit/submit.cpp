@@ -1,0 +1,91 @@
+// A call's way: room in the backlog, a place, lowering, and then a plan or the pending queue.
+#include "submit/submit.hpp"
+
+#include "submit/flow_control.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+[[gnu::noinline]] void hold(session& locked, work& lowered) {
+  planner& plans = *locked->plans;
+  pending_queue& pending = locked->pending;
+  scope_exit undo([&] { plans.release_temporaries(lowered); });
+  if (locked.context.capture != 0) refuse_capture("they need eviction");
+  if (placement_estimator* estimator = locked->estimator.get();
+      estimator != nullptr && estimator->outlook().is_following()) {
+    estimator->forget_held_before(pending.begin());
+    for (const step& each : lowered.main_steps()) {
+      if (each.kind != step::action::join && each.kind != step::action::discard)
+        estimator->note_held(pending.end(), each);
+    }
+  }
+  pending.hold(plans, lowered);
+  undo.dismiss();
+  note_pending(locked);
+}
+
+void lower_and_plan(session& locked, const call_view& call) {
+  planner& plans = locked.open_planner();
+  if (locked.context.is_replay) plans.graph().set_context(locked.context);
+  work& lowered = locked->calls.lower(call, {.is_for_capture = locked.context.capture != 0});
+  if (!locked->pending.empty() || plans.plan(lowered)) hold(locked, lowered);
+  locked->calls.builder.checks.commit(!locked.may_wait());
+  if (call.kind == call_kind::discard) ++locked->epoch;
+}
+
+}  // namespace
+
+void submit(engine& core, const call_view& call, const submit_context& context) {
+  session locked(core, context);
+  make_room(locked);
+  if (!call.is_automatic) return lower_and_plan(locked, call);
+  const place_id chosen = choose_place(locked, call);
+  lower_and_plan(locked, placed(call, chosen));
+  ++locked->placed[chosen.index()];
+}
+
+call_places check_call(session& locked, const call_view& call, check_mode mode) {
+  locked.open_planner();
+  call_places found;
+  place_candidates& candidates = locked->candidates;
+  if (call.is_automatic) {
+    candidates.describe(call);
+    found.may_vary = candidates.places().size() > 1 || locked.core.policy.exists();
+    candidates.keep_possible(call, mode);
+  }
+  const call_view at_one = call.is_automatic ? placed(call, candidates.places().front()) : call;
+  for (const step& each : locked->calls.lower(at_one, mode).main_steps()) {
+    if (each.kind != step::action::join) found.processors.push_back(each.processor);
+  }
+  return found;
+}
+
+void submit_failure(engine& core, std::string_view name, std::span<const access_data> writes,
+                    const std::exception_ptr& cause) {
+  session locked(core);
+  step task;
+  std::vector<std::shared_ptr<array_state>> kept;
+  for (const access_data& each : writes) {
+    array_state* array = kept.emplace_back(each.array->state).get();
+    task.requests.emplace_back(array, access_mode::overwrite, each.cells, task.processor,
+                               task.processor);
+    if (!is_empty(each.cells)) each.array->written.add(each.cells);
+  }
+  in_order(locked, [task, kept, cause, text = std::string(name)](planner& plans) mutable {
+    task.name = text;
+    plans.steps().plan_failure(task, cause);
+    plans.steps().count_task();
+  });
+}
+
+void note_failure(engine& core, const std::string& subject, const std::exception_ptr& cause) {
+  const session locked(core);
+  if (!locked->is_closed) locked->plans->record_failure(subject, cause);
+}
+
+void refuse_capture(const std::string& why) {
+  throw usage_error("run_on() cannot add these tasks to the stream's capture: " + why);
+}
+
+}  // namespace placid::detail

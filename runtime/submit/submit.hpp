@@ -1,0 +1,34 @@
+// The one way by which a call reaches the planner.
+#pragma once
+
+#include <exception>
+
+#include "engine/session.hpp"
+
+namespace placid::detail {
+
+/// Gives the call a place if it needs one, lowers it, and plans it or adds it to the pending queue.
+/// If it throws, nothing has changed.
+void submit(engine& core, const call_view& call, const submit_context& context = {});
+/// Only lowers it, at the first place that could take it. Returns where it would run.
+call_places check_call(session& locked, const call_view& call, check_mode mode);
+/// For a caller that puts single accesses through the checks of lowering.
+inline step_builder& begin_checks(const session& locked, const char* noun, std::string_view name,
+                                  check_mode mode) {
+  locked.open_planner();
+  locked->calls.builder.begin_call(noun, name, mode);
+  return locked->calls.builder;
+}
+
+/// A task that fails at once, for work that was refused too late to tell its caller. The accesses
+/// write boxes, and have been checked.
+void submit_failure(engine& core, std::string_view name, std::span<const access_data> writes,
+                    const std::exception_ptr& cause);
+/// Keeps a failure that its caller cannot throw.
+void note_failure(engine& core, const std::string& subject, const std::exception_ptr& cause);
+[[noreturn]] void refuse_capture(const std::string& why);
+
+/// auto_placement.cpp: the place for a call that names device_auto(). It may let go of the lock.
+place_id choose_place(session& locked, const call_view& call);
+
+}  // namespace placid::detail

@@ -1,0 +1,55 @@
+// Questions about what some calls were planned as.
+#pragma once
+
+#include <functional>
+#include <placid/placid.hpp>
+#include <string_view>
+
+#include "execute/plan.hpp"
+
+namespace placid::testing {
+
+/// An operation is known by its position in the plan.
+class plan_query {
+public:
+  /// Submits the calls that `submit` makes. None starts until all have been planned.
+  plan_query(runtime& rt, const std::function<void()>& submit);
+
+  [[nodiscard]] const detail::planned_operation& operator[](std::size_t which) const {
+    return plan_.at(which);
+  }
+  [[nodiscard]] std::size_t size() const { return plan_.size(); }
+
+  /// The operations that run a body, or only those with this name.
+  [[nodiscard]] std::vector<std::size_t> tasks(std::string_view name = {}) const;
+  [[nodiscard]] std::vector<std::size_t> fills() const;
+  [[nodiscard]] std::vector<std::size_t> transfers() const;
+  /// The size of each transfer from one place to another.
+  [[nodiscard]] std::vector<std::size_t> bytes(const data_place& from, const data_place& to) const;
+
+  /// Whether a path of edges leads from the first to the second.
+  [[nodiscard]] bool orders(std::size_t first, std::size_t second) const;
+  [[nodiscard]] bool are_independent(std::size_t one, std::size_t another) const {
+    return !orders(one, another) && !orders(another, one);
+  }
+
+private:
+  [[nodiscard]] std::vector<std::size_t> of_kind(detail::operation_kind kind,
+                                                 std::string_view name = {}) const;
+
+  detail::plan plan_;
+};
+
+/// How many tasks automatic replay takes in each step of a loop. It may give up later if the
+/// computer is slow, so only its start is certain.
+class replay_log {
+public:
+  void note_step(const runtime& rt) { totals_.push_back(rt.stats().tasks_replayed()); }
+  /// The tasks replayed in the step after the one where replay began, or 0.
+  [[nodiscard]] std::size_t first_whole_step() const;
+
+private:
+  std::vector<std::size_t> totals_;
+};
+
+}  // namespace placid::testing

@@ -66,19 +66,20 @@ public:
     walk<true>(root_, 0, cells, part, visitor);
   }
 
-  /// Whether there have been enough cuts, or enough walks over many boxes, to pay for a merge.
-  [[nodiscard]] bool wants_merging() const {
-    return only_ == nullptr && (has_grown() || extra_visits_ > 32 * boxes_ + 256);
-  }
-
-  /// Calls simplify(value) on every box, then joins equal neighbours. Unless the map has grown,
-  /// it keeps the cuts that updates have used since the last merge: a steady loop would only make
-  /// them again.
+  /// Calls simplify(value) on every box, then joins equal neighbours. Equal maps get equal boxes.
   template <class Simplify>
   void merge(Simplify&& simplify) {
-    boxes_ = merged_boxes_ = merge_below(root_, 0, simplify, !has_grown());
-    extra_visits_ = 0;
-    if (boxes_ == 1) only_ = &at(bounds_.lo);
+    merge_all(simplify, false);
+  }
+
+  /// The same, if there have been enough cuts, or enough walks over many boxes, to pay for it.
+  /// After mere walks it keeps the cuts that updates are using, since a steady loop would make them
+  /// again.
+  template <class Simplify>
+  void tidy(Simplify&& simplify) {
+    if (only_ != nullptr) return;
+    const bool has_grown = boxes_ > 2 * merged_boxes_ + 64;
+    if (has_grown || extra_visits_ > 32 * boxes_ + 256) merge_all(simplify, !has_grown);
   }
 
 private:
@@ -92,8 +93,6 @@ private:
     T value{};                        // used in a leaf
   };
   using slab = typename std::map<index_t, node>::iterator;
-
-  [[nodiscard]] bool has_grown() const { return boxes_ > 2 * merged_boxes_ + 64; }
 
   static std::size_t leaves_of(const node& top) {
     std::size_t leaves = top.slabs.empty() ? 1 : 0;
@@ -138,6 +137,13 @@ private:
     return std::ranges::equal(a.slabs, b.slabs, [](const auto& x, const auto& y) {
       return x.first == y.first && equal(x.second, y.second);
     });
+  }
+
+  template <class Simplify>
+  [[gnu::noinline]] void merge_all(Simplify& simplify, bool keeps_used) {
+    boxes_ = merged_boxes_ = merge_below(root_, 0, simplify, keeps_used);
+    extra_visits_ = 0;
+    if (boxes_ == 1) only_ = &at(bounds_.lo);
   }
 
   /// Returns the number of boxes left.

@@ -23,8 +23,8 @@ public:
     missing_ -= added;
     if (missing_ == 0) {
       members_.clear();
-    } else if (members_.wants_merging()) {
-      members_.merge([](bool /*member*/) {});
+    } else {
+      members_.tidy([](bool /*member*/) {});
     }
     return added;
   }

@@ -168,11 +168,10 @@ transfer_history array_history::note_transfer(const region& cells, std::size_t f
 }
 
 void array_history::tidy(serial_number latest) {
-  if (!cells_.wants_merging()) return;
   const auto forget_if_old = [&](cell_use& use) {
     if (use.by && use.by->serial + longest_memory < latest) forget(use);
   };
-  cells_.merge([&](past& each) {
+  cells_.tidy([&](past& each) {
     each.earlier_writer = {};
     forget_if_old(each.writer);
     for (std::vector<cell_use>* uses : {&each.deliveries, &each.readers}) {

@@ -126,8 +126,8 @@ void step_planner::commit_outside_use(std::span<const request> requests) {
 
 void step_planner::tidy(std::span<const request> requests) {
   for (const request& each : requests) {
-    if (each.has_cells() && each.array->cells.wants_merging()) {
-      each.array->cells.merge([&](cell& held) { held.forget_finished(executor_.failures()); });
+    if (each.has_cells()) {
+      each.array->cells.tidy([&](cell& held) { held.forget_finished(executor_.failures()); });
     }
   }
 }

@@ -33,7 +33,7 @@ void directory::note_write(const region& cells, const cell_owner& now) {
   if (is_empty(cells)) return;
   written_.add(cells);
   is_scattered_ |= now.owner != every_rank || now.filling != nullptr;
-  if (cells_.wants_merging()) cells_.merge([](cell_owner& /*each*/) {});
+  cells_.tidy([](cell_owner& /*each*/) {});
   cells_.update(cells, [&](cell_owner& each, const region& /*part*/) { each = now; });
 }
 

@@ -75,7 +75,7 @@ TEST(box_map, stays_small_under_a_sliding_window) {
   std::size_t most = 0;
   for (index_t i = 0; i < 90'000; ++i) {
     boxes.update({{i}, {i + 16, 1, 1, 1}}, [](int& value, const region&) { value = 1; });
-    if (boxes.wants_merging()) boxes.merge([](int) {});
+    boxes.tidy([](int) {});
     most = std::max(most, boxes.boxes());
   }
   EXPECT_LT(most, 100U);

@@ -99,7 +99,7 @@ engine& runtime::core() const {
 void runtime::submit(const call_view& call) {
   engine& own = core();
   if (call_list* open = recorder::of(own)) return record_call(*open, call);
-  in_turn(own, [&] { own.entry->submit(call, {}); });
+  in_turn(own, [&] { own.entry->submit(call, from_user); });
 }
 
 void runtime::submit_built_in(call_kind kind, const access_data& first, const access_data* target,

@@ -44,7 +44,7 @@ public:
   std::shared_ptr<adoption> other;
 };
 
-/// Used under the engine's lock. Admission tells it only of the accesses that an array's `notices`
+/// Used under the engine's lock. Lowering tells it only of the accesses that an array's `notices`
 /// asks for, so a steady program pays one comparison for each access.
 class adoptions {
 public:
@@ -52,7 +52,7 @@ public:
   /// It may have been removed already.
   void remove(adoption& gone);
 
-  /// A call that names it has been admitted.
+  /// A call that names it has passed its checks.
   void lend(adoption& memory, bool writes, bool is_from_body);
   void note_handed_back(adoption& memory);
   /// Returns its number. From now on, `named_in_wait` is kept up to date.

@@ -21,11 +21,11 @@ namespace across {
 class directory;
 }
 
-/// Admission's record of an array, around the planner's. All that can change is guarded by the
+/// Lowering's record of an array, around the planner's. All that can change is guarded by the
 /// engine's lock.
 class array_handle : public std::enable_shared_from_this<array_handle> {
 public:
-  /// Which accesses admission must tell the engine's adoptions of.
+  /// Which accesses lowering must tell the engine's adoptions of.
   enum class notice : std::uint8_t { none, writes, all };
 
   array_handle(std::shared_ptr<engine> core, const array_shape& shape, const label& name)
@@ -58,9 +58,9 @@ public:
   interval_index<guard_state*> guards;  // by span_of() their cells
   cell_set written;
   cell_set* written_on_any_rank = nullptr;  // in a runtime over several ranks
-  /// Each length has its own. The window keeps those that held tasks still name.
+  /// Each length has its own. The pending queue keeps those that its tasks still name.
   std::shared_ptr<array_state> state;
-  /// In a runtime over several ranks. It is the distributor's, and not under the lock.
+  /// In a runtime over several ranks. It is the coordinator's, and not under the lock.
   std::shared_ptr<across::directory> spread;
   length_history lengths;
 

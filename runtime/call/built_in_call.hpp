@@ -7,8 +7,9 @@
 namespace placid::detail {
 
 /// The word for a kind of call, in messages and traces.
-constexpr const char* noun_of(call_kind kind) {
-  constexpr std::array nouns{"task", "loop", "fill", "copy", "prefetch", "migrate", "discard"};
+inline const char* noun_of(call_kind kind) {
+  static constexpr std::array nouns{"task",     "loop",    "fill",   "copy",
+                                    "prefetch", "migrate", "discard"};
   return nouns[static_cast<std::size_t>(kind)];
 }
 
@@ -17,7 +18,7 @@ class built_in_call {
 public:
   built_in_call(call_kind kind, const access_data& first, const access_data* target = nullptr,
                 std::span<const std::byte> element = {})
-      : arguments_{argument{&first}, argument{target}},
+      : arguments_{argument{&first, 1, false, nullptr}, argument{target, 1, false, nullptr}},
         view_{.kind = kind,
               .is_automatic = (target != nullptr && !target->place.is_affine() ? *target : first)
                                   .place.is_device_auto(),

@@ -46,7 +46,7 @@ void await_cells(session& locked, const step& task, waiter& signal, const stream
   engine& core = locked.core;
   const request wanted = task.requests.front();
   locked.open_planner().signal_use({&signal, to.bridge}, wanted);
-  locked->calls.builder.checks.commit(false);
+  locked->calls.builder.checks.commit();
   // A plain write has made its cells count as written, so the caller must get to write them.
   const std::shared_ptr<const failure> spoiled_by = hand_over(locked, to, signal, wanted.reads());
   if (locked->trace && (spoiled_by || core.failures().faulted())) locked->trace->save();

@@ -31,7 +31,8 @@ std::vector<write_back> due_write_backs(const adoptions& all, std::uint64_t wait
   return due;
 }
 
-/// Beyond this many, a bracket orders all its later work after the memory that it has handed back.
+/// Beyond this many, a stream scope orders all its later work after the memory that it has handed
+/// back.
 constexpr std::size_t most_handed_back = 64;
 
 bool has_other_copies(const array_state& array) {

@@ -38,7 +38,7 @@ const runtime_options& checked(const topology& machine, const runtime_options& o
 }  // namespace
 
 engine_state::engine_state(engine& owner, const runtime_options& options)
-    : calls(owner, owner.machine, adopted),
+    : calls(owner, owner.machine, owner.runner, adopted),
       plans(std::in_place, owner.machine, owner.runner, options.allocators, owner.observed.check),
       candidates(owner.machine, calls),
       placed(owner.machine.place_count()) {

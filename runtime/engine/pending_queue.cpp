@@ -60,7 +60,7 @@ void pending_queue::hold(planner& plans, work& call) {
   make_bodies(call);
   entry& held = entries_.emplace_back();
   held.call = std::exchange(call, {});
-  held.call.may_be_refused = false;
+  held.call.only_step = nullptr;
   own_references(held);
   held.call.for_each_request([&](const request& each) { plans.store().index.announce(each); });
   plans.store().index.end_announcing();

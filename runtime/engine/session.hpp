@@ -10,7 +10,7 @@ namespace placid::detail {
 /// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
 class session {
 public:
-  explicit session(engine& owner, const submit_context& given = plain_)
+  explicit session(engine& owner, const submit_context& given = from_user)
       : core(owner), context(given), state_(owner.lock()) {}
   session(const session&) = delete;
   session& operator=(const session&) = delete;
@@ -40,8 +40,6 @@ public:
   const submit_context& context;
 
 private:
-  static constexpr submit_context plain_{};
-
   void leave();
 
   engine_state& state_;

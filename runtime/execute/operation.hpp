@@ -73,7 +73,7 @@ struct alignas(cache_line) operation {
   bool is_due = false;  // a virtual clock has yet to finish it
   /// Equal for the same work on the same arrays. 0 if automatic replay is not for it.
   std::uint32_t pattern = 0;
-  std::uint64_t round = 0;      // the replayer's number for it, if a recording submitted it
+  std::uint64_t round = 0;      // the batcher's number for it, if a recording submitted it
   std::size_t task_number = 0;  // counted from 1; 0 if coherence made it
 
   // What resolving and scheduling touch.

@@ -138,7 +138,7 @@ void task_graph::widen_scopes() {
 void task_graph::join_scopes() {
   for (stream_scope* each : scopes_) {
     const bool is_own = each->thread == std::this_thread::get_id();
-    // Another thread's wait may be for something that this bracket has no part in.
+    // Another thread's wait may be for something that this scope has no part in.
     if (!is_own && (!each->takes_all || current_->kind == operation_kind::signal)) continue;
     order_after(each->entry);
     std::vector<op_ref>& members = each->members;

@@ -49,7 +49,7 @@ struct stream_scope {
   op_ref entry{};  // each of them follows it
   std::vector<op_ref> members{};
   std::thread::id thread = std::this_thread::get_id();
-  /// Some of its tasks are in the window, which any thread may plan.
+  /// Some of its tasks are in the pending queue, which any thread may plan.
   bool takes_all = false;
   /// Adopted memory that has gone back to the stream since `entry`, and the last signal for that.
   std::vector<footprint> handed_back{};
@@ -78,6 +78,8 @@ struct submit_context {
   /// If set, the operations go there instead of starting, and nothing may wait for them.
   held_plan* held = nullptr;
 };
+
+inline constexpr submit_context from_user{};
 
 /// Whom a signal tells: a thread, and a lane that is then ordered after it. Either may be null.
 struct signal_target {
@@ -157,7 +159,7 @@ public:
   /// The committed operations that were ready at once, as a list for executor::start.
   operation* take_ready() {
     ready_end_ = &ready_;
-    context_ = {};
+    if (context_.is_replay) context_ = {};
     return std::exchange(ready_, nullptr);
   }
 

@@ -5,6 +5,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
+#include "execute/bodies/body_scope.hpp"
 
 namespace placid::detail {
 
@@ -101,6 +102,11 @@ void call_checks::note_adopted(const request& made, adoption& own) {
   }
   if (const std::pair use(&own, made.writes()); adopted_.empty() || adopted_.back() != use)
     adopted_.push_back(use);
+}
+
+void call_checks::lend_adopted() {
+  const bool is_from_body = body_scope::forbidding_wait_for(runner_) != nullptr;
+  for (const auto& [memory, writes] : adopted_) adoptions_.lend(*memory, writes, is_from_body);
 }
 
 void call_checks::check_same_shape(const request& from, const request& to) const {

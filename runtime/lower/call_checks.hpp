@@ -26,7 +26,8 @@ std::string action_of(const request& access);
 /// Each check throws usage_error. None changes an array: commit() does, once all have passed.
 class call_checks {
 public:
-  call_checks(const engine& owner, adoptions& adopted) : owner_(owner), adoptions_(adopted) {}
+  call_checks(const engine& owner, const executor& runner, adoptions& adopted)
+      : owner_(owner), runner_(runner), adoptions_(adopted) {}
 
   /// `own` is the guard that this same call is making, if any.
   void begin(const char* noun, std::string_view name, check_mode mode, const guard_state* own) {
@@ -77,9 +78,9 @@ public:
   void note_discard(array_handle& array) { discarded_ = &array; }
 
   /// Records what the call writes and which adopted memory it borrows.
-  void commit(bool is_from_body) {
+  void commit() {
     for (const auto& [array, cells] : first_writes_) array->written.add(cells);
-    for (const auto& [memory, writes] : adopted_) adoptions_.lend(*memory, writes, is_from_body);
+    if (!adopted_.empty()) lend_adopted();
     if (discarded_ != nullptr) discarded_->forget_writes();
   }
 
@@ -88,10 +89,12 @@ private:
   [[gnu::noinline]] void check_box(request& made, bool is_relative) const;
   [[noreturn, gnu::noinline]] void refuse_detached(const request& made) const;
   [[gnu::noinline]] void note_adopted(const request& made, adoption& own);
+  [[gnu::noinline]] void lend_adopted();
   [[gnu::noinline]] void check_written(const request& made, array_handle& array);
   [[gnu::noinline]] void check_guards(const request& made, const array_handle& array) const;
 
   const engine& owner_;
+  const executor& runner_;
   adoptions& adoptions_;
 
   // Of the call at hand.

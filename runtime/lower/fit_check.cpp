@@ -224,7 +224,7 @@ void fit_check::check(std::span<step> steps) {
   gathered_.clear();
   for (step& within : steps) {
     for (request& each : within.requests) {
-      if (!each.is_empty && !each.is_token()) gathered_.push_back(&each);
+      if (!each.is_empty && !each.is_token) gathered_.push_back(&each);
     }
   }
   if (most_needed(gathered_) <= least_limit_ && (guarded_.empty() || !has_budgets_)) return;

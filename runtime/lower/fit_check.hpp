@@ -23,7 +23,7 @@ public:
     const std::size_t budget = place == place_id::host() ? no_budget : budgets_[place.index()];
     return std::min(budget, machine_.capacity(place));
   }
-  // For these two, false may mean only that it takes an admission to tell.
+  // For these two, false may mean only that the call must be lowered to tell.
   [[nodiscard]] bool fits_everywhere(std::size_t bytes) const {
     return bytes <= least_limit_ && (guarded_.empty() || !has_budgets_);
   }

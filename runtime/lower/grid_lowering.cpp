@@ -104,6 +104,7 @@ void grid_lowering::share_scratch(split_access& each, std::size_t which, request
         {made.cells, {0, 1, 2, 3}, 1, each.use->access->scratch_element_bytes}, label("scratch")));
   }
   made.array = each.outputs.back();
+  made.has_cells = true;
   made.mode = access_mode::overwrite;
 }
 
@@ -253,8 +254,9 @@ void grid_lowering::lower_part(std::size_t which) {
   add_step(which, rest, call.priority);
 }
 
-void grid_lowering::lower(const call_view& call) {
+work& grid_lowering::lower(const call_view& call) {
   work& lowered = split_.lowered;
+  lowered.clear();
   for (const bool is_simultaneous : {false, true, false}) lowered.add_phase(is_simultaneous);
   lowered.main_phase = split_call::parts_phase;
   split_.call = &call;
@@ -285,6 +287,7 @@ void grid_lowering::lower(const call_view& call) {
   builder_.checks.set_processor({});
   if (split_.parts.size() > 1) builder_.budgets.check(lowered.main_steps());
   for (split_access& each : split_.accesses) lower_combining(split_, each);
+  return lowered;
 }
 
 }  // namespace placid::detail

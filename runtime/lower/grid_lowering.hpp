@@ -7,11 +7,11 @@ namespace placid::detail {
 
 class grid_lowering {
 public:
-  grid_lowering(step_builder& builder, work& into) : builder_(builder), split_(builder, into) {}
+  explicit grid_lowering(step_builder& builder) : builder_(builder), split_{builder} {}
 
-  /// The builder has begun the call, and the work has no phases. Throws as the builder does, or
+  /// The builder has begun the call. Throws as the builder does, or
   /// what a user's function throws.
-  void lower(const call_view& call);
+  work& lower(const call_view& call);
 
 private:
   void divide_range();

@@ -7,14 +7,10 @@ namespace placid::detail {
 
 work& lowering::lower(const call_view& call, check_mode mode) {
   builder.begin_call(noun_of(call.kind), call.name, mode);
-  work_.clear();
-  work_.counts_as_task = call.kind <= call_kind::copy;
-  work_.may_be_refused = !call.is_split();
-  if (call.is_split()) {
-    grids_.lower(call);
-    return work_;
-  }
-  builder.begin_step(work_.add_phase(false).steps.next(), call.priority);
+  if (call.is_split()) return grids_.lower(call);
+  if (plain_.only_step == nullptr) plain_.only_step = &plain_.add_phase(false).steps.next();
+  plain_.counts_as_task = call.kind <= call_kind::copy;
+  builder.begin_step(*plain_.only_step, call.priority);
   switch (call.kind) {
     case call_kind::task:
     case call_kind::loop:
@@ -36,7 +32,7 @@ work& lowering::lower(const call_view& call, check_mode mode) {
       lower_discard(*call.arguments[0].first);
   }
   builder.finish_step();
-  return work_;
+  return plain_;
 }
 
 void lowering::lower_plain(const call_view& call) {
@@ -55,11 +51,21 @@ void lowering::lower_plain(const call_view& call) {
       made.part = {call.range};
     }
   }
-  call.for_each_access([&](const access_data& access) {
-    if (access.place.is_affine()) return void(builder.add(access, affine, made.processor));
-    const resolved_place where = builder.places.resolve(access.place, affine, access.array.get());
-    builder.add(access, where, call.forms->only_lends ? where.place.processor() : made.processor);
-  });
+  for (const argument& list : call.arguments) {
+    for (const access_data& access : list.accesses()) {
+      if (access.place.is_affine()) {
+        builder.add(access, affine, affine.place.processor());
+      } else {
+        add_elsewhere(call, access, affine);
+      }
+    }
+  }
+}
+
+void lowering::add_elsewhere(const call_view& call, const access_data& access,
+                             resolved_place affine) {
+  const resolved_place where = builder.places.resolve(access.place, affine, access.array.get());
+  builder.add(access, where, (call.forms->only_lends ? where : affine).place.processor());
 }
 
 /// The place of a built-in's access. Once a place has been chosen, device_auto() means that.

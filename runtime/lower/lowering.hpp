@@ -9,8 +9,8 @@ namespace placid::detail {
 /// call_checks::commit changes the arrays. What it returns is valid until the next call.
 class lowering {
 public:
-  lowering(const engine& owner, const topology& machine, adoptions& adopted)
-      : builder(owner, machine, adopted) {}
+  lowering(const engine& owner, const topology& machine, const executor& runner, adoptions& adopted)
+      : builder(owner, machine, runner, adopted) {}
 
   /// Throws usage_error, out_of_memory, or what a user's function throws.
   work& lower(const call_view& call, check_mode mode = {});
@@ -23,6 +23,8 @@ public:
 
 private:
   void lower_plain(const call_view& call);
+  [[gnu::noinline]] void add_elsewhere(const call_view& call, const access_data& access,
+                                       resolved_place affine);
   resolved_place place_of(const call_view& call, const access_data& access,
                           resolved_place otherwise);
   resolved_place run_beside(const call_view& call, const access_data& access);
@@ -32,8 +34,8 @@ private:
   void lower_migration(const call_view& call, const access_data& all);
   void lower_discard(const access_data& all);
 
-  work work_;
-  grid_lowering grids_{builder, work_};
+  work plain_;  // for a call of one step
+  grid_lowering grids_{builder};
   data_place affine_;  // of a task at an extension
 };
 

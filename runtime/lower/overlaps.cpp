@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t most_paired = 32;
 
 bool has_memory(const request& access) {
-  return access.has_cells() && !access.is_token();
+  return access.has_cells && !access.is_token;
 }
 
 template <class Meet>

@@ -29,8 +29,6 @@ struct split_access {
 struct split_call {
   enum phase_number : std::uint8_t { setup_phase, parts_phase, combining_phase };
 
-  split_call(step_builder& steps, work& into) : builder(steps), lowered(into) {}
-
   [[nodiscard]] const exec_place& place_of(std::size_t which) const {
     return places[parts[which].place];
   }
@@ -59,14 +57,14 @@ struct split_call {
   }
 
   step_builder& builder;
-  work& lowered;
+  work lowered{};
   const call_view* call = nullptr;
-  whole_call whole;
-  std::span<const exec_place> places;
-  std::vector<placed_part> parts;
-  recycling_vector<split_access> accesses;
-  step join;  // without requests, unless the parts share some
-  data_place affine;
+  whole_call whole{};
+  std::span<const exec_place> places{};
+  std::vector<placed_part> parts{};
+  recycling_vector<split_access> accesses{};
+  step join{};  // without requests, unless the parts share some
+  data_place affine{};
 };
 
 /// shared_writes.cpp: gives the join a request for each shared access.

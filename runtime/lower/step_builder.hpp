@@ -15,8 +15,12 @@ void join_overlaps(std::span<request> all, std::vector<std::size_t>& parents,
 /// All of lowering goes through it. Its methods throw usage_error or out_of_memory.
 class step_builder {
 public:
-  step_builder(const engine& owner, const topology& where, adoptions& adopted)
-      : machine(where), checks(owner, adopted), places(where, checks), budgets(where, checks) {}
+  step_builder(const engine& owner, const topology& where, const executor& runner,
+               adoptions& adopted)
+      : machine(where),
+        checks(owner, runner, adopted),
+        places(where, checks),
+        budgets(where, checks) {}
 
   /// From now on, steps say which of the user's sections they were submitted in.
   void note_sections() { notes_sections_ = true; }

@@ -134,7 +134,7 @@ void trace_builder::note_task(operation& op, const step& task, std::span<const r
   cell_use user{made, made->task_number};
   const auto for_each_use = [&](auto action) {
     for (const request& each : requests) {
-      if (!each.has_cells() || each.role == request_role::view) continue;
+      if (!each.has_cells || each.role == request_role::view) continue;
       user.account = each.copy->tally();
       action(each, array_history::of(*each.array));
     }

@@ -37,7 +37,7 @@ deferral planner::plan_phase(work& call, phase& next) {
   for (; call.steps_done < next.steps.size(); ++call.steps_done) {
     step& each = next.steps[call.steps_done];
     if (const deferral wait = data_.prepare(each)) return wait;
-    call.may_be_refused ? steps_.plan(each) : plan_or_fail(each);
+    plan_or_fail(each);
     steps_.tidy(each.requests);
   }
   return {};
@@ -54,15 +54,26 @@ void planner::fail_rest(work& call) {
   steps_.plan_failure(all, std::current_exception());
 }
 
+deferral planner::plan_phases(work& call) {
+  for (; call.phases_done < call.phases.size(); ++call.phases_done, call.steps_done = 0) {
+    if (const deferral wait = plan_phase(call, call.phases[call.phases_done])) return wait;
+  }
+  return {};
+}
+
 deferral planner::plan(work& call) {
   try {
-    for (; call.phases_done < call.phases.size(); ++call.phases_done, call.steps_done = 0) {
-      if (const deferral wait = plan_phase(call, call.phases[call.phases_done])) return wait;
+    if (step* only = call.only_step) {
+      if (const deferral wait = data_.prepare(*only)) return wait;
+      steps_.plan(*only);
+      steps_.tidy(only->requests);
+    } else if (const deferral wait = plan_phases(call)) {
+      return wait;
     }
   } catch (const device_error&) {
     fail_rest(call);
   } catch (...) {
-    if (call.may_be_refused) throw;
+    if (call.only_step != nullptr) throw;
     fail_rest(call);
   }
   release_temporaries(call);

@@ -44,10 +44,11 @@ public:
   void signal_use(signal_target target, const request& bound);
 
 private:
+  [[gnu::noinline]] deferral plan_phases(work& call);
   deferral plan_phase(work& call, phase& next);
   void plan_simultaneous(std::span<step> steps);
   void plan_or_fail(step& next);
-  void fail_rest(work& call);
+  [[gnu::cold]] void fail_rest(work& call);
 
   failure_log& failures_;
   task_graph graph_;

@@ -23,7 +23,7 @@ std::uint64_t pattern_of(const operation& op, const step& next) {
 void note_footprints(operation& op, const step& next) {
   op.checked = true;
   for (const request& each : next.requests) {
-    if (each.copy == nullptr || each.is_token() || each.role == request_role::view) continue;
+    if (each.copy == nullptr || each.is_token || each.role == request_role::view) continue;
     if (op.forms != nullptr && op.forms->only_lends && each.place.is_device()) continue;
     // Which of the shared cells each part writes is not known, so their join stands for them.
     const bool writes = each.mode != access_mode::read && each.role != request_role::shared;
@@ -95,13 +95,13 @@ void step_planner::describe_as(operation& op, const step& next) {
 [[gnu::flatten]] void step_planner::order_after_conflicts(std::span<const request> requests) {
   // All reads come first: a task that names an array twice reads what was there before it.
   for (const request& each : requests) {
-    if (!each.has_cells()) continue;
+    if (!each.has_cells) continue;
     if (each.copy->kind == memory_kind::managed) graph_.order_after(each.copy->last_move);
     if (!each.uses_cells() || !each.reads()) continue;
     each.update_cells([&](cell& held) { held.note_read(graph_, each.copy); });
   }
   for (const request& each : requests) {
-    if (!each.has_cells() || !each.writes()) continue;
+    if (!each.has_cells || !each.writes()) continue;
     if (each.uses_cells()) {
       each.update_cells([&](cell& held) { held.note_write(graph_, each.copy, each.mode); });
     } else if (each.role == request_role::shared) {
@@ -126,7 +126,7 @@ void step_planner::commit_outside_use(std::span<const request> requests) {
 
 void step_planner::tidy(std::span<const request> requests) {
   for (const request& each : requests) {
-    if (each.has_cells()) {
+    if (each.has_cells) {
       each.array->cells.tidy([&](cell& held) { held.forget_finished(executor_.failures()); });
     }
   }

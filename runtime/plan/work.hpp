@@ -23,8 +23,9 @@ struct work {
   recycling_vector<phase> phases;
   std::size_t main_phase = 0;  // the one whose steps do what the user asked for
   bool counts_as_task = true;
-  /// Nothing is planned until its one step is, so an exception can still go to the caller.
-  bool may_be_refused = false;
+  /// Set while it is just this one step and its caller is still there, so that an exception can go
+  /// to that caller instead of becoming a failure.
+  step* only_step = nullptr;
 
   // What the steps point into.
   std::list<array_state> temporaries;
@@ -38,7 +39,7 @@ struct work {
   /// Empties it for another call, but keeps the memory of its steps.
   void clear() {
     phases.clear();
-    main_phase = phases_done = steps_done = 0;
+    phases_done = steps_done = 0;
     temporaries.clear();
     spaces.clear();
   }

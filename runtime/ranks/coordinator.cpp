@@ -136,7 +136,7 @@ std::pair<call_stamp, region> coordinator::fetch_for_caller(const char* verb,
     const session locked(core_);
     step_builder& builder = begin_checks(locked, "acquire", {}, {.is_for_all_ranks = true});
     cells = builder.check_access(access);
-    builder.checks.commit(false);
+    builder.checks.commit();
     context_.directory_of(*access.array);
   }
   if (is_reading(access.mode)) compare_callers_cells(context_, access.array, cells);

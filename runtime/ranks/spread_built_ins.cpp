@@ -71,7 +71,7 @@ void check_built_in(const rank_context& context, const call_view& call, bool is_
   const bool is_timeless = is_recorded || call.kind > call_kind::prefetch;
   locked->calls.lower(call, {.is_timeless = is_timeless, .is_for_all_ranks = true});
   call.for_each_access([&](const access_data& each) { context.directory_of(*each.array); });
-  if (!is_timeless) locked->calls.builder.checks.commit(false);
+  if (!is_timeless) locked->calls.builder.checks.commit();
 }
 
 call_stamp note_call(const rank_context& context, std::string_view verb, array_handle& array,

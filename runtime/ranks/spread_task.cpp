@@ -43,7 +43,7 @@ spread_task::spread_task(const rank_context& context, const call_view& call, boo
       visit(call.place.is_grid() ? call.place.as_grid().places()[place] : call.place, part);
     });
   });
-  builder.checks.commit(false);
+  builder.checks.commit();
 }
 
 void spread_task::check_places(step_builder& builder) {

@@ -23,7 +23,7 @@ void lower_round(session& locked, const call_list& calls, bool is_repeated, chec
       call->require_covered();
       if (!lowers) continue;
       check_call(locked, call->view(), mode);
-      locked->calls.builder.checks.commit(!locked.may_wait());
+      locked->calls.builder.checks.commit();
     }
   }
 }

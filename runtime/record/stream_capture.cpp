@@ -121,7 +121,7 @@ bool stream_capture::play(const call_list& tasks, const caller_stream& origin, p
     planner& plans = locked.open_planner();
     device_set& devices = core_.runner.devices();
     devices.open(origin.device);
-    plans.graph().set_context({.mode = how, .capture = number_, .held = held});
+    plans.graph().set_context({.is_replay = true, .mode = how, .capture = number_, .held = held});
     for (array_handle* array : tasks.arrays) {
       if (!array->state->has_home()) continue;
       if (plans.data().write_back(*array->state, transfer_reason::write_back))

@@ -113,7 +113,7 @@ void eviction_index::touch_evictables(instance& copy, const region& room, bool w
 }
 
 void eviction_index::announce(const request& wanted) {
-  if (!wanted.has_cells() || wanted.is_token()) return;
+  if (!wanted.has_cells || wanted.is_token) return;
   upcoming_[wanted.array].push_back({now_.horizon, wanted.place, wanted.cells});
   for_each_ranked(wanted, [&](evictable& each) {
     if (each.next_use < now_.position) orders_[each.account].set_next_use(each, now_.horizon);
@@ -121,7 +121,7 @@ void eviction_index::announce(const request& wanted) {
 }
 
 void eviction_index::retract(const request& wanted) {
-  if (!wanted.has_cells() || wanted.is_token()) return;
+  if (!wanted.has_cells || wanted.is_token) return;
   const auto uses = upcoming_.find(wanted.array);
   uses->second.pop_front();
   if (uses->second.empty()) upcoming_.erase(uses);

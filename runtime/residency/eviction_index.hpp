@@ -1,4 +1,4 @@
-// What each account holds, and what the tasks in the window will want of it.
+// What each account holds, and what the pending tasks will want of it.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,7 @@ namespace placid::detail {
 /// The mappings or visits of a copy that meet some of its bytes.
 std::vector<evictable*> parts_in(const instance& copy, byte_range bytes);
 
-/// It only keeps the books: the planner evicts.
+/// It only keeps records, from which the evictor chooses.
 class eviction_index {
 public:
   /// An attempt to prepare begins. What the last one used may now be evicted.
@@ -51,7 +51,7 @@ public:
     return orders_[account].choose(now_, lead);
   }
 
-  // The window. Each entry is announced, and retracted once it has been planned, in order.
+  // The pending queue. Each entry is announced, and retracted once it has been planned, in order.
 
   void announce(const request& wanted);
   void end_announcing() { ++now_.horizon; }

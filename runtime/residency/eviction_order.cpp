@@ -1,4 +1,4 @@
-// Predicts when each holding is next needed, and chooses the latest.
+// Predicts when each evictable is next needed, and chooses the latest.
 #include "residency/eviction_order.hpp"
 
 #include <algorithm>
@@ -8,7 +8,7 @@ namespace placid::detail {
 
 namespace {
 
-/// Whatever the window does not show is needed after all that it does.
+/// Whatever the pending queue does not show is needed after all that it does.
 constexpr std::uint64_t beyond_window = std::uint64_t{1} << 60;
 
 bool can_go(const evictable& each, const moment& now) {

@@ -13,7 +13,7 @@ namespace placid::detail {
 
 struct evictable;
 
-/// Keyed by how late a holding is needed, then by its number.
+/// Keyed by how late an evictable is needed, then by its number.
 using need_order = std::map<std::pair<std::uint64_t, std::uint64_t>, evictable*>;
 
 /// Memory that can be evicted by itself.
@@ -36,7 +36,7 @@ struct evictable {
 
   std::uint64_t last_use = 0;
   std::uint64_t interval = unknown;  // the last long one between two uses
-  std::uint64_t next_use = 0;        // a position in the window; 0 if none is known
+  std::uint64_t next_use = 0;        // a position in the pending queue; 0 if none is known
   std::uint64_t turn = 0;
   bool was_written = false;
 
@@ -48,12 +48,12 @@ struct evictable {
 struct moment {
   std::uint64_t tick = 1;      // goes up with each attempt to prepare; what that uses must stay
   std::uint64_t position = 1;  // of the work being planned
-  std::uint64_t horizon = 1;   // one past the last position in the window
+  std::uint64_t horizon = 1;   // one past the last position in the pending queue
 };
 
-/// What is needed latest goes first. The window tells that where it reaches. Beyond it, a holding
-/// is expected back after its last interval, so that a cyclic sweep evicts what it has just used,
-/// and keeps the rest. Being clean only breaks ties.
+/// What is needed latest goes first. The pending queue tells that where it reaches. Beyond it,
+/// memory is expected back after its last interval, so that a cyclic sweep evicts what it has just
+/// used, and keeps the rest. Being clean only breaks ties.
 ///
 /// The order is kept only *under pressure*. Otherwise a use costs one store, into its copy.
 class eviction_order {
@@ -62,7 +62,7 @@ public:
   void remove(evictable& gone);
 
   [[nodiscard]] bool is_pressed() const { return is_pressed_; }
-  /// Starts keeping the order. next_use(holding) looks into the window.
+  /// Starts keeping the order. next_use(evictable) looks into the pending queue.
   template <class NextUse>
   void press(const moment& now, NextUse next_use) {
     for (evictable& each : by_age_) {

@@ -87,7 +87,7 @@ bool evictor::evict_for(place_memory& memory, std::size_t bytes) {
   return true;
 }
 
-/// A write-back starts as soon as its cells are written. With more tasks in the window, the next
+/// A write-back starts as soon as its cells are written. With more tasks pending, the next
 /// one's is planned long before then. Without, it is planned now, to run beside this task's upload.
 void evictor::clean_next_victims() {
   for (const std::size_t account : std::exchange(evicted_from_, {})) {

@@ -45,6 +45,8 @@ struct request {
       : array(of),
         mode(how),
         is_empty(detail::is_empty(part)),
+        has_cells(of != nullptr && !is_empty),
+        is_token(of != nullptr && of->shape.is_token()),
         place(at),
         user(by),
         cells(part),
@@ -54,6 +56,8 @@ struct request {
       : array(&of),
         mode(how),
         is_empty(of.is_empty),
+        has_cells(!of.is_empty),
+        is_token(of.shape.is_token()),
         is_whole(true),
         place(at),
         user(by),
@@ -63,7 +67,9 @@ struct request {
 
   array_state* array;  // null for scratch
   access_mode mode;
-  bool is_empty;  // then it needs no memory and orders nothing
+  bool is_empty;   // then it needs no memory and orders nothing
+  bool has_cells;  // of an array, so it is neither empty nor scratch
+  bool is_token;
   bool is_whole = false;
   request_role role = request_role::plain;
   reach margin = reach::none;
@@ -93,20 +99,18 @@ struct request {
   [[nodiscard]] std::size_t bytes_of_room() const {
     return array != nullptr ? array->shape.bytes_of(room) : bytes;
   }
-  [[nodiscard]] bool is_token() const { return array != nullptr && array->shape.is_token(); }
-  [[nodiscard]] bool has_view() const { return !is_token() && role != request_role::cells; }
+  [[nodiscard]] bool has_view() const { return !is_token && role != request_role::cells; }
   [[nodiscard]] int rank() const { return array != nullptr ? array->shape.rank : 1; }
-  [[nodiscard]] bool has_cells() const { return array != nullptr && !is_empty; }
   /// Whether it makes the task a reader or writer of its cells.
   [[nodiscard]] bool uses_cells() const {
-    return has_cells() && (role == request_role::plain || role == request_role::cells);
+    return has_cells && (role == request_role::plain || role == request_role::cells);
   }
   [[nodiscard]] bool reads() const { return is_reading(mode); }
   [[nodiscard]] bool fetches() const { return is_fetching(mode); }
   [[nodiscard]] bool writes() const { return is_writing(mode); }
   /// Whether it is of an array that the user made.
   [[nodiscard]] bool is_users() const {
-    return array != nullptr && !is_token() && !array->is_temporary;
+    return array != nullptr && !is_token && !array->is_temporary;
   }
   [[nodiscard]] bool is_beside(const request& other) const {
     return place == other.place &&

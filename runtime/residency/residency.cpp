@@ -41,7 +41,7 @@ bool residency::bind_requests(step& next) {
     if (each.is_empty) continue;
     if (each.array == nullptr) {
       lease_scratch(next);
-    } else if (each.is_token()) {
+    } else if (each.is_token) {
       each.copy = each.array->copies.front().get();
     } else {
       each.copy = bind(each, next.priority);
@@ -78,7 +78,7 @@ bool residency::bind_resident(step& next) {
   store_.index.begin();
   for (request& each : next.requests) {
     const cell* all =
-        each.has_cells() && each.space == nullptr ? each.array->cells.uniform() : nullptr;
+        each.has_cells && each.space == nullptr ? each.array->cells.uniform() : nullptr;
     if (all == nullptr) return false;
     const replica* found = nullptr;
     for (const replica& held : all->replicas) {

@@ -30,7 +30,7 @@ void lower_and_plan(session& locked, const call_view& call) {
   if (locked.context.is_replay) plans.graph().set_context(locked.context);
   work& lowered = locked->calls.lower(call, {.is_for_capture = locked.context.capture != 0});
   if (!locked->pending.empty() || plans.plan(lowered)) hold(locked, lowered);
-  locked->calls.builder.checks.commit(!locked.may_wait());
+  locked->calls.builder.checks.commit();
   if (call.kind == call_kind::discard) ++locked->epoch;
 }
 

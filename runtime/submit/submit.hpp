@@ -9,7 +9,7 @@ namespace placid::detail {
 
 /// Gives the call a place if it needs one, lowers it, and plans it or adds it to the pending queue.
 /// If it throws, nothing has changed.
-void submit(engine& core, const call_view& call, const submit_context& context = {});
+void submit(engine& core, const call_view& call, const submit_context& context = from_user);
 /// Only lowers it, at the first place that could take it. Returns where it would run.
 call_places check_call(session& locked, const call_view& call, check_mode mode);
 /// For a caller that puts single accesses through the checks of lowering.

@@ -157,7 +157,7 @@ private:
   }
 
   call_view call_;
-  std::array<argument, Capacity> arguments_{};
+  std::array<argument, Capacity> arguments_;
   std::unique_ptr<partitioner> split_;
 };
 

@@ -18,9 +18,9 @@ struct combiner;
 /// One access, or a run-time list of them.
 struct argument {
   const access_data* first;
-  std::size_t count = 1;
-  bool counted = false;                // the body's views begin with `count`, to become a span
-  const combiner* finisher = nullptr;  // for a loop's reduction or accumulation
+  std::size_t count;
+  bool counted;              // the body's views begin with `count`, to become a span
+  const combiner* finisher;  // for a loop's reduction or accumulation
 
   [[nodiscard]] std::span<const access_data> accesses() const { return {first, count}; }
 };

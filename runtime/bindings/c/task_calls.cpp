@@ -132,7 +132,7 @@ void submit(untyped_runtime& rt, const placid_task& task) {
       body.add_view(array->rank, array->element_bytes, array->kind);
     }
   }
-  const argument list{accesses.data(), accesses.size()};
+  const argument list{accesses.data(), accesses.size(), false, nullptr};
   call.arguments = {&list, 1};
   if (task.name != nullptr) call.name = task.name;
   call.priority = task.priority;

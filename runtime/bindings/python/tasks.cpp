@@ -142,7 +142,7 @@ void submit(runtime_object& self, nb::handle body, const nb::args& given, nb::ha
     accesses.push_back(access.access);
     types.push_back(access.type);
   }
-  const detail::argument list{accesses.data(), accesses.size()};
+  const detail::argument list{accesses.data(), accesses.size(), false, nullptr};
   detail::call_view call;
   call.name = name;
   call.priority = priority;

@@ -133,7 +133,7 @@ void submit_message(engine& core, const message_cells& load, message_task work,
       std::move(work), load.rank, load.is_column_major, load.holds.element_bytes});
   if (!problem) {
     try {
-      const argument only{&load.access};
+      const argument only{&load.access, 1, false, nullptr};
       message_body body(state);
       return submit(core, {.priority = priority,
                            .place = exec_place::host(),

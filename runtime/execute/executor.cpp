@@ -139,8 +139,9 @@ void executor::enqueue_watched(operation& op, lane& order, const context_scope& 
 }
 
 lane_point executor::hold(operation& op) {
-  auto& work =
-      per_thread<graph_spec>();  // what a body submits is issued after it, so one is enough
+  // Whatever a body submits is issued after the body returns, so one spec for each thread is
+  // enough.
+  auto& work = per_thread<graph_spec>();
   const int gpu = machine_.location_of(op.processor);
   work.begin(op.processor, gpu);
   {

@@ -29,10 +29,6 @@ void destroy_body(operation& op) {
   if (has_body(op)) op.forms->destroy(op.body);
 }
 
-bool is_empty_loop(const operation& op) {
-  return has_body(op) && op.iterations == 0;
-}
-
 void apply_poison(const operation& op, const poison::filler& fill) {
   for (const std::shared_ptr<poison>& each : op.poisons) each->apply(op.owner->failures(), fill);
 }
@@ -53,7 +49,8 @@ void run_with_checks(const operation& op, Body body) {
 
 template <class Work>
 void operation_runner::attempt(operation& op, Work&& work) {
-  if (failures_.faulted() || failures_.skips(op) || is_empty_loop(op) || op.has_run) return;
+  if (failures_.faulted() || failures_.skips(op) || op.has_run) return;
+  if (has_body(op) && op.iterations == 0) return;  // an empty loop
   try {
     work();
   } catch (...) {

@@ -1,8 +1,6 @@
 // A best-fit allocator over slabs, and a cache of large blocks.
 #include "memory/block_pool.hpp"
 
-#include <algorithm>
-
 #include "base/arithmetic.hpp"
 
 namespace placid::detail {

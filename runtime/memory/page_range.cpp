@@ -176,14 +176,6 @@ std::vector<byte_range> page_range::find_mappings(byte_range bytes, bool leaving
   return found;
 }
 
-std::vector<byte_range> page_range::mappings_in(byte_range bytes) const {
-  return find_mappings(bytes, false);
-}
-
-bool page_range::is_leaving(byte_range wanted) const {
-  return !find_mappings(wanted, true).empty();
-}
-
 void page_range::mark_leaving(byte_range mapping) {
   mappings_.at(mapping.begin).leaving = true;
   backed_bytes_ -= mapping.size();

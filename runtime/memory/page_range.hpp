@@ -48,11 +48,15 @@ public:
   // Memory goes back by whole mappings, in two steps.
 
   /// Those that meet `bytes` and are not leaving, in order.
-  [[nodiscard]] std::vector<byte_range> mappings_in(byte_range bytes) const;
+  [[nodiscard]] std::vector<byte_range> mappings_in(byte_range bytes) const {
+    return find_mappings(bytes, false);
+  }
   /// The mapping no longer counts as backed, but queued work may still use it.
   void mark_leaving(byte_range mapping);
   /// Whether back() must wait for a mapping to go.
-  [[nodiscard]] bool is_leaving(byte_range wanted) const;
+  [[nodiscard]] bool is_leaving(byte_range wanted) const {
+    return !find_mappings(wanted, true).empty();
+  }
   void unmap(byte_range mapping);
 
 private:

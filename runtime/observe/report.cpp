@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/text.hpp"
 #include "observe/users_text.hpp"
@@ -35,12 +36,14 @@ std::string report_row(const std::string& name, const Cells&... cells) {
   return concat(concat(std::setw(11), cells)..., "  ", one_line(name), '\n');
 }
 
-std::string report_table(const std::string& heading, const std::vector<std::string>& rows,
-                         std::size_t most) {
-  if (rows.empty()) return "";
+/// Shows the first `most` entries, each as row_of(entry), and says how many more there are.
+template <class Entry, class Row = std::identity>
+std::string report_table(const std::string& heading, const std::vector<Entry>& entries,
+                         std::size_t most, Row row_of = {}) {
+  if (entries.empty()) return "";
   std::string text = '\n' + heading;
-  for (std::size_t i = 0; i < std::min(rows.size(), most); ++i) text += rows[i];
-  return rows.size() <= most ? text : concat(text, "  and ", rows.size() - most, " more\n");
+  for (std::size_t i = 0; i < std::min(entries.size(), most); ++i) text += row_of(entries[i]);
+  return entries.size() <= most ? text : concat(text, "  and ", entries.size() - most, " more\n");
 }
 
 std::string place_name(std::span<const place_counters> places, std::size_t index) {
@@ -49,14 +52,12 @@ std::string place_name(std::span<const place_counters> places, std::size_t index
 }
 
 std::string tasks_table(const run_profile& run) {
-  std::vector<std::string> rows;
-  rows.reserve(run.tasks.size());
-  for (const run_profile::task_time& each : run.tasks) {
-    rows.push_back(report_row(each.name, (each.replayed > 0 ? "~" : "") + time_text(each.seconds),
-                              each.runs, time_text(each.seconds / static_cast<double>(each.runs)),
-                              percent(each.replayed, each.runs)));
-  }
-  return report_table(report_row("task", "time", "runs", "each", "replayed"), rows, 8);
+  const auto row = [](const run_profile::task_time& each) {
+    return report_row(each.name, (each.replayed > 0 ? "~" : "") + time_text(each.seconds),
+                      each.runs, time_text(each.seconds / static_cast<double>(each.runs)),
+                      percent(each.replayed, each.runs));
+  };
+  return report_table(report_row("task", "time", "runs", "each", "replayed"), run.tasks, 8, row);
 }
 
 std::string places_table(const run_profile& run, std::span<const place_counters> places) {
@@ -84,29 +85,24 @@ std::string links_table(std::span<const place_counters> places) {
   std::ranges::sort(links, [](const auto& a, const auto& b) {
     return std::tie(b.first, a.second) < std::tie(a.first, b.second);
   });
-  std::vector<std::string> rows;
-  rows.reserve(links.size());
-  for (const auto& [bytes, name] : links) rows.push_back(report_row(name, size_text(bytes)));
-  return report_table(report_row("link", "copied"), rows, 4);
+  return report_table(report_row("link", "copied"), links, 4, [](const auto& each) {
+    return report_row(each.second, size_text(each.first));
+  });
 }
 
 std::string arrays_table(const run_profile& run) {
-  std::vector<std::string> rows;
-  rows.reserve(run.arrays.size());
-  for (const run_profile::array_traffic& each : run.arrays)
-    rows.push_back(report_row(each.name, size_text(each.bytes), each.copies));
-  return report_table(report_row("array", "copied", "copies"), rows, 4);
+  return report_table(report_row("array", "copied", "copies"), run.arrays, 4, [](const auto& each) {
+    return report_row(each.name, size_text(each.bytes), each.copies);
+  });
 }
 
 std::string path_table(const run_profile& run) {
-  std::vector<std::string> rows;
-  rows.reserve(run.critical_path.size());
-  for (const run_profile::path_share& each : run.critical_path)
-    rows.push_back(report_row(each.name, time_text(each.seconds),
-                              percent(each.seconds, run.critical_seconds)));
-  return report_table(concat("Critical path: ", time_text(run.critical_seconds), ", ",
-                             percent(run.critical_seconds, run.seconds), " of the run\n"),
-                      rows, 4);
+  const std::string heading = concat("Critical path: ", time_text(run.critical_seconds), ", ",
+                                     percent(run.critical_seconds, run.seconds), " of the run\n");
+  return report_table(heading, run.critical_path, 4, [&](const run_profile::path_share& each) {
+    return report_row(each.name, time_text(each.seconds),
+                      percent(each.seconds, run.critical_seconds));
+  });
 }
 
 }  // namespace

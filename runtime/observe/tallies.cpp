@@ -160,17 +160,15 @@ void tallies::add_traffic(const transfer_details& copy, std::size_t times) {
   if (copy.is_staged) count(array.staged);
   if (copy.reason == transfer_reason::reload) count(array.reloaded);
   if (!has_room) return;
-  const auto count_repeats = [&](flow& into, std::size_t& most, std::size_t so_far) {
+  const auto count_repeats = [&](flow& into, std::size_t so_far) {
     count(into);
-    most = std::max(most, so_far + times - 1);
+    into.most_repeats = std::max(into.most_repeats, so_far + times - 1);
   };
-  if (copy.reason == transfer_reason::kept)
-    count_repeats(array.kept, array.most_kept, copy.avoidable);
-  if (copy.reason == transfer_reason::wait)
-    count_repeats(array.waited, array.most_waited, copy.avoidable);
+  if (copy.reason == transfer_reason::kept) count_repeats(array.kept, copy.avoidable);
+  if (copy.reason == transfer_reason::wait) count_repeats(array.waited, copy.avoidable);
   if (copy.returns > 0 &&
       (copy.reason == transfer_reason::stale || copy.reason == transfer_reason::acquire)) {
-    count_repeats(array.returning, array.most_returns, copy.returns);
+    count_repeats(array.returning, copy.returns);
     array.returned_to.insert(copy.to);
   }
 }
@@ -231,16 +229,16 @@ void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
     // The coarsest levels of a multigrid may change hands, but beside its halos that is nothing.
     const bool matters =
         array.returning.bytes >= total.bytes / 10 || array.returning.copies >= total.copies / 4;
-    if (array.most_returns >= least_returns && array.returned_to.size() > 1 && matters) {
+    if (array.returning.most_repeats >= least_returns && array.returned_to.size() > 1 && matters) {
       bouncing.offer(array.returning.bytes,
                      concat(in_quotes(name), " bounces between ", listed(array.returned_to), ": ",
                             text_of(array.returning),
                             ". Run its tasks at one place, or declare smaller regions"));
     }
-    if (array.most_kept >= least_avoidable)
+    if (array.kept.most_repeats >= least_avoidable)
       kept.offer(array.kept.bytes,
                  avoidable_traffic(name, transfer_reason::kept, text_of(array.kept)));
-    if (array.most_waited >= least_avoidable) {
+    if (array.waited.most_repeats >= least_avoidable) {
       waited.offer(array.waited.bytes,
                    avoidable_traffic(name, transfer_reason::wait, text_of(array.waited)));
     }

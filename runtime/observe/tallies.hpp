@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <map>
 #include <placid/observation.hpp>
 #include <set>
@@ -65,6 +64,7 @@ private:
   struct flow {
     std::size_t copies = 0;
     std::size_t bytes = 0;
+    std::size_t most_repeats = 0;  // of the same cells
   };
 
   struct array_tally {
@@ -75,9 +75,6 @@ private:
     flow waited;     // for wait()
     flow returning;  // to a place that changed the cells before
     std::set<std::string> returned_to;
-    std::size_t most_returns = 0;
-    std::size_t most_kept = 0;
-    std::size_t most_waited = 0;
   };
 
   std::uint32_t number_of(const event& done);

@@ -27,8 +27,7 @@ std::string track_name(const track& where) {
 trace_writer::trace_writer(output_file& file, const std::string& machine) : file_(file) {
   json_.StartObject();
   member("displayTimeUnit", "ns");
-  json_.Key("otherData");
-  json_.StartObject();
+  begin_object("otherData");
   member("machine", machine);
   json_.EndObject();
   json_.Key("traceEvents");
@@ -36,18 +35,19 @@ trace_writer::trace_writer(output_file& file, const std::string& machine) : file
   flush();
 }
 
-void trace_writer::text(std::string_view value) {
+void trace_writer::begin_object(const char* key) {
+  json_.Key(key);
+  json_.StartObject();
+}
+
+void trace_writer::member(std::string_view key, std::string_view value) {
+  json_.Key(key.data(), static_cast<rapidjson::SizeType>(key.size()));
   const auto put = [this](std::string_view valid) {
     json_.String(valid.data(), static_cast<rapidjson::SizeType>(valid.size()));
   };
   const bool is_ascii =
       std::ranges::all_of(value, [](char each) { return static_cast<unsigned char>(each) < 0x80; });
   is_ascii ? put(value) : put(valid_utf8(value));
-}
-
-void trace_writer::member(std::string_view key, std::string_view value) {
-  json_.Key(key.data(), static_cast<rapidjson::SizeType>(key.size()));
-  text(value);
 }
 
 void trace_writer::member(std::string_view key, std::size_t value) {
@@ -91,8 +91,7 @@ void trace_writer::name_track(const track& where) {
   for (const auto& [kind, name] : {std::pair("process_name", where.processor.name()),
                                    std::pair("thread_name", track_name(where))}) {
     begin("M", kind, where);
-    json_.Key("args");
-    json_.StartObject();
+    begin_object("args");
     member("name", name);
     end_with_arguments();
   }
@@ -105,8 +104,7 @@ void trace_writer::begin_slice(std::string_view category, std::string_view name,
   member("cat", category);
   time("ts", span.start);
   time("dur", span.end - span.start);
-  json_.Key("args");
-  json_.StartObject();
+  begin_object("args");
 }
 
 void trace_writer::add(const event& done, const std::string* failure) {
@@ -176,8 +174,7 @@ void trace_writer::add_replay(const run_span& span, std::size_t operations, std:
 void trace_writer::add(const memory_sample& sample) {
   begin("C", "memory at " + sample.place, {sample.processor});
   time("ts", sample.time);
-  json_.Key("args");
-  json_.StartObject();
+  begin_object("args");
   member("bytes", sample.bytes);
   end_with_arguments();
 }

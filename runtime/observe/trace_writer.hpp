@@ -27,7 +27,7 @@ public:
   void finish();
 
 private:
-  void text(std::string_view value);
+  void begin_object(const char* key);
   void member(std::string_view key, std::string_view value);
   void member(std::string_view key, std::size_t value);
   void time(std::string_view key, nanoseconds value);

@@ -82,8 +82,8 @@ void placement_estimator::weigh_cells(const open_task::need& wanted, std::size_t
     const instance& copy = *each.copy;
     sites_[copy.place.index()].has_memory = visit;
     if (each.valid && !copy.is_ghost())
-      holders_.emplace_back(copy.place, copy.kind == memory_kind::pageable,
-                            forecast_.end_of(each.writer));
+      holders_.push_back(
+          {copy.place, copy.kind == memory_kind::pageable, forecast_.end_of(each.writer)});
   }
   double first_ready = holders_.empty() ? 0 : holders_.front().ready;
   for (const holder& each : holders_) {
@@ -190,10 +190,8 @@ void placement_estimator::note_held(std::uint64_t entry, const step& task) {
   double start = std::max(forecast_.queue_at(task.processor).free, now_) + held_seconds;
   for (const request& each : task.requests) {
     bytes += each.bytes;
-    if (!each.uses_cells()) continue;
-    if (find_held(*each.array, each.cells)) {
+    if (each.uses_cells() && find_held(*each.array, each.cells))
       start = std::max(start, std::ranges::max(holders_, {}, &holder::ready).ready);
-    }
   }
   const index_t work = work_of(task.forms, task.iterations, bytes);
   task_type& type =

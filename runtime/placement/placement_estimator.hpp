@@ -54,9 +54,6 @@ public:
 private:
   /// A valid copy of some cells.
   struct holder {
-    holder(place_id at, bool pageable, double from)
-        : place(at), is_pageable(pageable), ready(from) {}
-
     place_id place;
     bool is_pageable;
     double ready;

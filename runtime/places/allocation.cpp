@@ -14,7 +14,8 @@ namespace placid::detail {
 struct allocation::state {
   state(const topology& within, place_id at, std::size_t length)
       : machine(within), place(at), bytes(length) {
-    if (machine.gpu_driver() != nullptr) context.emplace(*machine.gpu_driver(), gpu());
+    if (machine.gpu_driver() != nullptr)
+      context.emplace(*machine.gpu_driver(), machine.context_for(place));
     data = static_cast<std::byte*>(allocate_raw(machine, place, bytes, {}));
   }
   state(const state&) = delete;
@@ -26,16 +27,13 @@ struct allocation::state {
     }
   }
 
-  [[nodiscard]] int gpu() const {
-    return machine.location_of(place.is_device() ? place : place_id::device(0));
-  }
-
   /// Calls action(driver, handle, whether the caller gave none), in the stream's context.
   template <class Action>
   void on_stream(stream order, const char* what, Action action) const {
     const caller_stream found = find_stream(machine, order);
     driver& owner = *machine.gpu_driver();
-    const int location = found.given != nullptr ? machine.location_of(found.device) : gpu();
+    const int location =
+        found.given != nullptr ? machine.location_of(found.device) : machine.context_for(place);
     const context_scope scope(owner, location);
     scope.check();
     owner.check(action(owner, found.handle(owner), found), what);

@@ -1,8 +1,5 @@
 // Reads PLACID_MACHINE.
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cstdlib>
 #include <placid/error.hpp>
 #include <placid/machine.hpp>
 #include <set>
@@ -24,13 +21,10 @@ using detail::split;
 
 template <class Integer>
 Integer parse_integer(std::string_view key, std::string_view text, Integer least) {
-  Integer value{};
-  const auto [end, problem] = std::from_chars(text.begin(), text.end(), value);
-  if (problem != std::errc{} || end != text.end() || value < least) {
-    throw usage_error(
-        concat(key, " takes a whole number of ", least, " or more, not ", in_quotes(text)));
-  }
-  return value;
+  const std::optional<Integer> value = detail::read_number<Integer>(text);
+  if (value && *value >= least) return *value;
+  throw usage_error(
+      concat(key, " takes a whole number of ", least, " or more, not ", in_quotes(text)));
 }
 
 void set_option(machine& parsed, std::string_view key, std::string_view value) {
@@ -96,8 +90,7 @@ machine machine::parse(std::string_view text) {
 }
 
 machine machine::from_environment() {
-  const char* text = std::getenv("PLACID_MACHINE");
-  return parse_from("PLACID_MACHINE", text != nullptr ? text : "");
+  return parse_from("PLACID_MACHINE", detail::environment_text("PLACID_MACHINE"));
 }
 
 }  // namespace placid

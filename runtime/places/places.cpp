@@ -1,4 +1,4 @@
-// Data places as values.
+// Data places as values, and what an extension of one does by default.
 #include <placid/error.hpp>
 #include <placid/extension.hpp>
 #include <placid/places.hpp>
@@ -95,6 +95,30 @@ std::size_t to_index(const data_place& place) {
         concat(detail::in_quotes(place.to_string()), " is an extension, and has no index"));
   }
   return detail::place_id::device(device_ordinal(place)).index();
+}
+
+exec_place data_place_extension::get_affine_exec_place() const {
+  return exec_place::from_extension(shared_from_this());
+}
+
+stream data_place_extension::get_data_stream(runtime& owner) const {
+  return underlying().get_data_stream(owner);
+}
+
+void* data_place_extension::allocate(std::size_t bytes, stream order) const {
+  return underlying().allocate(bytes, order);
+}
+
+void data_place_extension::deallocate(void* pointer, std::size_t bytes, stream order) const {
+  underlying().deallocate(pointer, bytes, order);
+}
+
+bool data_place_extension::allocation_is_stream_ordered() const {
+  return underlying().allocation_is_stream_ordered();
+}
+
+int data_place_extension::mem_create(unsigned long long* handle, std::size_t bytes) const {
+  return underlying().mem_create(handle, bytes);
 }
 
 }  // namespace placid

@@ -48,15 +48,11 @@ private:
   std::map<std::pair<driver*, int>, retained_context> contexts_;
 };
 
-int gpu_for(const topology& machine, place_id place) {
-  return machine.location_of(place.is_device() ? place : place_id::device(0));
-}
-
 /// Calls action(driver, kind) in a context that suits the place.
 template <class Action>
 void in_context_of(const topology& machine, place_id place, std::string_view what, Action action) {
   driver& owner = *machine.gpu_driver();
-  const context_scope scope(owner, gpu_for(machine, place));
+  const context_scope scope(owner, machine.context_for(place));
   scope.check();
   const memory_kind kind = place == place_id::host() ? memory_kind::pinned : machine.kind_of(place);
   if (const result code = action(owner, kind); code != result::success) {
@@ -69,7 +65,7 @@ const topology& machine_for(const data_place& place) {
   const topology& machine = environment_machine();
   const place_id resolved = machine.resolve(place);
   if (machine.gpu_driver() != nullptr) {
-    raw_machines::instance().retain(*machine.gpu_driver(), gpu_for(machine, resolved));
+    raw_machines::instance().retain(*machine.gpu_driver(), machine.context_for(resolved));
   }
   return machine;
 }

@@ -2,7 +2,6 @@
 #include "places/settings.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <map>
@@ -53,6 +52,11 @@ std::size_t read_size(std::string_view key, std::string_view text) {
   return static_cast<std::size_t>(bytes);
 }
 
+std::string_view environment_text(const char* variable) {
+  const char* given = std::getenv(variable);
+  return given != nullptr ? given : "";
+}
+
 std::vector<std::pair<data_place, std::size_t>> environment_budgets(int devices) {
   const char* given = std::getenv("PLACID_BUDGET");
   if (given == nullptr) return {};
@@ -95,8 +99,8 @@ std::optional<bool> read_switch(std::string_view word) {
 }
 
 bool environment_switch(const char* variable, bool if_unset) {
-  const char* given = std::getenv(variable);
-  const std::string word = normalised(given != nullptr ? given : "");
+  const std::string_view given = environment_text(variable);
+  const std::string word = normalised(given);
   if (word.empty()) return if_unset;
   if (const std::optional<bool> value = read_switch(word)) return *value;
   throw usage_error(concat(variable, " is on or off, not ", in_quotes(given)));

@@ -39,6 +39,10 @@ public:
   [[nodiscard]] int location_of(place_id place) const {
     return place.is_device() ? gpus_[place.ordinal()] : host_location;
   }
+  /// The GPU in whose context memory at a place is allocated: its own, or else device 0's.
+  [[nodiscard]] int context_for(place_id place) const {
+    return gpus_[place.is_device() ? place.ordinal() : 0];
+  }
   /// The first device on a GPU, or the host if this machine does not use that GPU.
   [[nodiscard]] place_id device_on(int gpu) const;
   /// Bytes that could ever fit.

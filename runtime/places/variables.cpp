@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <placid/error.hpp>
 
@@ -42,8 +41,7 @@ std::string_view trimmed(std::string_view text) {
 }
 
 void read_path(const char* variable, const char* example, std::string& path) {
-  const char* given = std::getenv(variable);
-  const std::string_view text = trimmed(given != nullptr ? given : "");
+  const std::string_view text = trimmed(environment_text(variable));
   if (text.empty()) return;
   const std::optional<bool> word = read_switch(normalised(text));
   if (word == true)
@@ -95,11 +93,10 @@ observation with_environment(observation wanted) {
   wanted.check = environment_switch("PLACID_CHECK", wanted.check);
   if (wanted.graph_depth < 0)
     throw usage_error(concat("graph_depth must be 0 or more, not ", wanted.graph_depth));
-  const char* given = std::getenv("PLACID_GRAPH_DEPTH");
-  if (const std::string depth = normalised(given != nullptr ? given : ""); !depth.empty()) {
-    const auto [end, problem] =
-        std::from_chars(depth.data(), depth.data() + depth.size(), wanted.graph_depth);
-    if (problem != std::errc{} || *end != '\0' || wanted.graph_depth < 0)
+  const std::string_view given = environment_text("PLACID_GRAPH_DEPTH");
+  if (const std::string depth = normalised(given); !depth.empty()) {
+    wanted.graph_depth = read_number<int>(depth).value_or(-1);
+    if (wanted.graph_depth < 0)
       throw usage_error(
           concat("PLACID_GRAPH_DEPTH takes a whole number from 0 up, not ", in_quotes(given)));
   }

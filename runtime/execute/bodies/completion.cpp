@@ -22,13 +22,12 @@ completion complete_later() {
 completion::~completion() {
   if (task_ == nullptr) return;
   const detail::body_scope* scope = detail::body_scope::current();
-  if (scope != nullptr && &scope->op() == task_ && std::uncaught_exceptions() > 0) {
-    task_->owner->end_outside(*task_);  // the body's own exception is the cause
-  } else {
+  // If the task's own body is throwing, that exception is the cause to report.
+  if (scope == nullptr || &scope->op() != task_ || std::uncaught_exceptions() == 0) {
     task_->owner->failures().record(
         *task_, std::make_exception_ptr(usage_error("its completion was destroyed unused")));
-    task_->owner->end_outside(*task_);
   }
+  task_->owner->end_outside(*task_);
 }
 
 void completion::finish() {

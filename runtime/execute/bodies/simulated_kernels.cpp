@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "execute/bodies/body_scope.hpp"
 #include "execute/bodies/launching.hpp"
 #include "execute/executor.hpp"
 #include "places/stream_internals.hpp"

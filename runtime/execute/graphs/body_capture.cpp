@@ -43,7 +43,7 @@ void capture::suspend() {
                              "recording, a stream body may not wait for its stream or query it, ",
                              "and must join the streams that it forks"));
   }
-  work_.parts.push_back(std::make_shared<captured_part>(gpu, gpu_, graph));
+  work_.parts.push_back(std::make_shared<captured_part>(gpu, order_.gpu(), graph));
 }
 
 void* capture::local(const void* key, const std::function<void*()>& make, void (*destroy)(void*)) {
@@ -66,7 +66,7 @@ captured_work capture::of(const std::function<void(stream)>& body) {
   device_set& devices = op.owner->devices();
   lane& order = devices.lanes(op.processor).for_captures();
   const std::scoped_lock held(order.issuing());
-  capture running(order, order.gpu());
+  capture running(order);
   const body_scope scope(op, &order, nullptr, &running);
   running.resume();
   try {

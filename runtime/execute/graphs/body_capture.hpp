@@ -40,13 +40,12 @@ public:
   void* local(const void* key, const std::function<void*()>& make, void (*destroy)(void*));
 
 private:
-  capture(lane& order, int gpu) : order_(order), gpu_(gpu) {}
+  explicit capture(lane& order) : order_(order) {}
 
   void resume();
   void suspend();
 
   lane& order_;
-  int gpu_;
   bool is_on_ = false;
   captured_work work_;
 };

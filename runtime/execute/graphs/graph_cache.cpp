@@ -30,15 +30,6 @@ std::vector<node_handle> graph_cache::add_nodes(driver& gpu, graph_handle graph,
   return nodes;
 }
 
-void graph_cache::update(entry& kept, graph_spec& work) {
-  graph_driver& graphs = driver_->graphs();
-  executable_handle executable = kept.graph.executable();
-  for (std::size_t i = 0; i < work.size(); ++i) {
-    if (work.has_same_work(kept.work, i)) continue;
-    driver_->check(graphs.update(executable, kept.nodes[i], work.work_of(i)), "update a graph");
-  }
-}
-
 graph_cache::found graph_cache::prepare(graph_spec& work) {
   const std::size_t key = hash_of(work.shape());
   const auto known = by_key_.find(key);
@@ -59,7 +50,12 @@ graph_cache::found graph_cache::prepare(graph_spec& work) {
     chosen.nodes = add_nodes(*driver_, chosen.graph.handle(), work);
     chosen.graph.executable();
   } else {
-    update(chosen, work);
+    executable_handle executable = chosen.graph.executable();
+    for (std::size_t i = 0; i < work.size(); ++i) {
+      if (work.has_same_work(chosen.work, i)) continue;
+      driver_->check(driver_->graphs().update(executable, chosen.nodes[i], work.work_of(i)),
+                     "update a graph");
+    }
   }
   undo.dismiss();
   return {chosen.graph, is_new};
@@ -74,10 +70,6 @@ void graph_cache::remove(std::list<entry>::iterator gone) {
   nodes_ -= gone->nodes.size() + graph_overhead;
   by_key_.erase(gone->key);
   entries_.erase(gone);
-}
-
-void graph_cache::clear() {
-  while (!entries_.empty()) drop();
 }
 
 }  // namespace placid::detail

@@ -1,7 +1,6 @@
 // Executable graphs, kept by the shape of the drafts that they were made from.
 #pragma once
 
-#include <cstdint>
 #include <list>
 #include <unordered_map>
 #include <vector>
@@ -30,7 +29,9 @@ public:
   void keep(graph_spec& work);
   /// Or else gives that graph up.
   void drop() { remove(entries_.begin()); }
-  void clear();
+  void clear() {
+    while (!entries_.empty()) drop();
+  }
 
   /// Adds a draft's nodes to a graph, and returns them. Throws as prepare() does.
   static std::vector<node_handle> add_nodes(driver& gpu, graph_handle graph, graph_spec& work);
@@ -45,7 +46,6 @@ private:
     graph_spec work;
   };
 
-  void update(entry& kept, graph_spec& work);
   void remove(std::list<entry>::iterator gone);
 
   driver* driver_;

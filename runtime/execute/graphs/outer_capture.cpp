@@ -2,10 +2,8 @@
 #include "execute/graphs/outer_capture.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/scope_exit.hpp"
-#include "execute/bodies/body_scope.hpp"
 #include "execute/executor.hpp"
 
 namespace placid::detail {

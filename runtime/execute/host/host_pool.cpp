@@ -2,7 +2,6 @@
 #include "execute/host/host_pool.hpp"
 
 #include <algorithm>
-#include <limits>
 
 namespace placid::detail {
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <atomic>
 #include <deque>
-#include <span>
 #include <string>
 
 #include "execute/streams/kernel_gathering.hpp"

@@ -29,10 +29,6 @@ lane* device_set::borrow(const exec_place& place) {
   return &add(new borrowed_lane{{machine_, failures_, place, next_id(), order}, borrowed_});
 }
 
-std::size_t device_set::next_id() const {
-  return devices_.size() * device_lanes::lane_count + all_borrowed_.size();
-}
-
 lane& device_set::add(borrowed_lane* made) {
   all_borrowed_.emplace_back(made);
   borrowed_.store(made, std::memory_order_release);

@@ -75,7 +75,9 @@ private:
     return devices_[ordinal].open.load(std::memory_order_acquire);
   }
   void open_device(place_id place);
-  [[nodiscard]] std::size_t next_id() const;
+  [[nodiscard]] std::size_t next_id() const {
+    return devices_.size() * device_lanes::lane_count + all_borrowed_.size();
+  }
   lane& add(borrowed_lane* made);
   lane& add_own(place_id device);
 

@@ -178,4 +178,13 @@ void lane::close() {
   stream_ = nullptr;
 }
 
+void destroy_events(const topology& machine, std::vector<std::vector<event_handle>>& by_device) {
+  for (int device = 0; device < std::ssize(by_device); ++device) {
+    if (by_device[device].empty()) continue;
+    driver& gpu = *machine.gpu_driver();
+    const context_scope scope(gpu, machine.location_of(place_id::device(device)));
+    for (event_handle each : std::exchange(by_device[device], {})) (void)gpu.destroy_event(each);
+  }
+}
+
 }  // namespace placid::detail

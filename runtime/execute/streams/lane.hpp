@@ -147,4 +147,7 @@ private:
   std::vector<local_object> locals_;
 };
 
+/// Destroys each device's events in that device's context, and empties the lists.
+void destroy_events(const topology& machine, std::vector<std::vector<event_handle>>& by_device);
+
 }  // namespace placid::detail

@@ -35,25 +35,20 @@ status_word& status_words::take_unused() {
                   {}});
 }
 
-status_word& status_words::take(stream_handle order) {
-  status_word& word = take_unused();
-  scope_exit undo([&] { give_back(word); });
-  driver& gpu = *machine_.gpu_driver();
-  const std::array<std::byte, sizeof(int)> zero{};
-  gpu.check(gpu.fill(order, {bytes_of(word.on_device), nullptr, sizeof(int)}, zero),
-            "clear a status");
-  undo.dismiss();
-  return word;
-}
-
 status_word& status_words::take(stream_handle order, std::span<const std::byte> first) {
   static_assert(sizeof(index_record) <= status_word::bytes);
   status_word& word = take_unused();
   scope_exit undo([&] { give_back(word); });
-  std::ranges::copy(first, bytes_of(word.on_host));
   driver& gpu = *machine_.gpu_driver();
-  gpu.check(gpu.copy(order, bytes_of(word.on_device), bytes_of(word.on_host), first.size()),
-            "set a status");
+  if (first.empty()) {
+    const std::array<std::byte, sizeof(int)> zero{};
+    gpu.check(gpu.fill(order, {bytes_of(word.on_device), nullptr, sizeof(int)}, zero),
+              "clear a status");
+  } else {
+    std::ranges::copy(first, bytes_of(word.on_host));
+    gpu.check(gpu.copy(order, bytes_of(word.on_device), bytes_of(word.on_host), first.size()),
+              "set a status");
+  }
   undo.dismiss();
   return word;
 }

@@ -27,10 +27,9 @@ class status_words {
 public:
   status_words(const topology& machine, place_id device) : machine_(machine), device_(device) {}
 
-  /// Enqueues the zeroing of a free word. Throws out_of_memory or device_error, as fetch() does.
-  status_word& take(stream_handle order);
-  /// The same, but it begins with these bytes.
-  status_word& take(stream_handle order, std::span<const std::byte> first);
+  /// Takes a free word, and enqueues setting it to the bytes of `first`, or to zero if there are
+  /// none. Throws out_of_memory or device_error, as fetch() does.
+  status_word& take(stream_handle order, std::span<const std::byte> first = {});
   /// Enqueues its copy to the host.
   void fetch(const status_word& word, stream_handle order, std::size_t bytes = sizeof(int)) const;
   /// After the host has seen the stream pass its last use.

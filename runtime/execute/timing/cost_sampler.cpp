@@ -41,10 +41,6 @@ event_handle cost_sampler::mark(lane& order) {
   return event;
 }
 
-cost_sampler::started cost_sampler::start(lane& order) {
-  return {mark(order), clock::now()};
-}
-
 void cost_sampler::stop(const operation& op, lane& order, const started& since) {
   if (since.event == nullptr) return;
   const double host_seconds = seconds_since(since.on_host);
@@ -114,12 +110,7 @@ void cost_sampler::close() {
     for (const running& each : channels_[i].pending) all.insert(all.end(), {each.from, each.to});
     if (channels_[i].last_end != nullptr) all.push_back(channels_[i].last_end);
   }
-  for (int device = 0; device < std::ssize(spares_); ++device) {
-    if (spares_[device].empty()) continue;
-    driver& gpu = *machine_.gpu_driver();
-    const context_scope scope(gpu, machine_.location_of(place_id::device(device)));
-    for (event_handle each : spares_[device]) (void)gpu.destroy_event(each);
-  }
+  destroy_events(machine_, spares_);
   channels_.clear();
   spares_.clear();
 }

@@ -38,7 +38,7 @@ public:
   explicit cost_sampler(const topology& machine) : machine_(machine) {}
 
   // Around an operation's work, with its lane held and its context current.
-  started start(lane& order);
+  started start(lane& order) { return {mark(order), clock::now()}; }
   void stop(const operation& op, lane& order, const started& since);
 
   void add(const timing& done);

@@ -143,12 +143,7 @@ operation_timer::news operation_timer::collect() {
 void operation_timer::close() {
   anchors_.clear();
   queues_.clear();
-  for (int device = 0; device < std::ssize(spares_); ++device) {
-    if (spares_[device].empty()) continue;
-    driver& gpu = *machine_.gpu_driver();
-    const context_scope scope(gpu, machine_.location_of(place_id::device(device)));
-    for (event_handle each : std::exchange(spares_[device], {})) (void)gpu.destroy_event(each);
-  }
+  destroy_events(machine_, spares_);
 }
 
 }  // namespace placid::detail

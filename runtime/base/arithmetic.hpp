@@ -30,7 +30,7 @@ constexpr T round_down(T value, std::type_identity_t<T> unit) {
   return value / unit * unit;
 }
 
-/// Its high bits depend on all of the value's.
+/// A cheap hash, whose high bits depend on every bit of the value.
 constexpr std::uint64_t scrambled(std::uint64_t value) {
   return value * 0x9E3779B97F4A7C15U;
 }

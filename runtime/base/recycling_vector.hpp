@@ -15,7 +15,7 @@ public:
       items_.emplace_back();
     return items_[size_++];
   }
-  /// One huge use must not keep its memory for ever.
+  /// Keeps the elements for reuse, unless there are so many that their memory should be freed.
   void clear() {
     constexpr std::size_t most_kept = 4096;
     if (size_ > most_kept) [[unlikely]]

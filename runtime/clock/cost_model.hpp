@@ -13,9 +13,9 @@ class cost_model {
 public:
   explicit cost_model(const virtual_clock& stated);
 
-  /// Of the submitting thread's time.
+  /// How long the submitting thread spends on the operation.
   [[nodiscard]] double seconds_to_submit(const operation& op) const;
-  /// Once it has its device, link or core.
+  /// How long the operation runs, once it has its device, link or core.
   double seconds_to_run(const operation& op);
   /// How many tasks and parts of loops have had no stated cost.
   [[nodiscard]] std::size_t unstated() const { return unstated_; }

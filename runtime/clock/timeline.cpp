@@ -23,7 +23,7 @@ timeline::timeline(const topology& machine, executor& runner, int threads)
       timings_(runner.timings()),
       devices_(machine.device_count()),
       host_{threads} {
-  if (operation_timer* seen_by = runner.observed_by()) seen_by->follow(&now_);
+  if (operation_timer* timer = runner.observed_by()) timer->follow(&now_);
 }
 
 bool timeline::needs_results(const operation& op) {
@@ -99,7 +99,8 @@ void timeline::issue(node& first) {
   }
 }
 
-/// Each end of a copy serves its copies in turn, and the copy is over when both have.
+/// Returns when a transfer ends. Each device's link serves its transfers in turn, and a transfer is
+/// over when the links at both its ends have served it.
 double timeline::reserve_links(const node& copy) {
   const auto& work = copy.op->payload_as<transfer>();
   const std::size_t link = work.from.is_device() && work.to.is_device() ? 1 : 0;

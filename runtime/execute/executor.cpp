@@ -74,7 +74,8 @@ void executor::start(operation* first) {
   while (first != nullptr) advance(*std::exchange(first, first->next_ready), nullptr);
 }
 
-/// The calling thread may be given one host operation to `keep` and run itself.
+/// Moves on an operation whose predecessors are resolved. If `keep` is not null, one host operation
+/// may be left there, for the calling thread to run itself.
 void executor::advance(operation& op, operation** keep) {
   const bool on_device = op.processor.is_device() && !op.awaits_status;
   // On a simulated device, a stream body cannot be skipped once issued, but its inputs can fail.
@@ -118,7 +119,7 @@ lane_point executor::enqueue(operation& op) {
   const std::scoped_lock held(order.issuing());
   const context_scope context(*machine_.gpu_driver(), machine_.location_of(op.processor));
   for (const edge& each : op.edges) order.wait_for(each.after);
-  if (is_watched_ || times(op)) {
+  if (is_watched_ || samples(op)) {
     enqueue_watched(op, order, context);
   } else {
     runner_.enqueue(op, order, context);
@@ -129,13 +130,13 @@ lane_point executor::enqueue(operation& op) {
 void executor::enqueue_watched(operation& op, lane& order, const context_scope& context) {
   if (op.kind == operation_kind::signal) return runner_.enqueue(op, order, context);
   const profiler_range named(op);
-  operation_timer::started seen = sees(op) ? timer_->start(order) : operation_timer::started{};
-  const cost_sampler::started start = times(op) ? sampler_.start(order) : cost_sampler::started{};
+  operation_timer::started traced = traces(op) ? timer_->start(order) : operation_timer::started{};
+  const cost_sampler::started start = samples(op) ? sampler_.start(order) : cost_sampler::started{};
   runner_.enqueue(op, order, context);
-  if (times(op)) sampler_.stop(op, order, start);
-  if (!sees(op)) return;
+  if (samples(op)) sampler_.stop(op, order, start);
+  if (!traces(op)) return;
   op.seen->bar = batcher_.bar_of(op);
-  timer_->stop(order, std::move(seen), {op.seen}, false);
+  timer_->stop(order, std::move(traced), {op.seen}, false);
 }
 
 lane_point executor::hold(operation& op) {
@@ -180,16 +181,16 @@ void executor::resolve(operation& op, operation** keep) {
 
 void executor::run_watched(operation& op) {
   const profiler_range named(op);
-  const nanoseconds seen = sees(op) ? timer_->now() : 0;
-  const clock::time_point start = times(op) ? clock::now() : clock::time_point{};
+  const nanoseconds trace_start = traces(op) ? timer_->now() : 0;
+  const clock::time_point start = samples(op) ? clock::now() : clock::time_point{};
   runner_.run_on_host(op);
-  if (times(op)) sampler_.add({op, seconds_since(start)});
-  if (sees(op)) op.seen->set_span(timer_->since(seen));
+  if (samples(op)) sampler_.add({op, seconds_since(start)});
+  if (traces(op)) op.seen->set_span(timer_->since(trace_start));
 }
 
 operation* executor::run_on_host(operation& op) {
   executor& self = *op.owner;
-  self.is_watched_ || self.times(op) ? self.run_watched(op) : self.runner_.run_on_host(op);
+  self.is_watched_ || self.samples(op) ? self.run_watched(op) : self.runner_.run_on_host(op);
   if (op.endings.load(std::memory_order_relaxed) != 0 && --op.endings != 0) return nullptr;
   operation* kept = nullptr;
   const issue_batch batch;

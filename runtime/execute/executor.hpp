@@ -37,7 +37,7 @@ public:
   /// Starts a list of operations whose predecessors are all resolved.
   void start(operation* first);
 
-  /// A task's completion has been used.
+  /// Called when a task's completion is used. The task ends once its body has returned too.
   void end_outside(operation& op);
 
   /// Blocks until the waiter is signalled, and returns what spoiled its inputs. A caller that is
@@ -47,7 +47,7 @@ public:
                                        const std::function<void()>* meanwhile);
   /// Gives queued work a moment to advance.
   void make_progress(bool helps);
-  /// The same, but this thread runs none of it, since a task could block.
+  /// Sleeps while queued work advances. This thread runs none of it, since a task could block.
   void sleep(double seconds);
   /// Learns how far every lane has come. It never blocks. Unless `to_the_end`, it records no event,
   /// and so may miss the last few small operations.
@@ -63,10 +63,12 @@ private:
 
   bool poll(operation** keep);
   bool poll_and_help(const std::function<bool()>& done, bool helps);
-  [[nodiscard]] bool times(const operation& op) const {
+  [[nodiscard]] bool samples(const operation& op) const {
     return op.is_timed && !machine_.stated_clock();
   }
-  [[nodiscard]] bool sees(const operation& op) const { return op.is_seen && !timer_->is_virtual(); }
+  [[nodiscard]] bool traces(const operation& op) const {
+    return op.is_seen && !timer_->is_virtual();
+  }
   void advance(operation& op, operation** keep);
   void deliver(operation& signal);
   void issue(operation& op);
@@ -81,7 +83,7 @@ private:
   failure_log failures_;
   device_set devices_;
   const std::unique_ptr<operation_timer> timer_;
-  const bool is_watched_;  // by that, or by a profiler
+  const bool is_watched_;  // by the operation timer, or by a profiler
   arena arena_;
   host_pool pool_;
   operation_runner runner_;

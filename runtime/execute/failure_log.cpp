@@ -92,7 +92,7 @@ void failure_log::record(serial_number serial, const std::string& what,
   const std::scoped_lock held(lock_);
   const auto earlier = failed_tasks_.find(task_number);
   const bool is_new = earlier == failed_tasks_.end() && !for_waits_.contains(serial);
-  made->heard = is_new                           ? std::make_shared<hearing>(unheard_)
+  made->heard = is_new                           ? std::make_shared<report_state>(unheard_)
                 : earlier != failed_tasks_.end() ? earlier->second
                                                  : for_waits_.at(serial)->heard;
   spoiled_[serial] = {made, is_fetch};

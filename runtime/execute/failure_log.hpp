@@ -17,10 +17,10 @@
 namespace placid::detail {
 
 /// Whether any call has thrown a task's failure, or a consequence of it.
-class hearing {
+class report_state {
 public:
-  /// `unheard` counts this until it has been heard.
-  explicit hearing(std::shared_ptr<std::atomic<std::size_t>> unheard)
+  /// `unheard` counts the failures that no call has thrown yet, and so starts by counting this one.
+  explicit report_state(std::shared_ptr<std::atomic<std::size_t>> unheard)
       : unheard_(std::move(unheard)) {
     ++*unheard_;
   }
@@ -30,7 +30,7 @@ public:
     if (!is_heard_.exchange(true)) --*unheard_;
   }
 
-  /// Whether a wait has thrown it, which none will again.
+  /// Whether a wait has thrown it. No wait throws the same failure twice.
   [[nodiscard]] bool is_spent() const { return is_spent_; }
   void spend() { is_spent_ = true; }
 
@@ -44,7 +44,7 @@ struct failure {
   std::string message;
   std::exception_ptr cause;
   /// Shared by the failures of one task. Null if it is reported elsewhere.
-  std::shared_ptr<hearing> heard{};
+  std::shared_ptr<report_state> heard{};
 
   /// Throws a task_error with the cause nested in it. It is also an out_of_memory or device_error
   /// if the cause is one. The failure has then been heard of.
@@ -96,9 +96,9 @@ public:
 
   /// The earliest failure that no call has thrown, even as a consequence, or null.
   [[nodiscard]] std::shared_ptr<const failure> first_unheard() const;
-  /// The first such failure for which is_it(message) holds has been thrown by another rank.
+  /// Marks the first unthrown failure for which is_it(message) holds as thrown by another rank.
   void note_heard(const std::function<bool(const std::string&)>& is_it);
-  /// Every such failure, as the exception that wait() would throw. The log then has none.
+  /// Removes every failure that no call has thrown, and returns them as wait() would throw them.
   std::vector<std::exception_ptr> take_unreported();
 
   /// From now on nothing runs and every wait throws. Only the first reason is kept.
@@ -109,7 +109,7 @@ public:
 private:
   struct outcome {
     std::shared_ptr<const failure> cause;
-    /// The operation is a copy whose values were sound where they came from.
+    /// The operation is a transfer that failed, although the values at its source were sound.
     bool is_lost_in_transit = false;
   };
 
@@ -121,7 +121,7 @@ private:
   mutable std::mutex lock_;
   std::unordered_map<serial_number, outcome> spoiled_;
   std::map<serial_number, std::shared_ptr<const failure>> for_waits_;  // not yet thrown by one
-  std::map<std::size_t, std::shared_ptr<hearing>> failed_tasks_;       // the latest
+  std::map<std::size_t, std::shared_ptr<report_state>> failed_tasks_;  // the latest
   std::size_t uncounted_ = 0;  // failures that `for_waits_` had no room for
   std::shared_ptr<std::atomic<std::size_t>> unheard_ = std::make_shared<std::atomic<std::size_t>>();
   std::string fault_;

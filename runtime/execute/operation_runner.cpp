@@ -107,16 +107,16 @@ void operation_runner::run_loop(operation& op) {
   const bool alone = pool_.threads() == 1 || (expected > 0 && expected < shared_loop_nanoseconds);
   const index_t length =
       divide_up(op.iterations, alone ? 1 : stretches_per_thread * pool_.threads());
-  operation_timer* const seen_by = op.is_seen ? op.owner->observed_by() : nullptr;
+  operation_timer* const timer = op.is_seen ? op.owner->observed_by() : nullptr;
   const auto run_stretch = [&, leader = std::this_thread::get_id()](std::size_t i) {
     const body_scope scope(op);
-    const bool is_seen =
-        seen_by != nullptr && !seen_by->is_virtual() && std::this_thread::get_id() != leader;
-    const nanoseconds seen_at = is_seen ? seen_by->now() : 0;
+    const bool is_helper =
+        timer != nullptr && !timer->is_virtual() && std::this_thread::get_id() != leader;
+    const nanoseconds help_start = is_helper ? timer->now() : 0;
     const index_t begin = static_cast<index_t>(i) * length;
     const clock::time_point start = clock::now();
     op.forms->host(op.body, op.payload, begin, std::min(begin + length, op.iterations));
-    if (is_seen) seen_by->add({shared_span::kind::help, seen_by->since(seen_at), {op.seen}});
+    if (is_helper) timer->add({shared_span::kind::help, timer->since(help_start), {op.seen}});
     if (i != 0) return;
     const std::chrono::duration<float, std::nano> took = clock::now() - start;
     cost.store(took.count() / static_cast<float>(length), std::memory_order_relaxed);

@@ -27,15 +27,16 @@ public:
   /// Starting them then completes one more pass.
   std::size_t run_ahead(std::span<operation* const> operations, std::size_t times,
                         clock::duration patience);
-  /// The lane is held, and already waits for the operation's predecessors. Or else the work is
-  /// written into a draft, and the lane only tells where it is.
+  /// The lane is held, and already waits for the operation's predecessors. With `into`, the work is
+  /// added to that graph spec instead, and the lane only says which device it is for.
   void enqueue(operation& op, lane& order, const context_scope& context,
                graph_spec* into = nullptr);
   /// For a simulated device. Returns whether its results are sound, and keeps its body.
   bool run_host_form(operation& op);
   /// Only destroys the body.
   static void skip(operation& op);
-  /// For a caller's capture. The operation still has its turn to come, and keeps its body.
+  /// Enqueues the work into a caller's capture. The executor still gets the operation later, so its
+  /// body is kept.
   void enqueue_captured(operation& op, lane& order);
   /// Fails an operation whose status word, now on the host, is not zero.
   void check_status(operation& op);

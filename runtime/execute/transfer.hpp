@@ -1,4 +1,4 @@
-// Copies and fills: what they move, and how.
+// Transfers and fills: what they move, and how.
 #pragma once
 
 #include <algorithm>

@@ -41,7 +41,7 @@ public:
     source_ = &signal;
     serial_ = signal.serial;
   }
-  /// Null if it has none, or that has withdrawn.
+  /// Takes the signal's waiter. Returns null if it had none, or the waiter has withdrawn.
   static waiter* take_from(operation& signal) {
     return std::atomic_ref(signal.payload_as<waiter*>()).exchange(nullptr);
   }
@@ -50,8 +50,8 @@ public:
     return source_ != nullptr && source_->occupant == serial_ && take_from(*source_) != nullptr;
   }
 
-  /// Otherwise it must be called, even if is_done(), before the waiter is destroyed. Returns what
-  /// spoiled the operation's inputs, if anything did.
+  /// Unless withdraw() succeeded, this must be called before the waiter is destroyed, even if
+  /// is_done(). Returns the failure that spoiled the operation's inputs, or null.
   std::shared_ptr<const failure> block() {
     std::unique_lock held(lock_);
     wake_.wait(held, [this] { return is_done(); });

@@ -55,8 +55,8 @@ public:
   void trim(std::size_t kept);
 
   [[nodiscard]] std::size_t page() const { return page_; }
-  /// In shared slabs and idle blocks. A block in use that has its own pages is its taker's to
-  /// count.
+  /// The bytes in shared slabs and idle blocks. Whoever takes a block that has its own pages counts
+  /// that block.
   [[nodiscard]] std::size_t held() const { return held_; }
   [[nodiscard]] std::size_t idle() const { return idle_; }
 

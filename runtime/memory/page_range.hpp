@@ -45,9 +45,9 @@ public:
   void back(byte_range wanted, place_id owner);
   void back_all() { back({0, size_}); }
 
-  // Memory goes back by whole mappings, in two steps.
+  // Memory is freed by whole mappings, in two steps: mark_leaving(), and later unmap().
 
-  /// Those that meet `bytes` and are not leaving, in order.
+  /// The mappings that overlap `bytes` and are not leaving, in order.
   [[nodiscard]] std::vector<byte_range> mappings_in(byte_range bytes) const {
     return find_mappings(bytes, false);
   }

@@ -1,4 +1,4 @@
-// Finds dependencies and the reasons for copies in an array's past.
+// Finds dependencies and the reasons for transfers in an array's past.
 #include "observe/array_history.hpp"
 
 #include <algorithm>
@@ -31,7 +31,7 @@ void add_delivery(const std::vector<cell_use>& deliveries, std::size_t account,
   if (there != deliveries.end()) add_event(*there, found);
 }
 
-/// Leaves only what the graph needs of it.
+/// Drops all of a use but its node, which the drawn graph still needs.
 void forget(cell_use& old) {
   old = {.node = old.node};
 }
@@ -137,7 +137,7 @@ transfer_history array_history::note_transfer(const region& cells, std::size_t f
   bool had_cells = false;
   bool had_values = true;
   bool were_lost_in_wait = true;
-  transfer_history told{reason, 0, 0};
+  transfer_history result{reason, 0, 0};
   cells_.update(cells, [&](past& each, const region& /*part*/) {
     add_event(each.writer, found);
     add_delivery(each.deliveries, from, found);
@@ -153,18 +153,18 @@ transfer_history array_history::note_transfer(const region& cells, std::size_t f
       count_up(each.avoidable);
     // Cells that go to a place only to be read, as halos do, are not coming back.
     if ((each.has_written & to) != 0)
-      told.returns = std::max<std::size_t>(told.returns, each.returns);
-    told.avoidable = std::max<std::size_t>(told.avoidable, each.avoidable);
+      result.returns = std::max<std::size_t>(result.returns, each.returns);
+    result.avoidable = std::max<std::size_t>(result.avoidable, each.avoidable);
     each.had_cells |= to;
     each.had_values |= to;
   });
   if (reason == transfer_reason::needed) {
-    told.reason = were_lost_in_wait ? transfer_reason::wait
-                  : had_values      ? transfer_reason::reload
-                  : had_cells       ? transfer_reason::stale
-                                    : transfer_reason::first_use;
+    result.reason = were_lost_in_wait ? transfer_reason::wait
+                    : had_values      ? transfer_reason::reload
+                    : had_cells       ? transfer_reason::stale
+                                      : transfer_reason::first_use;
   }
-  return told;
+  return result;
 }
 
 void array_history::tidy(serial_number latest) {

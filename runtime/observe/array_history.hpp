@@ -32,7 +32,8 @@ struct antecedents {
   /// It uses what an earlier step of its own task made.
   bool continues_task = false;
 
-  /// Sharing a pointer is dear, so a short list is searched first. A long one may hold repeats.
+  /// Copying a shared pointer is slow, so has() looks for a repeat first. It searches only the
+  /// latest events, so a long list may still hold repeats.
   static constexpr std::size_t most_searched = 16;
   [[nodiscard]] bool has(const run_record* earlier) const {
     return std::ranges::any_of(std::span(events).last(std::min(events.size(), most_searched)),
@@ -40,8 +41,8 @@ struct antecedents {
   }
 };
 
-/// What an array's past says about a copy. The counts are the greatest among its cells, and stop
-/// at 255.
+/// What an array's past says about a transfer. The counts are the greatest among its cells, and
+/// stop at 255.
 struct transfer_history {
   /// A reason of `needed` has become first_use, stale, reload or wait.
   transfer_reason reason;

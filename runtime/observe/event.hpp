@@ -37,8 +37,8 @@ struct chain {
   std::array<share, 6> shares{};
 };
 
-/// The planner fills it in, and the journal's thread has it from then on. It *retires* once it and
-/// all that it follows have been timed.
+/// The trace builder fills an event in, and the trace drainer's thread owns it from then on. It
+/// *retires* once it and all the events that it follows have been timed.
 struct event : run_record {
   place_id processor = place_id::host();
   std::size_t task_number = 0;  // 0 if coherence made it

@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::size_t most_ready = 16384;
 
-/// Counting a copy, which then ends, orders this thread after those that let go of it.
+/// use_count() alone does not synchronise. Copying the pointer does, and so orders this thread
+/// after those that released the event.
 bool is_unused(const event_pointer& retired) {
   return retired.use_count() == 1 && event_pointer(retired).use_count() == 2;
 }
@@ -35,22 +36,22 @@ void prefetch(const event& next) {
 }  // namespace
 
 event_pointer event_pool::take() {
-  if (takers_.empty()) {
+  if (local_.empty()) {
     const std::scoped_lock held(lock_);
-    std::swap(takers_, ready_);
+    std::swap(local_, ready_);
   }
-  if (takers_.empty()) return std::make_shared<event>();
-  event_pointer taken = std::move(takers_.back());
-  takers_.pop_back();
-  if (takers_.size() > 1) {
-    prefetch(*takers_.end()[-2]);
-    __builtin_prefetch(takers_.back()->reads.data(), 1);
-    __builtin_prefetch(takers_.back()->after.data(), 1);
+  if (local_.empty()) return std::make_shared<event>();
+  event_pointer taken = std::move(local_.back());
+  local_.pop_back();
+  if (local_.size() > 1) {
+    prefetch(*local_.end()[-2]);
+    __builtin_prefetch(local_.back()->reads.data(), 1);
+    __builtin_prefetch(local_.back()->after.data(), 1);
   }
   return taken;
 }
 
-void event_pool::sort_out() {
+void event_pool::recycle() {
   for (std::vector<event_pointer>& generation : given_) {
     for (event_pointer& each : generation) {
       if (is_unused(each)) renew(*renewed_.emplace_back(std::move(each)));

@@ -12,16 +12,17 @@ namespace placid::detail {
 /// One thread at a time takes, and one at a time gives.
 class event_pool {
 public:
-  /// As new, but its lists may have capacity.
+  /// Returns a blank event, whose lists may already have capacity.
   event_pointer take();
 
-  /// Others may still point to it.
+  /// Hands an event back for reuse. Other events may still point to it.
   void give(event_pointer retired) { given_.front().push_back(std::move(retired)); }
-  /// Makes those that nothing points to ready to be taken, and lets go of any that stay in use.
-  void sort_out();
+  /// Makes the given events that nothing points to ready for take(), and drops any that stay in
+  /// use.
+  void recycle();
 
 private:
-  std::vector<event_pointer> takers_;
+  std::vector<event_pointer> local_;
 
   alignas(cache_line) spin_mutex lock_;
   std::vector<event_pointer> ready_;

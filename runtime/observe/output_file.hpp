@@ -17,13 +17,13 @@ public:
   output_file& operator=(const output_file&) = delete;
   ~output_file();
 
-  /// From now on the name counts as used.
+  /// Empties the file. From now on its name counts as used.
   void clear();
-  /// The next call overwrites `for_now`. A pipe never gets that. The first failure is told on
-  /// stderr, and ends the writing.
+  /// Appends `text`, and then `for_now`, which the next call overwrites and a pipe never gets. The
+  /// first failure is printed on stderr, and ends the writing.
   void append(std::string_view text, std::string_view for_now = {});
 
-  /// As the whole of the file, until the next call. A pipe gets only the one that `is_last`.
+  /// Makes `text` the whole of the file. A pipe cannot be rewritten, so it gets only the last text.
   void replace(std::string_view text, bool is_last);
 
 private:

@@ -13,7 +13,7 @@
 
 namespace placid::detail {
 
-/// How long at least one of some spans lasts.
+/// The total time during which at least one of the added spans is running.
 class busy_time {
 public:
   void add(nanoseconds start, nanoseconds end);
@@ -32,7 +32,7 @@ private:
 /// How often the same cells must move for a write() or a wait() before the report says so.
 inline constexpr std::size_t least_avoidable = 16;
 
-/// The warning about them. `reason` is transfer_reason::kept or transfer_reason::wait.
+/// Words the warning about such transfers. `reason` is transfer_reason::kept or ::wait.
 std::string avoidable_traffic(const std::string& array, transfer_reason reason,
                               const std::string& moved);
 

@@ -159,24 +159,24 @@ void trace_builder::note_transfer(operation& op, const planned_transfer& copy) {
   if (!drainer_) return;
   event_pointer made = begin(op);
   const auto& work = op.payload_as<transfer>();
-  transfer_history told{copy.cause.reason, 0, 0};
-  const bool moves_pages = told.reason == transfer_reason::managed_move;
+  transfer_history history{copy.cause.reason, 0, 0};
+  const bool moves_pages = history.reason == transfer_reason::managed_move;
   const region* piece = copy.cause.piece;
-  if (told.reason == transfer_reason::needed && piece != nullptr &&
+  if (history.reason == transfer_reason::needed && piece != nullptr &&
       (copy.from == copy.to || !overlap(*piece, copy.cells)))
-    told.reason = transfer_reason::halo;
+    history.reason = transfer_reason::halo;
   if (!moves_pages) {
-    told = array_history::of(copy.array)
-               .note_transfer(copy.cells, copy.from, told.reason, {.by = made, .account = copy.to},
-                              found_);
+    history = array_history::of(copy.array)
+                  .note_transfer(copy.cells, copy.from, history.reason,
+                                 {.by = made, .account = copy.to}, found_);
   }
   // Where two splits of an array differ by a few rows, those rows must move, and no more do.
-  if (work.shape.bytes() < copy.cause.wanted_bytes / least_share_to_bounce) told.returns = 0;
+  if (work.shape.bytes() < copy.cause.wanted_bytes / least_share_to_bounce) history.returns = 0;
   made->copy = std::make_unique<transfer_details>(
       transfer_details{std::string(bare_name(copy.array)), copy.cells, copy.array.shape.rank,
                        work.shape.bytes(), plans_.store().accounts[copy.from].name(),
                        moves_pages ? work.to.name() : plans_.store().accounts[copy.to].name(),
-                       told.reason, work.is_staged(), told.returns, told.avoidable});
+                       history.reason, work.is_staged(), history.returns, history.avoidable});
   made->name = "copy of " + made->copy->array;
   submit(op, std::move(made));
 }

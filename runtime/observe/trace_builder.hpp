@@ -40,7 +40,7 @@ public:
   /// One call has brought cells from other ranks, for a write() or a wait().
   void note_messages(const array_state& array, transfer_reason reason, std::size_t bytes);
 
-  /// Null unless that is wanted.
+  /// Null unless a report or a profile was asked for.
   std::shared_ptr<const run_profile> profile();
   /// Adds the operations that the trace has yet to show, with their failures.
   void list_needed_outcomes(std::unordered_set<serial_number>& named);

@@ -12,8 +12,8 @@ namespace {
 constexpr std::size_t most_fresh = 8192;
 constexpr std::size_t worth_a_pass = 512;
 
-event& event_of(const std::shared_ptr<run_record>& seen) {
-  return static_cast<event&>(*seen);
+event& event_of(const std::shared_ptr<run_record>& record) {
+  return static_cast<event&>(*record);
 }
 
 bool can_retire(const event& waiting) {
@@ -24,9 +24,9 @@ bool can_retire(const event& waiting) {
 
 }  // namespace
 
-trace_drainer::trace_drainer(const topology& machine, operation_timer& seen_by,
+trace_drainer::trace_drainer(const topology& machine, operation_timer& timer,
                              const failure_log& failures, output_file* trace, bool keeps_tallies)
-    : timer_(seen_by),
+    : timer_(timer),
       failures_(failures),
       keeps_tallies_(keeps_tallies),
       tallies_(machine.device_count()) {
@@ -37,13 +37,13 @@ void trace_drainer::add(event_pointer planned) {
   std::unique_lock held(fresh_lock_);
   fresh_.push_back(std::move(planned));
   const std::size_t count = fresh_.size();
-  const unsigned takings = takings_;
+  const unsigned drains = drains_;
   held.unlock();
   if (count == 1) ticker_.wake();
-  if (count >= most_fresh) takings_.wait(takings);
+  if (count >= most_fresh) drains_.wait(drains);
 }
 
-/// A pause while events pile up would soon stop the submitter.
+/// Drains again at once while events pile up, since a pause would soon block the submitter.
 bool trace_drainer::keep_up() {
   for (;;) {
     const bool is_any_left = catch_up();
@@ -52,8 +52,9 @@ bool trace_drainer::keep_up() {
   }
 }
 
-/// Only the whole is timed. Each processor's operations are laid end to end in it, in proportion to
-/// what their like took outside graphs, or else evenly.
+/// A replayed graph is timed only as a whole. Each processor's operations are laid end to end in
+/// that span, in proportion to what operations of the same name took outside graphs, or else
+/// evenly.
 void trace_drainer::share_out(const shared_span& replay) {
   std::map<std::size_t, std::vector<event*>> by_processor;
   for (const auto& each : replay.members)
@@ -83,7 +84,7 @@ void trace_drainer::retire(event& done) {
     const std::shared_ptr<const failure> failed = failures_.find(done.serial);
     trace_->add(done, failed ? &failed->message : nullptr);
   }
-  // A trace needs them only to share out replays, which devices have.
+  // A trace needs tallies only to divide up replayed graphs, and only devices have those.
   if (keeps_tallies_ || done.processor.is_device()) tallies_.add(done);
   done.is_retired = true;
   done.after.clear();
@@ -91,13 +92,13 @@ void trace_drainer::retire(event& done) {
 
 bool trace_drainer::catch_up() {
   const std::scoped_lock held(lock_);
-  operation_timer::news news = timer_.collect();
+  operation_timer::collected timed = timer_.collect();
   {
     const std::scoped_lock taking(fresh_lock_);
     std::swap(taken_, fresh_);
-    ++takings_;
+    ++drains_;
   }
-  takings_.notify_all();
+  drains_.notify_all();
   std::ranges::move(taken_, std::back_inserter(pending_));
   taken_.clear();
   const auto retire_all = [this] {
@@ -109,7 +110,7 @@ bool trace_drainer::catch_up() {
     std::erase(pending_, nullptr);
   };
   retire_all();
-  for (shared_span& each : news.spans) {
+  for (shared_span& each : timed.spans) {
     if (each.type == shared_span::kind::replay) {
       replays_.push_back(std::move(each));
     } else if (trace_) {
@@ -123,9 +124,9 @@ bool trace_drainer::catch_up() {
     return is_counted;
   });
   if (shared > 0) retire_all();
-  pool_.sort_out();
+  pool_.recycle();
   if (trace_) {
-    for (const memory_sample& each : news.memory) trace_->add(each);
+    for (const memory_sample& each : timed.memory) trace_->add(each);
     trace_->flush();
   }
   return !pending_.empty();

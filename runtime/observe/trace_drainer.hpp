@@ -20,7 +20,7 @@ namespace placid::detail {
 class trace_drainer {
 public:
   /// `trace` may be null.
-  trace_drainer(const topology& machine, operation_timer& seen_by, const failure_log& failures,
+  trace_drainer(const topology& machine, operation_timer& timer, const failure_log& failures,
                 output_file* trace, bool keeps_tallies);
 
   event_pointer new_event() { return pool_.take(); }
@@ -46,7 +46,7 @@ private:
   event_pool pool_;
   alignas(cache_line) spin_mutex fresh_lock_;
   std::vector<event_pointer> fresh_;
-  std::atomic<unsigned> takings_ = 0;  // how often fresh_ has been emptied
+  std::atomic<unsigned> drains_ = 0;  // how often fresh_ has been emptied
 
   alignas(cache_line) std::mutex lock_;
   std::optional<trace_writer> trace_;

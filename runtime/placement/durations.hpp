@@ -1,4 +1,4 @@
-// What has been learned of how long tasks and copies take.
+// What has been learned of how long tasks and transfers take.
 #pragma once
 
 #include <array>
@@ -45,7 +45,7 @@ struct task_type {
   at_place& at(place_id processor) { return places[processor.ordinal() + 1]; }
 };
 
-/// Nothing is known at first, and nothing is kept.
+/// Every runtime starts from guesses: no timing is kept from one to the next.
 class durations {
 public:
   explicit durations(const topology& machine);
@@ -56,7 +56,7 @@ public:
   /// Whether a task of this type at this device must be timed before its estimate means much.
   [[nodiscard]] bool is_guess(task_type& type, place_id processor) const;
 
-  /// Also the tag of a timed copy.
+  /// The kind of link between two places, which is also the tag of a transfer's timing.
   [[nodiscard]] std::size_t link_between(place_id from, place_id to, bool is_staged) const {
     return is_staged ? staged : links_[from.index() * places_ + to.index()];
   }

@@ -9,14 +9,15 @@ namespace placid::detail {
 
 namespace {
 
-/// A program that has stopped asking then pays nothing more.
+/// After this many operations with no automatic placement, the forecast stops following the graph.
 constexpr std::size_t most_notes_unasked = 16384;
 
 constexpr std::size_t least_paced_bytes = 4 * mib;
 
 constexpr int first_timings = 4;
 constexpr int timed_run = 16;
-/// Of work at a place. Timing an operation costs a few microseconds, and keeps it out of graphs.
+/// The work at a place between two runs of timed operations. Timing an operation costs a few
+/// microseconds, and keeps it out of graphs.
 constexpr double seconds_between_runs = 0.05;
 
 }  // namespace
@@ -163,7 +164,7 @@ void forecast::revise() {
   }
   finished_ += entries_.size() - kept;
   entries_.resize(kept);
-  // So that this takes a small share of the time.
+  // Revisions are spaced so that they take a small share of the time.
   next_revision_ = now_ + 250e-6 * static_cast<double>(queues_.size()) + 16e-6 * kept;
   most_entries_ = std::size_t{2} * kept + most_notes_unasked;  // a virtual clock can stand still
 }

@@ -25,8 +25,8 @@ public:
   forecast(const topology& machine, task_graph& graph, executor& runner, durations& learned,
            int host_threads);
 
-  /// Makes it current, to within what is worth the cost. It follows the graph only for a while
-  /// after each call.
+  /// Brings the forecast up to date, as far as that is worth the cost. The forecast follows the
+  /// graph only for a while after each call.
   void update(double now);
   /// The caller has waited, so much may have finished.
   void note_wait() { next_revision_ = 0; }

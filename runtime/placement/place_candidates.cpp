@@ -19,7 +19,7 @@ bool may_share_copy(const open_task::need& added, std::span<const open_task::nee
 
 }  // namespace
 
-/// It skips what is wrong with the access, which lowering will name.
+/// An invalid access is skipped here, because lowering reports it later.
 void place_candidates::add_need(const access_data& access, const call_view& call) {
   const bool follows = access.place.is_affine() || access.place.is_device_auto();
   is_plain_ &= follows;

@@ -16,7 +16,8 @@ public:
 
   /// Lists the places that the call's body has a form for.
   void describe(const call_view& call);
-  /// Drops those where it would be refused. If none is left, it throws what the roomiest one gave.
+  /// Drops the places where lowering would refuse the call. If none is left, it throws the error
+  /// from the place with the most memory.
   void keep_possible(const call_view& call, check_mode mode);
 
   [[nodiscard]] const open_task& task() const { return task_; }

@@ -1,4 +1,4 @@
-// Adds up copies, waits and running time for each place, and picks the earliest finish.
+// Adds up transfers, waits and running time for each place, and picks the earliest finish.
 #include "placement/placement_estimator.hpp"
 
 #include <algorithm>
@@ -11,13 +11,13 @@ namespace detail {
 
 namespace {
 
-/// To start a copy and to order streams around it.
+/// The time to start a transfer and to order streams around it.
 constexpr double copy_latency_seconds = 10e-6;
 constexpr double allocation_seconds = 1e-6;
 /// Work that should have finished by now, but has not been seen to, still breaks ties.
 constexpr double least_queued_seconds = 0.1e-6;
 
-/// A copy that fits into the queue's time still delays the copies behind it.
+/// A transfer that fits into the queue's time still delays the transfers behind it.
 constexpr double charge_for_copies = 1;
 /// Data that moves draws its later tasks' inputs after it, and often has to move back. So it moves
 /// only for a lasting difference between queues.
@@ -49,7 +49,8 @@ placement_estimator::placement_estimator(const topology& machine, planner& plans
     sites_.push_back({&plans.store().accounts[i]});
 }
 
-/// Lists the copies that held tasks will make. Returns whether they leave all others stale.
+/// Fills `holders_` with the copies that pending tasks will make. Returns whether those tasks leave
+/// all other copies stale.
 bool placement_estimator::find_held(const array_state& array, const region& cells) {
   holders_.clear();
   const auto uses = held_.empty() ? held_uses_.end() : held_uses_.find(&array);

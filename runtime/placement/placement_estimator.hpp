@@ -12,7 +12,7 @@
 
 namespace placid::detail {
 
-/// As much of a task as matters to its place. It has not been admitted.
+/// What matters about a task for choosing its place. The task has not been lowered yet.
 struct open_task {
   struct need {
     array_state* array;  // null for scratch
@@ -47,12 +47,12 @@ public:
   std::span<const placement_option> weigh(const open_task& task, task_type& type,
                                           std::span<const place_id> places, double now);
 
-  /// The planner does not yet know of work in the window, so that is followed here.
+  /// The planner does not yet know of the tasks in the pending queue, so they are tracked here.
   void note_held(std::uint64_t entry, const step& task);
   void forget_held_before(std::uint64_t entry);
 
 private:
-  /// A valid copy of some cells.
+  /// A place that has, or will have, a valid copy of some cells.
   struct holder {
     place_id place;
     bool is_pageable;
@@ -72,7 +72,7 @@ private:
     const place_memory* memory;
     double held_seconds = 0;
     tally sum{};
-    // The last visits to cells that it had so.
+    // The latest values of `visits_` at which this place had memory, or values, for the cells.
     std::uint64_t has_memory = 0;
     std::uint64_t has_value = 0;
   };

@@ -18,7 +18,7 @@ public:
   /// Throws usage_error if the policy throws, or chooses what was not offered.
   exec_place ask(const char* noun, const task_to_place& task,
                  std::span<const placement_option> offered);
-  /// The policy may own handles, which own the engine.
+  /// Releases the policy. It may own handles, which own the engine, and that would be a cycle.
   void drop() {
     const std::scoped_lock held(asking_);
     policy_.reset();

@@ -27,7 +27,7 @@ struct allocation::state {
     }
   }
 
-  /// Calls action(driver, handle, whether the caller gave none), in the stream's context.
+  /// Calls action(driver, the stream's handle, its caller_stream) in the stream's context.
   template <class Action>
   void on_stream(stream order, const char* what, Action action) const {
     const caller_stream found = find_stream(machine, order);

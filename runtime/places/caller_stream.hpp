@@ -10,7 +10,7 @@ namespace placid::detail {
 
 struct caller_stream {
   stream_handle given = nullptr;
-  place_id device = place_id::host();  // that, on a machine without devices
+  place_id device = place_id::host();  // stays the host on a machine without devices
   bool is_capturing = false;
 
   /// Whether it is cudaStreamPerThread.

@@ -1,4 +1,4 @@
-// The words of settings, as people type them.
+// Parses settings as people type them.
 #pragma once
 
 #include <charconv>

@@ -1,4 +1,4 @@
-// The library's key to the inside of a public stream.
+// Gives the library access to the private members of a public stream.
 #pragma once
 
 #include <placid/stream.hpp>

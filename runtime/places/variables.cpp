@@ -14,7 +14,7 @@ namespace placid::detail {
 
 namespace {
 
-/// Swapping two neighbours counts as one.
+/// The edit distance, in which swapping two neighbouring letters counts as one edit.
 std::size_t edits_between(std::string_view a, std::string_view b) {
   std::vector table(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   for (std::size_t i = 0; i <= a.size(); ++i) {

@@ -29,7 +29,7 @@ std::vector<unknown_variable> unknown_variables();
 /// Throws usage_error for one of those that is misspelt.
 void refuse_misspelt_variables();
 
-/// With what the variables say in place of its members. Throws usage_error.
+/// Returns `wanted`, overridden by the environment variables that are set. Throws usage_error.
 observation with_environment(observation wanted);
 
 }  // namespace placid::detail

@@ -12,8 +12,8 @@ class graph_spec;
 
 class body_scope {
 public:
-  /// `issuing` is the lane that a stream body is enqueueing on. While `spec_being_written`, kernels
-  /// go there instead.
+  /// `issuing` is the lane that a stream body enqueues on. If `spec_being_written` is set, kernels
+  /// are added to that graph spec instead of being launched.
   explicit body_scope(operation& op, lane* issuing = nullptr,
                       graph_spec* spec_being_written = nullptr, capture* capturing = nullptr)
       : op_(op),
@@ -28,8 +28,8 @@ public:
   /// Null outside any body.
   static const body_scope* current() { return innermost_; }
 
-  /// The body, if there is one, that a wait for `owner`'s work could be holding up. A host body may
-  /// wait for another runtime, but a device's may not: it holds a stream.
+  /// Returns the running body, if any, that must not wait for `owner`'s work because it could
+  /// deadlock. A host body may wait for another runtime, but a device's may not: it holds a stream.
   static const operation* forbidding_wait_for(const executor& owner) {
     for (const body_scope* each = innermost_; each != nullptr; each = each->outer_) {
       if (each->op_.owner == &owner || each->op_.processor.is_device()) return &each->op_;

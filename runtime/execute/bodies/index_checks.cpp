@@ -34,7 +34,7 @@ std::string describe_stray(const index_record& record, const indices& at, std::s
                 "; halo() has the corners too");
 }
 
-/// It also refuses the one cell of a scalar.
+/// A record that refuses every index, even the one cell of a scalar.
 constinit index_record released_guard = [] {
   index_record made{};
   made.only_combines = true;

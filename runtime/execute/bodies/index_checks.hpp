@@ -12,13 +12,14 @@
 
 namespace placid::detail {
 
-/// It leaves a body on the host. The record tells the rest, even if the body catches it.
+/// Thrown to leave a host body at a bad index. The view's record keeps the details, so the task
+/// fails even if the body catches this.
 struct stray_index : std::out_of_range {
   using std::out_of_range::out_of_range;
 };
 
 index_record record_for(const region& cells, int rank);
-/// Makes its region the faces of this piece.
+/// Limits the record to `piece` and the faces of its halo.
 void leave_out_corners(index_record& record, const region& piece);
 /// Gives a record to the packed view that ends at `view_end`.
 void attach_record(std::byte* view_end, const void* record, checker used_by);
@@ -27,7 +28,7 @@ void attach_record(std::byte* view_end, const void* record, checker used_by);
 /// runs all other checked bodies, and they use the records here.
 class index_checks {
 public:
-  /// It and add() are called under the engine's lock.
+  /// Starts a new operation. Like add(), it is called under the engine's lock.
   void begin(bool on_device) {
     views_.clear();
     on_device_ = on_device;
@@ -41,11 +42,11 @@ public:
   /// After the last add().
   void attach_on_host();
 
-  /// Enqueues the records' way to the device, and returns a word that stands for them all. Throws
+  /// Enqueues copying the records to the device, and returns the first one's status word. Throws
   /// out_of_memory or device_error, as fetch() does.
   status_word* attach_on_device(status_words& words, stream_handle order);
   void fetch(status_words& words, stream_handle order);
-  /// After the host has seen the stream pass that.
+  /// Reads the records back and frees their words, once the stream has finished fetch().
   void give_back(status_words& words);
 
   /// Throws std::out_of_range, naming the array and the index, if one has strayed.

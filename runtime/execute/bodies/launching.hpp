@@ -1,4 +1,4 @@
-// Sends a running operation's kernel to its stream, or to the draft that it is writing.
+// Sends a running operation's kernel to its stream, or to the graph spec that is being written.
 #pragma once
 
 #include <placid/stream.hpp>
@@ -8,7 +8,7 @@
 
 namespace placid::detail {
 
-/// `action` completes "could not". Throws device_error.
+/// Throws a device_error that says "could not <action>" if the driver refuses.
 void launch_or_add_to_spec(stream order, const kernel_launch& kernel, std::string_view action);
 void launch_round_test(stream order, round_test test);
 

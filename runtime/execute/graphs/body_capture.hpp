@@ -12,7 +12,7 @@
 
 namespace placid::detail {
 
-/// It keeps its context alive, because a recording may outlive its runtime.
+/// A graph captured from a body. It retains its context, since a recording may outlive its runtime.
 struct captured_part {
   captured_part(driver& gpu, int location, graph_handle taken);
 
@@ -29,11 +29,11 @@ struct captured_work {
   bool uses_locals = false;
 };
 
-/// For one call of a body, on a lane that runs nothing else.
+/// The stream capture of one call of a body, on a lane that runs nothing else.
 class capture {
 public:
-  /// Calls body(stream) for the operation that is being drafted. Throws what the body does, or
-  /// usage_error if it did what a capture forbids.
+  /// Calls body(stream) for the operation whose graph spec is being written. Throws what the body
+  /// throws, or usage_error if the body did what a capture forbids.
   static captured_work of(const std::function<void(stream)>& body);
 
   /// As lane::local. What the factory enqueues runs once, so the capture stops meanwhile.

@@ -21,13 +21,13 @@ constexpr std::chrono::microseconds longest_pause(400);
 }  // namespace
 
 graph_batcher::graph_batcher(const topology& machine, failure_log& failures, device_set& devices,
-                             bool is_automatic, operation_timer* seen_by)
+                             bool is_automatic, operation_timer* timer)
     : machine_(machine),
       failures_(failures),
       devices_(devices),
       is_automatic_(is_automatic),
       checked_(machine.device_count() > 0 ? 4096 : 0),
-      launcher_(machine, failures, devices, seen_by),
+      launcher_(machine, failures, devices, timer),
       given_(machine.device_count()),
       users_of_locals_(machine.device_count()) {}
 
@@ -77,8 +77,8 @@ void graph_batcher::check(const kernel_launch& kernel, int gpu) {
   known.store(key, std::memory_order_relaxed);
 }
 
-/// Leaves the held nodes that the operation follows in `after_`. A wait for another lane holds up a
-/// whole graph, so what is already held goes first.
+/// Fills `after_` with the batch's nodes that the operation follows. A wait for another lane would
+/// delay a whole graph, so the batch so far is launched before such a wait.
 void graph_batcher::order_after(const operation& op, lane_point also) {
   const auto for_each_point = [&](auto action) {
     for (const edge& each : op.edges) action(each.after);
@@ -116,7 +116,7 @@ lane_point graph_batcher::hold(const operation& op, const graph_spec& work) {
   has_grown_ = true;
   batch_.work.append(work, after_);
   ++batch_.operations;
-  if (op.is_seen && launcher_.times_batches()) batch_.seen.push_back(op.seen);
+  if (op.is_seen && launcher_.times_batches()) batch_.records.push_back(op.seen);
   last_nodes_.push_back(static_cast<std::uint32_t>(batch_.work.size() - 1));
   is_spoiled_ |= op.status != nullptr || failures_.find(op.serial) != nullptr;
   const bool is_users = op.kind != operation_kind::task || op.forms->replay != replay_form::own;
@@ -146,7 +146,7 @@ bool graph_batcher::launch(std::size_t repeats, bool is_late) {
   launcher_.catch_up();
   if (last_nodes_.empty()) return false;
   if (round_ == 0 && last_nodes_.size() < least_useful_batch) {
-    for (const auto& each : batch_.seen) each->bar = replay_bar::cut_short;
+    for (const auto& each : batch_.records) each->bar = replay_bar::cut_short;
   }
   const bool is_graph = launcher_.launch(batch_, repeats);
   end_batch(is_late);

@@ -16,7 +16,7 @@ namespace placid::detail {
 /// What to do with the operations of some rounds of a recording, once they have all been issued.
 struct round_ending {
   std::uint64_t round;
-  /// How many there are. If the batch is not exactly those, it runs just once.
+  /// How many operations the rounds have. A batch that is not exactly those runs just once.
   std::size_t operations = 0;
   std::size_t repeats = 0;                 // more launches
   const std::uint64_t* goes_on = nullptr;  // or else more, for as long as this is not zero
@@ -28,19 +28,19 @@ struct round_ending {
 class graph_batcher final : public held_work {
 public:
   graph_batcher(const topology& machine, failure_log& failures, device_set& devices,
-                bool is_automatic, operation_timer* seen_by);
+                bool is_automatic, operation_timer* timer);
 
-  /// Whether the operation, which is about to be issued, should be drafted and held.
+  /// Whether the operation, which is about to be issued, should be held for a graph instead.
   bool wants(const operation& op) {
     if (op.round == 0 && (op.pattern == 0 || !is_automatic_)) return false;
     return can_hold(op) && (op.round != 0 || repeats(op));
   }
-  /// For an operation that it did not want.
+  /// Says why wants() turned an operation down, for the report.
   replay_bar bar_of(const operation& op);
-  /// Throws device_error if the driver would refuse a drafted kernel. Later would be too late to
-  /// blame its task.
+  /// Throws device_error if the driver would refuse this kernel in a graph. It is checked now
+  /// because a failure at the batch's launch could not be blamed on one task.
   void check(const kernel_launch& kernel, int gpu);
-  /// Returns the operation's point.
+  /// Adds the operation's work to the batch, and returns the point that it will have on the lane.
   lane_point hold(const operation& op, const graph_spec& work);
 
   /// A number for the operations of some rounds of a recording.
@@ -54,7 +54,7 @@ public:
 
   [[nodiscard]] std::size_t tasks() const { return tasks_.load(std::memory_order_relaxed); }
   void count_repeated(std::size_t repeated) { tasks_ += repeated; }
-  /// Nothing is held. Frees the graphs.
+  /// Frees the graphs. The batch must be empty.
   void stop();
 
 private:
@@ -64,7 +64,7 @@ private:
 
   // With the lock held.
   void order_after(const operation& op, lane_point also);
-  /// Everything that is held. Returns whether there was a batch, and it became a graph.
+  /// Launches everything that is held. Returns whether there was a batch and it became a graph.
   bool launch(std::size_t repeats = 0, bool is_late = false);
   void end_batch(bool was_late);
   std::uint64_t& points_given() { return given_[batch_.order->device().ordinal()]; }
@@ -86,7 +86,7 @@ private:
   std::vector<std::uint32_t> last_nodes_;  // one for each held operation
   std::vector<std::uint32_t> after_;
   std::vector<lane_point> users_of_locals_;  // the last on each device
-  std::uint64_t round_ = 0;                  // of the batch; 0 if it was found by itself
+  std::uint64_t round_ = 0;                  // of the batch; 0 for automatic replay
   bool is_spoiled_ = false;
   std::size_t last_task_ = 0;
 

@@ -1,4 +1,4 @@
-// Executable graphs, kept by the shape of the drafts that they were made from.
+// Executable graphs, kept by the shape of the graph specs that they were made from.
 #pragma once
 
 #include <list>
@@ -22,18 +22,18 @@ public:
     bool is_new;
   };
 
-  /// A graph that does the draft's work: a new one, or one of its shape with the nodes that differ
-  /// updated. Throws out_of_memory or device_error.
+  /// Returns a graph that does the spec's work: a new one, or a cached one of the same shape with
+  /// the nodes that differ updated. Throws out_of_memory or device_error.
   found prepare(graph_spec& work);
-  /// After prepare(): takes what the graph now does, and leaves the draft with something else.
+  /// After prepare(): stores `work` for the next comparison, by a swap that leaves it unspecified.
   void keep(graph_spec& work);
-  /// Or else gives that graph up.
+  /// Instead of keep(): discards the graph that prepare() returned.
   void drop() { remove(entries_.begin()); }
   void clear() {
     while (!entries_.empty()) drop();
   }
 
-  /// Adds a draft's nodes to a graph, and returns them. Throws as prepare() does.
+  /// Adds a spec's nodes to a graph, and returns them. Throws as prepare() does.
   static std::vector<node_handle> add_nodes(driver& gpu, graph_handle graph, graph_spec& work);
 
 private:

@@ -11,8 +11,9 @@ void graph_launcher::begin(held_batch& batch, operation_timer::started& timer) {
 }
 
 void graph_launcher::end(held_batch& batch, operation_timer::started timer) {
-  if (timer_ != nullptr) timer_->stop(*batch.order, std::move(timer), std::move(batch.seen), true);
-  batch.seen.clear();
+  if (timer_ != nullptr)
+    timer_->stop(*batch.order, std::move(timer), std::move(batch.records), true);
+  batch.records.clear();
   batch.order->count_launched(std::exchange(batch.operations, 0));
   batch.work.clear();
 }
@@ -105,7 +106,7 @@ bool graph_launcher::launch_loop(held_batch& batch, const std::uint64_t* goes_on
 void graph_launcher::launch_soon(held_batch& batch) {
   catch_up();
   std::swap(handed_.work, batch.work);
-  std::swap(handed_.seen, batch.seen);
+  std::swap(handed_.records, batch.records);
   handed_.order = batch.order;
   handed_.operations = std::exchange(batch.operations, 0);
   state_ = state::handed_over;

@@ -16,19 +16,19 @@ struct held_batch {
   graph_spec work;
   lane* order = nullptr;
   std::size_t operations = 0;
-  run_records seen;
+  run_records records;
 };
 
-/// Batches reach their lanes in the order given, and each call leaves its batch empty. Callers take
-/// turns. The operations count as issued, so only a fault can tell of a failure.
+/// Batches reach their lanes in the order given, and each call leaves its batch empty. Calls must
+/// not overlap. The operations already count as issued, so a failed launch faults the runtime.
 class graph_launcher {
 public:
   graph_launcher(const topology& machine, failure_log& failures, device_set& devices,
-                 operation_timer* seen_by)
+                 operation_timer* timer)
       : driver_(machine.gpu_driver()),
         failures_(failures),
         devices_(devices),
-        timer_(seen_by),
+        timer_(timer),
         cache_(driver_) {}
   graph_launcher(const graph_launcher&) = delete;
   graph_launcher& operator=(const graph_launcher&) = delete;
@@ -42,14 +42,14 @@ public:
   /// Leaves the launch to a thread. Updating a graph takes as long as planning it did, and the
   /// caller can plan the next meanwhile.
   void launch_soon(held_batch& batch);
-  /// Returns once that has been done.
+  /// Returns once the batch given to launch_soon() has been launched.
   void catch_up();
   [[nodiscard]] bool is_behind() const { return state_.load() == state::handed_over; }
   [[nodiscard]] bool times_batches() const { return timer_ != nullptr; }
 
   /// Whether a launch since the last call has had to do more than update a graph.
   bool take_missed() { return missed_.exchange(false); }
-  /// Nothing is held. Ends the thread and frees the graphs.
+  /// Ends the thread and frees the graphs. No batch may be held.
   void stop();
 
 private:

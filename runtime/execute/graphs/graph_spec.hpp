@@ -15,8 +15,8 @@ namespace placid::detail {
 struct captured_part;
 struct captured_work;
 
-/// Nodes, their edges and their arguments. Two drafts of equal shape can share an executable graph.
-/// It keeps its memory when cleared.
+/// The nodes of a graph, with their edges and arguments. Two specs of equal shape can share an
+/// executable graph. A spec keeps its memory when cleared.
 class graph_spec {
 public:
   /// Forgets the nodes. Those added next run on this device, each after the one before.
@@ -29,25 +29,25 @@ public:
   void add_strided(const copy_shape& shape, std::span<const std::byte> pattern = {});
   void add_captured(const captured_work& work);
 
-  /// Adds one operation's nodes, the first of them after these nodes of this draft, which are
-  /// sorted. The draft's last node is then the operation's last.
+  /// Adds one operation's nodes. The first of them follows `after`, a sorted list of this spec's
+  /// nodes, and the last of them becomes this spec's last node.
   void append(const graph_spec& work, std::span<const std::uint32_t> after);
 
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
   [[nodiscard]] bool uses_locals() const { return uses_locals_; }
   [[nodiscard]] place_id device_of(std::size_t node) const { return nodes_[node].device; }
   [[nodiscard]] std::span<const std::uint32_t> predecessors_of(std::size_t node) const;
-  /// The result points into this draft, until the next call.
+  /// The result points into this spec, and is valid until the next call.
   graph_work work_of(std::size_t node);
   /// Null unless the node is a captured part.
   [[nodiscard]] captured_part* captured_at(std::size_t node) const;
   /// Whether each captured part can be a node of another graph.
   [[nodiscard]] bool can_nest() const;
-  /// A graph has its own clones of them.
+  /// Releases the captured parts, once a graph has been built and has its own clones of them.
   void drop_captured() { captured_.clear(); }
 
   [[nodiscard]] const std::vector<std::uint64_t>& shape() const { return shape_; }
-  /// For a draft of the same shape.
+  /// Whether the node has the same launch and arguments in `other`, which has the same shape.
   [[nodiscard]] bool has_same_work(const graph_spec& other, std::size_t node) const;
 
 private:

@@ -75,7 +75,7 @@ private:
   std::vector<kept_capture> captures_;
   std::size_t reuses_ = 0;
   std::size_t recaptures_ = 0;
-  /// Its captures cannot be used again, so it is simply called each time.
+  /// Set when the body's captures cannot be reused, so that each replay calls the body instead.
   std::atomic<bool> is_direct_{false};
 };
 

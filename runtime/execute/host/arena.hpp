@@ -20,9 +20,9 @@ public:
 
   [[nodiscard]] int threads() const { return threads_; }
 
-  /// Has a worker call it soon.
+  /// Asks a worker to call the function soon.
   void enqueue(entry function, void* context);
-  /// Calls it on this thread, inside the arena.
+  /// Calls the function on this thread, inside the arena.
   void join(entry function, void* context);
   /// Returns once all that was enqueued has run, here if no worker comes. It must precede the
   /// destructor.

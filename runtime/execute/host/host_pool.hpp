@@ -46,7 +46,7 @@ public:
   /// done(). Returns whether any ran; if not, `first` has been queued.
   bool help(const std::function<bool()>& done, operation* first = nullptr);
 
-  /// Says that this thread is blocked, for as long as the result lives.
+  /// While one of these lives, its thread is blocked, so the stand-in may use that core.
   class lent_core {
   public:
     explicit lent_core(host_pool& pool);
@@ -84,7 +84,7 @@ private:
   std::uint64_t run_chain(operation* next, const std::function<bool()>* done);
   void run_in_last_slot(held_lock& held, const std::function<bool()>& done,
                         operation* first = nullptr);
-  /// False if none came for a while.
+  /// Waits for work to be queued. Returns false if none came for a while.
   bool await_work(held_lock& held);
   void work();
   void nap(held_lock& held);

@@ -28,7 +28,7 @@ public:
   /// there was one. Does nothing while another thread is collecting.
   bool collect(void (*release)(operation&, operation**), operation** keep);
 
-  /// A caller that polls says so, and the thread then leaves it to that caller.
+  /// Counts the callers that are polling. While there are any, the watcher's thread does not poll.
   void add_pollers(int count) { pollers_.fetch_add(count, std::memory_order_relaxed); }
 
   void stop();

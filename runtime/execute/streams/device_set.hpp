@@ -34,7 +34,7 @@ public:
   /// own while there are few, so that a slow one holds up no other. Nothing is assumed from its
   /// handle.
   lane& bridge(const caller_stream& order);
-  /// For a caller's capture.
+  /// One of the lanes that fork from a caller's stream while the caller captures it.
   lane& branch(place_id device, std::size_t which);
 
   // For an open device, from any thread.

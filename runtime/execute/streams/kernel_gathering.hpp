@@ -20,8 +20,8 @@ public:
   /// The only method that needs no lock.
   [[nodiscard]] bool is_on() const { return on_.load(std::memory_order_relaxed); }
 
-  /// Operations in the current window. Ending one costs an event, so they grow once a try has
-  /// lasted.
+  /// How many operations are measured together. Ending a window costs an event, so windows grow
+  /// once gathering has lasted.
   [[nodiscard]] int window() const { return is_on() && streak_ >= least_patience ? 256 : 32; }
 
   /// Counts a small operation whose type of body is `kind`. Returns whether it ends a window.

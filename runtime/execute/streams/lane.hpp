@@ -70,8 +70,8 @@ public:
   void make_branch() { is_branch_ = true; }
   [[nodiscard]] bool is_branch() const { return is_branch_; }
 
-  // A lane for graphs. Its holder's lock stands for issuing(), and issued() counts only what has
-  // been launched.
+  // These serve the lane for graphs. There the graph batcher's lock replaces issuing(), and
+  // issued() counts only what has been launched.
   void set_holder(held_work* holder) { holder_.store(holder, std::memory_order_relaxed); }
   void count_launched(std::size_t operations);
   /// False if operations of one graph may run in either order.

@@ -22,7 +22,7 @@ struct status_word {
   std::function<std::string(int)> explain;
 };
 
-/// One device's. It takes memory on first use. Any thread may call, in the device's context.
+/// One device's status words, allocated on first use. Any thread may call, in the device's context.
 class status_words {
 public:
   status_words(const topology& machine, place_id device) : machine_(machine), device_(device) {}
@@ -30,9 +30,9 @@ public:
   /// Takes a free word, and enqueues setting it to the bytes of `first`, or to zero if there are
   /// none. Throws out_of_memory or device_error, as fetch() does.
   status_word& take(stream_handle order, std::span<const std::byte> first = {});
-  /// Enqueues its copy to the host.
+  /// Enqueues copying the word to the host.
   void fetch(const status_word& word, stream_handle order, std::size_t bytes = sizeof(int)) const;
-  /// After the host has seen the stream pass its last use.
+  /// Frees the word. The host must have seen the stream finish its last use.
   void give_back(status_word& word);
 
 private:

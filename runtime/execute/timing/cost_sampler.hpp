@@ -23,7 +23,7 @@ struct timing {
   index_t work;
   double seconds;  // its share of the time that its device was busy
   double span;     // from its start to its end
-  /// Much of it may have gone on the host's part, as when a library is loaded.
+  /// Much of the time may have been spent on the host, as when a library is loaded.
   bool is_suspect = false;
 };
 
@@ -42,9 +42,9 @@ public:
   void stop(const operation& op, lane& order, const started& since);
 
   void add(const timing& done);
-  /// Those whose lanes have been seen to pass them.
+  /// Takes the timings of the operations that have been seen to finish.
   std::vector<timing> collect();
-  /// Everything has finished, and the devices are still open.
+  /// Destroys the events. Everything must have finished, and the devices must still be open.
   void close();
 
 private:

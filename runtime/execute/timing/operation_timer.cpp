@@ -79,12 +79,12 @@ void operation_timer::stop(lane& order, started since, run_records members, bool
 
 void operation_timer::add(shared_span done) {
   const std::scoped_lock held(lock_);
-  news_.spans.push_back(std::move(done));
+  collected_.spans.push_back(std::move(done));
 }
 
 void operation_timer::note_memory(place_id processor, std::string place, std::size_t bytes) {
   const std::scoped_lock held(lock_);
-  news_.memory.push_back({now(), processor, std::move(place), bytes});
+  collected_.memory.push_back({now(), processor, std::move(place), bytes});
 }
 
 bool operation_timer::has_ended(const running& work) const {
@@ -114,9 +114,9 @@ run_span operation_timer::measure(const running& work, const track& where) {
   return {where, start, start + between(work.from.event, work.to).value_or(0)};
 }
 
-operation_timer::news operation_timer::collect() {
+operation_timer::collected operation_timer::collect() {
   std::unique_lock held(lock_);
-  news found = std::exchange(news_, {});
+  collected found = std::exchange(collected_, {});
   std::vector<std::pair<track, running>> issued = std::exchange(issued_, {});
   held.unlock();
   for (auto& [where, work] : issued) queues_[where].pending.push_back(std::move(work));

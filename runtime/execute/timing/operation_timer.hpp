@@ -1,4 +1,4 @@
-// Sees when and where operations run, for traces and reports.
+// Measures when and where operations run, for traces and reports.
 #pragma once
 
 #include <atomic>
@@ -13,7 +13,7 @@
 
 namespace placid::detail {
 
-/// Since the runtime was made.
+/// A time since the runtime was made.
 using nanoseconds = std::int64_t;
 
 inline nanoseconds to_nanoseconds(double seconds) {
@@ -66,16 +66,19 @@ inline bool has_run_record(const operation& op) {
 
 using run_records = std::vector<std::shared_ptr<run_record>>;
 
-/// Operations that may yet be repeated, and so cannot be counted. Unless told, they ran once.
+/// The run records of operations that may yet be repeated. Their number of runs stays unknown until
+/// count() gives it, or the destructor sets it to one.
 class repeatable {
 public:
   repeatable() = default;
   repeatable(repeatable&&) = default;
-  /// For one that is empty.
+  /// The target must be empty, or its records would never be counted.
   repeatable& operator=(repeatable&&) = default;
   ~repeatable() { count(1); }
 
-  void add(std::shared_ptr<run_record> seen) { members_.emplace_back(std::move(seen))->times = 0; }
+  void add(std::shared_ptr<run_record> record) {
+    members_.emplace_back(std::move(record))->times = 0;
+  }
   [[nodiscard]] const run_records& members() const { return members_; }
   void count(std::size_t times) {
     for (const auto& each : std::exchange(members_, {})) each->times = times;
@@ -131,7 +134,7 @@ public:
     nanoseconds issued = 0;
   };
 
-  struct news {
+  struct collected {
     std::vector<shared_span> spans;
     std::vector<memory_sample> memory;
   };
@@ -150,13 +153,13 @@ public:
 
   // Under the engine's lock.
   void note_memory(place_id processor, std::string place, std::size_t bytes);
-  /// A virtual clock then gives every time.
+  /// From now on every time is read from this virtual clock.
   void follow(const double* virtual_seconds) { virtual_seconds_ = virtual_seconds; }
   [[nodiscard]] bool is_virtual() const { return virtual_seconds_ != nullptr; }
 
-  /// Times the device work that has ended. Callers take turns.
-  news collect();
-  /// Everything has been collected, and the devices are still open.
+  /// Times the device work that has ended. Calls must not overlap.
+  collected collect();
+  /// Destroys the events. Everything must have been collected, and the devices must still be open.
   void close();
 
 private:
@@ -187,7 +190,7 @@ private:
   spin_mutex lock_;
   std::vector<std::shared_ptr<anchor>> anchors_;  // by device
   std::vector<std::pair<track, running>> issued_;
-  news news_;
+  collected collected_;
 
   std::map<track, lane_queue> queues_;  // the collector's own
 };

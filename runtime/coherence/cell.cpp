@@ -48,9 +48,8 @@ void cell::drop_failed_copies(const failure_log& failures) {
 void cell::forget_finished(const failure_log& failures) {
   for (replica& each : replicas) {
     std::erase_if(each.readers, [](const op_ref& reader) { return reader.is_finished(); });
-    if (each.writer.is_finished() && !(each.valid && failures.find(each.writer.serial))) {
+    if (each.writer.is_finished() && !(each.valid && failures.find(each.writer.serial)))
       each.writer = {};
-    }
   }
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <optional>
 #include <span>
 
 #include "coherence/place_memory.hpp"

@@ -24,17 +24,6 @@ constexpr std::size_t reuse_choices = 4;
 constexpr std::size_t congested_bytes = 64 * mib;
 constexpr std::size_t congested_entries = 8;
 
-/// What is left to others when a place is full: none of a small simulated device.
-std::size_t margin_of(std::size_t capacity) {
-  return round_down(capacity / 128, 32 * mib);
-}
-
-std::size_t first_ceiling(const topology& machine, place_id place, memory_kind kind) {
-  const std::size_t capacity = machine.capacity(place);
-  if (kind == memory_kind::pinned) return capacity / 2;
-  return place.is_device() ? capacity - 2 * margin_of(capacity) : no_budget;
-}
-
 std::size_t counted(std::size_t bytes) {
   return round_up(bytes, block_alignment);
 }
@@ -50,7 +39,7 @@ place_memory::place_memory(const topology& machine, task_graph& graph, std::size
       kind_(kind),
       extension_(std::move(extension)),
       pool_(machine, place, kind),
-      ceiling_(extension_.is_extension() ? no_budget : first_ceiling(machine, place, kind)) {
+      ceiling_(first_ceiling()) {
   if (!extension_.is_extension()) return;
   source_ = {extension_, [this](std::size_t bytes) { return extension_.allocate(bytes); },
              [this](void* memory, std::size_t bytes) { extension_.deallocate(memory, bytes); }};
@@ -60,6 +49,18 @@ place_memory::~place_memory() {
   for (retired& entry : kept_) end_retired(entry);
   for (retired& entry : retired_) end_retired(entry);
   free_idle_plain();
+}
+
+/// The memory left to other libraries when the place is full. A small simulated device has none.
+std::size_t place_memory::margin() const {
+  return round_down(machine_.capacity(place_) / 128, 32 * mib);
+}
+
+std::size_t place_memory::first_ceiling() const {
+  if (extension_.is_extension()) return no_budget;
+  const std::size_t capacity = machine_.capacity(place_);
+  if (kind_ == memory_kind::pinned) return capacity / 2;
+  return place_.is_device() ? capacity - 2 * margin() : no_budget;
 }
 
 void place_memory::recount(std::size_t before, std::size_t after) {
@@ -94,9 +95,8 @@ void place_memory::clear_space(std::size_t bytes) {
   if (kind_ != memory_kind::managed) pool_.trim(occupied_->peak);
   shed(bytes);
   if (excess(bytes) > 0 && !retired_.empty()) throw frees_pending(account_);
-  if (retired_.size() >= congested_entries && retired_bytes_ >= congested_bytes) {
+  if (retired_.size() >= congested_entries && retired_bytes_ >= congested_bytes)
     graph_.note_congestion();
-  }
 }
 
 template <class Action>
@@ -336,7 +336,7 @@ void place_memory::make_sure_of_pages(std::size_t bytes) {
   const std::optional<std::size_t> unused = free_on_gpu();
   if (!unused) return;
   const std::size_t available = *unused + held();
-  const std::size_t most = available - std::min(available, margin_of(machine_.capacity(place_)));
+  const std::size_t most = available - std::min(available, margin());
   if (available < refused_at_.value_or(no_budget) && most < ceiling_) {
     ceiling_ = most;
     refused_at_ = available;
@@ -364,8 +364,7 @@ void place_memory::dismiss_visitor(std::size_t bytes, std::vector<op_ref> users)
 }
 
 void place_memory::lower_ceiling() {
-  const std::size_t margin = margin_of(machine_.capacity(place_));
-  ceiling_ = load() - std::min(load(), margin);
+  ceiling_ = load() - std::min(load(), margin());
   refused_at_ = held();
 }
 
@@ -376,13 +375,12 @@ void place_memory::review_ceiling() {
     const std::optional<std::size_t> unused = free_on_gpu();
     if (!unused) return;
     available = *unused + held() - visiting_;  // they may not have arrived
-    if (available <= *refused_at_ + margin_of(machine_.capacity(place_))) return;
+    if (available <= *refused_at_ + margin()) return;
     ceiling_ += available - *refused_at_;
     refused_at_ = available;
   }
   // Other kinds cannot be asked, so they find out again.
-  const std::size_t first =
-      extension_.is_extension() ? no_budget : first_ceiling(machine_, place_, kind_);
+  const std::size_t first = first_ceiling();
   if (available != 0 && ceiling_ < first) return;
   ceiling_ = first;
   refused_at_.reset();

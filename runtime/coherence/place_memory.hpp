@@ -133,6 +133,8 @@ private:
   void end_retired(retired& entry);
   void reclaim_some(std::size_t most);
   [[nodiscard]] std::optional<std::size_t> free_on_gpu() const;
+  [[nodiscard]] std::size_t margin() const;
+  [[nodiscard]] std::size_t first_ceiling() const;
   void make_sure_of_pages(std::size_t bytes);
   void require_room(std::size_t bytes) const;
   [[nodiscard]] std::size_t excess(std::size_t added) const;

@@ -1,10 +1,74 @@
-// What every driver shares.
+// What every driver shares: the names and severity of result codes, and the errors they raise.
 #include "driver/driver.hpp"
+
+#include <algorithm>
 
 #include "base/text.hpp"
 #include "driver/graph_driver.hpp"
 
 namespace placid::detail {
+
+namespace {
+
+struct known_code {
+  int code;
+  const char* name;
+  bool sticky;
+};
+
+constexpr auto known_codes = std::to_array<known_code>({
+    {1, "INVALID_VALUE", false},
+    {2, "OUT_OF_MEMORY", false},
+    {3, "NOT_INITIALIZED", false},
+    {4, "DEINITIALIZED", true},
+    {34, "STUB_LIBRARY", false},
+    {46, "DEVICE_UNAVAILABLE", false},
+    {100, "NO_DEVICE", false},
+    {101, "INVALID_DEVICE", false},
+    {201, "INVALID_CONTEXT", false},
+    {209, "NO_BINARY_FOR_GPU", false},
+    {214, "ECC_UNCORRECTABLE", true},
+    {218, "INVALID_PTX", false},
+    {220, "NVLINK_UNCORRECTABLE", true},
+    {222, "UNSUPPORTED_PTX_VERSION", false},
+    {226, "CONTAINED", true},
+    {400, "INVALID_HANDLE", false},
+    {700, "ILLEGAL_ADDRESS", true},
+    {701, "LAUNCH_OUT_OF_RESOURCES", false},
+    {702, "LAUNCH_TIMEOUT", true},
+    {709, "CONTEXT_IS_DESTROYED", true},
+    {710, "ASSERT", true},
+    {714, "HARDWARE_STACK_ERROR", true},
+    {715, "ILLEGAL_INSTRUCTION", true},
+    {716, "MISALIGNED_ADDRESS", true},
+    {717, "INVALID_ADDRESS_SPACE", true},
+    {718, "INVALID_PC", true},
+    {719, "LAUNCH_FAILED", true},
+    {721, "TENSOR_MEMORY_LEAK", true},
+    {801, "NOT_SUPPORTED", false},
+    {803, "SYSTEM_DRIVER_MISMATCH", false},
+    {810, "MPS_CLIENT_TERMINATED", true},
+    {911, "EXTERNAL_DEVICE", true},
+    {999, "UNKNOWN", false},
+});
+
+const known_code* find(result code) {
+  const auto* found = std::ranges::find(known_codes, static_cast<int>(code), &known_code::code);
+  return found == known_codes.end() ? nullptr : found;
+}
+
+}  // namespace
+
+bool is_sticky(result code) {
+  const known_code* known = find(code);
+  return known != nullptr && known->sticky;
+}
+
+std::string name_of(result code) {
+  const known_code* known = find(code);
+  if (known == nullptr) return concat("CUDA error ", static_cast<int>(code));
+  return concat("CUDA_ERROR_", known->name, " (", known->code, ')');
+}
 
 void driver::raise(result code, std::string_view action) const {
   const std::string message = concat("could not ", action, ": ", explain(code));

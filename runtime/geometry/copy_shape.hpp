@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 
 #include "geometry/layout.hpp"
 
@@ -37,9 +36,8 @@ struct copy_shape {
         for (std::size_t j = 0; j < y.count; ++j) {
           std::byte* line_to = to + l * w.to_stride + k * z.to_stride + j * y.to_stride;
           std::byte* line_from = from + l * w.from_stride + k * z.from_stride + j * y.from_stride;
-          for (std::size_t i = 0; i < x.count; ++i) {
+          for (std::size_t i = 0; i < x.count; ++i)
             action(line_to + i * x.to_stride, line_from + i * x.from_stride);
-          }
         }
       }
     }

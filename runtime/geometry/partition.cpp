@@ -14,12 +14,10 @@ std::string partitioner::to_string() const {
   using kind = detail::partition_rule::kind;
   std::string text = "function";
   if (rule_.type == kind::cyclic) text = "cyclic";
-  if (rule_.type == kind::blocked) {
+  if (rule_.type == kind::blocked)
     text = rule_.dimension ? concat("blocked{", *rule_.dimension, '}') : "blocked";
-  }
-  if (rule_.type == kind::tiled) {
+  if (rule_.type == kind::tiled)
     text = concat("tiled{", detail::to_string(rule_.tile, std::max(rule_.tile_rank, 1), ", "), '}');
-  }
   if (rule_.over_rank == 0) return text;
   return concat(text, " over ", detail::to_string(rule_.over, rule_.over_rank));
 }
@@ -49,16 +47,13 @@ void check(const partitioner& split, int rank, int grid_rank) {
         concat("the grid has rank ", grid_rank, ", but what it would split has rank ", rank));
   }
   if (rule.over_rank != 0 && rule.over_rank != rank) refuse("is not of the box's rank, ", rank);
-  if (rule.over_rank != 0 && (is_empty(rule.over) || !is_countable(rule.over))) {
+  if (rule.over_rank != 0 && (is_empty(rule.over) || !is_countable(rule.over)))
     refuse("is of an empty box, or one too large to count");
-  }
   if (rule.dimension && grid_rank > 1) refuse("needs a grid of rank 1, not ", grid_rank);
-  if (rule.dimension && (*rule.dimension < 0 || *rule.dimension >= rank)) {
+  if (rule.dimension && (*rule.dimension < 0 || *rule.dimension >= rank))
     refuse("names a dimension that a box of rank ", rank, " lacks");
-  }
-  if (rule.tile_rank != 0 && rule.tile_rank < grid_rank) {
+  if (rule.tile_rank != 0 && rule.tile_rank < grid_rank)
     refuse("has too few lengths for a grid of rank ", grid_rank);
-  }
   for (int d = 0; d < std::max(rule.tile_rank, 1); ++d) {
     if (rule.tile[d] < 1) refuse("has a length below 1");
   }
@@ -80,14 +75,10 @@ partition::partition(const partitioner& split, const region& cells, int rank, co
   }
 }
 
-index_t partition::position(std::size_t place, int d) const {
-  return static_cast<index_t>(place / axes_[d].stride) % axes_[d].places;
-}
-
 index_map::axis partition::own(std::size_t place, const region& cells, int d) const {
   const axis& along = axes_[d];
   if (along.places == 1) return {.count = extent(cells, d), .origin = cells.lo[d]};
-  const index_t mine = position(place, d);
+  const index_t mine = static_cast<index_t>(place / along.stride) % along.places;
   if (rule_.type == kind::blocked) {
     const index_t length = extent(split_, d);
     const auto start_of = [&](index_t which) {

@@ -49,7 +49,6 @@ private:
     index_t tile = 1;
   };
 
-  [[nodiscard]] index_t position(std::size_t place, int d) const;
   /// The block or tile of an index. Tiles are counted on past the grid's extent.
   [[nodiscard]] index_t turn_of(index_t index, int d) const;
   /// The indices of `cells` that belong to a place, along dimension d.

@@ -41,9 +41,8 @@ void coalesce(std::vector<region>& boxes) {
 
 std::string to_string(const region& cells, int rank) {
   std::string text;
-  for (int d = 0; d < rank; ++d) {
+  for (int d = 0; d < rank; ++d)
     text += concat(d == 0 ? "[" : "x[", cells.lo[d], ',', cells.hi[d], ')');
-  }
   return text;
 }
 

@@ -33,9 +33,8 @@ inline index_t volume(const region& cells) {
 
 inline bool contains(const region& outer, const region& inner) {
   bool inside = true;
-  for (int d = 0; d < max_rank; ++d) {
+  for (int d = 0; d < max_rank; ++d)
     inside &= outer.lo[d] <= inner.lo[d] && inner.hi[d] <= outer.hi[d];
-  }
   return inside;
 }
 

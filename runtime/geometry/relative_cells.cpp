@@ -20,9 +20,8 @@ relative_cells::relative_cells(const relative_rule& rule, const region& bounds, 
     throw usage_error(concat("has rank ", rank, ", so it has no piece or halo for a box of rank ",
                              loop_rank, "; give it a region function"));
   }
-  if (grown.rank != 0 && grown.rank != rank) {
+  if (grown.rank != 0 && grown.rank != rank)
     throw usage_error(concat("has rank ", rank, ", but was given ", grown.rank, " radii"));
-  }
   if (grown.wrapping >> rank != 0) throw usage_error("is periodic in a dimension that it lacks");
   if (!is_empty(bounds)) wrapping_ = grown.wraps_everywhere ? (1U << rank) - 1 : grown.wrapping;
   for (int d = 0; d < rank; ++d) {

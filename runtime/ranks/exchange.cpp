@@ -139,7 +139,7 @@ void exchange::pass_token(const access_data& token, const spread_grid& users) {
   const int self = context_.all.self;
   const std::vector<int> next = users.has_every_rank ? std::vector{every_rank} : users.members;
   const bool writes = token.mode != access_mode::read;
-  for (const std::vector<int>& earlier : token.array->spread->users_of_token().add(next, writes)) {
+  for (const std::vector<int>& earlier : token.array->spread->users_of_token.add(next, writes)) {
     const auto pass = [&](int from, int to) {
       if (from != to && token_users::includes(earlier, from) && token_users::includes(next, to))
         add(token.array, from, to, {}, {});

@@ -35,6 +35,10 @@ array_entry adopt(placid_runtime runtime, const void* memory, array_description 
   return {runtime_of(runtime).make_array(array), array.element_bytes, array.rank, is_const};
 }
 
+array_handle* handle_of(placid_array array) {
+  return arrays()[array].array().get();
+}
+
 grid_entry split_over(const exec_place_grid& grid, int split) {
   return {grid, split == 0 ? blocked() : blocked(split)};
 }
@@ -103,7 +107,7 @@ placid_status placid_array_set_kind(placid_array array, int element_kind) {
 }
 
 placid_status placid_array_name(placid_array array, const char* name) {
-  return guarded([&] { rename(arrays()[array].array().get(), &given(name, "the name")); });
+  return guarded([&] { rename(handle_of(array), &given(name, "the name")); });
 }
 
 placid_status placid_array_bounds(placid_array array, placid_box* bounds) {
@@ -116,25 +120,25 @@ placid_status placid_array_bounds(placid_array array, placid_box* bounds) {
 placid_status placid_array_resize(placid_array array, int64_t length) {
   return guarded([&] {
     if (arrays()[array].rank == 0) throw usage_error("a scalar has no dimension to resize");
-    resize(arrays()[array].array().get(), length);
+    resize(handle_of(array), length);
   });
 }
 
 placid_status placid_array_in_plain_memory(placid_array array) {
-  return guarded([&] { use_plain_memory(arrays()[array].array().get()); });
+  return guarded([&] { use_plain_memory(handle_of(array)); });
 }
 
 placid_status placid_array_after(placid_array array, placid_stream producer) {
-  return guarded([&] { follow_producer(arrays()[array].array().get(), producer); });
+  return guarded([&] { follow_producer(handle_of(array), producer); });
 }
 
 placid_status placid_array_detach(placid_array array) {
-  return guarded([&] { detach(arrays()[array].array().get(), nullptr); });
+  return guarded([&] { detach(handle_of(array), nullptr); });
 }
 
 placid_status placid_array_detach_on(placid_array array, placid_stream consumer) {
   const stream order(consumer);
-  return guarded([&] { detach(arrays()[array].array().get(), &order); });
+  return guarded([&] { detach(handle_of(array), &order); });
 }
 
 placid_status placid_grid_create(const placid_place* places, int rank, const int64_t* extents,

@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "driver/cuda/cuda_graphs.hpp"
 #include "driver/cuda/cuda_lookups.hpp"
-#include "driver/cuda/strided_kernels.hpp"
+#include "driver/cuda/own_kernels.hpp"
 #include "driver/scopes.hpp"
 
 namespace placid::detail {
@@ -103,20 +103,17 @@ public:
   }
   result grant(std::byte* address, std::size_t bytes, std::span<const int> locations) override {
     std::vector<cuda::access_description> rights;
-    for (const int location : locations) {
+    for (const int location : locations)
       rights.push_back({locate(location), cuda::access_read_write});
-    }
     return relaxed(cu_.set_access, address, bytes, rights.data(), rights.size());
   }
 
   result allocate(memory_kind kind, std::size_t bytes, stream_handle order,
                   std::byte** address) override {
-    if (kind == memory_kind::pinned) {
+    if (kind == memory_kind::pinned)
       return relaxed(cu_.allocate_pinned, address, bytes, cuda::host_alloc_portable_mapped);
-    }
-    if (kind == memory_kind::managed) {
+    if (kind == memory_kind::managed)
       return relaxed(cu_.allocate_managed, address, bytes, cuda::attach_global);
-    }
     return order != nullptr ? cu_.allocate_async(address, bytes, order)
                             : relaxed(cu_.allocate, address, bytes);
   }

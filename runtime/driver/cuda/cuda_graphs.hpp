@@ -1,6 +1,8 @@
 // The graph interface, on CUDA.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <vector>
 
@@ -9,24 +11,45 @@
 
 namespace placid::detail::cuda {
 
-std::string round_kernels_ptx();
-
 class cuda_graphs final : public graph_driver {
 public:
   /// `contexts` are the primary ones, by GPU.
   cuda_graphs(const entry_points& cu, const std::vector<std::atomic<context>>& contexts,
-              own_kernels& strided);
+              own_kernels& strided)
+      : cu_(cu), contexts_(contexts), strided_(strided) {}
 
   result create(graph_handle* graph) override { return cu_.create_graph(graph, 0); }
-  result add_loop(graph_handle graph, int gpu, graph_handle* body, std::uint64_t* loop) override;
+  result add_loop(graph_handle graph, int gpu, graph_handle* body, std::uint64_t* loop) override {
+    if (cu_.create_condition == nullptr) return result::not_supported;
+    result code = cu_.create_condition(loop, graph, contexts_[gpu], 1, condition_assign_default);
+    if (code != result::success) return code;
+    loop_node parameters{.condition = *loop, .where = contexts_[gpu]};
+    node_handle node{};
+    code = cu_.add_loop_node(&node, graph, nullptr, 0, &parameters);
+    if (code == result::success) *body = *parameters.bodies;
+    return code;
+  }
   result add(graph_handle graph, std::span<const node_handle> after, const graph_work& work,
-             node_handle* node) override;
+             node_handle* node) override {
+    const node_handle* first = after.empty() ? nullptr : after.data();
+    if (work.type == graph_work::kind::nothing)
+      return cu_.add_empty_node(node, graph, first, after.size());
+    if (work.type == graph_work::kind::child)
+      return cu_.add_child_node(node, graph, first, after.size(), work.child);
+    return as_kernel(work, [&](const kernel_node& kernel) {
+      return cu_.add_kernel_node(node, graph, first, after.size(), &kernel);
+    });
+  }
   result destroy(graph_handle graph) override { return cu_.destroy_graph(graph); }
 
   result instantiate(graph_handle graph, bool allocates, executable_handle* executable) override {
     return cu_.instantiate(executable, graph, allocates ? instantiate_auto_free : 0);
   }
-  result update(executable_handle executable, node_handle node, const graph_work& work) override;
+  result update(executable_handle executable, node_handle node, const graph_work& work) override {
+    return as_kernel(work, [&](const kernel_node& kernel) {
+      return cu_.update_kernel_node(executable, node, &kernel);
+    });
+  }
   result launch(stream_handle order, executable_handle executable) override {
     return cu_.launch_graph(executable, order);
   }
@@ -40,19 +63,55 @@ public:
   result end_capture(stream_handle order, graph_handle* graph) override {
     return cu_.end_capture(order, graph);
   }
-  bool can_nest(graph_handle graph) override;
+  bool can_nest(graph_handle graph) override {
+    std::size_t count = 0;
+    if (cu_.graph_nodes(graph, nullptr, &count) != result::success) return false;
+    std::vector<node_handle> nodes(count);
+    if (count > 0 && cu_.graph_nodes(graph, nodes.data(), &count) != result::success) return false;
+    return std::ranges::all_of(nodes, [this](node_handle node) {
+      node_type type{};
+      return cu_.type_of_node(node, &type) == result::success &&
+             (type == node_type::kernel || type == node_type::copy || type == node_type::set ||
+              type == node_type::empty);
+    });
+  }
   result find_round_test(void** function) override { return rounds_.find(0, function); }
 
 private:
   /// Returns use(kernel_node) for work that is a kernel, ours or the caller's.
   template <class Use>
-  result as_kernel(const graph_work& work, Use use);
+  result as_kernel(const graph_work& work, Use use) {
+    const kernel_launch& given = work.kernel;
+    kernel_node node{.grid = given.grid,
+                     .block = given.block,
+                     .shared_bytes = given.shared_bytes,
+                     .arguments = given.arguments,
+                     .kernel = given.function,
+                     .where = contexts_[work.gpu]};
+    if (work.type == graph_work::kind::kernel) return use(node);
+    if (work.type == graph_work::kind::condition) {
+      std::uint64_t loop = work.loop;
+      const std::uint64_t* goes_on = work.goes_on;
+      std::array<void*, 2> arguments{&loop, &goes_on};
+      node.arguments = arguments.data();
+      const result code = conditions_.find(0, &node.kernel);
+      return code != result::success ? code : use(node);
+    }
+    strided_launch call = plan_strided_launch(work.shape, work.pattern);
+    void* argument = &call.arguments;
+    node.grid[0] = call.blocks;
+    node.block[0] = call.threads;
+    node.arguments = &argument;
+    const result code = strided_.find(call.kernel, &node.kernel);
+    return code != result::success ? code : use(node);
+  }
 
   const entry_points& cu_;
   const std::vector<std::atomic<context>>& contexts_;
   own_kernels& strided_;
-  own_kernels rounds_;
-  own_kernels conditions_;  // apart, since an older driver cannot load it
+  own_kernels rounds_{cu_, &round_kernels_ptx, {"placid_test_round"}};
+  /// Loaded separately, since an older driver cannot load it.
+  own_kernels conditions_{cu_, &condition_ptx, {"placid_set_condition"}};
 };
 
 }  // namespace placid::detail::cuda

@@ -11,9 +11,8 @@ namespace placid::detail::cuda {
 entry_points load_entry_points(const std::string& library) {
   // Never closed: the driver keeps threads and exit handlers of its own.
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) {
+  if (handle == nullptr)
     throw device_error(concat("the CUDA driver could not be loaded: ", dlerror()));
-  }
   // Plain exports such as cuMemAlloc have the oldest prototypes, so all else goes through this.
   const auto look_up =
       reinterpret_cast<entry_points::call<const char*, void**, int, flags64, int*>>(
@@ -24,9 +23,8 @@ entry_points load_entry_points(const std::string& library) {
     void* found = nullptr;
     int status = 0;
     const result code = look_up(name, &found, version, lookup_legacy_stream, &status);
-    if (code != result::success) {
+    if (code != result::success)
       throw device_error(concat("the CUDA driver is unusable: ", name_of(code)));
-    }
     if (found == nullptr) throw device_error(concat("the CUDA driver lacks ", name));
     entry = reinterpret_cast<Entry>(found);
   };
@@ -111,9 +109,8 @@ entry_points load_entry_points(const std::string& library) {
     bind(cu.add_loop_node, "cuGraphAddNode", 12020);
   }
 
-  if (const result code = cu.init(0); code != result::success) {
+  if (const result code = cu.init(0); code != result::success)
     throw device_error(concat("the CUDA driver did not start: ", name_of(code)));
-  }
   return cu;
 }
 

@@ -1,10 +1,13 @@
-// Contexts, memory, streams and events of the driver interface, on the simulated models.
+// The driver interface, on the simulated models of memory and streams.
 #include "driver/simulated/simulated_driver.hpp"
 
+#include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
+#include "driver/host_copy.hpp"
 
 namespace placid::detail {
 
@@ -28,12 +31,15 @@ driver_info describe(const simulated_machine& machine) {
                          std::vector<bool>(machine.gpus, machine.peers)});
     gpu_info& made = info.gpus.back();
     made.reaches[gpu] = true;
-    for (int other = 0; other < machine.gpus; ++other) {
+    for (int other = 0; other < machine.gpus; ++other)
       made.link_ranks.push_back(other / machine.island == gpu / machine.island ? 0 : 1);
-    }
     made.multiprocessors = multiprocessors;
   }
   return info;
+}
+
+copy_shape flat_copy(std::byte* to, const std::byte* from, std::size_t bytes) {
+  return {to, const_cast<std::byte*>(from), bytes};
 }
 
 footprint all_of(const std::byte* address, std::size_t bytes) {
@@ -66,7 +72,7 @@ std::string simulated_driver::explain(result code) const {
 }
 
 result simulated_driver::retain_context(int gpu) {
-  return fallible("retain_context", [&](held_lock&) {
+  return fallible("retain_context", [&] {
     require(gpu >= 0 && gpu < std::ssize(retains_), result::invalid_device);
     ++retains_[gpu];
     opened_[gpu] = true;
@@ -74,14 +80,14 @@ result simulated_driver::retain_context(int gpu) {
 }
 
 result simulated_driver::release_context(int gpu) {
-  return guarded([&](held_lock&) {
+  return guarded([&] {
     require(retains_[gpu] > 0, result::invalid_context);
     --retains_[gpu];
   });
 }
 
 result simulated_driver::enter_context(int gpu, context_handle* before) {
-  return guarded([&](held_lock&) {
+  return guarded([&] {
     require(retains_[gpu] > 0, result::invalid_context);
     *before = std::exchange(entered_gpu, gpu) - host_location;
   });
@@ -102,7 +108,7 @@ int simulated_driver::context_gpu() {
 
 result simulated_driver::split_multiprocessors(int /*gpu*/, int least,
                                                std::vector<multiprocessor_set>* sets) {
-  return fallible("split_multiprocessors", [&](held_lock&) {
+  return fallible("split_multiprocessors", [&] {
     const int each = round_up(least, multiprocessor_group);
     sets->assign(multiprocessors / each, {{}, static_cast<unsigned>(each), {}});
   });
@@ -110,11 +116,11 @@ result simulated_driver::split_multiprocessors(int /*gpu*/, int least,
 
 result simulated_driver::create_green(int gpu, const multiprocessor_set& /*set*/,
                                       context_handle* green) {
-  return fallible("create_green", [&](held_lock&) { green_gpus_[*green = ++last_green_] = gpu; });
+  return fallible("create_green", [&] { green_gpus_[*green = ++last_green_] = gpu; });
 }
 
 result simulated_driver::destroy_green(context_handle green) {
-  return guarded([&](held_lock&) {
+  return guarded([&] {
     const auto is_its = [green](const auto& entry) { return entry.second == green; };
     require(std::ranges::none_of(green_streams_, is_its),
             "a green context was destroyed before its stream");
@@ -123,7 +129,7 @@ result simulated_driver::destroy_green(context_handle green) {
 }
 
 result simulated_driver::create_green_stream(context_handle green, stream_handle* order) {
-  return fallible("create_green_stream", [&](held_lock&) {
+  return fallible("create_green_stream", [&] {
     require(green_gpus_.contains(green), result::invalid_context);
     *order = streams_.create_stream(green_gpus_[green]);
     green_streams_[*order] = green;
@@ -131,30 +137,30 @@ result simulated_driver::create_green_stream(context_handle green, stream_handle
 }
 
 result simulated_driver::reserve(std::size_t bytes, std::byte** address) {
-  return fallible("reserve", [&](held_lock&) { *address = memory_.reserve(bytes); });
+  return fallible("reserve", [&] { *address = memory_.reserve(bytes); });
 }
 
 result simulated_driver::unreserve(std::byte* address, std::size_t bytes) {
-  return guarded([&](held_lock&) { memory_.unreserve(address, bytes); });
+  return guarded([&] { memory_.unreserve(address, bytes); });
 }
 
 result simulated_driver::create_pages(int location, std::size_t bytes, pages_handle* pages) {
-  return fallible("create_pages", [&](held_lock&) {
+  return fallible("create_pages", [&] {
     require(location >= host_location && location < std::ssize(retains_), result::invalid_device);
     *pages = memory_.create_pages(location, bytes);
   });
 }
 
 result simulated_driver::release_pages(pages_handle pages) {
-  return guarded([&](held_lock&) { memory_.release_pages(pages); });
+  return guarded([&] { memory_.release_pages(pages); });
 }
 
 result simulated_driver::map(std::byte* address, std::size_t bytes, pages_handle pages) {
-  return fallible("map", [&](held_lock&) { memory_.map(address, bytes, pages); });
+  return fallible("map", [&] { memory_.map(address, bytes, pages); });
 }
 
 result simulated_driver::unmap(std::byte* address, std::size_t bytes) {
-  return guarded([&](held_lock&) {
+  return guarded([&] {
     if (!faulted_) streams_.check_unused(all_of(address, bytes));
     memory_.unmap(address, bytes);
   });
@@ -162,28 +168,28 @@ result simulated_driver::unmap(std::byte* address, std::size_t bytes) {
 
 result simulated_driver::grant(std::byte* address, std::size_t bytes,
                                std::span<const int> locations) {
-  return fallible("grant", [&](held_lock&) { memory_.grant(address, bytes, locations); });
+  return fallible("grant", [&] { memory_.grant(address, bytes, locations); });
 }
 
 result simulated_driver::allocate(memory_kind kind, std::size_t bytes, stream_handle order,
                                   std::byte** address) {
-  return fallible("allocate", [&](held_lock&) {
+  return fallible("allocate", [&] {
     *address =
         memory_.allocate(kind, order != nullptr ? streams_.gpu_of(order) : context_gpu(), bytes);
   });
 }
 
 result simulated_driver::free_memory(std::size_t* bytes) {
-  return fallible("free_memory", [&](held_lock&) { *bytes = memory_.bytes_free(context_gpu()); });
+  return fallible("free_memory", [&] { *bytes = memory_.bytes_free(context_gpu()); });
 }
 
 result simulated_driver::prefetch(stream_handle order, std::byte* address, std::size_t bytes,
                                   int location) {
-  return fallible("prefetch", [&](held_lock&) {
+  return fallible("prefetch", [&] {
     require_context_of(order);
     require(memory_.inspect(address, bytes).kind == memory_kind::managed, result::invalid_value);
     enqueue(order, {}, [=, this](bool /*run*/) {
-      (void)guarded([&](held_lock&) { memory_.move_managed(address, bytes, location); });
+      (void)guarded([&] { memory_.move_managed(address, bytes, location); });
     });
   });
 }
@@ -193,7 +199,7 @@ result simulated_driver::deallocate(memory_kind kind, std::byte* address, stream
     const footprint bytes = all_of(address, memory_.allocation_bytes(kind, address));
     if (kind == memory_kind::device && order != nullptr) {
       streams_.enqueue(order, {&bytes, 1}, [this, address](bool /*run*/) {
-        (void)guarded([&](held_lock&) { memory_.deallocate(address); });
+        (void)guarded([&] { memory_.deallocate(address); });
       });
       return runner_.notice_work();
     }
@@ -203,20 +209,19 @@ result simulated_driver::deallocate(memory_kind kind, std::byte* address, stream
 }
 
 result simulated_driver::look_up(const std::byte* address, address_info* found) {
-  return fallible("look_up", [&](held_lock&) { *found = memory_.look_up(address); });
+  return fallible("look_up", [&] { *found = memory_.look_up(address); });
 }
 
 result simulated_driver::inspect(const std::byte* address, std::size_t bytes, memory_info* found) {
-  return fallible("inspect", [&](held_lock&) { *found = memory_.inspect(address, bytes); });
+  return fallible("inspect", [&] { *found = memory_.inspect(address, bytes); });
 }
 
 result simulated_driver::create_stream(bool /*urgent*/, stream_handle* order) {
-  return fallible("create_stream",
-                  [&](held_lock&) { *order = streams_.create_stream(context_gpu()); });
+  return fallible("create_stream", [&] { *order = streams_.create_stream(context_gpu()); });
 }
 
 result simulated_driver::destroy_stream(stream_handle order) {
-  return guarded([&](held_lock&) {
+  return guarded([&] {
     streams_.destroy_stream(order);
     green_streams_.erase(order);
   });
@@ -230,7 +235,7 @@ stream_handle simulated_driver::default_stream() {
 }
 
 result simulated_driver::look_up(stream_handle order, stream_info* found) {
-  return fallible("look_up_stream", [&](held_lock&) {
+  return fallible("look_up_stream", [&] {
     require(order == nullptr || streams_.has(order), result::invalid_handle);
     *found = {order != nullptr ? streams_.gpu_of(order) : current_gpu(),
               graphs_.is_capturing(order)};
@@ -238,42 +243,40 @@ result simulated_driver::look_up(stream_handle order, stream_info* found) {
 }
 
 result simulated_driver::create_event(event_handle* event) {
-  return fallible("create_event",
-                  [&](held_lock&) { *event = streams_.create_event(context_gpu()); });
+  return fallible("create_event", [&] { *event = streams_.create_event(context_gpu()); });
 }
 
 result simulated_driver::create_timer(event_handle* event) {
-  return fallible("create_timer",
-                  [&](held_lock&) { *event = streams_.create_event(context_gpu(), true); });
+  return fallible("create_timer", [&] { *event = streams_.create_event(context_gpu(), true); });
 }
 
 result simulated_driver::elapsed(event_handle from, event_handle to, double* seconds) {
-  return fallible("elapsed", [&](held_lock&) { *seconds = streams_.elapsed(from, to); });
+  return fallible("elapsed", [&] { *seconds = streams_.elapsed(from, to); });
 }
 
 result simulated_driver::destroy_event(event_handle event) {
-  return guarded([&](held_lock&) {
+  return guarded([&] {
     streams_.destroy_event(event);
     graphs_.captures_record(event, nullptr);
   });
 }
 
 result simulated_driver::record(event_handle event, stream_handle order) {
-  return fallible("record", [&](held_lock&) {
+  return fallible("record", [&] {
     if (!graphs_.captures_record(event, order) && streams_.record(event, order))
       runner_.notice_work();
   });
 }
 
 result simulated_driver::wait(stream_handle order, event_handle event) {
-  return fallible("wait", [&](held_lock&) {
+  return fallible("wait", [&] {
     if (!ignoring_waits_ && !graphs_.captures_wait(order, event)) streams_.wait(order, event);
   });
 }
 
 result simulated_driver::query(event_handle event) {
   bool has_run = false;
-  const result code = fallible("query", [&](held_lock&) {
+  const result code = fallible("query", [&] {
     require(!graphs_.was_captured(event), "a captured event was queried");
     const simulated::history& point = streams_.history_of(event);
     has_run = streams_.has_run(point);
@@ -293,16 +296,136 @@ result simulated_driver::synchronize(stream_handle order) {
     require(!graphs_.is_capturing(order), "a capturing stream was waited for");
     finish(held, streams_.history_of(order));
   });
-  return code != result::success ? code : fallible("synchronize", [](held_lock&) {});
+  return code != result::success ? code : fallible("synchronize", [] {});
+}
+
+void simulated_driver::require_context_of(stream_handle order) {
+  require(streams_.gpu_of(order) == context_gpu(), result::invalid_handle);
+}
+
+void simulated_driver::enqueue(stream_handle order, std::span<const footprint> bytes,
+                               simulated::stream_model::action perform) {
+  require(!graphs_.is_capturing(order), "a capturing stream got work that cannot be captured");
+  const int gpu = streams_.gpu_of(order);
+  for (const footprint& each : bytes)
+    require(memory_.reaches(gpu, each), "a GPU touched memory that it cannot address");
+  streams_.enqueue(order, bytes, std::move(perform));
+  runner_.notice_work();
+}
+
+void simulated_driver::enqueue_copy(stream_handle order, const copy_shape& shape) {
+  const std::array bytes{read_by(shape), written_by(shape)};
+  require(!conflict(bytes[0], bytes[1]), "a copy's operands overlap");
+  if (graphs_.captures(order, {.type = graph_work::kind::copy, .shape = shape})) return;
+  enqueue(order, bytes, [shape](bool run) {
+    if (run) copy_on_host(shape);
+  });
+}
+
+void simulated_driver::enqueue_fill(stream_handle order, const copy_shape& shape,
+                                    std::span<const std::byte> pattern) {
+  require(pattern.size() <= max_fill_pattern && shape.run % pattern.size() == 0,
+          "a fill's pattern does not fit its runs");
+  if (graphs_.captures(order, {.type = graph_work::kind::fill, .shape = shape, .pattern = pattern}))
+    return;
+  const footprint bytes = written_by(shape);
+  enqueue(order, {&bytes, 1},
+          [shape, kept = std::vector(pattern.begin(), pattern.end())](bool run) {
+            if (run) fill_on_host(shape, kept);
+          });
+}
+
+void simulated_driver::enqueue_kernel(stream_handle order, const kernel_launch& kernel) {
+  if (graphs_.captures(order, {.type = graph_work::kind::kernel, .kernel = kernel})) return;
+  enqueue(order, kernel.footprints, [kernel](bool run) {
+    if (run && kernel.host_form != nullptr) kernel.host_form(kernel.context);
+    kernel.let_go();
+  });
+}
+
+void simulated_driver::enqueue_release(stream_handle order, const kernel_launch& kernel) {
+  enqueue(order, {}, [kernel](bool /*run*/) { kernel.let_go(); });
+}
+
+void simulated_driver::enqueue_engine_copy(stream_handle order, const copy_shape& shape) {
+  require_context_of(order);
+  for (const footprint& side : {read_by(shape), written_by(shape)})
+    require(memory_.is_one_operand(side.begin, side.end()), result::invalid_value);
+  enqueue_copy(order, shape);
+}
+
+result simulated_driver::copy(stream_handle order, std::byte* to, const std::byte* from,
+                              std::size_t bytes) {
+  return fallible("copy", [&] { enqueue_engine_copy(order, flat_copy(to, from, bytes)); });
+}
+
+result simulated_driver::copy_between(stream_handle order, std::byte* to, int to_gpu,
+                                      const std::byte* from, int from_gpu, std::size_t bytes) {
+  return fallible("copy_between", [&] {
+    require(retains_[to_gpu] > 0 && retains_[from_gpu] > 0, result::invalid_context);
+    require(
+        memory_.inspect(to, bytes).gpu == to_gpu && memory_.inspect(from, bytes).gpu == from_gpu,
+        "a peer copy named the wrong GPU");
+    enqueue_engine_copy(order, flat_copy(to, from, bytes));
+  });
+}
+
+result simulated_driver::copy_and_wait(stream_handle order, std::byte* to, const std::byte* from,
+                                       std::size_t bytes) {
+  const result code = fallible("copy_and_wait", [&] {
+    require_context_of(order);
+    const copy_shape shape = flat_copy(to, from, bytes);
+    const std::array sides{read_by(shape), written_by(shape)};
+    for (const footprint& side : sides) {
+      require(
+          memory_.is_one_operand(side.begin, side.end()) || memory_.reaches(host_location, side),
+          result::invalid_value);
+    }
+    streams_.enqueue(order, sides, [shape](bool run) {
+      if (run) copy_on_host(shape);
+    });
+    runner_.notice_work();
+  });
+  return code != result::success ? code : synchronize(order);
+}
+
+result simulated_driver::copy_rows(stream_handle order, const copy_shape& shape) {
+  return fallible("copy_rows", [&] {
+    for (const std::size_t pitch : {shape.axes[0].to_stride, shape.axes[0].from_stride})
+      require(pitch >= shape.run && pitch < 2048 * mib, result::invalid_value);
+    require(shape.axes[1].count == 1, result::invalid_value);
+    enqueue_engine_copy(order, shape);
+  });
+}
+
+result simulated_driver::copy_strided(stream_handle order, const copy_shape& shape) {
+  return fallible("copy_strided", [&] {
+    require_context_of(order);
+    enqueue_copy(order, shape);
+  });
+}
+
+result simulated_driver::fill(stream_handle order, const copy_shape& shape,
+                              std::span<const std::byte> pattern) {
+  return fallible("fill", [&] {
+    require_context_of(order);
+    enqueue_fill(order, shape, pattern);
+  });
+}
+
+result simulated_driver::launch(stream_handle order, const kernel_launch& kernel) {
+  return fallible("launch", [&] {
+    require_context_of(order);
+    enqueue_kernel(order, kernel);
+  });
 }
 
 std::uint64_t simulated_driver::begin_host_access(std::span<const footprint> bytes) {
   std::uint64_t ticket = 0;
-  (void)guarded([&](held_lock&) {
+  (void)guarded([&] {
     if (faulted_) return;
-    for (const footprint& each : bytes) {
+    for (const footprint& each : bytes)
       require(memory_.reaches(host_location, each), "the host touched memory it cannot address");
-    }
     ticket = streams_.begin_host_access(bytes);
   });
   return ticket;
@@ -324,18 +447,16 @@ void simulated_driver::ignore_waits() {
 }
 
 result simulated_driver::launch_faulting_kernel(stream_handle order) {
-  return guarded([&](held_lock&) {
-    enqueue(order, {}, [this](bool /*run*/) { (void)guarded([&](held_lock&) { fault(); }); });
-  });
+  return guarded(
+      [&] { enqueue(order, {}, [this](bool /*run*/) { (void)guarded([&] { fault(); }); }); });
 }
 
 result simulated_driver::register_host(void* address, std::size_t bytes) {
-  return guarded(
-      [&](held_lock&) { memory_.register_host(static_cast<std::byte*>(address), bytes); });
+  return guarded([&] { memory_.register_host(static_cast<std::byte*>(address), bytes); });
 }
 
 result simulated_driver::unregister_host(void* address) {
-  return guarded([&](held_lock&) { memory_.unregister_host(static_cast<std::byte*>(address)); });
+  return guarded([&] { memory_.unregister_host(static_cast<std::byte*>(address)); });
 }
 
 std::vector<std::string> simulated_driver::violations() const {

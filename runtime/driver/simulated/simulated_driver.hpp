@@ -7,6 +7,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "driver/driver.hpp"
@@ -118,7 +119,8 @@ private:
   friend class simulated_graphs;
   using held_lock = std::unique_lock<std::mutex>;
 
-  /// Runs body(lock) under the lock, and turns what it throws into a code.
+  /// Runs `body` under the lock, and turns what it throws into a code. A body that waits takes the
+  /// lock as its argument.
   template <class Body>
   result guarded(Body&& body);
   /// The same, for a call that is counted, and that a fault or the injector can fail.
@@ -161,7 +163,11 @@ template <class Body>
 result simulated_driver::guarded(Body&& body) {
   held_lock held(lock_);
   try {
-    body(held);
+    if constexpr (std::is_invocable_v<Body>) {
+      body();
+    } else {
+      body(held);
+    }
     return result::success;
   } catch (const simulated::refusal& refused) {
     return refused.code;
@@ -173,13 +179,13 @@ result simulated_driver::guarded(Body&& body) {
 
 template <class Body>
 result simulated_driver::fallible(std::string_view call, Body&& body) {
-  return guarded([&](held_lock& held) {
+  return guarded([&] {
     ++calls_[call];
     simulated::require(!faulted_, result::illegal_address);
     const result injected = injector_ ? injector_(call) : result::success;
     if (is_sticky(injected)) fault();
     simulated::require(injected == result::success, injected);
-    body(held);
+    body();
   });
 }
 

@@ -1,8 +1,7 @@
-// Keeps graphs as lists of work, and enqueues that work when they are launched.
+// Keeps built and captured graphs as lists of work, and enqueues that work at each launch.
 #include "driver/simulated/simulated_graphs.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "driver/host_copy.hpp"
 #include "driver/simulated/simulated_driver.hpp"
@@ -36,13 +35,12 @@ simulated_graphs::executable_state& simulated_graphs::state_of(executable_handle
 }
 
 result simulated_graphs::create(graph_handle* graph) {
-  return owner_.fallible("create_graph",
-                         [&](auto&) { graphs_[*graph = graph_handle{++last_handle_}]; });
+  return owner_.fallible("create_graph", [&] { graphs_[*graph = graph_handle{++last_handle_}]; });
 }
 
 result simulated_graphs::add_loop(graph_handle graph, int gpu, graph_handle* body,
                                   std::uint64_t* loop) {
-  return owner_.fallible("add_loop", [&](auto&) {
+  return owner_.fallible("add_loop", [&] {
     state_of(graph).loop_gpu = gpu;
     *body = graph;
     *loop = static_cast<std::uint64_t>(graph);
@@ -51,7 +49,7 @@ result simulated_graphs::add_loop(graph_handle graph, int gpu, graph_handle* bod
 
 result simulated_graphs::add(graph_handle graph, std::span<const node_handle> after,
                              const graph_work& work, node_handle* node) {
-  return owner_.fallible("add_node", [&](auto&) {
+  return owner_.fallible("add_node", [&] {
     graph_state& state = state_of(graph);
     const std::set distinct(after.begin(), after.end());
     require(distinct.size() == after.size(), result::invalid_value);
@@ -66,8 +64,7 @@ result simulated_graphs::add(graph_handle graph, std::span<const node_handle> af
 }
 
 result simulated_graphs::destroy(graph_handle graph) {
-  return owner_.guarded(
-      [&](auto&) { require(graphs_.erase(graph) == 1, "a stale graph was destroyed"); });
+  return owner_.guarded([&] { require(graphs_.erase(graph) == 1, "a stale graph was destroyed"); });
 }
 
 /// A node goes right behind one that it follows if it can, and else the streams take turns.
@@ -91,7 +88,7 @@ void simulated_graphs::deal_streams(executable_state& made) {
 
 result simulated_graphs::instantiate(graph_handle graph, bool /*allocates*/,
                                      executable_handle* executable) {
-  return owner_.fallible("instantiate", [&](auto&) {
+  return owner_.fallible("instantiate", [&] {
     executable_state made{state_of(graph), {}};
     if (made.graph.loop_gpu == host_location) deal_streams(made);
     executables_[*executable = executable_handle{++last_handle_}] = std::move(made);
@@ -100,7 +97,7 @@ result simulated_graphs::instantiate(graph_handle graph, bool /*allocates*/,
 
 result simulated_graphs::update(executable_handle executable, node_handle node,
                                 const graph_work& work) {
-  return owner_.fallible("update_node", [&](auto&) {
+  return owner_.fallible("update_node", [&] {
     node_state& changed = state_of(executable).graph.nodes.at(index_of(node));
     require(changed.work.type == work.type && changed.work.gpu == work.gpu, result::invalid_value);
     changed.set(work);
@@ -108,7 +105,7 @@ result simulated_graphs::update(executable_handle executable, node_handle node,
 }
 
 result simulated_graphs::destroy(executable_handle executable) {
-  return owner_.guarded([&](auto&) {
+  return owner_.guarded([&] {
     const std::vector<stream_handle>& streams = state_of(executable).streams;
     for (stream_handle each : std::set(streams.begin(), streams.end()))
       owner_.streams_.destroy_stream(each);
@@ -196,7 +193,7 @@ void simulated_graphs::launch_loop(stream_handle order, const graph_state& body)
 }
 
 result simulated_graphs::launch(stream_handle order, executable_handle executable) {
-  return owner_.fallible("launch_graph", [&](auto&) {
+  return owner_.fallible("launch_graph", [&] {
     owner_.require_context_of(order);
     const executable_state& launched = state_of(executable);
     if (launched.graph.loop_gpu == host_location) return launch_nodes(order, launched);
@@ -206,7 +203,64 @@ result simulated_graphs::launch(stream_handle order, executable_handle executabl
 }
 
 void simulated_graphs::abandon(stream_handle order, const kernel_launch& kernel) {
-  (void)owner_.guarded([&](auto&) { owner_.enqueue_release(order, kernel); });
+  (void)owner_.guarded([&] { owner_.enqueue_release(order, kernel); });
+}
+
+result simulated_graphs::begin_capture(stream_handle order) {
+  return owner_.fallible("begin_capture", [&] {
+    require(owner_.streams_.has(order) && !is_capturing(order), result::invalid_value);
+    graphs_[capturing_[order].graph = graph_handle{++last_handle_}];
+  });
+}
+
+result simulated_graphs::end_capture(stream_handle order, graph_handle* graph) {
+  return owner_.guarded([&] {
+    require(is_capturing(order), result::invalid_value);
+    frontier end = capturing_[order];
+    std::erase_if(capturing_, [&](const auto& each) { return each.second.graph == end.graph; });
+    const std::vector<node_state>& nodes = state_of(end.graph).nodes;
+    for (std::size_t i = nodes.size(); i-- > 0;) {
+      if (!end.nodes.contains(node_handle{i})) {
+        graphs_.erase(end.graph);
+        throw simulated::refusal{result::capture_unjoined};
+      }
+      end.nodes.insert(nodes[i].after.begin(), nodes[i].after.end());
+    }
+    *graph = end.graph;
+  });
+}
+
+bool simulated_graphs::captures(stream_handle order, graph_work work) {
+  const auto found = capturing_.find(order);
+  if (found == capturing_.end()) return false;
+  require(work.kernel.release == nullptr, "a kernel that can run only once was captured");
+  auto& [graph, last] = found->second;
+  std::vector<node_state>& nodes = state_of(graph).nodes;
+  work.gpu = owner_.streams_.gpu_of(order);
+  nodes.push_back({{}, {}, {last.begin(), last.end()}});
+  nodes.back().set(work);
+  last = {node_handle{nodes.size() - 1}};
+  return true;
+}
+
+bool simulated_graphs::captures_record(event_handle event, stream_handle order) {
+  captured_.erase(event);
+  if (is_capturing(order)) captured_[event] = capturing_[order];
+  return was_captured(event);
+}
+
+bool simulated_graphs::captures_wait(stream_handle order, event_handle event) {
+  if (!was_captured(event)) {
+    require(!is_capturing(order), "a capturing stream waited for work outside its capture");
+    return false;
+  }
+  const frontier& point = captured_[event];
+  const auto is_in_it = [&](const auto& each) { return each.second.graph == point.graph; };
+  require(std::ranges::any_of(capturing_, is_in_it), "a stream waited for an ended capture");
+  frontier& own = capturing_.try_emplace(order, point).first->second;
+  require(own.graph == point.graph, "a wait would have merged two captures");
+  own.nodes.insert(point.nodes.begin(), point.nodes.end());
+  return true;
 }
 
 }  // namespace placid::detail

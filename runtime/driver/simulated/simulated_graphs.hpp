@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <set>
 #include <vector>
 
@@ -31,9 +30,8 @@ public:
   result end_capture(stream_handle order, graph_handle* graph) override;
   void abandon(stream_handle order, const kernel_launch& kernel) override;
 
-  // With the driver's lock held.
-
-  // simulated_captures.cpp. The first three return whether a capture has taken the call.
+  // The driver calls these with its lock held. The first three return whether a capture has taken
+  // the call, which must then not run.
   bool captures(stream_handle order, graph_work work);
   bool captures_record(event_handle event, stream_handle order);
   bool captures_wait(stream_handle order, event_handle event);

@@ -73,10 +73,6 @@ stream_model::event_state& stream_model::state_of(event_handle event) const {
   return *found->second;
 }
 
-int stream_model::gpu_of(stream_handle order) const {
-  return queues_[slot_of(order)]->gpu;
-}
-
 bool stream_model::record(event_handle event, stream_handle order) {
   event_state& state = state_of(event);
   require(state.gpu == gpu_of(order), result::invalid_handle);
@@ -193,10 +189,6 @@ void stream_model::enqueue(stream_handle order, std::span<const footprint> bytes
   ++own.clock[own.column];
   ++waiting_;
   if (!own.is_taken) consider(slot);
-}
-
-const history& stream_model::history_of(event_handle event) const {
-  return state_of(event).point;
 }
 
 history stream_model::history_of(stream_handle order) const {

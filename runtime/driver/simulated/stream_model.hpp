@@ -46,7 +46,7 @@ public:
   event_handle create_event(int gpu, bool is_timer = false);
   void destroy_event(event_handle event);
   [[nodiscard]] bool has(stream_handle order) const { return slots_.contains(order); }
-  [[nodiscard]] int gpu_of(stream_handle order) const;
+  [[nodiscard]] int gpu_of(stream_handle order) const { return queues_[slot_of(order)]->gpu; }
 
   /// Returns whether that has enqueued an item, as it does for a timer.
   bool record(event_handle event, stream_handle order);
@@ -60,7 +60,9 @@ public:
   void enqueue(stream_handle order, std::span<const footprint> bytes, action perform);
 
   /// What must finish for an event, or all of a stream, to be complete.
-  [[nodiscard]] const history& history_of(event_handle event) const;
+  [[nodiscard]] const history& history_of(event_handle event) const {
+    return state_of(event).point;
+  }
   [[nodiscard]] history history_of(stream_handle order) const;
   [[nodiscard]] history everything() const;
   [[nodiscard]] bool has_run(const history& point) const;

@@ -1,7 +1,6 @@
 // Deferred execution of simulated work.
 #include "driver/simulated/work_runner.hpp"
 
-#include <algorithm>
 #include <chrono>
 
 namespace placid::detail::simulated {
@@ -28,9 +27,8 @@ void work_runner::notice_work() {
 }
 
 void work_runner::hurry() {
-  if (released_ == 0 && streams_.waiting_items() > 0) {
+  if (released_ == 0 && streams_.waiting_items() > 0)
     release(1 + random_() % streams_.waiting_items());
-  }
 }
 
 void work_runner::release(std::size_t items) {
@@ -63,9 +61,8 @@ void work_runner::serve() {
       progress_.notify_all();
     } else if (streams_.waiting_items() > 0 && !timing_) {
       timing_ = true;
-      if (wake_.wait_for(held, longest_hold) == std::cv_status::timeout) {
+      if (wake_.wait_for(held, longest_hold) == std::cv_status::timeout)
         released_ = streams_.waiting_items();
-      }
       timing_ = false;
     } else {
       wake_.wait(held);

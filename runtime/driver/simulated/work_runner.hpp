@@ -1,7 +1,6 @@
 // The threads that stand in for GPUs.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>

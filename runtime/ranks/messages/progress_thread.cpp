@@ -48,7 +48,7 @@ bool progress_thread::take_steps() {
     try {
       step(*protocol_);
     } catch (const std::exception& problem) {
-      protocol_->abandon({remote_error::kind::usage, problem.what()});
+      protocol_->abandon(remote_error::usage(problem.what()));
     }
   }
   return !taken.empty();
@@ -83,7 +83,7 @@ void progress_thread::run() {
       }
       if (!moved) rest(now - last_move);
     } catch (const std::exception& problem) {
-      protocol_->abandon({remote_error::kind::usage, problem.what()});
+      protocol_->abandon(remote_error::usage(problem.what()));
     }
   }
 }

@@ -20,8 +20,7 @@ std::span<const std::byte> bytes_of(std::string_view text) {
 }
 
 remote_error has_gone(int peer) {
-  return {remote_error::kind::usage,
-          concat("rank ", peer, " ended its communicator without sending it")};
+  return remote_error::usage(concat("rank ", peer, " ended its communicator without sending it"));
 }
 
 remote_error compare(const contents& sent, const contents& wanted, int peer) {
@@ -30,13 +29,12 @@ remote_error compare(const contents& sent, const contents& wanted, int peer) {
       return concat(of.bytes / std::max(of.element_bytes, 1U), " cells of ", of.element_bytes,
                     " bytes");
     };
-    return {remote_error::kind::usage,
-            concat("rank ", peer, " sent ", text(sent), ", but the region has ", text(wanted))};
+    return remote_error::usage(
+        concat("rank ", peer, " sent ", text(sent), ", but the region has ", text(wanted)));
   }
   if (sent.order == 0 || wanted.order == 0 || sent.order == wanted.order) return {};
-  return {remote_error::kind::usage,
-          concat("rank ", peer, " sent ", sent.order == 1 ? "row" : "column",
-                 "-major cells, but the region's are not")};
+  return remote_error::usage(concat("rank ", peer, " sent ", sent.order == 1 ? "row" : "column",
+                                    "-major cells, but the region's are not"));
 }
 
 }  // namespace
@@ -149,7 +147,7 @@ void protocol::read(const wire::incoming& next) {
     case subject::dispute:
       return give_up(calls_.first_difference(self_, came.text(), peer));
     case subject::broken:
-      return break_off({remote_error::kind::usage, came.text()});
+      return break_off(remote_error::usage(came.text()));
     case subject::gone:
       gone_.insert(peer);
       return fail_claims(peer, has_gone(peer));
@@ -175,7 +173,7 @@ void protocol::break_off(const remote_error& cause) {
 
 void protocol::give_up(const std::string& reason) {
   if (broken_) return;
-  break_off({remote_error::kind::usage, reason});
+  break_off(remote_error::usage(reason));
   for (int rank = 0; rank < size_; ++rank) {
     if (rank != self_) write({.about = subject::broken, .cover = {rank}}, bytes_of(reason));
   }

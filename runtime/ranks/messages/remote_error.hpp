@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <exception>
 #include <string>
+#include <utility>
 
 namespace placid::detail::across {
 
@@ -15,6 +16,7 @@ struct remote_error {
 
   /// `message` tells of `cause`, which this rank met.
   static remote_error of(const std::exception_ptr& cause, const std::string& message, int rank);
+  static remote_error usage(std::string text) { return {kind::usage, std::move(text)}; }
 
   explicit operator bool() const { return type != kind::none; }
   /// An exception of its kind, to stand for the one that it was.

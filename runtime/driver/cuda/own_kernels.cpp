@@ -1,5 +1,5 @@
-// Writes the PTX for strided copies and fills, and chooses among those kernels.
-#include "driver/cuda/strided_kernels.hpp"
+// Writes the PTX of the library's kernels, and chooses the kernel for a strided copy or fill.
+#include "driver/cuda/own_kernels.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -24,6 +24,8 @@ constexpr std::array<word_type, 5> word_types{{
     {"v2.u64", "{%wide, %wide2}"},
 }};
 constexpr std::size_t widest_word = 16;
+
+constexpr std::size_t strided_kernel_count = 2 * word_types.size();
 
 std::string strided_kernel_name(std::size_t kernel) {
   return concat(kernel >= word_types.size() ? "placid_fill_" : "placid_copy_",
@@ -146,6 +148,66 @@ strided_launch plan_strided_launch(const copy_shape& shape, std::span<const std:
   const std::size_t blocks = std::min<std::size_t>(divide_up(arguments.words, threads), 1U << 16U);
   return {width + (fills ? word_types.size() : 0), static_cast<unsigned>(blocks), threads,
           arguments};
+}
+
+std::string condition_ptx() {
+  return R"(.version 8.0
+.target sm_60
+.address_size 64
+.extern .func cudaGraphSetConditional(.param .b64 loop, .param .b32 value);
+.visible .entry placid_set_condition(.param .u64 loop, .param .u64 goes_on)
+{
+  .reg .b32 %value;
+  .reg .b64 %loop, %address;
+  ld.param.u64 %loop, [loop];
+  ld.param.u64 %address, [goes_on];
+  ld.global.u32 %value, [%address];
+  {
+    .param .b64 first;
+    .param .b32 second;
+    st.param.b64 [first], %loop;
+    st.param.b32 [second], %value;
+    call.uni cudaGraphSetConditional, (first, second);
+  }
+  ret;
+}
+)";
+}
+
+std::string round_kernels_ptx() {
+  static_assert(sizeof(round_test) == 40 && offsetof(round_count, goes_on) == 8);
+  return R"(.version 7.0
+.target sm_60
+.address_size 64
+.visible .entry placid_test_round(.param .align 8 .b8 test[40])
+{
+  .reg .pred %more;
+  .reg .b64 %flag, %count, %left, %mask, %most, %value, %address, %byte, %rounds;
+  ld.param.u64 %flag, [test];
+  ld.param.u64 %count, [test+8];
+  ld.param.u64 %left, [test+16];
+  ld.param.u64 %mask, [test+24];
+  ld.param.u64 %most, [test+32];
+  mov.u64 %value, 0;
+BYTE:
+  sub.u64 %left, %left, 1;
+  add.u64 %address, %flag, %left;
+  ld.global.u8 %byte, [%address];
+  shl.b64 %value, %value, 8;
+  or.b64 %value, %value, %byte;
+  setp.ne.u64 %more, %left, 0;
+  @%more bra BYTE;
+  ld.global.u64 %rounds, [%count];
+  add.u64 %rounds, %rounds, 1;
+  st.global.u64 [%count], %rounds;
+  and.b64 %value, %value, %mask;
+  setp.ne.u64 %more, %value, 0;
+  setp.lt.and.u64 %more, %rounds, %most, %more;
+  selp.u64 %value, 1, 0, %more;
+  st.global.u64 [%count+8], %value;
+  ret;
+}
+)";
 }
 
 }  // namespace placid::detail::cuda

@@ -11,7 +11,7 @@
 
 namespace placid::detail {
 
-/// The calls behind runtime's templates.
+/// Exposes the untyped calls behind runtime's templates.
 struct untyped_runtime : runtime {
   using runtime::runtime;
 

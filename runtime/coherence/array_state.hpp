@@ -49,7 +49,7 @@ struct array_state {
   /// Takes a copy out of some cells, and appends their unfinished users.
   void leave(const instance& copy, const region& cut, std::vector<op_ref>& users);
 
-  /// Tells it from other arrays, in the patterns of operations.
+  /// Identifies the array in the patterns of operations.
   [[nodiscard]] std::uint64_t pattern() const {
     return is_temporary ? 0 : reinterpret_cast<std::uintptr_t>(this);
   }
@@ -73,14 +73,14 @@ struct array_state {
   bool has_grown = false;
   bool is_plain = false;      // see logical_data::in_plain_memory
   bool is_temporary = false;  // it lasts for one call
-  /// The composite that it was last admitted at, and the pages' owners there.
+  /// The composite place that it was last lowered for, and the owners of its pages there.
   data_place composite;
   std::shared_ptr<page_owners> composite_owners;
   /// When evicted memory was last used, by its account and its first cell.
   std::map<std::pair<std::size_t, indices>, std::uint64_t> evicted;
   /// By account, once it has many copies: how many more may be made there before they are thinned.
   std::vector<std::size_t> until_thinning;
-  /// An observer's, which ends with the array.
+  /// What an observer has recorded about the array. It ends with the array.
   std::shared_ptr<array_history> history;
 };
 

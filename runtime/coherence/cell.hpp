@@ -57,7 +57,7 @@ struct cell {
     in(copy).note_read(graph);
   }
 
-  /// It writes the cell in `copy`, which leaves every other copy stale.
+  /// The current operation writes the cell in `copy`, which leaves every other copy stale.
   void note_write(task_graph& graph, const instance* copy, access_mode mode) {
     replica& held = in(copy);
     if (mode == access_mode::write && held.valid) graph.keep_result_of(held.writer);
@@ -66,7 +66,7 @@ struct cell {
     lost_by = 0;
   }
 
-  /// It is one of several that write the cell in `copy`, and a later one notes the write.
+  /// The current operation is one of several that write the cell. A later one notes the write.
   void note_shared_write(task_graph& graph, const instance* copy, access_mode mode) {
     const replica& held = in(copy);
     const bool reads = is_reading(mode);
@@ -76,8 +76,8 @@ struct cell {
     for (const op_ref& reader : held.readers) graph.order_after(reader);
   }
 
-  /// A copy that failed left garbage marked valid. If a sound replica remains, that one is the
-  /// truth.
+  /// A failed transfer leaves garbage marked valid. If a sound replica remains, this invalidates
+  /// the spoiled ones.
   void drop_failed_copies(const failure_log& failures);
   /// Forgets the operations that no longer matter, so that equal neighbours look equal.
   void forget_finished(const failure_log& failures);

@@ -29,7 +29,7 @@ struct instance {
   place_id place;  // of a composite: its first device
   memory_kind kind;
   layout memory;
-  std::uint64_t last_use = 0;  // in residency's time
+  std::uint64_t last_use = 0;  // on the clock that orders eviction
   block pooled{};
   std::shared_ptr<page_range> pages{};
   /// Whose memory it is: the index of its place, of the host's pageable memory, or of an extension.
@@ -51,7 +51,7 @@ struct instance {
   /// A composite whose array has been resized has the wrong owners, and is now only a source.
   bool is_outdated = false;
   std::vector<instance*> ghosts{};
-  /// Of the memory that no cell stands for, for the ghosts and cells that later may.
+  /// Unfinished users of memory that holds no cell now. Ghosts and cells added there inherit them.
   std::vector<op_ref> earlier_users{};
   wrap_counts wraps{};  // of a ghost; none is all zero
 
@@ -66,7 +66,7 @@ struct instance {
   /// Whether someone else allocated it, so that other GPUs cannot address it.
   [[nodiscard]] bool is_foreign() const { return is_adopted() || !is_pooled; }
 
-  /// The account that its traffic counts under, for which the host's two are one.
+  /// The account that its transfers are counted under. Pinned and pageable memory count as one.
   [[nodiscard]] std::size_t tally() const { return space.is_extension() ? account : place.index(); }
 
   /// `within` is null for the place's own memory.

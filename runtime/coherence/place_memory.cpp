@@ -87,11 +87,11 @@ void place_memory::shed(std::size_t added) {
   if (excess(added) > 0) free_idle_plain();
 }
 
-/// Before taking more from the driver.
+/// Frees what it can, before `bytes` more are taken from the driver.
 void place_memory::clear_space(std::size_t bytes) {
   if (!retired_.empty()) graph_.poll_lanes();
   reclaim_some(search_limit);
-  // Idle memory did not suit. As much is kept as was ever in use, for sizes that take turns.
+  // No idle block fitted. Up to the peak use is kept, for programs that alternate between sizes.
   if (kind_ != memory_kind::managed) pool_.trim(occupied_->peak);
   shed(bytes);
   if (excess(bytes) > 0 && !retired_.empty()) throw frees_pending(account_);
@@ -246,7 +246,7 @@ place_memory::lease place_memory::find_block(const block_need& need) {
 place_memory::lease place_memory::allocate(std::size_t bytes, bool is_resizable, bool is_plain) {
   bytes = counted(bytes);
   require_room(bytes);
-  const bool is_short = budget_ != no_budget || refused_at_ || held() > limit() / 2;
+  const bool is_short = budget_ != no_budget || failed_at_ || held() > limit() / 2;
   lease found;
   if (is_plain && place_.is_device() && !extension_.is_extension()) {
     found.bytes = take_plain(bytes);
@@ -329,17 +329,17 @@ std::optional<std::size_t> place_memory::free_on_gpu() const {
   return bytes;
 }
 
-/// The driver never refuses managed pages. On a full GPU they thrash, or their kernel faults, so
-/// this asks what others have taken. Visitors still on their way make one answer too high, and the
-/// lowest therefore stands.
-void place_memory::make_sure_of_pages(std::size_t bytes) {
+/// Allocating managed pages never fails: on a full GPU they thrash, or their kernel faults. So this
+/// asks how much is free. Visitors that have yet to arrive inflate the answer, so the lowest is
+/// kept.
+void place_memory::check_managed_room(std::size_t bytes) {
   const std::optional<std::size_t> unused = free_on_gpu();
   if (!unused) return;
   const std::size_t available = *unused + held();
   const std::size_t most = available - std::min(available, margin());
-  if (available < refused_at_.value_or(no_budget) && most < ceiling_) {
+  if (available < failed_at_.value_or(no_budget) && most < ceiling_) {
     ceiling_ = most;
-    refused_at_ = available;
+    failed_at_ = available;
     require_room(bytes);
   }
   if (load() + bytes <= available) return;
@@ -352,7 +352,7 @@ void place_memory::make_sure_of_pages(std::size_t bytes) {
 void place_memory::admit_visitor(std::size_t bytes) {
   require_room(bytes);
   if (divide_up(visiting_ + bytes, page()) > divide_up(visiting_, page()))
-    make_sure_of_pages(bytes);
+    check_managed_room(bytes);
   clear_space(bytes);
   visiting_ += bytes;
   held_ += bytes;
@@ -365,25 +365,25 @@ void place_memory::dismiss_visitor(std::size_t bytes, std::vector<op_ref> users)
 
 void place_memory::lower_ceiling() {
   ceiling_ = load() - std::min(load(), margin());
-  refused_at_ = held();
+  failed_at_ = held();
 }
 
 void place_memory::review_ceiling() {
-  if (!refused_at_) return;
+  if (!failed_at_) return;
   std::size_t available = 0;
   if (place_.is_device() && !is_outside()) {
     const std::optional<std::size_t> unused = free_on_gpu();
     if (!unused) return;
     available = *unused + held() - visiting_;  // they may not have arrived
-    if (available <= *refused_at_ + margin()) return;
-    ceiling_ += available - *refused_at_;
-    refused_at_ = available;
+    if (available <= *failed_at_ + margin()) return;
+    ceiling_ += available - *failed_at_;
+    failed_at_ = available;
   }
-  // Other kinds cannot be asked, so they find out again.
+  // Only a GPU reports its free memory. Other accounts reset the ceiling, and may fail again.
   const std::size_t first = first_ceiling();
   if (available != 0 && ceiling_ < first) return;
   ceiling_ = first;
-  refused_at_.reset();
+  failed_at_.reset();
 }
 
 void place_memory::reclaim() {

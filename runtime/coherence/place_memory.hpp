@@ -38,10 +38,10 @@ public:
                memory_kind kind, data_place extension = {});
   place_memory(const place_memory&) = delete;
   place_memory& operator=(const place_memory&) = delete;
-  /// Everything has finished.
+  /// All work on the memory must have finished.
   ~place_memory();
 
-  /// The same, before anything is allocated.
+  /// Takes blocks from the user's allocator instead of the pool. Call it before any allocation.
   void use(const place_allocator& source) { source_ = source; }
   [[nodiscard]] bool is_outside() const { return static_cast<bool>(source_.allocate); }
 
@@ -70,7 +70,7 @@ public:
   void retire(std::shared_ptr<page_range> pages, std::vector<byte_range> mappings,
               std::vector<op_ref> users);
 
-  // Managed memory that is on this device. It counts against the limit, but is not in use here.
+  // A *visitor* is managed memory on this device. It counts against the limit, but not as in use.
 
   void admit_visitor(std::size_t bytes);
   void dismiss_visitor(std::size_t bytes, std::vector<op_ref> users);
@@ -82,7 +82,7 @@ public:
   [[nodiscard]] std::size_t load() const { return in_use_ + visiting_; }
   [[nodiscard]] bool has_room(std::size_t bytes) const { return load() + bytes <= limit(); }
   void set_budget(std::size_t bytes) { budget_ = bytes; }
-  /// After a refusal. It leaves some memory for streams, kernels and other libraries.
+  /// Called after an allocation failure. It leaves memory for streams, kernels and other libraries.
   void lower_ceiling();
   /// For a task that may still fit, though nothing more can be evicted.
   void raise_ceiling_for(std::size_t bytes) { ceiling_ = std::max(ceiling_, load() + bytes); }
@@ -98,7 +98,7 @@ public:
   [[nodiscard]] bool owes_memory() const {
     return owed_ > 0 || (!retired_.empty() && excess(0) > 0);
   }
-  /// What was freed while a capture was planned: its graph will not run again.
+  /// Releases the memory freed while a capture was planned, once its graph will not run again.
   void release_kept();
   /// Orders the graph's current operation after every user of freed memory.
   void order_after_retired();
@@ -135,7 +135,7 @@ private:
   [[nodiscard]] std::optional<std::size_t> free_on_gpu() const;
   [[nodiscard]] std::size_t margin() const;
   [[nodiscard]] std::size_t first_ceiling() const;
-  void make_sure_of_pages(std::size_t bytes);
+  void check_managed_room(std::size_t bytes);
   void require_room(std::size_t bytes) const;
   [[nodiscard]] std::size_t excess(std::size_t added) const;
   void shed(std::size_t added);
@@ -161,7 +161,7 @@ private:
   std::size_t visiting_ = 0;
   std::size_t budget_ = no_budget;
   std::size_t ceiling_;
-  std::optional<std::size_t> refused_at_;  // held(), when the ceiling was last moved
+  std::optional<std::size_t> failed_at_;  // held(), when the ceiling was last moved
   std::shared_ptr<occupancy> occupied_ = std::make_shared<occupancy>();
 };
 

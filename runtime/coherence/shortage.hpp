@@ -15,7 +15,7 @@ struct shortage : std::exception {
   std::size_t bytes;
 };
 
-/// The driver would not give an account this many bytes.
+/// The driver failed to allocate this many bytes for an account.
 struct allocation_failure : out_of_memory {
   allocation_failure(const std::string& message, std::size_t where, std::size_t wanted)
       : error(message), out_of_memory(message), account(where), bytes(wanted) {}

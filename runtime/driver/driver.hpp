@@ -26,7 +26,7 @@ using event_handle = CUevent_st*;
 using context_handle = std::uintptr_t;
 using pages_handle = unsigned long long;
 
-/// Pages are at a GPU's ordinal, or here.
+/// The location of host memory. Any other location is a GPU's ordinal.
 inline constexpr int host_location = -1;
 
 inline constexpr int capture_relaxed = 2;
@@ -52,7 +52,7 @@ struct address_info {
 };
 
 struct stream_info {
-  int gpu = host_location;  // that, for a default stream on a thread with no context
+  int gpu = host_location;  // stays so for a default stream on a thread with no context
   bool is_capturing = false;
 };
 
@@ -131,7 +131,7 @@ public:
   // Primary contexts. Only a retained one can be entered.
   virtual result retain_context(int gpu) = 0;
   virtual result release_context(int gpu) = 0;
-  /// Tells what was current `before`. Both cost next to nothing if they change nothing.
+  /// Stores the previous context in `before`. Both calls are cheap if nothing changes.
   virtual result enter_context(int gpu, context_handle* before) = 0;
   virtual void restore_context(context_handle before) = 0;
   /// host_location if the thread has no context.

@@ -92,11 +92,11 @@ result launch_alone(driver& gpu, stream_handle order, const graph_work& work);
 /// Owns a graph, and the executable made from it. Its methods throw as driver::check does.
 class owned_graph {
 public:
-  /// An empty one.
+  /// Creates an empty graph.
   explicit owned_graph(driver& owner) : driver_(owner) {
     owner.check(owner.graphs().create(&graph_), "create a graph");
   }
-  /// One that was captured.
+  /// Takes ownership of a captured graph.
   owned_graph(driver& owner, graph_handle taken)
       : driver_(owner), graph_(taken), allocates_(true) {}
   owned_graph(const owned_graph&) = delete;
@@ -108,7 +108,7 @@ public:
 
   [[nodiscard]] graph_handle handle() const { return graph_; }
 
-  /// It is made on first use.
+  /// Instantiates the graph on first use.
   executable_handle executable() {
     if (executable_ == executable_handle{}) {
       executable_handle made{};

@@ -41,7 +41,7 @@ public:
     return find(cells, true);
   }
 
-  /// The others among `cells`, in few boxes.
+  /// The non-members among `cells`, in few boxes.
   std::vector<region> boxes_missing(const region& cells) {
     return missing_ == 0 ? std::vector<region>{} : find(cells, false);
   }

@@ -23,7 +23,7 @@ public:
   [[nodiscard]] kind type() const { return rule_.type; }
   [[nodiscard]] std::size_t places() const { return places_; }
 
-  // Not for a function.
+  // These four are not for a partitioning function.
 
   /// Calls visit(box) for a place's block, or each of its tiles, as far as they are in `cells`.
   void for_each_box(std::size_t place, const region& cells,
@@ -34,7 +34,7 @@ public:
                       const std::function<void(std::size_t, const region&)>& visit) const;
   /// How many of `cells` a place has.
   [[nodiscard]] index_t count(std::size_t place, const region& cells) const;
-  /// Numbers them; not for blocked either.
+  /// Numbers the cells that a place has. It is not for a blocked partition either.
   [[nodiscard]] index_map map(std::size_t place, const region& cells) const;
 
   /// For a function: calls visit(place) for each of `cells`, with the last index fastest. Throws
@@ -42,7 +42,7 @@ public:
   void for_each_owner(const region& cells, const std::function<void(std::size_t)>& visit) const;
 
 private:
-  /// How one dimension is dealt.
+  /// How one dimension is divided among the places.
   struct axis {
     index_t places = 1;
     std::size_t stride = 1;  // between neighbours, in place numbers

@@ -54,11 +54,11 @@ public:
     return !is_function() && radii_ == indices{} && !is_periodic();
   }
 
-  /// The least box that holds them, which passes the edge where they are periodic. Throws as the
-  /// constructor does.
+  /// The smallest box around a part's cells. It passes the array's edge where they are periodic.
+  /// Throws as the constructor does.
   [[nodiscard]] region hull_for(const region& part) const;
 
-  /// Calls visit(box) for disjoint boxes that make them up. `hull` is hull_for(part).
+  /// Calls visit(box) for disjoint boxes that make up a part's cells. `hull` is hull_for(part).
   template <class Visitor>
   void for_each_box(const region& part, const region& hull, Visitor visit) const {
     if (is_box()) return visit(hull);

@@ -22,8 +22,8 @@ exec_place_grid devices_of(const rank_table& all) {
   return exec_place_grid(std::move(places));
 }
 
-call_stamp note_plain(messenger& mail, std::string_view call) {
-  return mail.note(fingerprint() << call, [&] { return std::string(call); });
+call_stamp note_plain(messenger& transport, std::string_view call) {
+  return transport.note(fingerprint() << call, [&] { return std::string(call); });
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ coordinator::coordinator(engine& core, own_communicator over, rank_table all)
       core_(core),
       all_(std::move(all)),
       all_devices_(devices_of(all_)),
-      mail_(core, std::move(over), false),
+      transport_(core, std::move(over), false),
       on_finalize_([this] { detail::close(core_); }) {}
 
 std::string coordinator::describe() const {
@@ -41,20 +41,20 @@ std::string coordinator::describe() const {
                 core_.machine.describe());
 }
 
-coordinator::turn coordinator::begin(const char* call, bool may_be_recorded) {
+coordinator::call_lock coordinator::begin(const char* call, bool may_be_recorded) {
   if (!core_.may_wait())
     throw usage_error(concat(call, " is for every rank at once, so it cannot be inside a task"));
   const call_list* recording = recorder::of(core_);
   if (recording != nullptr && (recording->capture_of || !may_be_recorded))
     require_not_recording(core_, call);
-  turn held(lock_);
+  call_lock held(lock_);
   if (is_closed_) throw usage_error("the runtime has been destroyed, or MPI has been finalized");
-  mail_.throw_if_broken();
+  transport_.throw_if_broken();
   return held;
 }
 
 std::shared_ptr<array_handle> coordinator::make_array(const array_description& description) {
-  const turn held = begin("making an array", true);
+  const call_lock held = begin("making an array", true);
   const array_shape shape = shape_of(description);
   std::shared_ptr<array_handle> array = local_front::make_array(description);
   array->spread =
@@ -66,20 +66,20 @@ std::shared_ptr<array_handle> coordinator::make_array(const array_description& d
 }
 
 void coordinator::submit(const call_view& call, const submit_context& /*context*/) {
-  const turn held = begin("submitting a task");
+  const call_lock held = begin("submitting a task");
   call.is_built_in() ? submit_built_in(context_, call)
                      : spread_task(context_, call, false).submit();
 }
 
 call_places coordinator::check_for_recording(const call_view& call) {
-  const turn held = begin("submitting a task", true);
+  const call_lock held = begin("submitting a task", true);
   call.is_built_in() ? check_built_in(context_, call, true)
                      : void(spread_task(context_, call, true));
   return {{place_id::host()}};
 }
 
 void coordinator::resize(array_handle& array, index_t length) {
-  const turn held = begin("resize()");
+  const call_lock held = begin("resize()");
   local_front::resize(array, length);
   array_shape shape = array.spread->shape();
   shape.bounds = array.bounds();
@@ -88,13 +88,13 @@ void coordinator::resize(array_handle& array, index_t length) {
 }
 
 void coordinator::follow_producer(array_handle& array, stream producer) {
-  const turn held = begin("after()");
+  const call_lock held = begin("after()");
   local_front::follow_producer(array, producer);
   array.spread->note_write(array.bounds(), {});
   note_call(context_, "after()", array, array.bounds());
 }
 
-void coordinator::together(const call_stamp& call, const std::function<void()>& local) {
+void coordinator::collectively(const call_stamp& call, const std::function<void()>& local) {
   std::exception_ptr own;
   remote_error told;
   try {
@@ -106,10 +106,10 @@ void coordinator::together(const call_stamp& call, const std::function<void()>& 
     own = std::current_exception();
     told = remote_error::of(own, "the wait was interrupted", all_.self);
   }
-  const remote_error found = mail_.agree(call, std::move(told));
+  const remote_error found = transport_.agree(call, std::move(told));
   if (!found) return;
   ++context_.failures;
-  // This rank's failure may have come back to it only through another.
+  // If the error is this rank's own, passed on by another rank, it now counts as reported.
   core_.failures().note_heard([&](const std::string& message) {
     return found.text.ends_with(concat("on rank ", all_.self, ", ", message));
   });
@@ -117,12 +117,12 @@ void coordinator::together(const call_stamp& call, const std::function<void()>& 
 }
 
 void coordinator::wait(bool hands_back) {
-  const turn held = begin("wait()");
+  const call_lock held = begin("wait()");
   try {
-    together(note_plain(mail_, hands_back ? "wait()" : "wait(tasks_only)"),
-             [this] { local_front::wait(false); });
+    collectively(note_plain(transport_, hands_back ? "wait()" : "wait(tasks_only)"),
+                 [this] { local_front::wait(false); });
   } catch (...) {
-    mail_.throw_if_broken();
+    transport_.throw_if_broken();
     if (hands_back) hand_back_all();
     throw;
   }
@@ -151,15 +151,15 @@ std::pair<call_stamp, region> coordinator::fetch_for_caller(const char* verb,
 
 guard_pointer coordinator::acquire(const access_data& access, std::byte* packed_view,
                                    const stream* order) {
-  const turn held = begin("acquire()");
+  const call_lock held = begin("acquire()");
   const auto [call, cells] = fetch_for_caller("acquire()", access);
   guard_pointer guard;
-  together(call, [&] { guard = local_front::acquire(access, packed_view, order); });
+  collectively(call, [&] { guard = local_front::acquire(access, packed_view, order); });
   directory& map = *access.array->spread;
-  // What a write() skips of spoiled cells may differ from rank to rank.
+  // After a failure, cells that a write() leaves alone may differ from rank to rank.
   const bool is_compared = guard->writes && order == nullptr && !is_empty(cells) &&
                            (access.mode != access_mode::write || context_.failures == 0);
-  if (is_compared) level_unwritten(*guard, map.written().boxes_missing(cells));
+  if (is_compared) fill_unwritten(*guard, map.written().boxes_missing(cells));
   if (guard->writes) map.note_write(cells, {});
   if (is_compared) map.note_callers_cells(cells);
   map.update(cells, [](cell_owner& each, const region& /*part*/) { each.is_sound = true; });
@@ -167,9 +167,9 @@ guard_pointer coordinator::acquire(const access_data& access, std::byte* packed_
 }
 
 void coordinator::read_value(const access_data& scalar, std::span<std::byte> value) {
-  const turn held = begin("get()");
-  together(fetch_for_caller("get()", scalar).first,
-           [&] { local_front::read_value(scalar, value); });
+  const call_lock held = begin("get()");
+  collectively(fetch_for_caller("get()", scalar).first,
+               [&] { local_front::read_value(scalar, value); });
 }
 
 void coordinator::gather_adopted(array_handle& array, transfer_reason reason) {
@@ -180,7 +180,7 @@ void coordinator::gather_adopted(array_handle& array, transfer_reason reason) {
   if (array.detached) return;
   if (map.is_scattered()) {
     const call_stamp call = note_call(context_, "the handing back", array, array.bounds());
-    // It may have no owner left, and a task keeps none.
+    // The array may have no owner left. Tasks keep no reference, so an unowned pointer will do.
     const std::shared_ptr<array_handle> unowned(std::shared_ptr<void>(), &array);
     gather(context_, unowned, array.bounds(), data_place::host(), call, reason);
     // Only a cell's owner knows if it is spoiled, and only a wait can tell that none is.
@@ -206,36 +206,36 @@ void coordinator::hand_back_all() {
     session locked(core_);
     wait_and_hand_back(locked);
   }
-  mail_.throw_if_broken();
+  transport_.throw_if_broken();
 }
 
 void coordinator::hand_back(array_handle& array) {
   if (!core_.may_wait()) return;
-  const turn held(lock_);
+  const call_lock held(lock_);
   // Whatever has become of the other ranks, this one's tasks must let go of the memory.
-  if (!is_closed_ && !mail_.is_broken()) gather_adopted(array, transfer_reason::write_back);
+  if (!is_closed_ && !transport_.is_broken()) gather_adopted(array, transfer_reason::write_back);
   local_front::hand_back(array);
 }
 
 void coordinator::detach(array_handle& array, const stream* order) {
   if (!array.was_adopted || array.detached || !array.guards.empty())
     return local_front::detach(array, order);
-  const turn held = begin("detach()");
+  const call_lock held = begin("detach()");
   gather_adopted(array, transfer_reason::write_back);
-  together(note_call(context_, "detach()", array, array.bounds()),
-           [&] { local_front::detach(array, order); });
+  collectively(note_call(context_, "detach()", array, array.bounds()),
+               [&] { local_front::detach(array, order); });
 }
 
 bool coordinator::has_parts_elsewhere(const array_handle& array) const {
   return array.spread && array.spread->is_lent && array.spread->is_scattered() &&
-         !mail_.is_broken();
+         !transport_.is_broken();
 }
 
 void coordinator::share_unreported() {
   const std::shared_ptr<const failure> own = core_.failures().first_unheard();
-  const remote_error found =
-      mail_.agree(note_plain(mail_, "the report of failures"),
-                  own ? remote_error::of(own->cause, own->message, all_.self) : remote_error{});
+  const remote_error found = transport_.agree(
+      note_plain(transport_, "the report of failures"),
+      own ? remote_error::of(own->cause, own->message, all_.self) : remote_error{});
   if (found && !own) found.raise();
 }
 
@@ -245,12 +245,12 @@ void coordinator::close() noexcept {
 }
 
 void coordinator::close_ranks() {
-  const turn held(lock_);
+  const call_lock held(lock_);
   if (std::exchange(is_closed_, true)) return;
-  const bool has_heard_of_break = mail_.was_break_thrown();
+  const bool has_heard_of_break = transport_.was_break_thrown();
   std::exception_ptr problem;
   try {
-    mail_.agree(note_plain(mail_, "the end of the runtime"));
+    transport_.agree(note_plain(transport_, "the end of the runtime"));
     // Until the tasks have run, one of them may drop an array.
     finish_tasks(core_);
     gather_lent(transfer_reason::write_back);
@@ -261,7 +261,7 @@ void coordinator::close_ranks() {
   }
   finish_tasks(core_);
   // If the ranks have differed, a call on any of them may have reported that.
-  if (!mail_.close(has_heard_of_break) && problem)
+  if (!transport_.close(has_heard_of_break) && problem)
     note_failure(core_, "the run over all ranks", problem);
   context_.recent_grids.clear();
   on_finalize_.reset();

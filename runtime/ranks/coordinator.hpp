@@ -15,7 +15,7 @@ public:
   coordinator(engine& core, own_communicator over, rank_table all);
 
   [[nodiscard]] const rank_table& ranks() const { return all_; }
-  [[nodiscard]] std::size_t bytes_sent() const { return mail_.bytes_sent(); }
+  [[nodiscard]] std::size_t bytes_sent() const { return transport_.bytes_sent(); }
 
   [[nodiscard]] bool has_ranks() const override { return true; }
   [[nodiscard]] std::string describe() const override;
@@ -38,14 +38,14 @@ public:
   void close() noexcept override;
 
 private:
-  using turn = std::unique_lock<std::recursive_mutex>;
+  using call_lock = std::unique_lock<std::recursive_mutex>;
 
   /// Throws usage_error if the call cannot be made now, or from here.
-  turn begin(const char* call, bool may_be_recorded = false);
+  call_lock begin(const char* call, bool may_be_recorded = false);
 
   void close_ranks();
-  /// Calls `local`. If that throws on any rank, this does on all.
-  void together(const call_stamp& call, const std::function<void()>& local);
+  /// Calls `local` on every rank. If it throws on any rank, this throws on all.
+  void collectively(const call_stamp& call, const std::function<void()>& local);
   /// Checks an acquire() or get(), and brings every rank the values that it needs.
   std::pair<call_stamp, region> fetch_for_caller(const char* verb, const access_data& access);
   /// Brings every rank the sound cells of an adopted array that is about to be handed back.
@@ -59,8 +59,8 @@ private:
   engine& core_;
   const rank_table all_;
   const exec_place_grid all_devices_;
-  messenger mail_;
-  rank_context context_{core_, all_, mail_};
+  messenger transport_;
+  rank_context context_{core_, all_, transport_};
 
   std::recursive_mutex lock_;
   std::uint64_t arrays_made_ = 0;

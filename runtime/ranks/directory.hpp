@@ -1,4 +1,4 @@
-// What one rank knows of where an array's values are.
+// One rank's record of which ranks have the values of an array's cells.
 #pragma once
 
 #include <algorithm>
@@ -16,23 +16,23 @@
 
 namespace placid::detail::across {
 
-/// A cell's *owner* is the rank that wrote it last, and others get it from there. Only the owner
-/// knows who has. So a rank's map is cut only around its own pieces, however many ranks there are.
+/// A cell's *owner* is the rank that wrote it last, and other ranks fetch it from there. Only the
+/// owner tracks who has fetched it, so a rank's map does not grow with the number of ranks.
 struct cell_owner {
-  static constexpr int dealt_out = -2;
+  static constexpr int partitioned = -2;
 
-  int owner = every_rank;  // or dealt_out, which is never this rank
+  int owner = every_rank;  // or `partitioned`: another rank, which `owners` tells
   bool is_here = true;
-  std::shared_ptr<const rank_partition> dealt{};
-  /// What fill() gave it. Each rank writes that only when it needs the cell.
+  std::shared_ptr<const rank_partition> owners{};
+  /// The value that fill() gave the cell. A rank writes it only when it needs the cell.
   std::shared_ptr<const std::vector<std::byte>> filling{};
   /// Where this rank wrote it.
   data_place place = data_place::affine();
-  /// Every rank has acquired it, and a guard may still hold it.
+  /// Every rank has acquired the cell, so it is not spoiled. A guard may still hold it.
   bool is_sound = false;
   /// Each rank's caller has set it, and the ranks have yet to compare their values.
   bool is_callers = false;
-  // For a cell of this rank's: the others that have it.
+  // For a cell that this rank owns: which other ranks have it.
   bool is_everywhere = false;
   std::vector<int> holders{};
 
@@ -83,11 +83,11 @@ public:
   directory(std::uint64_t serial, const array_shape& form, bool is_adopted,
             element_padding padding = {});
 
-  /// The same on every rank.
+  /// The array's number, which is the same on every rank.
   [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] const array_shape& shape() const { return shape_; }
   [[nodiscard]] const element_padding& padding() const { return padding_; }
-  /// By any rank.
+  /// The cells that any rank has written.
   cell_set& written() { return written_; }
   /// Whether any rank may lack some of it. All ranks give the same answer.
   [[nodiscard]] bool is_scattered() const { return is_scattered_; }
@@ -106,15 +106,15 @@ public:
   void note_write(const region& cells, const cell_owner& now);
   /// The hull of this rank's cells among these, that some other rank may lack.
   std::optional<region> own_within(const region& cells, int self);
-  /// A message is spoiled as a whole, though some of its cells may be sound. So after each failure,
-  /// copies of other ranks' cells are forgotten, unless they are known to be sound.
+  /// A message is spoiled as a whole, though some of its cells may be sound. So if `failures` has
+  /// changed, this forgets which cells were sent or received, unless they are known to be sound.
   void forget_copies(std::uint64_t failures, int self);
   /// The same, whether or not there has been a failure.
   void forget_copies(int self);
 
   /// The caller of each rank has set these cells, in adopted memory or through a guard.
   void note_callers_cells(const region& cells);
-  /// Those of them that have neither been written nor been asked for here since then.
+  /// Returns the caller's cells among `cells` that are still to be compared, and clears their mark.
   std::vector<region> take_callers_cells(const region& cells);
 
   void reshape(const array_shape& next);

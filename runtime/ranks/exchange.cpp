@@ -51,7 +51,7 @@ void rank_context::fill_here(access_data cells, std::span<const std::byte> eleme
   const auto submit = [&] {
     try {
       fill(cells);
-    } catch (const out_of_memory&) {  // it is the reader that does not fit
+    } catch (const out_of_memory&) {  // use the host, so that the reader fails and not the fill
       fill(placed_at(cells, data_place::host()));
     }
   };
@@ -61,21 +61,21 @@ void rank_context::fill_here(access_data cells, std::span<const std::byte> eleme
 void rank_context::lower(const std::function<void()>& steps) const {
   try {
     steps();
-  } catch (const usage_error& refusal) {
-    mail.note(fingerprint() << "refused",
-              [&] { return concat("the refusal (", refusal.what(), ')'); });
+  } catch (const usage_error& problem) {
+    transport.note(fingerprint() << "refused",
+                   [&] { return concat("the refusal (", problem.what(), ')'); });
     throw;
   } catch (const error&) {
     throw;
   } catch (...) {
-    mail.give_up(concat("an exception on rank ", all.self, " left a call half made"));
+    transport.give_up(concat("an exception on rank ", all.self, " left a call half made"));
     throw;
   }
 }
 
 void exchange::add(const std::shared_ptr<array_handle>& array, int from, int to,
                    const region& cells, const data_place& place) {
-  shipment& made = shipments_[{array->spread->number(), from, to, reason_}];
+  cell_batch& made = batches_[{array->spread->number(), from, to, reason_}];
   if (!made.array) made = {array, {}, place};
   made.boxes.push_back(cells);
 }
@@ -96,8 +96,8 @@ void exchange::receive_missing(const std::shared_ptr<array_handle>& array, const
     if (each.is_here) return;
     missing.push_back(part);
     if (each.filling) return add_fill(array, each, part, place);
-    if (!each.dealt) return add(array, each.owner, self, part, place);
-    each.dealt->for_each_owner(
+    if (!each.owners) return add(array, each.owner, self, part, place);
+    each.owners->for_each_owner(
         part, [&](int owner, const region& box) { add(array, owner, self, box, place); });
   });
   for (const region& part : missing)
@@ -159,7 +159,7 @@ void exchange::submit(const call_stamp& call) {
   }
   std::map<std::pair<int, int>, std::uint64_t> counts;
   std::map<std::pair<const array_handle*, transfer_reason>, std::size_t> avoidable;
-  for (auto& [route, each] : shipments_) {
+  for (auto& [route, each] : batches_) {
     const auto [array, from, to, reason] = route;
     const bool sends = from == context_.all.self;
     const array_shape& shape = each.array->spread->shape();
@@ -168,12 +168,13 @@ void exchange::submit(const call_stamp& call) {
                                               : access_mode::overwrite;
     const access_data access = placed_at(access_data(each.array, mode), each.place);
     for (const region& cells : canonical_boxes(std::move(each.boxes), shape)) {
-      const envelope cover{sends ? to : from, call.call, counts[{from, to}]++, call};
-      message_cells load(access, shape, cells);
-      load.may_be_spoiled = reason != transfer_reason::needed;
-      sends ? context_.mail.send(load, cover) : context_.mail.receive(load, cover);
+      const envelope address{sends ? to : from, call.call, counts[{from, to}]++, call};
+      message_cells message(access, shape, cells);
+      message.may_be_spoiled = reason != transfer_reason::needed;
+      sends ? context_.transport.send(message, address)
+            : context_.transport.receive(message, address);
       if (!sends && (reason == transfer_reason::kept || reason == transfer_reason::wait))
-        avoidable[{each.array.get(), reason}] += load.holds.bytes;
+        avoidable[{each.array.get(), reason}] += message.holds.bytes;
     }
   }
   for (const auto& [key, bytes] : avoidable) {

@@ -8,11 +8,11 @@
 
 namespace placid::detail::across {
 
-/// What the calls of one runtime are lowered with.
+/// The state that every call of one mpi::runtime is lowered with.
 struct rank_context {
   engine& core;
   const rank_table& all;
-  messenger& mail;
+  messenger& transport;
   /// How many waits have thrown, which all ranks count alike.
   std::uint64_t failures = 0;
   /// The adopted arrays that calls have named since they were handed back, by number. Unlike the
@@ -22,43 +22,45 @@ struct rank_context {
 
   /// Throws as spread_grid does.
   [[nodiscard]] std::shared_ptr<const spread_grid> find_grid(const exec_place& place) const;
-  /// Of an array that a call names, and whose handle has been checked.
+  /// The up-to-date directory of an array that a call names. The handle must have been checked.
   directory& directory_of(array_handle& array) const;
-  /// Calls submit(). If this rank refuses that, the others have gone on, so it becomes a failure.
+  /// Calls submit(). If that throws, the other ranks have already gone on, so the error becomes a
+  /// failed task that spoils writes().
   void submit_or_fail(std::string_view name, const std::function<void()>& submit,
                       const std::function<std::vector<access_data>()>& writes) const;
-  /// Calls steps() for a call that is in the ledger. If they throw, the ranks may no longer know
-  /// the same of the arrays, so it sees to it that they find out.
+  /// Calls steps() for a call that is in the call hash log. If they throw, the ranks' directories
+  /// may now differ, so this makes sure that the other ranks find out.
   void lower(const std::function<void()>& steps) const;
   /// Writes cells on this rank alone.
   void fill_here(access_data cells, std::span<const std::byte> element) const;
 };
 
-/// Nothing is negotiated: a sender and its receiver each work out the same messages.
+/// Collects one call's messages. Sender and receiver each work out the same ones from their
+/// directories, so nothing is negotiated.
 class exchange {
 public:
   explicit exchange(const rank_context& context) : context_(context) {}
 
-  /// Rank `by`, or every_rank, is to have these cells: this one at `place`. It may be left out for
-  /// another rank if none of the cells are this rank's.
+  /// Notes that rank `by`, or every_rank, needs these cells. This rank receives them at `place`.
+  /// The call may be skipped for another rank if this rank owns none of the cells.
   void want(const std::shared_ptr<array_handle>& array, const region& cells, int by,
             const data_place& place);
-  /// For the cells that are wanted from now on. With any reason but `needed`, nothing is going to
-  /// read them, so a message goes even if some of its cells are spoiled. That saves the sound ones.
+  /// Sets the reason for later want() calls. Unless it is `needed`, no task reads the cells, so a
+  /// message is sent even if some are spoiled, which preserves the sound ones.
   void set_reason(transfer_reason reason) { reason_ = reason; }
   /// Orders a task on these places after the token's earlier users on other ranks.
   void pass_token(const access_data& token, const spread_grid& users);
   void submit(const call_stamp& call);
 
 private:
-  struct shipment {
+  struct cell_batch {
     std::shared_ptr<array_handle> array;
     std::vector<region> boxes{};
     data_place place{};
   };
   struct due_fill {
     std::shared_ptr<const std::vector<std::byte>> element;
-    shipment cells;
+    cell_batch cells;
   };
 
   void add(const std::shared_ptr<array_handle>& array, int from, int to, const region& cells,
@@ -70,9 +72,9 @@ private:
   void send_own(const std::shared_ptr<array_handle>& array, const region& cells, int to);
 
   const rank_context& context_;
-  /// By array, sender, receiver and reason. With all ranks submitting in this one order, none can
-  /// wait in a circle, even if each message holds up the next.
-  std::map<std::tuple<std::uint64_t, int, int, transfer_reason>, shipment> shipments_;
+  /// Keyed by array, sender, receiver and reason. All ranks submit in this order, so they cannot
+  /// deadlock even if each message blocks the next.
+  std::map<std::tuple<std::uint64_t, int, int, transfer_reason>, cell_batch> batches_;
   transfer_reason reason_ = transfer_reason::needed;
   std::vector<due_fill> fills_;
 };

@@ -30,10 +30,10 @@ void copy_apart(const rank_context& context, const access_data& from, const acce
     const bool is_own = !old.filling && (old.owner == context.all.self || old.owner == every_rank);
     const data_place& place = to.place.is_affine() ? old.place : to.place;
     if (is_own) own[place].push_back(part);
-    if (!partitions.contains(old.dealt.get()))
-      partitions[old.dealt.get()] = old.dealt->moved(offset);
+    if (!partitions.contains(old.owners.get()))
+      partitions[old.owners.get()] = old.owners->moved(offset);
     to.array->spread->note_write(moved(part, offset),
-                                 {old.owner, is_own, partitions[old.dealt.get()], old.filling,
+                                 {old.owner, is_own, partitions[old.owners.get()], old.filling,
                                   is_own ? place : data_place::affine()});
   }
   for (auto& [place, boxes] : own) {
@@ -67,7 +67,8 @@ void copy(const rank_context& context, const access_data& from, const access_dat
 void check_built_in(const rank_context& context, const call_view& call, bool is_recorded) {
   const session locked(context.core);
   locked.open_planner();
-  // A guard on one rank may refuse a change of a whole array, which then tells the others.
+  // Guards are local to a rank, so for a change of a whole array they are checked only when it is
+  // submitted. A rank that then refuses the call tells the others.
   const bool is_timeless = is_recorded || call.kind > call_kind::prefetch;
   locked->calls.lower(call, {.is_timeless = is_timeless, .is_for_all_ranks = true});
   call.for_each_access([&](const access_data& each) { context.directory_of(*each.array); });
@@ -77,7 +78,7 @@ void check_built_in(const rank_context& context, const call_view& call, bool is_
 call_stamp note_call(const rank_context& context, std::string_view verb, array_handle& array,
                      const region& cells, fingerprint more) {
   const int rank = array.spread->shape().rank;
-  return context.mail.note(more << verb << array.spread->number() << cells, [&] {
+  return context.transport.note(more << verb << array.spread->number() << cells, [&] {
     return concat(verb, " of ", name_of(&array), rank > 0 ? ' ' + to_string(cells, rank) : "");
   });
 }

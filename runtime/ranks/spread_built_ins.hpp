@@ -9,7 +9,7 @@ namespace placid::detail::across {
 void check_built_in(const rank_context& context, const call_view& call, bool is_recorded);
 void submit_built_in(const rank_context& context, const call_view& call);
 
-/// Enters a call on some cells of an array in the ledger. `more` is whatever else must be alike.
+/// Adds a call on an array's cells to the call hash log. `more` hashes its other arguments.
 call_stamp note_call(const rank_context& context, std::string_view verb, array_handle& array,
                      const region& cells, fingerprint more = {});
 /// Brings every rank these cells.

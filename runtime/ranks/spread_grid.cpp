@@ -29,7 +29,7 @@ spread_grid::spread_grid(const exec_place& place, const rank_table& all) : given
     extents = place.as_grid().extents();
     rank = place.as_grid().rank();
   }
-  print << extents << rank;
+  hash << extents << rank;
   for (const exec_place& each : places) {
     check_exists(each, all);
     const int owner = place_ranks::of(each);
@@ -40,7 +40,7 @@ spread_grid::spread_grid(const exec_place& place, const rank_table& all) : given
     owners.push_back(owner);
     has_host |= each.is_host();
     has_device |= each.is_device();
-    print << owner;
+    hash << owner;
   }
   members = owners;
   std::ranges::sort(members);
@@ -48,7 +48,7 @@ spread_grid::spread_grid(const exec_place& place, const rank_table& all) : given
   if (spans() && members.front() == every_rank)
     throw usage_error(concat("is for a ", place.to_string(), ", only some of which name a rank"));
   has_every_rank = members.front() == every_rank || std::ssize(members) == all.size();
-  if (members.front() == every_rank) print = {};  // each rank may use places of its own choice
+  if (members.front() == every_rank) hash = {};  // each rank may use places of its own choice
   if (own.empty()) return;
   if (!place.is_grid()) {
     local = own_places.front();

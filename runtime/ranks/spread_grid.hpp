@@ -1,4 +1,4 @@
-// A task's place or grid as the ranks see it, and a box dealt over such a grid.
+// A task's place or grid as the ranks see it, and the partition of a box over such a grid.
 #pragma once
 
 #include <memory>
@@ -18,8 +18,8 @@ struct rank_table {
   [[nodiscard]] int size() const { return static_cast<int>(devices.size()); }
 };
 
-/// It takes time in proportion to the grid, so those of recent calls are kept. Places that name no
-/// rank are every rank's own.
+/// A grid's places, sorted by rank. Building one takes time in proportion to the grid, so recent
+/// ones are cached. A place that names no rank belongs to every rank.
 struct spread_grid {
   /// Throws usage_error, with a reason that can follow the task's name.
   spread_grid(const exec_place& place, const rank_table& all);
@@ -37,7 +37,7 @@ struct spread_grid {
   bool has_every_rank = false;
   bool has_host = false;
   bool has_device = false;
-  fingerprint print;
+  fingerprint hash;
 
   std::vector<std::size_t> own;        // the numbers of this rank's places
   std::vector<exec_place> own_places;  // without their rank

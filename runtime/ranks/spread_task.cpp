@@ -33,13 +33,13 @@ spread_task::spread_task(const rank_context& context, const call_view& call, boo
     range_ = whole.range;
     splitting(builder.checks, whole, [&] {
       const partitioner split = call.split != nullptr ? *call.split : partitioner();
-      dealt_ = std::make_shared<const rank_partition>(grid_, split, range_, whole.rank);
+      partition_ = std::make_shared<const rank_partition>(grid_, split, range_, whole.rank);
       check_needs_no_boxes(call, split);
     });
   }
   for (use& each : uses_) check_use(builder, each);
   whole.check_writes_are_apart(builder.checks, [&](const whole_call::part_visitor& visit) {
-    dealt_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
+    partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
       visit(call.place.is_grid() ? call.place.as_grid().places()[place] : call.place, part);
     });
   });
@@ -85,7 +85,7 @@ void spread_task::check_use(step_builder& builder, use& each) {
   const auto add = [&](const region& cells) { each.boxes.push_back(cells); };
   applying_rule(checks, each, [&] {
     if (!each.rule->is_function()) return each.for_each_box(range_, add);
-    dealt_->parts().for_each_piece(
+    partition_->parts().for_each_piece(
         range_, [&](std::size_t /*place*/, const region& part) { each.for_each_box(part, add); });
   });
   if (each.rule->is_function() || each.accumulates())
@@ -93,8 +93,8 @@ void spread_task::check_use(step_builder& builder, use& each) {
   for (const region& cells : each.boxes) builder.check_access(*each.access, &cells);
 }
 
-fingerprint spread_task::print() const {
-  fingerprint made = grid_->print;
+fingerprint spread_task::hash() const {
+  fingerprint made = grid_->hash;
   made << call_.name << call_.range << call_.forms->bytes;
   if (call_.split != nullptr) {
     const partition_rule& split = partition_rule::of(*call_.split);
@@ -109,7 +109,7 @@ fingerprint spread_task::print() const {
     const region_margin& grown = each.access->relative->grown;
     made << grown.radii << grown.has_corners << grown.wraps_everywhere << grown.wrapping;
     if (!each.rule->is_function() || !grid_->spans()) continue;
-    dealt_->parts().for_each_piece(range_, [&](std::size_t /*place*/, const region& part) {
+    partition_->parts().for_each_piece(range_, [&](std::size_t /*place*/, const region& part) {
       made << each.rule->hull_for(part);
     });
   }
@@ -150,16 +150,16 @@ data_place spread_task::memory_of(const use& each, std::size_t nth) const {
 
 void spread_task::for_each_own_part(const part_visitor& visit) const {
   for (std::size_t nth = 0; nth < grid_->own.size(); ++nth)
-    dealt_->parts().for_each_box(grid_->own[nth], range_,
-                                 [&](const region& part) { visit(nth, part); });
+    partition_->parts().for_each_box(grid_->own[nth], range_,
+                                     [&](const region& part) { visit(nth, part); });
 }
 
 /// As in one process, the first place runs a task whose box is empty.
 bool spread_task::has_own_part() const {
   if (grid_->own.empty()) return false;
-  if (!grid_->spans() || !dealt_) return true;
+  if (!grid_->spans() || !partition_) return true;
   if (is_empty(range_)) return grid_->own.front() == 0;
-  const partition& parts = dealt_->parts();
+  const partition& parts = partition_->parts();
   return parts.type() == partition::kind::function ||
          std::ranges::any_of(grid_->own,
                              [&](std::size_t place) { return parts.count(place, range_) > 0; });
@@ -179,7 +179,7 @@ void spread_task::fetch_for_neighbours(const use& each, exchange& messages) cons
       readers.lo[d] -= std::min(each.rule->radius(d), readers.lo[d] - range_.lo[d]);
       readers.hi[d] += std::min(each.rule->radius(d), range_.hi[d] - readers.hi[d]);
     }
-    dealt_->parts().for_each_piece(
+    partition_->parts().for_each_piece(
         intersection(readers, range_), [&](std::size_t place, const region& part) {
           const int reader = grid_->owners[place];
           if (reader == context_.all.self) return;
@@ -208,7 +208,7 @@ void spread_task::fetch(const use& each, exchange& messages) const {
   });
   if (!grid_->spans()) return want_all(grid_->members.front());
   if (!each.rule->is_function()) return fetch_for_neighbours(each, messages);
-  dealt_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
+  partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
     messages.want(each.access->array, each.rule->hull_for(part), grid_->owners[place], {});
   });
 }
@@ -276,9 +276,9 @@ void spread_task::note_writes(const use& each) const {
     for (const region& cells : each.boxes) each.map.note_write(cells, by(sole, 0));
     if (!each.rule || is_combined(each)) return;
   } else if (each.is_piece()) {
-    note(range_, {.owner = cell_owner::dealt_out, .is_here = false, .dealt = dealt_});
+    note(range_, {.owner = cell_owner::partitioned, .is_here = false, .owners = partition_});
   } else if (each.rule) {
-    dealt_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
+    partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
       note(part, by(grid_->owners[place], 0));
     });
   } else {
@@ -299,7 +299,7 @@ void spread_task::combine(const use& each, const call_stamp& call, std::uint64_t
   }();
   const access_data updated(each.access->array, access_mode::read_write);
   for (const region& cells : each.boxes)
-    context_.mail.all_reduce({updated, each.map.shape(), cells}, call, trees++, with_operator);
+    context_.transport.all_reduce({updated, each.map.shape(), cells}, call, trees++, with_operator);
 }
 
 void spread_task::submit() {
@@ -308,7 +308,7 @@ void spread_task::submit() {
     for (const region& cells : each.boxes)
       compare_callers_cells(context_, each.access->array, cells);
   }
-  const call_stamp call = context_.mail.note(print(), [this] { return describe(); });
+  const call_stamp call = context_.transport.note(hash(), [this] { return describe(); });
   context_.lower([&] {
     exchange messages(context_);
     for (const use& each : uses_) {

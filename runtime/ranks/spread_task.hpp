@@ -6,7 +6,7 @@
 
 namespace placid::detail::across {
 
-/// With pieces, halos and faces of blocks, nothing here takes time that grows with the ranks.
+/// For pieces, halos and faces of blocks, its cost does not grow with the number of ranks.
 class spread_task {
 public:
   /// Makes the checks whose outcome all ranks share, and throws usage_error. If it `is_recorded`,
@@ -27,16 +27,16 @@ private:
 
   void check_places(step_builder& builder);
   void check_use(step_builder& builder, use& each);
-  [[nodiscard]] fingerprint print() const;
+  [[nodiscard]] fingerprint hash() const;
   [[nodiscard]] std::string describe() const;
 
   /// Whether the ranks each collect a result, which an all-reduce then combines.
   [[nodiscard]] bool is_combined(const use& each) const {
     return grid_->spans() && (each.reduces() || each.accumulates());
   }
-  /// Where this rank's nth place keeps it.
+  /// The memory in which this rank's nth place keeps the array.
   [[nodiscard]] data_place memory_of(const use& each, std::size_t nth = 0) const;
-  /// Its `place` counts among this rank's own.
+  /// Visits this rank's parts. The visitor's `place` is an index into this rank's own places.
   void for_each_own_part(const part_visitor& visit) const;
   [[nodiscard]] bool has_own_part() const;
   void fetch(const use& each, exchange& messages) const;
@@ -50,7 +50,7 @@ private:
   const call_view& call_;
   std::shared_ptr<const spread_grid> grid_;
   region range_;
-  std::shared_ptr<const rank_partition> dealt_;  // if there is a range
+  std::shared_ptr<const rank_partition> partition_;  // if there is a range
   std::vector<const access_data*> tokens_;
   std::vector<use> uses_;  // but for scratch and tokens
 };

@@ -56,7 +56,7 @@ void note_values(const rank_context& context, const guard_state& held) {
   const directory& map = *held.array->spread;
   fingerprint sum;
   add_cells(sum, map, held.copy->memory, held.cells);
-  context.mail.note(fingerprint(sum) << map.number() << held.cells, [&] {
+  context.transport.note(fingerprint(sum) << map.number() << held.cells, [&] {
     const int rank = map.shape().rank;
     return concat("the first read of ", name_of(held.array.get()),
                   rank > 0 ? ' ' + to_string(held.cells, rank) : "",
@@ -97,7 +97,7 @@ void compare_callers_cells(const rank_context& context, const std::shared_ptr<ar
   }
 }
 
-void level_unwritten(const guard_state& guard, std::span<const region> unwritten) {
+void fill_unwritten(const guard_state& guard, std::span<const region> unwritten) {
   if (guard.array->owner->machine.simulation().skips_bodies()) return;
   const layout& memory = guard.copy->memory;
   for (const region& cells : unwritten) {

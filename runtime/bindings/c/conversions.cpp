@@ -1,4 +1,4 @@
-// Checks what C callers give, and words what they are told.
+// Checks the arguments of C callers, and turns exceptions into status codes and messages.
 #include "bindings/c/conversions.hpp"
 
 #include "base/per_thread.hpp"

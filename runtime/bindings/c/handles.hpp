@@ -14,7 +14,7 @@
 
 namespace placid::detail::c {
 
-/// A handle is no address. It holds its table's tag, a count of its slot's uses, and the slot.
+/// A handle is not an address: it packs its table's tag, its slot's use count and the slot's index.
 /// Looking one up takes no lock. T::noun and T::tag tell the tables apart.
 template <class Handle, class T>
 class handle_table {

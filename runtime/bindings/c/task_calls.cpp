@@ -143,7 +143,7 @@ void c_body::run(placid_body body, const std::byte* packed, placid_stream order,
   strays.verify();
 }
 
-/// Apart, so that a plain task and a few views fit in an operation's own memory.
+/// A separate type, so that a plain task and a few views fit in an operation's own memory.
 struct c_body_with_piece : c_body {
   void run_on_host(const std::byte* packed) { run(host_, packed, nullptr, to_c_box(piece, rank)); }
   void run_on_device(const std::byte* packed, stream order) {

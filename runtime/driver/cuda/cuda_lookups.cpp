@@ -27,15 +27,15 @@ struct attributes {
 };
 
 /// Makes a context current for a while, unless it is null.
-class visit {
+class context_switch {
 public:
-  visit(const entry_points& cu, context wanted) : cu_(cu) {
+  context_switch(const entry_points& cu, context wanted) : cu_(cu) {
     has_entered_ = wanted != 0 && cu.current_context(&before_) == result::success &&
                    before_ != wanted && cu.set_context(wanted) == result::success;
   }
-  visit(const visit&) = delete;
-  visit& operator=(const visit&) = delete;
-  ~visit() {
+  context_switch(const context_switch&) = delete;
+  context_switch& operator=(const context_switch&) = delete;
+  ~context_switch() {
     if (has_entered_) (void)cu_.set_context(before_);
   }
 
@@ -45,7 +45,7 @@ private:
   bool has_entered_;
 };
 
-/// Null unless the program already has it.
+/// A GPU's primary context, or null if the program has not opened it.
 context primary_of(const entry_points& cu, int gpu) {
   unsigned flags = 0;
   int is_active = 0;
@@ -82,7 +82,7 @@ result classify(const entry_points& cu, const std::byte* at, attributes& seen,
                 address_info& found) {
   result code = seen.read(cu, at);
   if (seen.type == memory_type_host && seen.for_device == nullptr && seen.owner != 0) {
-    const visit inside(cu, seen.owner);  // only a context has a device's address for it
+    const context_switch inside(cu, seen.owner);  // only a context has a device's address for it
     code = seen.read(cu, at);
   }
   found = {.backing = {}, .context = seen.owner, .for_host = at};
@@ -129,7 +129,7 @@ result look_up(const entry_points& cu, stream_handle order, stream_info* found) 
   const bool is_default = reinterpret_cast<std::uintptr_t>(order) <= stream_per_thread;
   result code = is_default ? cu.current_context(&owner) : cu.stream_context(order, &owner);
   if (code != result::success || owner == 0) return code;
-  const visit inside(cu, owner);
+  const context_switch inside(cu, owner);
   int status = 0;
   code = cu.context_device(&found->gpu);
   if (code == result::success) code = cu.capture_status(order, &status);

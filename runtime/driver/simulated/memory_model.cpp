@@ -163,7 +163,7 @@ void memory_model::grant(std::byte* address, std::size_t bytes, std::span<const 
   }
 }
 
-/// Null if there is none.
+/// Allocates host memory for a simulated allocation, or returns null.
 void* memory_model::obtain(std::size_t bytes) const {
   void* memory = nullptr;
   if (is_backed_) {
@@ -185,7 +185,7 @@ std::byte* memory_model::allocate(memory_kind kind, int gpu, std::size_t bytes) 
   void* memory = obtain(bytes);
   if (memory == nullptr) {
     if (location != host_location) used_[location] -= bytes;
-    throw refusal{result::out_of_memory};
+    throw rejected_call{result::out_of_memory};
   }
   auto* address = static_cast<std::byte*>(memory);
   segments_.emplace(number(address), segment{bytes, origin::allocation, {kind, location}, {}});

@@ -15,7 +15,7 @@ namespace placid::detail::simulated {
 /// Fresh memory holds this byte: as a float or double it is a NaN.
 inline constexpr unsigned char poison = 0xFF;
 
-/// Not thread-safe. Methods throw refusal or violation.
+/// Not thread-safe. Methods throw rejected_call or violation.
 class memory_model {
 public:
   /// Unless it `is_backed`, it touches no byte, and every address that it gives reads as zero.

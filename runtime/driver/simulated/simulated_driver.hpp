@@ -169,7 +169,7 @@ result simulated_driver::guarded(Body&& body) {
       body(held);
     }
     return result::success;
-  } catch (const simulated::refusal& refused) {
+  } catch (const simulated::rejected_call& refused) {
     return refused.code;
   } catch (const simulated::violation& broken) {
     note_violation(broken);

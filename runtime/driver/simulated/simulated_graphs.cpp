@@ -67,8 +67,8 @@ result simulated_graphs::destroy(graph_handle graph) {
   return owner_.guarded([&] { require(graphs_.erase(graph) == 1, "a stale graph was destroyed"); });
 }
 
-/// A node goes right behind one that it follows if it can, and else the streams take turns.
-void simulated_graphs::deal_streams(executable_state& made) {
+/// Puts a node on the stream of a predecessor that is last there, or else on each stream in turn.
+void simulated_graphs::assign_streams(executable_state& made) {
   std::map<std::pair<int, std::size_t>, stream_handle> streams;
   std::map<stream_handle, std::size_t> last_on;
   std::size_t turn = 0;
@@ -90,7 +90,7 @@ result simulated_graphs::instantiate(graph_handle graph, bool /*allocates*/,
                                      executable_handle* executable) {
   return owner_.fallible("instantiate", [&] {
     executable_state made{state_of(graph), {}};
-    if (made.graph.loop_gpu == host_location) deal_streams(made);
+    if (made.graph.loop_gpu == host_location) assign_streams(made);
     executables_[*executable = executable_handle{++last_handle_}] = std::move(made);
   });
 }
@@ -113,8 +113,8 @@ result simulated_graphs::destroy(executable_handle executable) {
   });
 }
 
-/// Those whose stream has gone on by the time that a node on another waits for them. An event holds
-/// a clock, which is long where there are many streams.
+/// Finds the nodes whose stream has taken more work before a node on another stream waits for them.
+/// Only these get an event, since an event copies a vector clock, which is long with many streams.
 std::vector<bool> simulated_graphs::nodes_needing_events(const executable_state& launched) {
   std::vector<bool> needs(launched.streams.size());
   std::unordered_map<stream_handle, std::size_t> last_on;
@@ -222,7 +222,7 @@ result simulated_graphs::end_capture(stream_handle order, graph_handle* graph) {
     for (std::size_t i = nodes.size(); i-- > 0;) {
       if (!end.nodes.contains(node_handle{i})) {
         graphs_.erase(end.graph);
-        throw simulated::refusal{result::capture_unjoined};
+        throw simulated::rejected_call{result::capture_unjoined};
       }
       end.nodes.insert(nodes[i].after.begin(), nodes[i].after.end());
     }

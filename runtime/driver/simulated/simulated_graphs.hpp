@@ -11,7 +11,7 @@ namespace placid::detail {
 
 class simulated_driver;
 
-/// A launch deals the nodes over streams of the executable's own, and orders them by the graph's
+/// A launch spreads the nodes over the executable's own streams, and orders them by the graph's
 /// edges alone. So the race check sees a missing edge, and addresses are checked at each launch.
 class simulated_graphs final : public graph_driver {
 public:
@@ -70,7 +70,7 @@ private:
 
   graph_state& state_of(graph_handle graph);
   executable_state& state_of(executable_handle executable);
-  void deal_streams(executable_state& made);
+  void assign_streams(executable_state& made);
   static std::vector<bool> nodes_needing_events(const executable_state& launched);
   void launch_nodes(stream_handle order, const executable_state& launched);
   void launch_loop(stream_handle order, const graph_state& body);

@@ -51,7 +51,7 @@ void stream_model::destroy_stream(stream_handle order) {
 event_handle stream_model::create_event(int gpu, bool is_timer) {
   auto state = std::make_unique<event_state>();
   state->gpu = gpu;
-  if (is_timer) state->timed = std::make_shared<stamp>();
+  if (is_timer) state->timed = std::make_shared<timestamp>();
   auto* handle = reinterpret_cast<event_handle>(state.get());
   events_.emplace(handle, std::move(state));
   return handle;
@@ -78,10 +78,10 @@ bool stream_model::record(event_handle event, stream_handle order) {
   require(state.gpu == gpu_of(order), result::invalid_handle);
   const std::size_t slot = slot_of(order);
   if (state.timed && has_run(history_of(order))) {
-    state.timed = std::make_shared<stamp>(stamp{slot, clock::now(), queues_[slot]->busy});
+    state.timed = std::make_shared<timestamp>(timestamp{slot, clock::now(), queues_[slot]->busy});
   } else if (state.timed) {
     enqueue(order, {}, [](bool /*run*/) {});
-    queues_[slot]->items.back().timed = state.timed = std::make_shared<stamp>(stamp{slot});
+    queues_[slot]->items.back().timed = state.timed = std::make_shared<timestamp>(timestamp{slot});
   }
   state.point = history_of(order);
   state.clock = queues_[slot]->clock;
@@ -92,8 +92,8 @@ double stream_model::elapsed(event_handle from, event_handle to) const {
   const event_state& first = state_of(from);
   const event_state& second = state_of(to);
   require(first.timed && second.timed && first.gpu == second.gpu, result::invalid_handle);
-  const stamp& start = *first.timed;
-  const stamp& end = *second.timed;
+  const timestamp& start = *first.timed;
+  const timestamp& end = *second.timed;
   require(start.time && end.time, result::not_ready);
   return std::chrono::duration<double>(start.slot == end.slot ? end.busy - start.busy
                                                               : *end.time - *start.time)
@@ -101,13 +101,13 @@ double stream_model::elapsed(event_handle from, event_handle to) const {
 }
 
 void stream_model::order_after(queue& waiter, const history& point, const vector_clock& known) {
-  bool is_news = false;
+  bool adds_order = false;
   for (const milestone& each : point) {
     if (each.items <= queues_[each.slot]->items_before(waiter.clock)) continue;
     waiter.waits.push_back(each);
-    is_news = true;
+    adds_order = true;
   }
-  if (is_news) join(waiter.clock, known);
+  if (adds_order) join(waiter.clock, known);
 }
 
 void stream_model::follow(stream_handle waiter, stream_handle leader) {
@@ -133,7 +133,7 @@ stream_model::index_entries stream_model::add_to(footprint_index& index,
   return added;
 }
 
-/// With an entry whose number is at least `from`.
+/// Whether `bytes` conflict with an entry whose number is at least `from`.
 bool stream_model::has_conflict(const footprint_index& index, std::span<const footprint> bytes,
                                 std::uint64_t from) {
   bool found = false;

@@ -25,12 +25,12 @@ struct milestone {
   std::uint64_t items;
 };
 
-/// Some moments. What they waited for in turn is implied.
+/// A set of milestones. Whatever those waited for is implied.
 using history = std::vector<milestone>;
 
 /// Finds races from the bytes touched and the waits issued, knowing nothing of the planner, so a
 /// missing wait is caught even when the numbers come out right. Not thread-safe. Methods throw
-/// refusal or violation. Only the clocks cost more as streams are added.
+/// rejected_call or violation. Only the vector clocks cost more as streams are added.
 class stream_model {
 public:
   /// Called with false if a fault dropped the work.
@@ -85,7 +85,7 @@ private:
   /// point. Every wait reads two, so they are kept narrow.
   using vector_clock = std::vector<std::int32_t>;
 
-  struct stamp {
+  struct timestamp {
     std::size_t slot;
     std::optional<clock::time_point> time{};
     clock::duration busy{};  // of its stream, until then
@@ -99,7 +99,7 @@ private:
     history after;  // what the stream waited for since the item before
     std::vector<footprint> bytes;
     action perform;
-    std::shared_ptr<stamp> timed{};
+    std::shared_ptr<timestamp> timed{};
     index_entries indexed{};
   };
 
@@ -129,7 +129,7 @@ private:
     int gpu = 0;
     history point;  // empty until it is recorded
     vector_clock clock;
-    std::shared_ptr<stamp> timed;  // null unless it is a timer
+    std::shared_ptr<timestamp> timed;  // null unless it is a timer
   };
 
   [[nodiscard]] std::size_t slot_of(stream_handle order) const;

@@ -8,7 +8,7 @@
 namespace placid::detail::simulated {
 
 /// A call that CUDA rejects with a code.
-struct refusal {
+struct rejected_call {
   result code;
 };
 
@@ -18,7 +18,7 @@ struct violation {
 };
 
 inline void require(bool holds, result otherwise) {
-  if (!holds) throw refusal{otherwise};
+  if (!holds) throw rejected_call{otherwise};
 }
 
 inline void require(bool holds, const char* otherwise) {

@@ -1,4 +1,4 @@
-// The calls that a rank has made since all ranks last agreed, to tell where two programs part.
+// A running hash of a rank's calls. Every message carries it, so ranks that diverge are found.
 #pragma once
 
 #include <bit>
@@ -36,26 +36,26 @@ struct fingerprint {
   fingerprint& operator<<(const region& cells) { return *this << cells.lo << cells.hi; }
 };
 
-/// A call, by its number from 1 and the fingerprint of all the calls up to it. Number 0 is none.
+/// Identifies a call by its number, from 1, and the hash of all calls up to it. Number 0 is none.
 struct call_stamp {
   std::uint64_t call = 0;
   std::uint64_t chain = 0;
 };
 
-/// Any thread may call.
+/// Keeps the calls made since all ranks last agreed. Any thread may use it.
 class call_hash_log {
 public:
   enum class verdict : std::uint8_t { agrees, differs, not_reached };
 
   /// `describe` is called only for a fingerprint that it has not lately seen.
   call_stamp add(fingerprint call, const std::function<std::string()>& describe);
-  /// Every rank has made the same calls up to this one.
+  /// Forgets the calls up to this one, which every rank is known to have made alike.
   void settle(std::uint64_t call);
 
   [[nodiscard]] call_stamp latest() const;
-  /// Of another rank's stamp.
+  /// Compares another rank's call stamp with this rank's call of the same number.
   [[nodiscard]] verdict judge(const call_stamp& theirs) const;
-  /// For another rank's first_difference().
+  /// The kept calls as text, for another rank's first_difference().
   [[nodiscard]] std::string serialise() const;
   [[nodiscard]] std::string first_difference(int self, std::string_view theirs, int peer) const;
 

@@ -124,22 +124,22 @@ void lent_cells::end(const remote_error& problem) {
   done_.finish();
 }
 
-void submit_message(engine& core, const message_cells& load, message_task work,
+void submit_message(engine& core, const message_cells& message, message_task work,
                     std::exception_ptr problem) {
   // Messages go first, since other ranks wait for them.
   constexpr int priority = 1 << 20;
   if (core.machine.simulation().skips_bodies()) work.start = nullptr;
   const std::shared_ptr<message_state> state(new message_state{
-      std::move(work), load.rank, load.is_column_major, load.holds.element_bytes});
+      std::move(work), message.rank, message.is_column_major, message.holds.element_bytes});
   if (!problem) {
     try {
-      const argument only{&load.access, 1, false, nullptr};
+      const argument only{&message.access, 1, false, nullptr};
       message_body body(state);
       return submit(core, {.priority = priority,
                            .place = exec_place::host(),
                            .name = state->work.name,
                            .arguments = {&only, 1},
-                           .forms = &message_forms[load.may_be_spoiled ? 1 : 0],
+                           .forms = &message_forms[message.may_be_spoiled ? 1 : 0],
                            .body = &body});
     } catch (const error&) {
       problem = std::current_exception();
@@ -151,7 +151,7 @@ void submit_message(engine& core, const message_cells& load, message_task work,
     state->why_not = remote_error::of(problem, cause.what(), state->work.self);
   }
   submit_failure(core, state->work.name,
-                 {&load.access, load.access.mode == access_mode::read ? 0U : 1U}, problem);
+                 {&message.access, message.access.mode == access_mode::read ? 0U : 1U}, problem);
 }
 
 }  // namespace placid::detail::across

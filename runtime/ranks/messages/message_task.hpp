@@ -1,4 +1,4 @@
-// The task behind a message. It lends its cells to the courier, and its worker goes on.
+// The task behind a message. It lends its cells to the progress thread, so no worker blocks.
 #pragma once
 
 #include <placid/completion.hpp>
@@ -9,7 +9,7 @@
 
 namespace placid::detail::across {
 
-/// A region of an array that has been checked, as it travels.
+/// The cells of one message: a checked region of an array, and its layout in transit.
 struct message_cells {
   message_cells(const access_data& given, const array_shape& shape, const region& cells);
 
@@ -21,16 +21,16 @@ struct message_cells {
   bool may_be_spoiled = false;
 };
 
-/// A running task's cells. The task ends with end().
+/// The cells of a running message task. The task stays unfinished until end() is called.
 class lent_cells {
 public:
   lent_cells(const layout& memory, const dimension_order& order, bool is_reported);
 
-  /// The cells, if they lie as they travel. Else null.
+  /// The cells' address if they are already packed in memory, or else null.
   [[nodiscard]] std::byte* in_place() const;
   void pack(std::byte* into) const;
   void unpack(const std::byte* from) const;
-  /// With a trouble, what the task writes is spoiled.
+  /// Ends the task. If `problem` is set, the cells that it writes are spoiled.
   void end(const remote_error& problem = {});
 
 private:
@@ -41,22 +41,22 @@ private:
   completion done_ = complete_later();
 };
 
-/// It is called once: with a loan when the task runs, or else with why it never will. So a peer is
-/// never left waiting.
+/// Called exactly once: with the lent cells when the task runs, or else with the reason why it
+/// never will. So a peer is never left waiting.
 using message_start =
     std::function<void(std::shared_ptr<lent_cells> cells, const remote_error& why_not)>;
 
 struct message_task {
   std::string_view name;
   int self;
-  /// Whether wait() on this rank tells of a trouble that comes from another.
+  /// Whether wait() on this rank reports an error that comes from another rank.
   bool is_reported;
   message_start start;
 };
 
-/// Submits its task on the load's cells. If `problem` is set, or the task is refused, that becomes
+/// Submits `work` on the message's cells. If `problem` is set, or the task is refused, that becomes
 /// the task's failure.
-void submit_message(engine& core, const message_cells& load, message_task work,
+void submit_message(engine& core, const message_cells& message, message_task work,
                     std::exception_ptr problem = {});
 
 }  // namespace placid::detail::across

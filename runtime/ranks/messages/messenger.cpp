@@ -17,11 +17,11 @@ void submit_copy(engine& core, const access_data& from, const access_data& to) {
   submit(core, built_in_call(call_kind::copy, from, &to).view());
 }
 
-/// Up to this much, a send copies its cells and lets them go. Each counts as at least
-/// `least_charge`.
+/// Until this many bytes are buffered, a send copies its cells and ends its task at once. Each send
+/// counts as at least `least_charge`.
 constexpr std::size_t most_buffered = 64 * mib;
 constexpr std::size_t least_charge = 16 * kib;
-/// Calls between agreements, which bounds the ledger.
+/// The most calls between agreements, which bounds the size of the call hash log.
 constexpr std::uint64_t most_unsettled = 1 << 15;
 
 /// Within a call's channel, these numbers are past those of its sends.
@@ -34,9 +34,9 @@ bool all_take_device_memory(const own_communicator& all) {
   return std::ranges::min(all.gather(own ? 1 : 0)) == 1;
 }
 
-message_cells at_host(message_cells load) {
-  load.access.place = data_place::host();
-  return load;
+message_cells at_host(message_cells message) {
+  message.access.place = data_place::host();
+  return message;
 }
 
 access_data with_mode(access_data access, access_mode mode) {
@@ -77,14 +77,14 @@ remote_error messenger::agree(const call_stamp& call, remote_error own) {
     const auto walk = std::make_shared<tree_walk>(
         tree_walk{.self = self_,
                   .hops = all_reduce_hops(self_, size_),
-                  .cover = {.channel = call.call, .number = agreement_number, .of = call},
+                  .address = {.channel = call.call, .number = agreement_number, .of = call},
                   .combine = {},
                   .problem = std::move(own),
                   .done = [result](const std::byte* /*value*/, const remote_error& found) {
                     result->set_value(found);
                   }});
     std::future<remote_error> outcome = result->get_future();
-    progress_.post([walk](protocol& talk) { walk_tree(talk, walk); });
+    progress_.post([walk](protocol& link) { walk_tree(link, walk); });
     own = outcome.get();
     throw_if_broken();
   }
@@ -93,28 +93,29 @@ remote_error messenger::agree(const call_stamp& call, remote_error own) {
 }
 
 void messenger::give_up(const std::string& reason) {
-  progress_.post([reason](protocol& talk) { talk.give_up(reason); });
+  progress_.post([reason](protocol& link) { link.give_up(reason); });
 }
 
 /// Older CUDA-aware MPI cannot share VMM memory, so each route has a plain array of its own.
-std::optional<message_cells> messenger::staging_for(const message_cells& load,
-                                                    const envelope& cover) {
+std::optional<message_cells> messenger::staging_for(const message_cells& message,
+                                                    const envelope& address) {
   constexpr std::size_t most_kept = 1024;
-  const access_data& access = load.access;
+  const access_data& access = message.access;
   const bool is_on_device =
       access.place.is_device() || (access.place.is_affine() && core_.machine.device_count() > 0);
-  if (!is_direct_ || !is_on_device || load.holds.bytes == 0) return std::nullopt;
+  if (!is_direct_ || !is_on_device || message.holds.bytes == 0) return std::nullopt;
   decltype(staging_) dropped;
   const std::scoped_lock held(lock_);
   if (staging_.size() >= most_kept) dropped.swap(staging_);
-  auto& [of, staging] = staging_[{access.array.get(), access.cells.lo, access.cells.hi, cover.peer,
-                                  cover.of.call == 0 ? cover.channel : 0, access.mode}];
+  auto& [of, staging] =
+      staging_[{access.array.get(), access.cells.lo, access.cells.hi, address.peer,
+                address.of.call == 0 ? address.channel : 0, access.mode}];
   if (of.expired()) {
-    staging = make_array(core_, {.element_bytes = load.holds.element_bytes,
-                                 .rank = load.rank,
+    staging = make_array(core_, {.element_bytes = message.holds.element_bytes,
+                                 .rank = message.rank,
                                  .bounds = access.cells,
-                                 .layout = load.is_column_major ? layout_kind::column_major
-                                                                : layout_kind::row_major});
+                                 .layout = message.is_column_major ? layout_kind::column_major
+                                                                   : layout_kind::row_major});
     use_plain_memory(staging.get());
     rename(staging.get(), "a message");
     of = access.array;
@@ -123,7 +124,7 @@ std::optional<message_cells> messenger::staging_for(const message_cells& load,
         dropped.insert(staging_.extract(each));
     }
   }
-  message_cells staged = load;
+  message_cells staged = message;
   staged.access.array = staging;
   if (access.place.is_affine()) staged.access.place = data_place::device(0);
   return staged;
@@ -142,89 +143,91 @@ void messenger::start_send(const envelope& to, const std::shared_ptr<lent_cells>
   }
   if (lets_go) buffered_ += charge;
   progress_.post(
-      [this, to, data, packed, charge, held = lets_go ? nullptr : cells](protocol& talk) {
-        talk.send(to, data, {},
+      [this, to, data, packed, charge, held = lets_go ? nullptr : cells](protocol& link) {
+        link.send(to, data, {},
                   [this, packed, charge, held] { held ? held->end() : void(buffered_ -= charge); });
       });
   if (lets_go) cells->end();
 }
 
-void messenger::send(const message_cells& load, envelope to) {
-  to.holds = load.holds;
-  bytes_sent_ += load.holds.bytes;
+void messenger::send(const message_cells& message, envelope to) {
+  to.holds = message.holds;
+  bytes_sent_ += message.holds.bytes;
   // The copy to a staging array would be skipped if any cell were spoiled.
   const std::optional<message_cells> staged =
-      load.may_be_spoiled ? std::nullopt : staging_for(load, to);
+      message.may_be_spoiled ? std::nullopt : staging_for(message, to);
   std::exception_ptr problem;
   try {
-    if (staged) submit_copy(core_, load.access, with_mode(staged->access, access_mode::overwrite));
+    if (staged)
+      submit_copy(core_, message.access, with_mode(staged->access, access_mode::overwrite));
   } catch (const error&) {
     problem = std::current_exception();
   }
   const auto start = [this, to, is_on_device = staged.has_value(), open = keep_open()](
                          const std::shared_ptr<lent_cells>& cells, const remote_error& why_not) {
     if (cells) return start_send(to, cells, is_on_device);
-    progress_.post([to, why_not](protocol& talk) { talk.send(to, nullptr, why_not, [] {}); });
+    progress_.post([to, why_not](protocol& link) { link.send(to, nullptr, why_not, [] {}); });
   };
-  submit_message(core_, staged.value_or(at_host(load)), {"send", self_, reports_peers_, start},
+  submit_message(core_, staged.value_or(at_host(message)), {"send", self_, reports_peers_, start},
                  problem);
 }
 
-void messenger::receive(const message_cells& load, envelope from) {
-  from.holds = load.holds;
+void messenger::receive(const message_cells& message, envelope from) {
+  from.holds = message.holds;
   const auto start = [this, from, open = keep_open()](const std::shared_ptr<lent_cells>& cells,
                                                       const remote_error& /*why_not*/) {
     std::byte* into = cells ? cells->in_place() : nullptr;
     shared_bytes packed;
     if (cells && into == nullptr) packed.reset(into = new std::byte[from.holds.bytes]);
-    progress_.post([from, into, packed, cells](protocol& talk) {
-      talk.receive(from, into, [packed, cells](const remote_error& problem) {
+    progress_.post([from, into, packed, cells](protocol& link) {
+      link.receive(from, into, [packed, cells](const remote_error& problem) {
         if (packed && !problem) cells->unpack(packed.get());
         if (cells) cells->end(problem);
       });
     });
   };
-  const std::optional<message_cells> staged = staging_for(load, from);
-  submit_message(core_, staged.value_or(at_host(load)), {"receive", self_, reports_peers_, start});
+  const std::optional<message_cells> staged = staging_for(message, from);
+  submit_message(core_, staged.value_or(at_host(message)),
+                 {"receive", self_, reports_peers_, start});
   try {
-    if (staged) submit_copy(core_, with_mode(staged->access, access_mode::read), load.access);
+    if (staged) submit_copy(core_, with_mode(staged->access, access_mode::read), message.access);
   } catch (const error&) {
-    submit_failure(core_, "receive", {&load.access, 1}, std::current_exception());
+    submit_failure(core_, "receive", {&message.access, 1}, std::current_exception());
   }
 }
 
-void messenger::submit_tree(message_cells load, std::string_view name, tree_walk walk) {
-  walk.cover.holds = load.holds;
-  bytes_sent_ += load.holds.bytes * std::ranges::count(walk.hops, true, &hop::sends);
-  const auto start = [this, mode = load.access.mode, open = keep_open(),
+void messenger::submit_tree(message_cells message, std::string_view name, tree_walk walk) {
+  walk.address.holds = message.holds;
+  bytes_sent_ += message.holds.bytes * std::ranges::count(walk.hops, true, &hop::sends);
+  const auto start = [this, mode = message.access.mode, open = keep_open(),
                       shared = std::make_shared<tree_walk>(std::move(walk))](
                          const std::shared_ptr<lent_cells>& cells, const remote_error& why_not) {
     shared->problem = why_not;
     if (cells && mode != access_mode::overwrite) {
-      shared->value.reset(new std::byte[shared->cover.holds.bytes]);
+      shared->value.reset(new std::byte[shared->address.holds.bytes]);
       cells->pack(shared->value.get());
     }
-    const call_stamp agreed = mode == access_mode::read_write ? shared->cover.of : call_stamp{};
+    const call_stamp agreed = mode == access_mode::read_write ? shared->address.of : call_stamp{};
     shared->done = [this, cells, mode, agreed, open](const std::byte* value,
                                                      const remote_error& problem) {
       if (!problem) calls_.settle(agreed.call);
       if (cells && !problem && mode != access_mode::read) cells->unpack(value);
       if (cells) cells->end(problem);
     };
-    progress_.post([shared](protocol& talk) { walk_tree(talk, shared); });
+    progress_.post([shared](protocol& link) { walk_tree(link, shared); });
   };
-  submit_message(core_, at_host(std::move(load)), {name, self_, reports_peers_, start});
+  submit_message(core_, at_host(std::move(message)), {name, self_, reports_peers_, start});
 }
 
-void messenger::broadcast(const message_cells& load, const call_stamp& call, int root) {
+void messenger::broadcast(const message_cells& message, const call_stamp& call, int root) {
   submit_tree(
-      load, "broadcast",
+      message, "broadcast",
       {self_, broadcast_hops(self_, size_, root), {0, call.call, first_tree_number, call}, {}});
 }
 
-void messenger::all_reduce(const message_cells& load, const call_stamp& call, std::uint64_t which,
-                           byte_combiner combine) {
-  submit_tree(load, "all-reduce",
+void messenger::all_reduce(const message_cells& message, const call_stamp& call,
+                           std::uint64_t which, byte_combiner combine) {
+  submit_tree(message, "all-reduce",
               {self_,
                all_reduce_hops(self_, size_),
                {0, call.call, first_tree_number + which, call},

@@ -10,8 +10,8 @@
 
 namespace placid::detail::across {
 
-/// Any thread may call. Its tasks are never refused: what goes wrong makes them fail, and their
-/// peers hear of it. A load's access names the place where its cells are, or are wanted.
+/// Any thread may use it. Its tasks are never refused: an error fails the task, and the peer
+/// is told. A message's access names the place where its cells are, or are wanted.
 class messenger {
 public:
   /// Collective. See message_task::is_reported.
@@ -19,43 +19,43 @@ public:
 
   [[nodiscard]] int rank() const { return self_; }
   [[nodiscard]] int size() const { return size_; }
-  /// Of the cells in the tasks submitted.
+  /// The bytes of cells in all the sends submitted so far.
   [[nodiscard]] std::size_t bytes_sent() const { return bytes_sent_; }
   void throw_if_broken() { progress_.throw_if_broken(); }
   [[nodiscard]] bool is_broken() const { return progress_.is_broken(); }
   [[nodiscard]] bool was_break_thrown() const { return progress_.was_break_thrown(); }
 
-  /// Enters a call that every rank makes. Once in a long while, it waits until they all have.
+  /// Adds a call that every rank makes to the call hash log. Rarely, it waits for all ranks, so
+  /// that the log can be emptied.
   call_stamp note(fingerprint call, const std::function<std::string()>& describe);
-  /// Waits for every rank to call it too. Returns the trouble of the lowest that has one. Throws
-  /// usage_error if their calls have differed.
+  /// Waits for every rank to call it too, and returns the error of the lowest rank that has one.
+  /// Throws usage_error if their calls have differed.
   remote_error agree(const call_stamp& call, remote_error own = {});
 
   /// As protocol::give_up.
   void give_up(const std::string& reason);
 
-  void send(const message_cells& load, envelope to);
-  void receive(const message_cells& load, envelope from);
+  void send(const message_cells& message, envelope to);
+  void receive(const message_cells& message, envelope from);
   /// The access reads at the root, and writes elsewhere.
-  void broadcast(const message_cells& load, const call_stamp& call, int root);
-  /// `which` tells apart those of one call.
-  void all_reduce(const message_cells& load, const call_stamp& call, std::uint64_t which,
+  void broadcast(const message_cells& message, const call_stamp& call, int root);
+  /// `which` tells apart the all-reduces of one call.
+  void all_reduce(const message_cells& message, const call_stamp& call, std::uint64_t which,
                   byte_combiner combine);
 
-  /// Collective. It waits for its tasks.
-  /// Returns whether any rank gave true.
+  /// Collective. Waits for the message tasks, and returns whether any rank passed true.
   bool close(bool own = false);
 
 private:
   /// An array's region, with a peer, a channel and a direction.
   using route = std::tuple<const array_handle*, indices, indices, int, std::uint64_t, access_mode>;
 
-  /// While a copy of it lives, close() waits.
+  /// Returns a token. close() waits until every copy of it is destroyed.
   std::shared_ptr<void> keep_open();
-  /// A gapless array on the device that MPI is to have the load from or bring it to, if it does.
-  std::optional<message_cells> staging_for(const message_cells& load, const envelope& cover);
+  /// If MPI is to use device memory for the message, returns a packed array there to stage it in.
+  std::optional<message_cells> staging_for(const message_cells& message, const envelope& address);
   void start_send(const envelope& to, const std::shared_ptr<lent_cells>& cells, bool is_on_device);
-  void submit_tree(message_cells load, std::string_view name, tree_walk walk);
+  void submit_tree(message_cells message, std::string_view name, tree_walk walk);
 
   engine& core_;
   const int self_;

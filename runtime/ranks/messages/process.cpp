@@ -119,11 +119,11 @@ node_position::node_position(const own_communicator& all) {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   const auto colour =
       static_cast<int>(std::hash<std::string_view>{}(visible != nullptr ? visible : "") >> 33U);
-  MPI_Comm rivals = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split(node, colour, 0, &rivals), "MPI_Comm_split");
-  MPI_Comm_size(rivals, &rivals_);
-  MPI_Comm_rank(rivals, &turn_);
-  MPI_Comm_free(&rivals);
+  MPI_Comm sharers = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_split(node, colour, 0, &sharers), "MPI_Comm_split");
+  MPI_Comm_size(sharers, &sharers_);
+  MPI_Comm_rank(sharers, &sharer_index_);
+  MPI_Comm_free(&sharers);
 }
 
 std::vector<int> deal_gpus(int gpus, int turn, int ranks) {
@@ -138,7 +138,7 @@ machine node_position::share_of(machine wanted) const {
       !wanted.gpus.empty())
     return wanted;
   const int gpus = topology({.type = wanted.type}).device_count();
-  if (gpus > 0) wanted.gpus = deal_gpus(gpus, turn_, rivals_);
+  if (gpus > 0) wanted.gpus = deal_gpus(gpus, sharer_index_, sharers_);
   return wanted;
 }
 

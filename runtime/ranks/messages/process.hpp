@@ -42,18 +42,18 @@ public:
   /// Collective.
   explicit node_position(const own_communicator& all);
 
-  /// With only this rank's GPUs, unless it names some.
+  /// Restricts `wanted` to this rank's share of the GPUs, unless it already names some.
   [[nodiscard]] machine share_of(machine wanted) const;
   [[nodiscard]] int share_of_cores() const;
 
 private:
   int ranks_ = 1;
-  // Among those that see the same GPUs.
-  int rivals_ = 1;
-  int turn_ = 0;
+  // How many ranks on the node see the same GPUs, and this rank's index among them.
+  int sharers_ = 1;
+  int sharer_index_ = 0;
 };
 
-/// Neighbouring ordinals, or one that others have too if there are too few.
+/// The GPUs of rank number `turn` out of `ranks`: consecutive ones, or a shared one if too few.
 std::vector<int> deal_gpus(int gpus, int turn, int ranks);
 
 /// Calls `action` as MPI_Finalize begins, if that is within this object's life.

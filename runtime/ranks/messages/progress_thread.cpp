@@ -38,7 +38,8 @@ void progress_thread::throw_if_broken() {
   broken_.raise();
 }
 
-/// Returns whether there were any. If MPI fails in one, the rest still end their messages.
+/// Runs the posted steps, and returns whether there were any. If MPI fails in one, the rest still
+/// run, so that their messages end.
 bool progress_thread::take_steps() {
   std::unique_lock held(lock_);
   posted_.wait(held, [this] { return !steps_.empty() || !protocol_->is_idle() || is_closing_; });
@@ -90,8 +91,8 @@ void progress_thread::run() {
 
 bool progress_thread::close(bool own) {
   if (!thread_.joinable()) return own;
-  post([this](protocol& talk) {
-    talk.begin_closing();
+  post([this](protocol& link) {
+    link.begin_closing();
     const std::scoped_lock held(lock_);
     is_closing_ = true;
   });

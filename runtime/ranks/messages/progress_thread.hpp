@@ -28,8 +28,8 @@ public:
   void throw_if_broken();
   [[nodiscard]] bool is_broken() const { return is_broken_; }
   [[nodiscard]] bool was_break_thrown() const { return was_break_thrown_; }
-  /// Collective. It frees the communicator, and nothing may be posted afterwards.
-  /// Returns whether any rank gave true.
+  /// Collective. Frees the communicator, after which nothing may be posted. Returns whether any
+  /// rank passed true.
   bool close(bool own);
 
 private:

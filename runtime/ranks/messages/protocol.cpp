@@ -1,4 +1,4 @@
-// Matches letters with receives, and finds out ranks that differ or have gone.
+// Matches message headers with receives, and detects ranks that have diverged or closed.
 #include "ranks/messages/protocol.hpp"
 
 #include <algorithm>
@@ -11,9 +11,9 @@ namespace placid::detail::across {
 
 namespace {
 
-constexpr std::size_t most_enclosed_bytes = 2048;
+constexpr std::size_t most_inlined_bytes = 2048;
 /// Past this, payloads wait for their receives, so a sender cannot fill its peer's memory.
-constexpr int most_enclosed_ahead = 64;
+constexpr int most_inlined_ahead = 64;
 
 std::span<const std::byte> bytes_of(std::string_view text) {
   return std::as_bytes(std::span(text));
@@ -40,77 +40,77 @@ remote_error compare(const contents& sent, const contents& wanted, int peer) {
 }  // namespace
 
 std::string protocol::arrival::text() const {
-  return {reinterpret_cast<const char*>(enclosed.data()), enclosed.size()};
+  return {reinterpret_cast<const char*>(inlined.data()), inlined.size()};
 }
 
-protocol::protocol(own_communicator over, call_hash_log& calls, bool may_enclose,
+protocol::protocol(own_communicator over, call_hash_log& calls, bool may_inline,
                    std::function<void(const remote_error&)> on_break)
     : self_(over.rank()),
       size_(over.size()),
       wire_(std::move(over)),
       calls_(calls),
-      may_enclose_(may_enclose),
+      may_inline_(may_inline),
       on_break_(std::move(on_break)) {}
 
-void protocol::write(const header& head, std::span<const std::byte> enclosed) {
+void protocol::write(const header& head, std::span<const std::byte> inlined) {
   if (stage_ >= stage::silent) return;
-  const auto bytes = std::make_shared<std::vector<std::byte>>(sizeof head + enclosed.size());
+  const auto bytes = std::make_shared<std::vector<std::byte>>(sizeof head + inlined.size());
   std::memcpy(bytes->data(), &head, sizeof head);
-  std::ranges::copy(enclosed, bytes->begin() + sizeof head);
-  wire_.send(head.cover.peer, wire::header_tag, *bytes, [bytes] {});
+  std::ranges::copy(inlined, bytes->begin() + sizeof head);
+  wire_.send(head.address.peer, wire::header_tag, *bytes, [bytes] {});
 }
 
 void protocol::send(const envelope& to, const std::byte* data, const remote_error& problem,
                     wire::callback sent) {
   if (broken_) return sent();
   const std::span payload(data, problem ? 0 : to.holds.bytes);
-  if (payload.empty() || (may_enclose_ && payload.size() <= most_enclosed_bytes &&
-                          enclosed_[to.peer] < most_enclosed_ahead)) {
-    if (!payload.empty()) ++enclosed_[to.peer];
-    write({.problem = problem.type, .cover = to}, problem ? bytes_of(problem.text) : payload);
+  if (payload.empty() || (may_inline_ && payload.size() <= most_inlined_bytes &&
+                          inlined_[to.peer] < most_inlined_ahead)) {
+    if (!payload.empty()) ++inlined_[to.peer];
+    write({.problem = problem.type, .address = to}, problem ? bytes_of(problem.text) : payload);
     return sent();
   }
   const int tag = wire_.fresh_tag();
-  untaken_[tag] = to.peer;
+  unreceived_[tag] = to.peer;
   wire_.send(to.peer, tag, payload, [this, tag, peer = to.peer, sent = std::move(sent)] {
-    untaken_.erase(tag);
-    enclosed_[peer] = 0;
+    unreceived_.erase(tag);
+    inlined_[peer] = 0;
     sent();
   });
-  write({.payload_tag = tag, .cover = to});
+  write({.payload_tag = tag, .address = to});
 }
 
 void protocol::receive(const envelope& from, std::byte* into, on_receipt done) {
   if (broken_) return done(broken_);
-  claim wanted{from, into, std::move(done)};
+  posted_receive wanted{from, into, std::move(done)};
   if (const auto came = arrivals_.extract(key_of(from)))
-    return meet(came.mapped(), std::move(wanted));
+    return match(came.mapped(), std::move(wanted));
   if (gone_.contains(from.peer)) return wanted.done(has_gone(from.peer));
-  claims_.emplace(key_of(from), std::move(wanted));
+  posted_.emplace(key_of(from), std::move(wanted));
 }
 
 void protocol::drop_payload(const header& head) {
   if (head.payload_tag == wire::header_tag) return;
-  const auto bin = std::make_shared<std::vector<std::byte>>(head.cover.holds.bytes);
-  wire_.receive(head.cover.peer, head.payload_tag, *bin, [bin] {});
+  const auto discarded = std::make_shared<std::vector<std::byte>>(head.address.holds.bytes);
+  wire_.receive(head.address.peer, head.payload_tag, *discarded, [discarded] {});
 }
 
-void protocol::meet(const arrival& came, claim wanted) {
-  const envelope& sent = came.head.cover;
-  if (sent.of.chain != wanted.cover.of.chain) {
-    // It fails once the difference has been found.
+void protocol::match(const arrival& came, posted_receive wanted) {
+  const envelope& sent = came.head.address;
+  if (sent.of.chain != wanted.address.of.chain) {
+    // The ranks have diverged. The receive stays posted, and fails once the difference is found.
     drop_payload(came.head);
-    claims_.emplace(key_of(sent), std::move(wanted));
+    posted_.emplace(key_of(sent), std::move(wanted));
     return void(check(sent.peer, sent.of));
   }
   const remote_error problem = came.head.problem != remote_error::kind::none
                                    ? remote_error{came.head.problem, came.text()}
-                                   : compare(sent.holds, wanted.cover.holds, sent.peer);
+                                   : compare(sent.holds, wanted.address.holds, sent.peer);
   if (problem || wanted.into == nullptr) {
     drop_payload(came.head);
     wanted.done(problem);
   } else if (came.head.payload_tag == wire::header_tag) {
-    std::ranges::copy(came.enclosed, wanted.into);
+    std::ranges::copy(came.inlined, wanted.into);
     wanted.done({});
   } else {
     wire_.receive(sent.peer, came.head.payload_tag, {wanted.into, sent.holds.bytes},
@@ -119,9 +119,9 @@ void protocol::meet(const arrival& came, claim wanted) {
 }
 
 void protocol::take_data(arrival came) {
-  const key which = key_of(came.head.cover);
-  if (auto wanted = claims_.extract(which)) return meet(came, std::move(wanted.mapped()));
-  check(came.head.cover.peer, came.head.cover.of);
+  const key which = key_of(came.head.address);
+  if (auto wanted = posted_.extract(which)) return match(came, std::move(wanted.mapped()));
+  check(came.head.address.peer, came.head.address.of);
   if (broken_ || stage_ != stage::open) return drop_payload(came.head);
   arrivals_.emplace(which, std::move(came));
 }
@@ -129,20 +129,20 @@ void protocol::take_data(arrival came) {
 bool protocol::check(int peer, const call_stamp& theirs) {
   const call_hash_log::verdict found = calls_.judge(theirs);
   if (found == call_hash_log::verdict::differs && !broken_ && !std::exchange(has_disputed_, true))
-    write({.about = subject::dispute, .cover = {peer}}, bytes_of(calls_.serialise()));
+    write({.about = subject::dispute, .address = {peer}}, bytes_of(calls_.serialise()));
   return found != call_hash_log::verdict::not_reached;
 }
 
 void protocol::read(const wire::incoming& next) {
   arrival came{{}, {next.bytes.begin() + sizeof(header), next.bytes.end()}};
   std::memcpy(&came.head, next.bytes.data(), sizeof(header));
-  const int peer = came.head.cover.peer = next.peer;
+  const int peer = came.head.address.peer = next.peer;
   switch (came.head.about) {
     case subject::data:
       return take_data(std::move(came));
     case subject::inquiry:
       inquirers_.insert(peer);
-      if (!check(peer, came.head.cover.of)) inquiries_[peer] = came.head.cover.of;
+      if (!check(peer, came.head.address.of)) inquiries_[peer] = came.head.address.of;
       return;
     case subject::dispute:
       return give_up(calls_.first_difference(self_, came.text(), peer));
@@ -150,16 +150,16 @@ void protocol::read(const wire::incoming& next) {
       return break_off(remote_error::usage(came.text()));
     case subject::gone:
       gone_.insert(peer);
-      return fail_claims(peer, has_gone(peer));
+      return fail_receives(peer, has_gone(peer));
   }
 }
 
-void protocol::fail_claims(std::optional<int> peer, const remote_error& cause) {
+void protocol::fail_receives(std::optional<int> peer, const remote_error& cause) {
   std::vector<on_receipt> failed;
-  for (auto next = claims_.begin(); next != claims_.end();) {
+  for (auto next = posted_.begin(); next != posted_.end();) {
     const auto each = next++;
-    if (peer.value_or(each->second.cover.peer) == each->second.cover.peer)
-      failed.push_back(std::move(claims_.extract(each).mapped().done));
+    if (peer.value_or(each->second.address.peer) == each->second.address.peer)
+      failed.push_back(std::move(posted_.extract(each).mapped().done));
   }
   for (const on_receipt& done : failed) done(cause);
 }
@@ -167,7 +167,7 @@ void protocol::fail_claims(std::optional<int> peer, const remote_error& cause) {
 void protocol::break_off(const remote_error& cause) {
   if (broken_) return;
   on_break_(broken_ = cause);
-  fail_claims({}, cause);
+  fail_receives({}, cause);
   for (const auto& [which, came] : std::exchange(arrivals_, {})) drop_payload(came.head);
 }
 
@@ -175,7 +175,7 @@ void protocol::give_up(const std::string& reason) {
   if (broken_) return;
   break_off(remote_error::usage(reason));
   for (int rank = 0; rank < size_; ++rank) {
-    if (rank != self_) write({.about = subject::broken, .cover = {rank}}, bytes_of(reason));
+    if (rank != self_) write({.about = subject::broken, .address = {rank}}, bytes_of(reason));
   }
 }
 
@@ -187,17 +187,17 @@ void protocol::abandon(const remote_error& cause) {
   wire_.abandon();
 }
 
-/// Only the rank that is further on can judge, so one that is behind answers with its own stamp.
+/// Only the rank that is further on can compare call stamps, so one that is behind sends its own.
 void protocol::inquire() {
   std::erase_if(inquiries_, [this](const auto& each) { return check(each.first, each.second); });
   const call_stamp latest = calls_.latest();
   const auto tell = [&](int peer) {
     const auto [told, is_first] = told_.emplace(peer, latest.call);
     if (std::exchange(told->second, latest.call) != latest.call || is_first)
-      write({.about = subject::inquiry, .cover = {.peer = peer, .of = latest}});
+      write({.about = subject::inquiry, .address = {.peer = peer, .of = latest}});
   };
-  for (const auto& [which, wanted] : claims_) tell(wanted.cover.peer);
-  for (const auto& [tag, peer] : untaken_) tell(peer);
+  for (const auto& [which, wanted] : posted_) tell(wanted.address.peer);
+  for (const auto& [tag, peer] : unreceived_) tell(peer);
   for (const auto& [peer, theirs] : inquiries_) tell(peer);
 }
 
@@ -211,7 +211,7 @@ void protocol::begin_closing() {
 /// is left in MPI for a later communicator to find.
 void protocol::advance_closing() {
   for (const int peer : std::exchange(inquirers_, {}))
-    write({.about = subject::gone, .cover = {peer}});
+    write({.about = subject::gone, .address = {peer}});
   if (!is_idle() || (stage_ != stage::answering && stage_ != stage::silent)) return;
   const bool is_first = stage_ == stage::answering;
   stage_ = is_first ? stage::first_barrier : stage::last_barrier;

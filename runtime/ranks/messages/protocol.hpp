@@ -1,4 +1,4 @@
-// What ranks say to each other, so that no message is waited for in vain.
+// The protocol between ranks. It makes a receive fail, rather than hang, if no message will come.
 #pragma once
 
 #include <map>
@@ -29,19 +29,20 @@ struct envelope {
   contents holds{};
 };
 
-/// A message is a *letter*, which is always taken in, and then its payload, unless that is small
-/// enough to be enclosed. The payload goes straight to the memory that the receive names.
+/// A message is a *header*, which the peer always receives, followed by its payload. A small
+/// payload is inlined in the header; a larger one goes straight to the memory that the receive
+/// names.
 ///
-/// For one thread, on which the callbacks run.
+/// Only the progress thread uses it, and the callbacks run there.
 class protocol {
 public:
   using on_receipt = std::function<void(const remote_error&)>;
 
-  /// Unless it `may_enclose`, no payload is touched but by MPI.
-  protocol(own_communicator over, call_hash_log& calls, bool may_enclose,
+  /// Without `may_inline`, only MPI touches payloads, so they may be in device memory.
+  protocol(own_communicator over, call_hash_log& calls, bool may_inline,
            std::function<void(const remote_error&)> on_break);
 
-  /// With a trouble, that goes in place of the data. `sent` says that the data is no longer needed.
+  /// If `problem` is set, it is sent in place of the data. `sent` runs once the data can be reused.
   void send(const envelope& to, const std::byte* data, const remote_error& problem,
             wire::callback sent);
   /// With null for `into`, the data is dropped.
@@ -56,21 +57,21 @@ public:
   void inquire();
   /// Every rank's messages fail from now on, for this reason.
   void give_up(const std::string& reason);
-  /// MPI has failed. Everything ends at once, with this trouble.
+  /// Called when MPI has failed. Ends every message at once, with this error.
   void abandon(const remote_error& cause);
   /// Collective, once it is closed. Whether any rank gave true.
   [[nodiscard]] bool on_any_rank(bool own) const;
 
-  [[nodiscard]] bool is_idle() const { return wire_.is_idle() && claims_.empty(); }
+  [[nodiscard]] bool is_idle() const { return wire_.is_idle() && posted_.empty(); }
   [[nodiscard]] bool is_closed() const { return stage_ == stage::closed; }
 
 private:
   enum class subject : std::uint8_t {
     data,
-    inquiry,  // I wait for you, and this is my latest stamp
-    dispute,  // our stamps differ, and these are my calls
+    inquiry,  // the sender is waiting, and gives its latest call stamp
+    dispute,  // the call stamps differ, and the sender lists its calls
     broken,   // the programs differ, as this text says
-    gone,     // I will send nothing more
+    gone,     // the sender will send nothing more
   };
   /// Closing takes two barriers, since ranks go on answering until the first is over.
   enum class stage : std::uint8_t { open, answering, first_barrier, silent, last_barrier, closed };
@@ -78,49 +79,51 @@ private:
   struct header {
     subject about = subject::data;
     remote_error::kind problem = remote_error::kind::none;
-    int payload_tag = wire::header_tag;  // if it is not enclosed
-    envelope cover{};
+    int payload_tag = wire::header_tag;  // unless the payload is inlined
+    envelope address{};
   };
   struct arrival {
     header head;
-    std::vector<std::byte> enclosed;
+    std::vector<std::byte> inlined;
 
     [[nodiscard]] std::string text() const;
   };
-  struct claim {
-    envelope cover;
+  struct posted_receive {
+    envelope address;
     std::byte* into;
     on_receipt done;
   };
   using key = std::tuple<int, std::uint64_t, std::uint64_t>;
 
-  static key key_of(const envelope& cover) { return {cover.peer, cover.channel, cover.number}; }
-  void write(const header& head, std::span<const std::byte> enclosed = {});
+  static key key_of(const envelope& address) {
+    return {address.peer, address.channel, address.number};
+  }
+  void write(const header& head, std::span<const std::byte> inlined = {});
   void read(const wire::incoming& next);
   void take_data(arrival came);
-  void meet(const arrival& came, claim wanted);
+  void match(const arrival& came, posted_receive wanted);
   void drop_payload(const header& head);
-  /// Returns false if it is too early to tell.
+  /// Compares a peer's call stamp with the log. Returns false if this rank has not got that far.
   bool check(int peer, const call_stamp& theirs);
   void break_off(const remote_error& cause);
-  void fail_claims(std::optional<int> peer, const remote_error& cause);
+  void fail_receives(std::optional<int> peer, const remote_error& cause);
   void advance_closing();
 
   const int self_;
   const int size_;
   wire wire_;
   call_hash_log& calls_;
-  const bool may_enclose_;
+  const bool may_inline_;
   const std::function<void(const remote_error&)> on_break_;
 
-  std::map<key, claim> claims_;      // receives whose letter has not come
-  std::map<key, arrival> arrivals_;  // and the other way round
-  std::map<int, int> untaken_;       // the peers of payloads on their way, by tag
-  /// By peer: the payloads enclosed since it last took one that was not.
-  std::unordered_map<int, int> enclosed_;
+  std::map<key, posted_receive> posted_;  // receives whose header has not arrived
+  std::map<key, arrival> arrivals_;       // headers that have no receive yet
+  std::map<int, int> unreceived_;         // the peers of payloads on their way, by tag
+  /// By peer: how many payloads were inlined since it last received a separate one.
+  std::unordered_map<int, int> inlined_;
 
-  std::map<int, call_stamp> inquiries_;  // that it cannot judge yet, by peer
-  std::map<int, std::uint64_t> told_;    // the call of its last inquiry to each
+  std::map<int, call_stamp> inquiries_;  // by peer: stamps that this rank has not reached
+  std::map<int, std::uint64_t> told_;    // by peer: the call in the last inquiry sent
   std::set<int> inquirers_;
   std::set<int> gone_;
   bool has_disputed_ = false;

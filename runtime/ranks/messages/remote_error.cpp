@@ -1,4 +1,4 @@
-// From exceptions to troubles, and back.
+// Converts exceptions to remote errors, and back.
 #include "ranks/messages/remote_error.hpp"
 
 #include <placid/error.hpp>

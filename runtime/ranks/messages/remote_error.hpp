@@ -14,14 +14,14 @@ struct remote_error {
   kind type = kind::none;
   std::string text{};
 
-  /// `message` tells of `cause`, which this rank met.
+  /// Describes an exception that occurred on `rank`. Its type gives the kind.
   static remote_error of(const std::exception_ptr& cause, const std::string& message, int rank);
   static remote_error usage(std::string text) { return {kind::usage, std::move(text)}; }
 
   explicit operator bool() const { return type != kind::none; }
-  /// An exception of its kind, to stand for the one that it was.
+  /// A new exception of the same kind as the original.
   [[nodiscard]] std::exception_ptr cause() const;
-  /// Throws what the rank that met it would.
+  /// Throws the error as the rank where it occurred would.
   [[noreturn]] void raise() const;
 };
 

@@ -30,14 +30,15 @@ std::vector<hop> all_reduce_hops(int self, int size) {
 
 namespace {
 
-/// The value in hand may still be on its way out, so the result goes where the peer's came.
+/// The current value may still be being sent, so the result overwrites the received buffer instead.
 void take_in(tree_walk& walk, const hop& from, shared_bytes came, const remote_error& problem) {
   const bool is_lower = from.peer < walk.self;
   if (problem && (!walk.problem || is_lower)) walk.problem = problem;
   if (!walk.problem && from.takes == hop::intake::combines && walk.combine) {
     try {
       walk.combine(is_lower ? came.get() : walk.value.get(),
-                   is_lower ? walk.value.get() : came.get(), {came.get(), walk.cover.holds.bytes});
+                   is_lower ? walk.value.get() : came.get(),
+                   {came.get(), walk.address.holds.bytes});
     } catch (...) {
       walk.problem = remote_error::of(std::current_exception(), "the operator of a reduction threw",
                                       walk.self);
@@ -48,18 +49,19 @@ void take_in(tree_walk& walk, const hop& from, shared_bytes came, const remote_e
 
 }  // namespace
 
-void walk_tree(protocol& talk, const std::shared_ptr<tree_walk>& walk) {
+void walk_tree(protocol& link, const std::shared_ptr<tree_walk>& walk) {
   while (walk->next < walk->hops.size()) {
     const hop next = walk->hops[walk->next++];
-    envelope cover = walk->cover;
-    cover.peer = next.peer;
-    if (next.sends) talk.send(cover, walk->value.get(), walk->problem, [kept = walk->value] {});
+    envelope address = walk->address;
+    address.peer = next.peer;
+    if (next.sends) link.send(address, walk->value.get(), walk->problem, [kept = walk->value] {});
     if (next.takes == hop::intake::none) continue;
-    const shared_bytes into(new std::byte[cover.holds.bytes]);
-    return talk.receive(cover, into.get(), [&talk, walk, next, into](const remote_error& problem) {
-      take_in(*walk, next, into, problem);
-      walk_tree(talk, walk);
-    });
+    const shared_bytes into(new std::byte[address.holds.bytes]);
+    return link.receive(address, into.get(),
+                        [&link, walk, next, into](const remote_error& problem) {
+                          take_in(*walk, next, into, problem);
+                          walk_tree(link, walk);
+                        });
   }
   walk->done(walk->value.get(), walk->problem);
 }

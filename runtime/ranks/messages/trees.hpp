@@ -28,15 +28,15 @@ using shared_bytes = std::shared_ptr<std::byte[]>;
 struct tree_walk {
   int self;
   std::vector<hop> hops;
-  envelope cover;  // but for its peer
+  envelope address;  // each hop sets the peer
   byte_combiner combine;
   shared_bytes value{};  // null while a broadcast has yet to bring it
   remote_error problem{};
-  /// Given the final value, or the trouble of the lowest rank that has one.
+  /// Called with the final value, or with the error of the lowest rank that has one.
   std::function<void(const std::byte* value, const remote_error& problem)> done{};
   std::size_t next = 0;
 };
 
-void walk_tree(protocol& talk, const std::shared_ptr<tree_walk>& walk);
+void walk_tree(protocol& link, const std::shared_ptr<tree_walk>& walk);
 
 }  // namespace placid::detail::across

@@ -26,10 +26,10 @@ public:
 
   explicit wire(own_communicator over);
 
-  /// One that no message in flight has.
+  /// Returns a tag that no message in flight has.
   int fresh_tag() { return last_tag_ = last_tag_ % most_tag_ + 1; }
 
-  /// It is over only once the peer has begun to receive it.
+  /// The send completes only once the peer has begun to receive it.
   void send(int peer, int tag, std::span<const std::byte> bytes, callback done);
   void receive(int peer, int tag, std::span<std::byte> into, callback done);
   void barrier(callback done);

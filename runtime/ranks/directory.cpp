@@ -25,7 +25,7 @@ directory::directory(std::uint64_t serial, const array_shape& form, bool is_adop
       padding_(padding),
       written_(form.bounds, form.rank, form.order),
       cells_(form.bounds, form.rank, form.order) {
-  if (is_adopted || form.is_token) written_.add(form.bounds);
+  if (is_adopted || form.is_token()) written_.add(form.bounds);
   if (is_adopted) note_callers_cells(form.bounds);
 }
 

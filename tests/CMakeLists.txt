@@ -84,6 +84,7 @@ placid_add_tests(placid_tests
   places/places_test.cpp
   plan/plan_test.cpp
   random/access_lists_test.cpp
+  random/fragments_test.cpp
   random/random_program_test.cpp
   random/stage.cpp
   replay/automatic_test.cpp

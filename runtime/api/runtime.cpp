@@ -4,7 +4,7 @@
 
 #include "api/engine_lifetime.hpp"
 #include "api/handle_watch.hpp"
-#include "call/built_in_call.hpp"
+#include "call/call_kinds.hpp"
 #include "caller/caller_streams.hpp"
 #include "caller/hand_back.hpp"
 #include "caller/waits.hpp"

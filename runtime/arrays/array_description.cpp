@@ -1,6 +1,5 @@
 // Checks the extents, strides and memory that a new array is given.
 #include <algorithm>
-#include <limits>
 #include <placid/error.hpp>
 #include <tuple>
 

@@ -4,7 +4,6 @@
 #include <placid/placid.h>
 
 #include <algorithm>
-#include <cstring>
 #include <placid/placid.hpp>
 
 #include "api/process_hooks.hpp"

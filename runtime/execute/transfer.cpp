@@ -3,7 +3,6 @@
 
 #include <array>
 
-#include "base/arithmetic.hpp"
 #include "base/scope_exit.hpp"
 #include "driver/host_copy.hpp"
 

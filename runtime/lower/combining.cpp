@@ -18,7 +18,7 @@ array_shape line_of(index_t length, const array_state& like) {
 /// Begins a step that combines `range` at the place of a part, and returns its affine memory.
 resolved_place begin_combining(split_call& split, const split_access& each, std::size_t which,
                                const region& range, index_t iterations) {
-  step& made = split.add_step(split_call::combining_phase);
+  step& made = split.add_step(combining_phase);
   const resolved_place affine = split.begin_step(made, which);
   made.is_combining = true;
   made.iterations = iterations;
@@ -149,7 +149,7 @@ void add_collection(split_call& split, split_access& each, std::size_t which,
   array_state& output = *each.outputs.emplace_back(&split.make_temporary(shape, array.name));
   collect_in(output);
 
-  step& filling = split.add_step(split_call::setup_phase) = part;
+  step& filling = split.add_step(setup_phase) = part;
   filling.kind = step::action::fill;
   filling.source = use.finisher->identity(access);
   filling.requests.assign(1, part.requests.back());

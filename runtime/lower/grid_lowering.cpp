@@ -47,17 +47,6 @@ const task_forms& copy_list_forms() {
 
 }  // namespace
 
-void grid_lowering::divide_range() {
-  const whole_call& whole = split_.whole;
-  if (whole.rank > 0) {
-    return splitting(builder_.checks, whole,
-                     [&] { splitter_.split(*split_.call, whole.range, whole.rank, split_.parts); });
-  }
-  split_.parts.clear();
-  for (std::size_t place = 0; place < split_.places.size(); ++place)
-    split_.parts.push_back({place, {}});
-}
-
 void grid_lowering::classify(access_use& use) {
   split_access& each = split_.accesses.next();
   each.use = &use;
@@ -84,13 +73,13 @@ void grid_lowering::classify(access_use& use) {
 
 /// A host step copies the iterations that a function has dealt into a temporary.
 void grid_lowering::add_list_step() {
-  auto& numbers = split_.lowered.iteration_list = scatters_ ? splitter_.list() : nullptr;
+  auto& numbers = split_.lowered.iteration_list = scatters_ ? split_.splitter.list() : nullptr;
   list_ = nullptr;
   if (!numbers || numbers->empty()) return;
   const region cells{{}, {std::ssize(*numbers), 1, 1, 1}};
   list_ = &split_.make_temporary({cells, {0, 1, 2, 3}, 1, sizeof(index_t)},
                                  label("the list of iterations"));
-  step& writing = builder_.begin_step(split_.add_step(split_call::setup_phase));
+  step& writing = builder_.begin_step(split_.add_step(setup_phase));
   writing.processor = place_id::host();
   writing.forms = &copy_list_forms();
   writing.source = &numbers;
@@ -164,7 +153,7 @@ void grid_lowering::add_list(std::size_t which) {
 /// not just those of its view gets a further request for each box of them.
 void grid_lowering::add_step(std::size_t which, const region& range, int priority) {
   const loop_part& part = split_.parts[which].part;
-  step& made = split_.add_step(split_call::parts_phase) = whole_part_;
+  step& made = split_.add_step(parts_phase) = whole_part_;
   made.priority = priority;
   made.piece = part.range;
   made.part = part;
@@ -255,15 +244,10 @@ void grid_lowering::lower_part(std::size_t which) {
 }
 
 work& grid_lowering::lower(const call_view& call) {
+  split_.divide(call);
   work& lowered = split_.lowered;
-  lowered.clear();
   for (const bool is_simultaneous : {false, true, false}) lowered.add_phase(is_simultaneous);
-  lowered.main_phase = split_call::parts_phase;
-  split_.call = &call;
-  split_.places =
-      call.place.is_grid() ? std::span(call.place.as_grid().places()) : std::span(&call.place, 1);
-  split_.whole.check(builder_.checks, call);
-  divide_range();
+  lowered.main_phase = parts_phase;
   scatters_ = call.kind == call_kind::loop && is_scattered(call);
   reduces_ = false;
   split_.accesses.clear();
@@ -283,7 +267,7 @@ work& grid_lowering::lower(const call_view& call) {
   lower_shared_writes(split_);
   add_list_step();
   for (std::size_t which = 0; which < split_.parts.size(); ++which) lower_part(which);
-  if (!split_.join.requests.empty()) split_.add_step(split_call::parts_phase) = split_.join;
+  if (!split_.join.requests.empty()) split_.add_step(parts_phase) = split_.join;
   builder_.checks.set_processor({});
   if (split_.parts.size() > 1) builder_.budgets.check(lowered.main_steps());
   for (split_access& each : split_.accesses) lower_combining(split_, each);

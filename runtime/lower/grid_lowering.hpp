@@ -11,10 +11,9 @@ public:
 
   /// The builder has begun the call. Throws as the builder does, or
   /// what a user's function throws.
-  work& lower(const call_view& call);
+  [[gnu::noinline]] work& lower(const call_view& call);
 
 private:
-  void divide_range();
   void classify(access_use& use);
   void add_list_step();
   void lower_part(std::size_t which);
@@ -27,7 +26,6 @@ private:
   [[nodiscard]] std::optional<region> interior_of(const region& part);
 
   step_builder& builder_;
-  loop_splitter splitter_;
   split_call split_;
   step whole_part_;  // its edges and its interior are made from it
   bool scatters_ = false;

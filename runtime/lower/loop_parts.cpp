@@ -88,7 +88,6 @@ void loop_splitter::split(const call_view& call, const region& range, int rank,
   placed_part nothing{0, {scatters ? first_indices(0) : range}};
   region& none = nothing.part.range;
   for (int d = 0; d < rank; ++d) none.hi[d] = std::max(none.lo[d], none.hi[d]);
-  parts.clear();
   if (is_empty(range)) return parts.push_back(nothing);
   if (dealt.places() == 1) return parts.push_back({0, {range}});
 

@@ -22,8 +22,8 @@ void check_needs_no_boxes(const call_view& call, const partitioner& split);
 
 class loop_splitter {
 public:
-  /// Replaces `parts`. It leaves out those that are empty, but gives at least one. Throws
-  /// usage_error.
+  /// Fills `parts`, which is empty. It leaves out those that are empty, but gives at least one.
+  /// Throws usage_error.
   void split(const call_view& call, const region& range, int rank, std::vector<placed_part>& parts);
 
   /// The iterations of the last split, by place, if a function made it. Else null.

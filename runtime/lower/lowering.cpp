@@ -1,19 +1,54 @@
 // How each kind of call becomes steps. A new kind of call starts in lower().
 #include "lower/lowering.hpp"
 
-#include "call/built_in_call.hpp"
+#include "call/call_kinds.hpp"
 
 namespace placid::detail {
 
-work& lowering::lower(const call_view& call, check_mode mode) {
-  builder.begin_call(noun_of(call.kind), call.name, mode);
-  if (call.is_split()) return grids_.lower(call);
+/// A call that is not divided into parts is one step.
+[[gnu::always_inline]] inline step& lowering::begin_only_step(const call_view& call,
+                                                              step::action kind) {
   if (plain_.only_step == nullptr) plain_.only_step = &plain_.add_phase(false).steps.next();
-  plain_.counts_as_task = call.kind <= call_kind::copy;
-  builder.begin_step(*plain_.only_step, call.priority);
+  plain_.counts_as_task = traits_of(call.kind).counts_as_task;
+  step& made = builder.begin_step(*plain_.only_step, call.priority);
+  made.kind = kind;
+  return made;
+}
+
+[[gnu::always_inline]] inline void lowering::lower_plain(const call_view& call) {
+  step& made = begin_only_step(call, step::action::run);
+  const resolved_place affine = builder.run_at(call.place, *call.forms, affine_);
+  made.forms = call.forms;
+  made.arguments = call.arguments;
+  made.source = call.body;
+  made.origin = call.keeps_body ? step::body_origin::copied : step::body_origin::moved;
+  if (call.kind == call_kind::loop) {
+    if (!is_countable(call.range))
+      builder.checks.refuse("has more iterations than index_t can count");
+    made.iterations = volume(call.range);
+    if (call.keeps_body) {
+      made.origin = step::body_origin::copied_for_part;
+      made.part = {call.range};
+    }
+  }
+  const place_id processor = made.processor;
+  for (const argument& list : call.arguments) {
+    for (const access_data& access : list.accesses()) {
+      if (access.place.is_affine()) {
+        builder.add(access, affine, processor);
+      } else {
+        add_elsewhere(call, access, affine);
+      }
+    }
+  }
+}
+
+work& lowering::lower(const call_view& call, check_mode mode) {
+  builder.begin_call(traits_of(call.kind).noun, call.name, mode);
   switch (call.kind) {
     case call_kind::task:
     case call_kind::loop:
+      if (call.is_split()) return grids_.lower(call);
       lower_plain(call);
       break;
     case call_kind::fill:
@@ -29,37 +64,10 @@ work& lowering::lower(const call_view& call, check_mode mode) {
       lower_migration(call, *call.arguments[0].first);
       break;
     case call_kind::discard:
-      lower_discard(*call.arguments[0].first);
+      lower_discard(call, *call.arguments[0].first);
   }
   builder.finish_step();
   return plain_;
-}
-
-void lowering::lower_plain(const call_view& call) {
-  step& made = builder.current();
-  const resolved_place affine = builder.run_at(call.place, *call.forms, affine_);
-  made.forms = call.forms;
-  made.arguments = call.arguments;
-  made.source = call.body;
-  made.origin = call.keeps_body ? step::body_origin::copied : step::body_origin::moved;
-  if (call.kind == call_kind::loop) {
-    if (!is_countable(call.range))
-      builder.checks.refuse("has more iterations than index_t can count");
-    made.iterations = volume(call.range);
-    if (call.keeps_body) {
-      made.origin = step::body_origin::copied_for_part;
-      made.part = {call.range};
-    }
-  }
-  for (const argument& list : call.arguments) {
-    for (const access_data& access : list.accesses()) {
-      if (access.place.is_affine()) {
-        builder.add(access, affine, affine.place.processor());
-      } else {
-        add_elsewhere(call, access, affine);
-      }
-    }
-  }
 }
 
 void lowering::add_elsewhere(const call_view& call, const access_data& access,
@@ -87,8 +95,7 @@ resolved_place lowering::run_beside(const call_view& call, const access_data& ac
 }
 
 void lowering::lower_fill(const call_view& call, const access_data& to) {
-  step& made = builder.current();
-  made.kind = step::action::fill;
+  step& made = begin_only_step(call, step::action::fill);
   made.source = call.element.data();
   const resolved_place where = run_beside(call, to);
   builder.run_on(made.processor);
@@ -96,8 +103,7 @@ void lowering::lower_fill(const call_view& call, const access_data& to) {
 }
 
 void lowering::lower_copy(const call_view& call, const access_data& from, const access_data& to) {
-  step& made = builder.current();
-  made.kind = step::action::copy;
+  step& made = begin_only_step(call, step::action::copy);
   // A side that names no place follows the other.
   resolved_place source = place_of(call, from, {run_beside(call, to).place.processor()});
   const resolved_place target = place_of(call, to, {source.place.processor()});
@@ -117,8 +123,7 @@ void lowering::lower_copy(const call_view& call, const access_data& from, const 
 }
 
 void lowering::lower_prefetch(const call_view& call, const access_data& access) {
-  step& made = builder.current();
-  made.kind = step::action::prefetch;
+  step& made = begin_only_step(call, step::action::prefetch);
   made.fetches_for = transfer_reason::prefetch;
   const resolved_place where = run_beside(call, access);
   // It changes no value, so it conflicts with a guard only as a read does.
@@ -133,8 +138,7 @@ void lowering::lower_prefetch(const call_view& call, const access_data& access) 
 /// One request for each box that has been written, after an empty one that names the array.
 void lowering::lower_migration(const call_view& call, const access_data& all) {
   builder.checks.check_change(all.array.get());
-  step& made = builder.current();
-  made.kind = step::action::migrate;
+  step& made = begin_only_step(call, step::action::migrate);
   made.fetches_for = transfer_reason::migration;
   const resolved_place where = run_beside(call, all);
   const region none{{}, {}};
@@ -144,11 +148,10 @@ void lowering::lower_migration(const call_view& call, const access_data& all) {
     builder.add(all, where, made.processor, &cells);
 }
 
-void lowering::lower_discard(const access_data& all) {
+void lowering::lower_discard(const call_view& call, const access_data& all) {
   builder.checks.check_change(all.array.get());
   builder.checks.note_discard(*all.array);
-  step& made = builder.current();
-  made.kind = step::action::discard;
+  step& made = begin_only_step(call, step::action::discard);
   made.processor = place_id::host();
   made.requests.emplace_back(all.array->state.get(), all.mode, region{{}, {}}, made.processor,
                              made.processor);

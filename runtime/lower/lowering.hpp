@@ -22,17 +22,19 @@ public:
   step_builder builder;
 
 private:
+  step& begin_only_step(const call_view& call, step::action kind);
   void lower_plain(const call_view& call);
   [[gnu::noinline]] void add_elsewhere(const call_view& call, const access_data& access,
                                        resolved_place affine);
   resolved_place place_of(const call_view& call, const access_data& access,
                           resolved_place otherwise);
   resolved_place run_beside(const call_view& call, const access_data& access);
-  void lower_fill(const call_view& call, const access_data& to);
-  void lower_copy(const call_view& call, const access_data& from, const access_data& to);
-  void lower_prefetch(const call_view& call, const access_data& access);
-  void lower_migration(const call_view& call, const access_data& all);
-  void lower_discard(const access_data& all);
+  [[gnu::noinline]] void lower_fill(const call_view& call, const access_data& to);
+  [[gnu::noinline]] void lower_copy(const call_view& call, const access_data& from,
+                                    const access_data& to);
+  [[gnu::noinline]] void lower_prefetch(const call_view& call, const access_data& access);
+  [[gnu::noinline]] void lower_migration(const call_view& call, const access_data& all);
+  [[gnu::noinline]] void lower_discard(const call_view& call, const access_data& all);
 
   work plain_;  // for a call of one step
   grid_lowering grids_{builder};

@@ -27,12 +27,24 @@ struct split_access {
 
 /// One object serves every call of a runtime in turn, so that a steady loop allocates nothing.
 struct split_call {
-  enum phase_number : std::uint8_t { setup_phase, parts_phase, combining_phase };
+  /// Empties the work, checks the call as a whole, and lists its parts.
+  void divide(const call_view& given) {
+    lowered.clear();
+    call = &given;
+    places = given.place.is_grid() ? std::span(given.place.as_grid().places())
+                                   : std::span(&given.place, 1);
+    whole.check(builder.checks, given);
+    parts.clear();
+    if (whole.rank > 0)
+      return splitting(builder.checks, whole,
+                       [&] { splitter.split(given, whole.range, whole.rank, parts); });
+    for (std::size_t place = 0; place < places.size(); ++place) parts.push_back({place, {}});
+  }
 
   [[nodiscard]] const exec_place& place_of(std::size_t which) const {
     return places[parts[which].place];
   }
-  step& add_step(phase_number to) { return lowered.phases[to].steps.next(); }
+  step& add_step(std::size_t phase) { return lowered.phases[phase].steps.next(); }
   /// Begins a step at the place of a part, and returns its affine memory.
   resolved_place begin_step(step& into, std::size_t which) {
     builder.begin_step(into, call->priority);
@@ -60,12 +72,16 @@ struct split_call {
   work lowered{};
   const call_view* call = nullptr;
   whole_call whole{};
+  loop_splitter splitter{};
   std::span<const exec_place> places{};
   std::vector<placed_part> parts{};
   recycling_vector<split_access> accesses{};
   step join{};  // without requests, unless the parts share some
   data_place affine{};
 };
+
+/// The phases of a task or loop.
+enum loop_phase : std::uint8_t { setup_phase, parts_phase, combining_phase };
 
 /// shared_writes.cpp: gives the join a request for each shared access.
 void lower_shared_writes(split_call& split);

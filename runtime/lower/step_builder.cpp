@@ -1,30 +1,9 @@
-// Begins steps, and adds their rarer kinds of request.
+// The rarer kinds of request.
 #include "lower/step_builder.hpp"
 
 #include "base/text.hpp"
 
 namespace placid::detail {
-
-step& step_builder::begin_step(step& into, int priority) {
-  ++steps_;
-  step_ = &into;
-  into.kind = step::action::run;
-  into.origin = step::body_origin::copied_for_part;
-  into.waits_for_memory = into.is_combining = false;
-  into.fetches_for = transfer_reason::needed;
-  into.priority = priority;
-  into.extended = nullptr;
-  into.name = name_;
-  into.iterations = 1;
-  into.requests.clear();
-  into.forms = nullptr;
-  into.arguments = {};
-  if (notes_sections_) into.within = section::current();
-  checks.set_processor({});
-  repeats_array_ = may_not_fit_ = false;
-  total_bytes_ = 0;
-  return into;
-}
 
 request& step_builder::add_scratch(const access_data& access, place_id place, place_id user) {
   request& made = step_->requests.emplace_back(nullptr, access.mode, access.cells, place, user);

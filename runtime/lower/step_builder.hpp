@@ -97,7 +97,28 @@ private:
   std::vector<std::size_t> parents_;  // for join_overlaps()
 };
 
-// Every access of every task passes through these. As calls, they slow a small task by 5%.
+// Every task passes through these. As calls, they slow a small task by 5%.
+
+[[gnu::always_inline]] inline step& step_builder::begin_step(step& into, int priority) {
+  ++steps_;
+  step_ = &into;
+  into.kind = step::action::run;
+  into.origin = step::body_origin::copied_for_part;
+  into.waits_for_memory = into.is_combining = false;
+  into.fetches_for = transfer_reason::needed;
+  into.priority = priority;
+  into.extended = nullptr;
+  into.name = name_;
+  into.iterations = 1;
+  into.requests.clear();
+  into.forms = nullptr;
+  into.arguments = {};
+  if (notes_sections_) into.within = section::current();
+  checks.set_processor({});
+  repeats_array_ = may_not_fit_ = false;
+  total_bytes_ = 0;
+  return into;
+}
 
 [[gnu::always_inline]] inline request& step_builder::open_request(const access_data& access,
                                                                   resolved_place where,
@@ -120,8 +141,9 @@ private:
 
 [[gnu::always_inline]] inline void step_builder::settle(request& made, const data_place* space) {
   places.settle(made, space);
-  may_not_fit_ |= __builtin_add_overflow(total_bytes_, made.bytes, &total_bytes_) ||
-                  total_bytes_ > machine.capacity(made.place);
+  if (__builtin_add_overflow(total_bytes_, made.bytes, &total_bytes_) ||
+      total_bytes_ > machine.capacity(made.place))
+    may_not_fit_ = true;
 }
 
 [[gnu::always_inline]] inline request& step_builder::add(const access_data& access,

@@ -1,7 +1,6 @@
 // Finds dependencies and the reasons for transfers in an array's past.
 #include "observe/array_history.hpp"
 
-#include <algorithm>
 #include <unordered_set>
 
 namespace placid::detail {

@@ -3,7 +3,6 @@
 #include <placid/error.hpp>
 #include <placid/machine.hpp>
 #include <set>
-#include <string>
 
 #include "base/text.hpp"
 #include "places/clock_settings.hpp"

@@ -8,10 +8,10 @@ void planner::set_observer(plan_observer* observer) {
   steps_.set_observer(observer);
 }
 
-/// Other steps of its call may have been planned, so one that fails must be planned as a failure.
-void planner::plan_or_fail(step& next) try { steps_.plan(next); } catch (...) {
-  steps_.drop_body(next);
-  steps_.plan_failure(next, std::current_exception());
+/// With the exception that is being handled.
+void planner::fail(step& failed) {
+  steps_.drop_body(failed);
+  steps_.plan_failure(failed, std::current_exception());
 }
 
 void planner::plan_simultaneous(std::span<step> steps) {
@@ -19,7 +19,11 @@ void planner::plan_simultaneous(std::span<step> steps) {
   if (has_join) steps_.checker().begin_sharing(steps.front(), steps.back());
   joined_.clear();
   for (step& each : steps.first(steps.size() - (has_join ? 1 : 0))) {
-    plan_or_fail(each);
+    try {
+      steps_.plan(each);
+    } catch (...) {
+      fail(each);
+    }
     if (has_join) joined_.push_back(graph_.last_planned());
   }
   steps_.checker().end_sharing();
@@ -36,8 +40,13 @@ deferral planner::plan_phase(work& call, phase& next) {
   }
   for (; call.steps_done < next.steps.size(); ++call.steps_done) {
     step& each = next.steps[call.steps_done];
-    if (const deferral wait = data_.prepare(each)) return wait;
-    plan_or_fail(each);
+    try {
+      if (const deferral wait = data_.prepare(each)) return wait;
+      steps_.plan(each);
+    } catch (...) {
+      if (call.phases_done <= call.main_phase) throw;
+      fail(each);  // alone, since the steps after it may not need its results
+    }
     steps_.tidy(each.requests);
   }
   return {};
@@ -51,7 +60,7 @@ void planner::fail_rest(work& call) {
     all.requests.insert(all.requests.end(), each.requests.begin(), each.requests.end());
     steps_.drop_body(each);
   });
-  steps_.plan_failure(all, std::current_exception());
+  steps_.plan_failure(all, std::current_exception(), call.counts_as_task);
 }
 
 deferral planner::plan_phases(work& call) {
@@ -66,7 +75,7 @@ deferral planner::plan(work& call) {
     if (step* only = call.only_step) {
       if (const deferral wait = data_.prepare(*only)) return wait;
       steps_.plan(*only);
-      steps_.tidy(only->requests);
+      if (!only->cuts_no_map) steps_.tidy(only->requests);
     } else if (const deferral wait = plan_phases(call)) {
       return wait;
     }

@@ -47,7 +47,7 @@ private:
   [[gnu::noinline]] deferral plan_phases(work& call);
   deferral plan_phase(work& call, phase& next);
   void plan_simultaneous(std::span<step> steps);
-  void plan_or_fail(step& next);
+  void fail(step& failed);
   [[gnu::cold]] void fail_rest(work& call);
 
   failure_log& failures_;

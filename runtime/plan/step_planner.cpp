@@ -197,12 +197,13 @@ void step_planner::plan_copy(const step& next) {
   }
 }
 
-void step_planner::plan_failure(const step& failed, const std::exception_ptr& cause) {
+void step_planner::plan_failure(const step& failed, const std::exception_ptr& cause, bool is_task) {
   // An operation that is never committed lends the failure its number and description.
   operation& op = graph_.begin(operation_kind::task, failed.processor, failed.priority);
   step unbound = failed;
   for (request& each : unbound.requests) each.copy = nullptr;
   describe_as(op, unbound);
+  if (!is_task) op.task_number = 0;  // or the next task would seem to have been reported
   executor_.failures().record(op, cause);
   for (const request& each : failed.requests) {
     if (!each.uses_cells() || !each.writes()) continue;

@@ -29,7 +29,7 @@ public:
   void plan(step& next);
   void plan_join(step& join, std::span<const op_ref> parts);
   /// In place of a step: spoils what it was to write, and reports the cause.
-  void plan_failure(const step& failed, const std::exception_ptr& cause);
+  void plan_failure(const step& failed, const std::exception_ptr& cause, bool is_task = true);
   /// Destroys a held body that will not run. No user's object may be destroyed under the engine's
   /// lock, so an empty operation takes it away.
   void drop_body(step& unplanned);

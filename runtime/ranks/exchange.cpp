@@ -4,7 +4,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
-#include "call/built_in_call.hpp"
+#include "call/call_kinds.hpp"
 #include "submit/submit.hpp"
 
 namespace placid::detail::across {

@@ -3,7 +3,7 @@
 #include "ranks/spread_built_ins.hpp"
 
 #include "base/text.hpp"
-#include "call/built_in_call.hpp"
+#include "call/call_kinds.hpp"
 #include "caller/array_lifetimes.hpp"
 #include "ranks/value_checks.hpp"
 #include "submit/submit.hpp"
@@ -69,7 +69,7 @@ void check_built_in(const rank_context& context, const call_view& call, bool is_
   locked.open_planner();
   // Guards are local to a rank, so for a change of a whole array they are checked only when it is
   // submitted. A rank that then refuses the call tells the others.
-  const bool is_timeless = is_recorded || call.kind > call_kind::prefetch;
+  const bool is_timeless = is_recorded || traits_of(call.kind).changes_whole_array;
   locked->calls.lower(call, {.is_timeless = is_timeless, .is_for_all_ranks = true});
   call.for_each_access([&](const access_data& each) { context.directory_of(*each.array); });
   if (!is_timeless) locked->calls.builder.checks.commit();
@@ -101,7 +101,7 @@ void submit_built_in(const rank_context& context, const call_view& action) {
   const bool is_fill = action.kind == call_kind::fill;
   if (action.kind == call_kind::copy) compare_callers_cells(context, first.array, cells);
   const call_stamp call =
-      note_call(context, noun_of(action.kind), *first.array, cells,
+      note_call(context, traits_of(action.kind).noun, *first.array, cells,
                 (is_fill ? checksum_of(map, action.element) : fingerprint())
                     << first.mode << last.array->spread->number() << cells_of(last));
   if (action.kind == call_kind::copy) return context.lower([&] { copy(context, first, last); });

@@ -4,7 +4,7 @@
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
-#include "call/built_in_call.hpp"
+#include "call/call_kinds.hpp"
 #include "ranks/value_checks.hpp"
 
 namespace placid::detail::across {
@@ -19,7 +19,7 @@ void spread_task::use::for_each_box(const region& part,
 spread_task::spread_task(const rank_context& context, const call_view& call, bool is_recorded)
     : context_(context), call_(call) {
   const session locked(context.core);
-  step_builder& builder = begin_checks(locked, noun_of(call.kind), call.name,
+  step_builder& builder = begin_checks(locked, traits_of(call.kind).noun, call.name,
                                        {.is_timeless = is_recorded, .is_for_all_ranks = true});
   whole_call whole;
   whole.check(builder.checks, call);
@@ -118,7 +118,7 @@ fingerprint spread_task::hash() const {
 
 std::string spread_task::describe() const {
   constexpr std::size_t most_named = 8;
-  std::string text = noun_of(call_.kind);
+  std::string text = traits_of(call_.kind).noun;
   if (!call_.name.empty()) text += ' ' + in_quotes(call_.name);
   if (call_.rank > 0) text += " over " + to_string(call_.range, call_.rank);
   if (call_.split != nullptr) text += ", " + call_.split->to_string() + ',';

@@ -2,7 +2,6 @@
 #include "ranks/value_checks.hpp"
 
 #include <array>
-#include <placid/error.hpp>
 
 #include "base/text.hpp"
 #include "caller/acquire.hpp"

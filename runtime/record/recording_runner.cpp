@@ -6,7 +6,7 @@
 #include <cstring>
 #include <placid/detail/task_forms.hpp>
 
-#include "call/built_in_call.hpp"
+#include "call/call_kinds.hpp"
 #include "execute/bodies/launching.hpp"
 #include "submit/submit.hpp"
 

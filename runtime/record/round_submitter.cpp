@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "call/call_kinds.hpp"
 #include "submit/submit.hpp"
 
 namespace placid::detail {
@@ -60,7 +61,7 @@ void round_submitter::submit_rounds(const call_list& list, index_t rounds) {
         const call_view next = call->view();
         list.owner->entry->submit(next, context);
         ++calls;
-        tasks += next.kind <= call_kind::copy ? 1 : 0;
+        tasks += traits_of(next.kind).counts_as_task ? 1 : 0;
       } else if (run_nested == nullptr || !run_nested(nested)) {
         submit_rounds(*nested.body, nested.rounds);
       }

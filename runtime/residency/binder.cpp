@@ -2,7 +2,6 @@
 #include "residency/binder.hpp"
 
 #include <algorithm>
-#include <placid/error.hpp>
 
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"

@@ -1,5 +1,4 @@
 // Copies whose pages belong to several places.
-#include <algorithm>
 
 #include "residency/binder.hpp"
 

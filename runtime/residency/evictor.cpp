@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "residency/managed_visits.hpp"
 

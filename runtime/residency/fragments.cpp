@@ -29,7 +29,7 @@ std::vector<instance*> free_stale(instance_store& store, array_state& array, std
   std::vector<instance*> copies = movable_copies(array, array.shape.bounds, account);
   std::erase_if(copies, [&](instance* copy) {
     if (copy->has_margin) return true;
-    if (store.graph.is_replaying() || copy->last_use == store.index.tick() ||
+    if (store.graph.is_replaying() || copy->is_reserved || copy->last_use == store.index.tick() ||
         array.shape.bytes_of(copy->memory.box) > most_freed_bytes || has_valid_cells(array, *copy))
       return false;
     store.release(array, *copy);

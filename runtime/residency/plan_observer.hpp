@@ -1,7 +1,6 @@
 // Hears of each operation as it is planned, with what only the planner knows of it.
 #pragma once
 
-#include <cstdint>
 #include <span>
 
 #include "residency/request.hpp"

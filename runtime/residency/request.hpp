@@ -158,6 +158,7 @@ struct step {
   action kind = action::run;
   body_origin origin = body_origin::moved;
   bool waits_for_memory = false;  // a copy had to be made for it, or brought up to date
+  bool cuts_no_map = false;       // every request is for all of an undivided array
   bool is_combining = false;      // the results of a loop's parts
   transfer_reason fetches_for = transfer_reason::needed;
   place_id processor = place_id::host();

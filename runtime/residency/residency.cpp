@@ -26,6 +26,7 @@ instance* residency::bind(const request& wanted, int priority) {
     }
     copy = &binder_.make(wanted, is_exact, priority);
   }
+  copy->is_reserved = wanted.mode == access_mode::scratch;
   store_.index.touch(*copy, wanted.room, wanted.writes());
   return copy;
 }
@@ -76,6 +77,7 @@ bool residency::bind_resident(step& next) {
       graph_.mode() == planning::rehearsal)
     return false;
   store_.index.begin();
+  bool is_all_whole = true;
   for (request& each : next.requests) {
     const cell* all =
         each.has_cells && each.space == nullptr ? each.array->cells.uniform() : nullptr;
@@ -91,7 +93,9 @@ bool residency::bind_resident(step& next) {
       return false;
     copy.last_use = store_.index.tick();
     each.copy = &copy;
+    is_all_whole &= each.is_whole;
   }
+  next.cuts_no_map = is_all_whole;
   return true;
 }
 
@@ -123,7 +127,7 @@ void residency::note_scratch_user() {
 }
 
 deferral residency::prepare(step& next) {
-  next.waits_for_memory = false;
+  next.waits_for_memory = next.cuts_no_map = false;
   return executor_.devices().is_ready(next.processor) && bind_resident(next)
              ? deferral()
              : prepare_together({&next, 1});

@@ -2,7 +2,7 @@
 // policy can be neither too late to refuse a call nor a cause of wrong results.
 #include <algorithm>
 
-#include "call/built_in_call.hpp"
+#include "call/call_kinds.hpp"
 #include "submit/submit.hpp"
 
 namespace placid::detail {
@@ -64,7 +64,7 @@ place_id choose_place(session& locked, const call_view& call) {
   const std::vector<placement_option> offered(options.begin(), options.end());
   const task_to_place task = candidates.task().shown;
   exec_place chosen;
-  locked.outside([&] { chosen = core.policy.ask(noun_of(call.kind), task, offered); });
+  locked.outside([&] { chosen = core.policy.ask(traits_of(call.kind).noun, task, offered); });
   return place_id::device(device_ordinal(chosen));
 }
 

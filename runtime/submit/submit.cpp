@@ -25,7 +25,7 @@ namespace {
   note_pending(locked);
 }
 
-void lower_and_plan(session& locked, const call_view& call) {
+[[gnu::always_inline]] inline void lower_and_plan(session& locked, const call_view& call) {
   planner& plans = locked.open_planner();
   if (locked.context.is_replay) plans.graph().set_context(locked.context);
   work& lowered = locked->calls.lower(call, {.is_for_capture = locked.context.capture != 0});
@@ -34,15 +34,18 @@ void lower_and_plan(session& locked, const call_view& call) {
   if (call.kind == call_kind::discard) ++locked->epoch;
 }
 
+[[gnu::noinline]] void place_and_plan(session& locked, const call_view& call) {
+  const place_id chosen = choose_place(locked, call);
+  lower_and_plan(locked, placed(call, chosen));
+  ++locked->placed[chosen.index()];
+}
+
 }  // namespace
 
 void submit(engine& core, const call_view& call, const submit_context& context) {
   session locked(core, context);
   make_room(locked);
-  if (!call.is_automatic) return lower_and_plan(locked, call);
-  const place_id chosen = choose_place(locked, call);
-  lower_and_plan(locked, placed(call, chosen));
-  ++locked->placed[chosen.index()];
+  call.is_automatic ? place_and_plan(locked, call) : lower_and_plan(locked, call);
 }
 
 call_places check_call(session& locked, const call_view& call, check_mode mode) {

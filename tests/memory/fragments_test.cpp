@@ -37,6 +37,15 @@ TEST_P(fragments, that_are_far_apart_stay_apart) {
   EXPECT_EQ(rt.stats().bytes_in_use(far().affine_data_place()), 200 * detail::block_alignment);
 }
 
+TEST_P(fragments, that_a_prefetch_took_for_a_write_are_kept) {
+  const auto x = rt.create<word>(words_in(32));
+  const data_place there = far().affine_data_place();
+  constexpr index_t length = 4096;
+  for (index_t i = 0; i < 200; ++i)
+    rt.prefetch(x.write(box<1>(4 * i * length, (4 * i + 1) * length)).at(there));
+  EXPECT_EQ(rt.stats().bytes_in_use(there), 200 * length * sizeof(word));
+}
+
 TEST_P(fragments, that_guards_hold_stay_where_they_are_and_still_refuse_tasks) {
   const auto x = rt.create<word>(600);
   write_codes(rt, far(), x.write());

@@ -82,6 +82,28 @@ TEST_P(extensions, that_cannot_allocate_fail_only_that_task) {
   expect_codes(rt, x.read());
 }
 
+TEST(failed_allocation, of_a_prefetch_does_not_hide_the_next_tasks_failure) {
+  runtime rt(machine::simulated());
+  const auto x = rt.create<word>(100);
+  rt.fill(x.write(), 1);
+  rt.prefetch(x.read().at(data_place::from_extension(std::make_shared<counted_place>(0, 0))));
+  EXPECT_THAT([&] { rt.wait(); }, throws<out_of_memory>("prefetch", "over the limit"));
+  rt.task(x.rw(), [](view<word>) { throw std::runtime_error("diverged"); });
+  EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("diverged"));
+}
+
+TEST(failed_allocation, of_one_reductions_result_leaves_the_other_sound) {
+  runtime rt(machine::simulated(2));
+  const data_place full = data_place::from_extension(std::make_shared<counted_place>(0, 0));
+  const auto lost = rt.create<word>();
+  const auto kept = rt.create<word>();
+  rt.parallel_for(rt.all_devices(), box<1>(0, 100), lost.reduce(op::sum).at(full),
+                  kept.reduce(op::sum),
+                  [](index_t, word& one, word& another) { one += 1, another += 1; });
+  EXPECT_EQ(rt.get(kept), 100U);
+  EXPECT_THAT([&] { rt.wait(); }, throws<out_of_memory>("over the limit"));
+}
+
 using green_contexts = on_machine;
 INSTANTIATE_TEST_SUITE_P(on, green_contexts, machines_with_devices, name_machine);
 

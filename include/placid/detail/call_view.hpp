@@ -82,7 +82,7 @@ struct grid_share {
   std::span<const std::size_t> numbers;  // of those places, in the larger grid
 };
 
-/// Those after `loop` are *built-ins*, which have no body.
+/// All but tasks and loops are *built-ins*, which have no body.
 enum class call_kind : std::uint8_t { task, loop, fill, copy, prefetch, migrate, discard };
 
 /// Every call that submits work has this one form. It borrows all that it points to.
@@ -107,7 +107,7 @@ struct call_view {
   void* body = nullptr;
   std::span<const std::byte> element{};  // of a fill
 
-  [[nodiscard]] bool is_built_in() const { return kind > call_kind::loop; }
+  [[nodiscard]] bool is_built_in() const { return forms == nullptr; }
   /// Whether it is divided into parts, even if there turns out to be only one.
   [[nodiscard]] bool is_split() const { return has_parts || split != nullptr || place.is_grid(); }
 

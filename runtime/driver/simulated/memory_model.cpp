@@ -7,7 +7,6 @@
 #include <cstring>
 #include <placid/access.hpp>
 
-#include "base/arithmetic.hpp"
 #include "driver/simulated/violation.hpp"
 
 namespace placid::detail::simulated {

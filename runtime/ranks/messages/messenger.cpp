@@ -4,8 +4,7 @@
 #include <future>
 #include <placid/error.hpp>
 
-#include "base/text.hpp"
-#include "call/built_in_call.hpp"
+#include "call/call_kinds.hpp"
 #include "caller/array_lifetimes.hpp"
 #include "submit/submit.hpp"
 

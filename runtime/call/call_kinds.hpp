@@ -1,4 +1,4 @@
-// The calls that have no body: fill, copy, prefetch, migrate and discard.
+// What each kind of call is, and how those without a body are made.
 #pragma once
 
 #include <array>
@@ -6,11 +6,23 @@
 
 namespace placid::detail {
 
-/// The word for a kind of call, in messages and traces.
-inline const char* noun_of(call_kind kind) {
-  static constexpr std::array nouns{"task",     "loop",    "fill",   "copy",
-                                    "prefetch", "migrate", "discard"};
-  return nouns[static_cast<std::size_t>(kind)];
+struct call_traits {
+  const char* noun;     // in messages and traces
+  bool counts_as_task;  // in the statistics, and in the numbers by which failures are told apart
+  bool changes_whole_array;
+};
+
+/// In the order of call_kind.
+inline constexpr std::array<call_traits, 7> call_kinds{{{"task", true, false},
+                                                        {"loop", true, false},
+                                                        {"fill", true, false},
+                                                        {"copy", true, false},
+                                                        {"prefetch", false, false},
+                                                        {"migrate", false, true},
+                                                        {"discard", false, true}}};
+
+inline const call_traits& traits_of(call_kind kind) {
+  return call_kinds[static_cast<std::size_t>(kind)];
 }
 
 /// Makes the call_view of a built-in. A copy has two accesses, and the others have one.
@@ -22,7 +34,7 @@ public:
         view_{.kind = kind,
               .is_automatic = (target != nullptr && !target->place.is_affine() ? *target : first)
                                   .place.is_device_auto(),
-              .name = noun_of(kind),
+              .name = traits_of(kind).noun,
               .arguments = {arguments_.data(), target != nullptr ? 2U : 1U},
               .element = element} {}
   built_in_call(const built_in_call&) = delete;

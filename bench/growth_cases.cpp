@@ -157,14 +157,14 @@ double random_boxes(int count) {
     rt.fill(x.write(), 0);
     std::mt19937 random(1);
     for (int task = 0; task < count; ++task) {
-      const index_t i = random() % 1008;
-      const index_t j = random() % 1008;
+      const auto i = static_cast<index_t>(random() % 1008);
+      const auto j = static_cast<index_t>(random() % 1008);
       rt.single(exec_place::device(task % 4), x.rw(box<2>({i, j}, {i + 16, j + 16})),
                 [](view<int, 2> cells) { ++*cells.data(); });
     }
     index_t sum = 0;
     const auto all = rt.acquire(x.read());
-    for (index_t i = 0; i < 1024 * 1024; ++i) sum += all(i / 1024, i % 1024);
+    for (index_t i = 0; i < x.size(); ++i) sum += all(i / 1024, i % 1024);
     require(sum == count, "random boxes");
   };
   return time_program(count, program, four_devices());

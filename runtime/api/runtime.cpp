@@ -166,7 +166,7 @@ void runtime::fence(stream order) {
 
 void runtime::set_budget(const data_place& place, std::size_t bytes) {
   session locked(core());
-  locked.open_planner();
+  locked.require_open();
   ++locked->epoch;
   for (const auto& [where, extension] : locked->calls.builder.budgets.set_budget(place, bytes)) {
     in_order(locked, [bytes, at = where, space = extension](planner& plans) {
@@ -234,7 +234,7 @@ void runtime::with_device_current(int device, const std::function<void()>& call)
   const place_id place = where.resolve(data_place::device(device));
   {
     const session locked(core());
-    locked.open_planner();
+    locked.require_open();
     core().runner.devices().open(place);
   }
   const context_scope scope(*where.gpu_driver(), where.location_of(place));

@@ -26,7 +26,7 @@ void end_scope(engine& core, stream_scope& open) {
 
 stream_bridge bridge_to(session& locked, const caller_stream& order, const char* call) {
   engine& core = locked.core;
-  locked.open_planner();
+  locked.require_open();
   if (order.is_capturing) {
     throw usage_error(concat(call, " was given a stream that is being captured; only run_on() can ",
                              "add to a capture"));

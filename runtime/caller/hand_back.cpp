@@ -47,6 +47,17 @@ std::vector<op_ref> users_of_adopted(array_state& array) {
   return users;
 }
 
+void start_if_due(session& locked, write_back& due, std::uint64_t wait_number) {
+  plan_now(locked, [&](planner& /*plans*/) {
+    if (!is_due(*due.memory, wait_number)) return deferral();
+    const array_handle& array = *due.memory->array;
+    const auto [wait, has_failed] =
+        start_write_back(locked.state(), *array.state, transfer_reason::wait);
+    if (!wait && !has_failed) due.last_use = array.last_step;
+    return wait;
+  });
+}
+
 /// Its write-back is over, or is ahead of all that the caller's stream gets next.
 void finish_hand_back(session& locked, array_handle& array) {
   adoption& memory = *array.memory;
@@ -165,16 +176,7 @@ void wait_and_hand_back(session& locked) {
     const std::uint64_t nested_pending = locked->nested_pending;
     std::vector<write_back> due = due_write_backs(locked->adopted, wait_number);
     if (due.empty() && !is_first) return;
-    for (write_back& each : due) {
-      plan_now(locked, [&](planner& /*plans*/) {
-        if (!is_due(*each.memory, wait_number)) return deferral();
-        const array_handle& array = *each.memory->array;
-        const auto [wait, has_failed] =
-            start_write_back(locked.state(), *array.state, transfer_reason::wait);
-        if (!wait && !has_failed) each.last_use = array.last_step;
-        return wait;
-      });
-    }
+    for (write_back& each : due) start_if_due(locked, each, wait_number);
     wait_for_everything(locked, true);
     for (const auto& [memory, last_use] : due) {
       if (!is_due(*memory, wait_number) || last_use != memory->array->last_step) continue;

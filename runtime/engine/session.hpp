@@ -19,8 +19,11 @@ public:
   [[nodiscard]] engine_state& state() const { return state_; }
   engine_state* operator->() const { return &state_; }
   /// Throws usage_error if the engine has closed, as it may have whenever the lock was let go.
-  planner& open_planner() const {
+  void require_open() const {
     if (state_.is_closed) throw usage_error("the runtime has been destroyed");
+  }
+  [[nodiscard]] planner& open_planner() const {
+    require_open();
     return *state_.plans;
   }
   [[nodiscard]] bool may_wait() const { return context.held == nullptr && core.may_wait(); }

@@ -116,17 +116,17 @@ void failure_log::spoil(serial_number serial, failure cause) {
 bool failure_log::inherit_from_inputs(const operation& op) {
   const std::scoped_lock held(lock_);
   const bool only_keeps = op.forms != nullptr && op.forms->takes_spoiled_cells;
-  for (const serial_number input : op.inputs) {
-    const auto found = spoiled_.find(input & ~operation::only_kept);
-    if (found == spoiled_.end()) continue;
-    const auto& [cause, is_lost_in_transit] = found->second;
+  auto found = spoiled_.end();
+  const auto spoils = [&](serial_number input) {
+    found = spoiled_.find(input & ~operation::only_kept);
     const bool is_read = !only_keeps && (input & operation::only_kept) == 0;
-    if (!is_read && !is_lost_in_transit) continue;
-    spoiled_.emplace(op.serial, outcome{cause, is_lost_in_transit && op.is_fetch()});
-    count_.store(spoiled_.size(), std::memory_order_release);
-    return true;
-  }
-  return false;
+    return found != spoiled_.end() && (is_read || found->second.is_lost_in_transit);
+  };
+  if (std::ranges::none_of(op.inputs, spoils)) return false;
+  const auto [cause, is_lost_in_transit] = found->second;
+  spoiled_.emplace(op.serial, outcome{cause, is_lost_in_transit && op.is_fetch()});
+  count_.store(spoiled_.size(), std::memory_order_release);
+  return true;
 }
 
 /// The caller reads adopted memory without a call that could throw. So if a wait has already thrown

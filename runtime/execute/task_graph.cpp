@@ -17,6 +17,7 @@ constexpr std::size_t chunk_size = 64;
 /// or a wait on a long backlog, must not leave that much in every record in turn.
 template <class T>
 void reset(std::vector<T>& items) {
+  if (items.capacity() == 0) return;
   items.clear();
   if (items.capacity() * sizeof(T) > 4096) items.shrink_to_fit();
 }

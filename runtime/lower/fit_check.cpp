@@ -227,8 +227,10 @@ void fit_check::check(std::span<step> steps) {
       if (!each.is_empty && !each.is_token) gathered_.push_back(&each);
     }
   }
-  if (most_needed(gathered_) <= least_limit_ && (guarded_.empty() || !has_budgets_)) return;
+  if (!fits_everywhere(most_needed(gathered_))) check_each_place();
+}
 
+void fit_check::check_each_place() const {
   std::map<std::size_t, std::vector<request*>> by_place;
   std::unordered_map<data_place, std::vector<request*>> by_extension;
   for (request* each : gathered_) {

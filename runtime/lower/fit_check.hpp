@@ -41,6 +41,7 @@ public:
 private:
   [[nodiscard]] bool is_served(const request& wanted) const;
   [[nodiscard]] std::size_t guarded_bytes(resolved_place where) const;
+  void check_each_place() const;
   void check_at(const std::string& name, std::span<request*> wanted, resolved_place where,
                 std::size_t limit, bool is_budget) const;
 

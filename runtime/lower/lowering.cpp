@@ -19,7 +19,6 @@ namespace placid::detail {
   step& made = begin_only_step(call, step::action::run);
   const resolved_place affine = builder.run_at(call.place, *call.forms, affine_);
   made.forms = call.forms;
-  made.arguments = call.arguments;
   made.source = call.body;
   made.origin = call.keeps_body ? step::body_origin::copied : step::body_origin::moved;
   if (call.kind == call_kind::loop) {
@@ -33,6 +32,10 @@ namespace placid::detail {
   }
   const place_id processor = made.processor;
   for (const argument& list : call.arguments) {
+    if (list.counted) [[unlikely]] {
+      made.arguments = call.arguments;
+      made.requests.reserve(made.requests.size() + list.count);
+    }
     for (const access_data& access : list.accesses()) {
       if (access.place.is_affine()) {
         builder.add(access, affine, processor);

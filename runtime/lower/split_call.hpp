@@ -60,7 +60,7 @@ struct split_call {
   }
   /// To the current step, at its processor unless a place is given.
   request& add_temporary(array_state& temporary, access_mode mode, const region& cells,
-                         std::optional<place_id> place = {}) {
+                         std::optional<place_id> place = {}) const {
     step& to = builder.current();
     request& made = to.requests.emplace_back(&temporary, mode, cells, place.value_or(to.processor),
                                              to.processor);

@@ -66,7 +66,7 @@ void copy(const rank_context& context, const access_data& from, const access_dat
 
 void check_built_in(const rank_context& context, const call_view& call, bool is_recorded) {
   const session locked(context.core);
-  locked.open_planner();
+  locked.require_open();
   // Guards are local to a rank, so for a change of a whole array they are checked only when it is
   // submitted. A rank that then refuses the call tells the others.
   const bool is_timeless = is_recorded || traits_of(call.kind).changes_whole_array;

@@ -7,7 +7,7 @@ namespace placid::detail::across {
 
 /// Makes the checks whose outcome all ranks share, by lowering the whole call.
 void check_built_in(const rank_context& context, const call_view& call, bool is_recorded);
-void submit_built_in(const rank_context& context, const call_view& call);
+void submit_built_in(const rank_context& context, const call_view& action);
 
 /// Adds a call on an array's cells to the call hash log. `more` hashes its other arguments.
 call_stamp note_call(const rank_context& context, std::string_view verb, array_handle& array,

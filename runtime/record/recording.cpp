@@ -30,7 +30,7 @@ void record_nested(call_list& into, const repeated_calls& loop) {
   const call_list& inner = *loop.body;
   if (loop.flag) {
     const session locked(*into.owner);
-    locked.open_planner();
+    locked.require_open();
     locked->calls.lower_acquire(loop.flag->access, nullptr, {.is_timeless = true});
     note_access(into, loop.flag->access);
   }

@@ -221,7 +221,7 @@ void recording_runner::replay(index_t times) {
   }
 }
 
-bool recording_runner::is_set(const loop_flag& flag) {
+bool recording_runner::is_set(const loop_flag& flag) const {
   std::uint64_t value = 0;
   core_.entry->read_value(flag.access,
                           std::as_writable_bytes(std::span(&value, 1)).first(flag.bytes));

@@ -55,7 +55,7 @@ private:
 
   void replay(index_t times);
 
-  bool is_set(const loop_flag& flag);
+  [[nodiscard]] bool is_set(const loop_flag& flag) const;
   index_t repeat_on_device(const loop_flag& flag, index_t most);
   index_t repeat_while(const loop_flag& flag, index_t most);
 

@@ -33,7 +33,7 @@ void lower_round(session& locked, const call_list& calls, bool is_repeated, chec
 
 void check_round(const call_list& calls, bool is_repeated, check_mode mode) {
   session locked(*calls.owner);
-  locked.open_planner();
+  locked.require_open();
   std::uint64_t& checked = calls.checked[is_repeated ? 1 : 0];
   const auto is_guarded = [](const array_handle* array) { return !array->guards.empty(); };
   if (calls.waits) locked.core.require_may_wait("repeat_while()");

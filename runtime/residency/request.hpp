@@ -170,7 +170,7 @@ struct step {
   std::vector<request> requests{};  // first one for each access, in order
 
   const task_forms* forms = nullptr;
-  std::span<const argument> arguments{};
+  std::span<const argument> arguments{};  // may be left out if none is a counted list
   const void* source = nullptr;
   held_body held{};           // only while it is in the pending queue
   section::pointer within{};  // only if the runtime is observed

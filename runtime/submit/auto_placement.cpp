@@ -27,7 +27,7 @@ void wait_to_learn(session& locked, const task_type& type) {
     const double length = std::max(std::min(waited / 16, patience - waited), 50e-6);
     if (!time.skip(length)) locked.outside([&] { locked.core.runner.sleep(length); });
     paused += length;
-    locked.open_planner();
+    locked.require_open();
     outlook.note_wait();
     outlook.update(time.now());
   }

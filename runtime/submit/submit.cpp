@@ -49,7 +49,7 @@ void submit(engine& core, const call_view& call, const submit_context& context) 
 }
 
 call_places check_call(session& locked, const call_view& call, check_mode mode) {
-  locked.open_planner();
+  locked.require_open();
   call_places found;
   place_candidates& candidates = locked->candidates;
   if (call.is_automatic) {

@@ -15,7 +15,7 @@ call_places check_call(session& locked, const call_view& call, check_mode mode);
 /// For a caller that puts single accesses through the checks of lowering.
 inline step_builder& begin_checks(const session& locked, const char* noun, std::string_view name,
                                   check_mode mode) {
-  locked.open_planner();
+  locked.require_open();
   locked->calls.builder.begin_call(noun, name, mode);
   return locked->calls.builder;
 }

@@ -25,7 +25,7 @@ TEST_P(fragments, that_are_close_together_are_joined_without_taking_the_whole_ar
   const auto log = rt.create<word>(words_in(64));
   for (index_t i = 0; i < 3000; ++i) write_codes(rt, far(), log.write(box<1>(i, i + 1)));
   EXPECT_LT(rt.stats().bytes_in_use(far().affine_data_place()),
-            2 * 3000 * sizeof(word) + 64 * detail::block_alignment);
+            sizeof(word) * 2 * 3000 + 64 * detail::block_alignment);
   expect_codes(rt, log.read(box<1>(0, 3000)));
 }
 

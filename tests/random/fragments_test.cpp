@@ -15,7 +15,7 @@ public:
       : rt_(rt), random_(seed), x_(rt.create<word>(0)) {
     grow(2000 + below(60'000));
     for (int device = 0; device < rt.device_count(); ++device)
-      rt.set_budget(data_place::device(device), seed % 2 == 0 ? no_budget : 48 * 1024);
+      rt.set_budget(data_place::device(device), seed % 2 == 0 ? no_budget : std::size_t{48} << 10);
   }
 
   void run() {

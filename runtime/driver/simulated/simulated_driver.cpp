@@ -16,7 +16,7 @@ using simulated::require;
 namespace {
 
 // As on Hopper.
-constexpr int multiprocessors = 132;
+constexpr int multiprocessors_of_gpu = 132;
 constexpr int multiprocessor_group = 8;
 
 thread_local int entered_gpu = host_location;
@@ -33,7 +33,7 @@ driver_info describe(const simulated_machine& machine) {
     made.reaches[gpu] = true;
     for (int other = 0; other < machine.gpus; ++other)
       made.link_ranks.push_back(other / machine.island == gpu / machine.island ? 0 : 1);
-    made.multiprocessors = multiprocessors;
+    made.multiprocessors = multiprocessors_of_gpu;
   }
   return info;
 }
@@ -110,7 +110,7 @@ result simulated_driver::split_multiprocessors(int /*gpu*/, int least,
                                                std::vector<multiprocessor_set>* sets) {
   return fallible("split_multiprocessors", [&] {
     const int each = round_up(least, multiprocessor_group);
-    sets->assign(multiprocessors / each, {{}, static_cast<unsigned>(each), {}});
+    sets->assign(multiprocessors_of_gpu / each, {{}, static_cast<unsigned>(each), {}});
   });
 }
 

@@ -46,12 +46,15 @@ owned_call::owned_call(const call_view& given, bool runs_once)
   call_.arguments = arguments_;
   call_.element = element_;
   if (given.split != nullptr) call_.split = &split_.emplace(*given.split);
+  accesses_.reserve(arguments_.size());
   for (argument& list : arguments_) {
     if (list.count == 0) continue;
     const access_data& first = *list.first;
     std::span<access_data> kept;
-    if (list.finisher != nullptr) {
-      const std::shared_ptr<access_data> clone = list.finisher->clone(first);
+    if (list.count == 1) {
+      const std::shared_ptr<access_data> clone = list.finisher != nullptr
+                                                     ? list.finisher->clone(first)
+                                                     : std::make_shared<access_data>(first);
       kept = {clone.get(), 1};
       accesses_.push_back(clone);
     } else {

@@ -72,14 +72,13 @@ public:
     merge_all(simplify, false);
   }
 
-  /// The same, if there have been enough cuts, or enough walks over many boxes, to pay for it.
-  /// After mere walks it keeps the cuts that updates are using, since a steady loop would make them
-  /// again.
+  /// The same, if there have been enough cuts, or enough walks over many boxes, to pay for it. If
+  /// no cut has been made lately, it keeps those in use, since a steady loop would make them again.
   template <class Simplify>
   void tidy(Simplify&& simplify) {
     if (only_ != nullptr) return;
-    const bool has_grown = boxes_ > 2 * merged_boxes_ + 64;
-    if (has_grown || extra_visits_ > 32 * boxes_ + 256) merge_all(simplify, !has_grown);
+    if (boxes_ > 2 * merged_boxes_ + 64 || extra_visits_ > 32 * boxes_ + 256)
+      merge_all(simplify, visits_at_cut_ < extra_visits_ / 2);
   }
 
 private:
@@ -106,6 +105,7 @@ private:
     whole->second.lo = index;
     boxes_ += leaves_of(lower->second);
     only_ = nullptr;
+    visits_at_cut_ = extra_visits_;
     return lower;
   }
 
@@ -142,7 +142,7 @@ private:
   template <class Simplify>
   [[gnu::noinline]] void merge_all(Simplify& simplify, bool keeps_used) {
     boxes_ = merged_boxes_ = merge_below(root_, 0, simplify, keeps_used);
-    extra_visits_ = 0;
+    extra_visits_ = visits_at_cut_ = 0;
     if (boxes_ == 1) only_ = &at(bounds_.lo);
   }
 
@@ -174,6 +174,7 @@ private:
   std::size_t boxes_ = 1;
   std::size_t merged_boxes_ = 1;
   std::size_t extra_visits_ = 0;
+  std::size_t visits_at_cut_ = 0;
   region bounds_;
   int depth_;
   dimension_order order_;

@@ -104,7 +104,8 @@ instance& binder::make_in(place_memory& memory, const request& wanted, bool is_e
   const bool is_tight = store_.index.is_pressed(memory.account()) || array.bytes > memory.budget();
   instance* made = is_exact ? nullptr : extend_copy(store_, wanted, memory);
   instance_shape grown = exact;
-  if (!is_exact && made == nullptr) {
+  const bool has_others = !array.copies.empty();
+  if (!is_exact && made == nullptr && has_others) {
     const std::optional<instance_shape> joined = thin_fragments(store_, wanted, memory);
     grown = joined ? *joined : choose_shape(wanted, memory, is_tight);
   }
@@ -123,7 +124,7 @@ instance& binder::make_in(place_memory& memory, const request& wanted, bool is_e
     }
   }
   if (made == nullptr) made = &store_.make_compact(wanted, memory, exact);
-  absorb_into(array, *made, around, priority);
+  if (has_others) absorb_into(array, *made, around, priority);
   if (made->has_margin && wanted.space == nullptr) absorb_paged(array, *made, priority);
   return *made;
 }

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <placid/detail/region.hpp>
 #include <placid/operators.hpp>
 #include <placid/places.hpp>
@@ -69,7 +68,7 @@ struct access_data {
   data_place place = data_place::affine();
   std::size_t scratch_element_bytes = 0;
   region cells;
-  std::optional<relative_rule> relative;
+  relative_rule relative;
 };
 
 template <class Access>

@@ -80,6 +80,7 @@ struct region_function {
 
 /// Either form of a relative region, as the library takes it.
 struct relative_rule {
+  bool exists = false;  // not in an access of another kind
   region_margin grown{};
   std::shared_ptr<const region_function> function{};
 };
@@ -103,7 +104,7 @@ concept relative = N > 0 && (std::is_same_v<Region, relative_region> ||
 template <int N, class Region>
 relative_rule rule_of(const Region& given) {
   if constexpr (std::is_same_v<Region, relative_region>) {
-    return {given};
+    return {true, given};
   } else {
     constexpr int rank = part_rank<Region, N, 1, 2, 3, 4>();
     static_assert(std::is_same_v<std::invoke_result_t<const Region&, box<rank>>, box<N>>,
@@ -112,7 +113,7 @@ relative_rule rule_of(const Region& given) {
     const auto erased = [kept = std::decay_t<Region>(given)](const region& part) {
       return to_region(kept(to_box<rank>(part)));
     };
-    return {{}, std::make_shared<const region_function>(region_function{erased, rank})};
+    return {true, {}, std::make_shared<const region_function>(region_function{erased, rank})};
   }
 }
 

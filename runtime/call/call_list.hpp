@@ -26,7 +26,7 @@ struct call_list {
   /// A call, or else a nested recording.
   struct item {
     std::unique_ptr<owned_call> call;
-    repeated_calls nested{};
+    std::unique_ptr<const repeated_calls> nested{};
     section::pointer within = section::current();
   };
 

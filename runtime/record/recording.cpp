@@ -45,7 +45,7 @@ void record_nested(call_list& into, const repeated_calls& loop) {
   const std::size_t rounds = std::min<std::size_t>(loop.rounds, most_counted_steps);
   into.steps =
       std::min(into.steps + inner.steps * rounds + (loop.flag ? 1 : 0), most_counted_steps);
-  into.items.push_back({nullptr, loop});
+  into.items.push_back({nullptr, std::make_unique<repeated_calls>(loop)});
 }
 
 }  // namespace

@@ -17,8 +17,9 @@ void lower_round(session& locked, const call_list& calls, bool is_repeated, chec
   for (int round = 0; round < (is_repeated && calls.discards ? 2 : 1); ++round) {
     for (const auto& [call, nested, within] : calls.items) {
       if (!call) {
-        if (nested.flag && lowers) locked->calls.lower_acquire(nested.flag->access, nullptr, mode);
-        lower_round(locked, *nested.body, nested.rounds > 1, mode);
+        if (nested->flag && lowers)
+          locked->calls.lower_acquire(nested->flag->access, nullptr, mode);
+        lower_round(locked, *nested->body, nested->rounds > 1, mode);
         continue;
       }
       call->require_covered();
@@ -62,8 +63,8 @@ void round_submitter::submit_rounds(const call_list& list, index_t rounds) {
         list.owner->entry->submit(next, context);
         ++calls;
         tasks += traits_of(next.kind).counts_as_task ? 1 : 0;
-      } else if (run_nested == nullptr || !run_nested(nested)) {
-        submit_rounds(*nested.body, nested.rounds);
+      } else if (run_nested == nullptr || !run_nested(*nested)) {
+        submit_rounds(*nested->body, nested->rounds);
       }
     }
   }

@@ -48,7 +48,9 @@ public:
   /// Those of them that have been issued as part of a graph, or repeated without planning.
   [[nodiscard]] std::size_t tasks_replayed() const { return tasks_.replayed; }
   /// The calls for which device_auto() has chosen a device or the host.
-  [[nodiscard]] std::size_t tasks_placed(const exec_place& place) const;
+  [[nodiscard]] std::size_t tasks_placed(const exec_place& place) const {
+    return counters_of(place.affine_data_place()).placed;
+  }
   /// The tasks, and parts of loops, for which a virtual clock has had no stated cost.
   [[nodiscard]] std::size_t tasks_without_cost() const { return tasks_.without_cost; }
 
@@ -57,15 +59,23 @@ public:
   [[nodiscard]] std::size_t bytes_copied(const data_place& from, const data_place& to) const;
 
   /// What the runtime's own copies occupy. Adopted memory is the caller's and is not counted.
-  [[nodiscard]] std::size_t bytes_in_use(const data_place& place) const;
-  [[nodiscard]] std::size_t peak_bytes(const data_place& place) const;
+  [[nodiscard]] std::size_t bytes_in_use(const data_place& place) const {
+    return counters_of(place).in_use;
+  }
+  [[nodiscard]] std::size_t peak_bytes(const data_place& place) const {
+    return counters_of(place).peak;
+  }
   /// What the runtime has taken from the driver: that, the rest of partly used pages, and its pool.
   /// At a device it includes the managed memory that is there.
-  [[nodiscard]] std::size_t bytes_held(const data_place& place) const;
+  [[nodiscard]] std::size_t bytes_held(const data_place& place) const {
+    return counters_of(place).held;
+  }
   /// The part of the host's bytes in use that is pinned.
-  [[nodiscard]] std::size_t bytes_pinned() const;
+  [[nodiscard]] std::size_t bytes_pinned() const { return counters_of(data_place::host()).pinned; }
   /// How many copies, or parts of copies, have been evicted from a place.
-  [[nodiscard]] std::size_t evictions(const data_place& place) const;
+  [[nodiscard]] std::size_t evictions(const data_place& place) const {
+    return counters_of(place).evictions;
+  }
 
   // These two need PLACID_REPORT or observation::profile, and otherwise throw usage_error.
   [[nodiscard]] run_profile profile() const;

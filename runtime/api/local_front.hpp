@@ -1,6 +1,7 @@
 // Makes each call in this process alone.
 #pragma once
 
+#include "call/recorder.hpp"
 #include "caller/acquire.hpp"
 #include "caller/array_lifetimes.hpp"
 #include "caller/caller_streams.hpp"
@@ -17,14 +18,33 @@ public:
 
   [[nodiscard]] bool has_ranks() const override { return false; }
   [[nodiscard]] std::string describe() const override { return core_.machine.describe(); }
-  [[nodiscard]] exec_place_grid all_devices() const override;
+  [[nodiscard]] exec_place_grid all_devices() const override {
+    const int devices = core_.machine.device_count();
+    std::vector<exec_place> places(std::max(devices, 1));
+    for (int i = 0; i < devices; ++i) places[i] = exec_place::device(i);
+    return exec_place_grid(std::move(places));
+  }
 
   void submit(const call_view& call, const submit_context& context) override {
     detail::submit(core_, call, context);
   }
-  call_places check_for_recording(const call_view& call) override;
-  void run_on(stream order, const std::function<void()>& tasks) override;
-  void release_captured(stream last) override;
+  call_places check_for_recording(const call_view& call) override {
+    session locked(core_);
+    return check_call(locked, call, {.is_timeless = true});
+  }
+  void run_on(stream order, const std::function<void()>& tasks) override {
+    const caller_stream found = find_stream(core_.machine, order);
+    const call_list* outer = recorder::of(core_);
+    if (outer != nullptr && outer->capture_of == found.given && found.is_capturing) return tasks();
+    require_not_recording(core_, "run_on()");
+    core_.require_may_wait("run_on()");
+    found.is_capturing ? captures_.capture(found, tasks) : run_between(core_, found, tasks);
+  }
+  void release_captured(stream last) override {
+    require_not_recording(core_, "release_captured()");
+    core_.require_may_wait("release_captured()");
+    if (wait_for_stream(core_, last, "release_captured()")) captures_.release();
+  }
 
   std::shared_ptr<array_handle> make_array(const array_description& description) override {
     return detail::make_array(core_, description);

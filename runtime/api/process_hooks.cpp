@@ -57,10 +57,7 @@ void finish_engines(int status, void* /*argument*/) {
 }
 
 /// It is destroyed after the program's own static objects, which may still wait or end a runtime.
-struct last_check {
-  last_check() = default;
-  last_check(const last_check&) = delete;
-  last_check& operator=(const last_check&) = delete;
+struct last_check : immovable {
   ~last_check() {
     for (const std::shared_ptr<engine>& each : own_engines())
       for_each_unreported(*each, &fail_process_for);

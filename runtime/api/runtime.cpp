@@ -237,8 +237,7 @@ void runtime::with_device_current(int device, const std::function<void()>& call)
     locked.require_open();
     core().runner.devices().open(place);
   }
-  const context_scope scope(*where.gpu_driver(), where.location_of(place));
-  scope.check();
+  const context_scope scope = where.enter_or_throw(place);
   call();
 }
 

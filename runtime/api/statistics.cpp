@@ -38,10 +38,6 @@ const detail::place_counters& statistics::counters_of(const data_place& place) c
   return index < places_.size() ? places_[index] : unused;
 }
 
-std::size_t statistics::tasks_placed(const exec_place& place) const {
-  return counters_of(place.affine_data_place()).placed;
-}
-
 std::size_t statistics::bytes_copied() const {
   std::size_t bytes = 0;
   for (const detail::place_counters& each : places_) {
@@ -54,26 +50,6 @@ std::size_t statistics::bytes_copied(const data_place& from, const data_place& t
   const std::size_t source = index_of(from);
   const std::vector<std::size_t>& received = counters_of(to).received;
   return source < received.size() ? received[source] : 0;
-}
-
-std::size_t statistics::bytes_in_use(const data_place& place) const {
-  return counters_of(place).in_use;
-}
-
-std::size_t statistics::peak_bytes(const data_place& place) const {
-  return counters_of(place).peak;
-}
-
-std::size_t statistics::bytes_held(const data_place& place) const {
-  return counters_of(place).held;
-}
-
-std::size_t statistics::bytes_pinned() const {
-  return counters_of(data_place::host()).pinned;
-}
-
-std::size_t statistics::evictions(const data_place& place) const {
-  return counters_of(place).evictions;
 }
 
 run_profile statistics::profile() const {

@@ -21,9 +21,31 @@ namespace across {
 class directory;
 }
 
+class array_handle;
+
+/// The cells that a guard, or a captured graph, keeps for the caller.
+struct guard_state {
+  std::shared_ptr<array_handle> array;
+  region cells;
+  bool writes = false;
+  bool is_for_graph = false;
+  /// While its acquire still waits, a task that conflicts with it goes first, and it starts again.
+  bool yields = false;
+  bool overtaken = false;
+  bool is_granted = false;  // the caller has its copy
+  instance* copy = nullptr;
+  interval_index<guard_state*>::position position{};
+  stream_bridge way{};  // if it is for a stream
+  std::thread::id thread = std::this_thread::get_id();
+  std::optional<host_access_scope> access{};
+  // For checking the guard's indices.
+  std::string name{};
+  std::unique_ptr<index_record> record{};
+};
+
 /// Lowering's record of an array, around the planner's. All that can change is guarded by the
 /// engine's lock.
-class array_handle : public std::enable_shared_from_this<array_handle> {
+class array_handle : public std::enable_shared_from_this<array_handle>, immovable {
 public:
   /// Which accesses lowering must tell the engine's adoptions of.
   enum class notice : std::uint8_t { none, writes, all };
@@ -33,21 +55,34 @@ public:
         written(shape.bounds, shape.rank, shape.order),
         state(std::make_shared<array_state>(shape, name)),
         lengths(shape.bounds, shape.order.front()) {}
-  array_handle(const array_handle&) = delete;
-  array_handle& operator=(const array_handle&) = delete;
 
   /// It needs no lock.
   [[nodiscard]] region bounds() const { return lengths.bounds(); }
   /// Takes on a state of another length, keeping what was written. Returns the one before. `by` is
   /// the operation whose body asks, or 0.
-  std::shared_ptr<array_state> reshape(const array_shape& shape, serial_number by);
+  std::shared_ptr<array_state> reshape(const array_shape& shape, serial_number by) {
+    written = writes_within(shape);
+    const auto next = std::make_shared<array_state>(shape, state->name);
+    lengths.resize(shape.bounds.hi[lengths.slowest()], next.get(), by);
+    next->is_plain = state->is_plain;
+    return std::exchange(state, next);
+  }
   /// A copy of `written`, cut to a shape.
-  cell_set writes_within(const array_shape& shape);
-  void forget_writes();
+  cell_set writes_within(const array_shape& shape) {
+    cell_set kept(shape.bounds, shape.rank, shape.order);
+    kept.add_from(written, intersection(shape.bounds, state->shape.bounds));
+    return kept;
+  }
+  void forget_writes() { written = {state->shape.bounds, state->shape.rank, state->shape.order}; }
   /// The bytes around some cells, if the array were dense.
-  [[nodiscard]] byte_range span_of(const region& cells) const;
+  [[nodiscard]] byte_range span_of(const region& cells) const {
+    return is_empty(cells) ? byte_range{} : state->shape.dense(state->shape.bounds).span_of(cells);
+  }
   /// Its cells have been set.
-  void add_guard(guard_state& held);
+  void add_guard(guard_state& held) {
+    const byte_range span = span_of(held.cells);
+    held.position = guards.add(span.begin, span.end, &held);
+  }
 
   const std::shared_ptr<engine> owner;
   std::shared_ptr<void> keeper;  // of adopted memory
@@ -69,26 +104,6 @@ public:
   std::atomic<std::size_t> callers_handles{0};
   /// The caller has interrupted the wait for its memory, so its end does not wait again.
   std::atomic<bool> is_abandoned{false};
-};
-
-/// The cells that a guard, or a captured graph, keeps for the caller.
-struct guard_state {
-  std::shared_ptr<array_handle> array;
-  region cells;
-  bool writes = false;
-  bool is_for_graph = false;
-  /// While its acquire still waits, a task that conflicts with it goes first, and it starts again.
-  bool yields = false;
-  bool overtaken = false;
-  bool is_granted = false;  // the caller has its copy
-  instance* copy = nullptr;
-  interval_index<guard_state*>::position position{};
-  stream_bridge way{};  // if it is for a stream
-  std::thread::id thread = std::this_thread::get_id();
-  std::optional<host_access_scope> access{};
-  // For checking the guard's indices.
-  std::string name{};
-  std::unique_ptr<index_record> record{};
 };
 
 /// The end of a refusal to change an array that is held.

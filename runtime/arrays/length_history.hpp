@@ -1,8 +1,10 @@
 // An array's bounds, now and as each unfinished task is to see them.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <limits>
+#include <mutex>
 #include <vector>
 
 #include "base/spin.hpp"
@@ -23,14 +25,35 @@ public:
   [[nodiscard]] index_t end() const { return end_.load(); }
   [[nodiscard]] region bounds() const { return bounds_with(end()); }
   /// As they are for the body of this operation.
-  [[nodiscard]] region bounds_for(serial_number op) const;
+  [[nodiscard]] region bounds_for(serial_number op) const {
+    // resize() stores these two in the other order.
+    const index_t latest = end();
+    if (op >= first_to_see_end_) return bounds_with(latest);
+    const std::scoped_lock held(lock_);
+    const auto later = std::ranges::upper_bound(changes_, op, {}, &change::first);
+    return bounds_with(later == changes_.end() || op == resized_by_ ? end() : later->end_before);
+  }
 
   /// When resize() is called. `key` tells this change from others, and `by` is the operation whose
   /// body calls, or 0.
-  void resize(index_t end, const void* key, serial_number by);
+  void resize(index_t end, const void* key, serial_number by) {
+    const std::scoped_lock held(lock_);
+    changes_.push_back({end_, unplanned, key});
+    resized_by_ = by;
+    first_to_see_end_ = unplanned;
+    end_ = end;
+  }
   /// When its turn comes to be planned: operations from `first` on see it. Those before `oldest`
   /// have all finished.
-  void take_effect(const void* key, serial_number first, serial_number oldest);
+  void take_effect(const void* key, serial_number first, serial_number oldest) {
+    const std::scoped_lock held(lock_);
+    const auto next = std::ranges::lower_bound(changes_, unplanned, {}, &change::first);
+    if (next == changes_.end() || next->key != key) return;
+    next->first = first;
+    first_to_see_end_ = changes_.back().first;
+    changes_.erase(changes_.begin(),
+                   std::ranges::upper_bound(changes_, oldest, {}, &change::first));
+  }
 
 private:
   static constexpr serial_number unplanned = std::numeric_limits<serial_number>::max();

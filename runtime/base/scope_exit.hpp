@@ -3,14 +3,14 @@
 
 #include <utility>
 
+#include "base/immovable.hpp"
+
 namespace placid::detail {
 
 template <class Action>
-class scope_exit {
+class scope_exit : immovable {
 public:
   explicit scope_exit(Action action) : action_(std::move(action)) {}
-  scope_exit(const scope_exit&) = delete;
-  scope_exit& operator=(const scope_exit&) = delete;
   ~scope_exit() {
     if (armed_) action_();
   }

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "base/immovable.hpp"
 #include "base/per_thread.hpp"
 
 namespace placid::detail {
@@ -34,13 +35,11 @@ struct section {
 
 /// For one round of a recording: opens the sections that its calls were recorded in again, inside
 /// those that are open now.
-class section_replay {
+class section_replay : immovable {
 public:
   /// The recording began in `outer`.
   explicit section_replay(const section::pointer& outer)
       : outer_(outer.get()), now_(section::current()) {}
-  section_replay(const section_replay&) = delete;
-  section_replay& operator=(const section_replay&) = delete;
   ~section_replay() { section::current() = std::move(now_); }
 
   void enter(const section::pointer& recorded) { section::current() = reopen(recorded.get()); }

@@ -8,16 +8,16 @@
 #include <thread>
 #include <utility>
 
+#include "base/immovable.hpp"
+
 namespace placid::detail {
 
 /// The thread starts when first woken, and uses no CPU between tasks.
-class ticker {
+class ticker : immovable {
 public:
   /// tick() returns whether it wants to be called again.
   ticker(std::chrono::microseconds interval, std::function<bool()> tick)
       : interval_(interval), tick_(std::move(tick)) {}
-  ticker(const ticker&) = delete;
-  ticker& operator=(const ticker&) = delete;
   ~ticker() { stop(); }
 
   void wake() {

@@ -26,7 +26,7 @@ inline const call_traits& traits_of(call_kind kind) {
 }
 
 /// Makes the call_view of a built-in. A copy has two accesses, and the others have one.
-class built_in_call {
+class built_in_call : immovable {
 public:
   built_in_call(call_kind kind, const access_data& first, const access_data* target = nullptr,
                 std::span<const std::byte> element = {})
@@ -37,8 +37,6 @@ public:
               .name = traits_of(kind).noun,
               .arguments = {arguments_.data(), target != nullptr ? 2U : 1U},
               .element = element} {}
-  built_in_call(const built_in_call&) = delete;
-  built_in_call& operator=(const built_in_call&) = delete;
 
   [[nodiscard]] const call_view& view() const { return view_; }
 

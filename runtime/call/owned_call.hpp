@@ -12,13 +12,11 @@
 namespace placid::detail {
 
 /// The deep copy of a call_view.
-class owned_call {
+class owned_call : immovable {
 public:
   /// Region functions are called once for each part, and their answers kept.
   /// Throws usage_error if the body could not start afresh in each round, unless it `runs_once`.
   owned_call(const call_view& given, bool runs_once);
-  owned_call(const owned_call&) = delete;
-  owned_call& operator=(const owned_call&) = delete;
 
   /// Moves the given call's body in, under the engine's lock. Until then, view() borrows it.
   void take_body();

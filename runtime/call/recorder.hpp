@@ -10,12 +10,10 @@ namespace placid::detail {
 
 /// While one lives, its thread's submissions to that engine are written down instead. The user's
 /// function makes them on the runtime itself, so only the thread can carry this.
-class recorder {
+class recorder : immovable {
 public:
   explicit recorder(call_list& into)
       : calls_(into), scope_(body_scope::current()), outer_(std::exchange(innermost_, this)) {}
-  recorder(const recorder&) = delete;
-  recorder& operator=(const recorder&) = delete;
   ~recorder() { innermost_ = outer_; }
 
   /// Null unless the caller is being recorded. A body that happens to run on its thread is not.

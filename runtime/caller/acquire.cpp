@@ -75,7 +75,7 @@ void take_back_from_stream(session& locked, guard_state& held) noexcept {
   engine& core = locked.core;
   driver& gpu = *core.machine.gpu_driver();
   // A default stream is that of the current context, which may have changed since the acquire.
-  const context_scope scope(gpu, core.machine.location_of(held.way.order.device));
+  const context_scope scope = core.machine.enter(held.way.order.device);
   // Another thread's own default stream is out of reach, but the legacy one waits for it.
   if (held.way.order.is_per_thread() && held.thread != std::this_thread::get_id())
     held.way.order.given = nullptr;

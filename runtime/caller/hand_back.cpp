@@ -39,14 +39,6 @@ bool has_other_copies(const array_state& array) {
   return array.copies.size() > 1;
 }
 
-std::vector<op_ref> users_of_adopted(array_state& array) {
-  std::vector<op_ref> users{array.adopted->last_move};
-  array.cells.inspect(array.shape.bounds, [&](cell& each, const region& /*part*/) {
-    each.in(array.adopted).append_unfinished_users(users);
-  });
-  return users;
-}
-
 void start_if_due(session& locked, write_back& due, std::uint64_t wait_number) {
   plan_now(locked, [&](planner& /*plans*/) {
     if (!is_due(*due.memory, wait_number)) return deferral();
@@ -131,7 +123,9 @@ void hand_back(engine& core, array_handle& array) {
         start_write_back(locked.state(), *array.state, transfer_reason::write_back);
     if (wait) return wait;
     if (!has_failed) last_use = array.last_step;
-    plans.signal_after_all({&signal, to.bridge}, users_of_adopted(*array.state));
+    std::vector<op_ref> users = array.state->users_of(*array.state->adopted, array.bounds());
+    users.push_back(array.state->adopted->last_move);
+    plans.signal_after_all({&signal, to.bridge}, users);
     note_way_back(locked, *memory, to);
     return deferral();
   });

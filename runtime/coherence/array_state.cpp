@@ -13,16 +13,24 @@ instance& array_state::add_copy(instance made) {
 }
 
 void array_state::enter(instance& copy, const region& added) {
-  cells.update(added, [&](cell& each, const region& /*part*/) {
+  cells.update(added, [&](cell& each) {
     each.replicas.push_back({&copy, false, {}, copy.earlier_users});
   });
 }
 
 void array_state::leave(const instance& copy, const region& cut, std::vector<op_ref>& users) {
-  cells.update(cut, [&](cell& each, const region& /*part*/) {
+  cells.update(cut, [&](cell& each) {
     each.in(&copy).append_unfinished_users(users);
     std::erase_if(each.replicas, [&](const replica& held) { return held.copy == &copy; });
   });
+}
+
+std::vector<op_ref> array_state::users_of(const instance& copy, const region& within) {
+  std::vector<op_ref> users;
+  const region inside = intersection(within, cells_in(copy));
+  if (detail::is_empty(inside)) return users;
+  cells.inspect(inside, [&](cell& each) { each.in(&copy).append_unfinished_users(users); });
+  return users;
 }
 
 void tidy_users(std::vector<op_ref>& users) {
@@ -48,14 +56,13 @@ instance array_state::remove_copy(instance& copy, std::vector<op_ref>& users) {
 std::vector<instance*> movable_copies(array_state& array, const region& cells,
                                       std::size_t account) {
   std::vector<instance*> found;
-  array.cells.inspect(intersection(cells, array.shape.bounds),
-                      [&](const cell& each, const region& /*part*/) {
-                        for (const replica& held : each.replicas) {
-                          const instance& copy = *held.copy;
-                          if (copy.account == account && copy.is_compact() && copy.guards == 0)
-                            found.push_back(held.copy);
-                        }
-                      });
+  array.cells.inspect(intersection(cells, array.shape.bounds), [&](const cell& each) {
+    for (const replica& held : each.replicas) {
+      const instance& copy = *held.copy;
+      if (copy.account == account && copy.is_compact() && copy.guards == 0)
+        found.push_back(held.copy);
+    }
+  });
   std::ranges::sort(found, {}, &instance::slot);
   found.erase(std::unique(found.begin(), found.end()), found.end());
   return found;

@@ -49,6 +49,9 @@ struct array_state {
   /// Takes a copy out of some cells, and appends their unfinished users.
   void leave(const instance& copy, const region& cut, std::vector<op_ref>& users);
 
+  /// The unfinished users of a copy, among some cells that may be empty or pass its box.
+  std::vector<op_ref> users_of(const instance& copy, const region& within);
+
   /// Identifies the array in the patterns of operations.
   [[nodiscard]] std::uint64_t pattern() const {
     return is_temporary ? 0 : reinterpret_cast<std::uintptr_t>(this);

@@ -323,7 +323,7 @@ void place_memory::retire(std::shared_ptr<page_range> pages, std::vector<byte_ra
 }
 
 std::optional<std::size_t> place_memory::free_on_gpu() const {
-  const context_scope scope(*machine_.gpu_driver(), machine_.location_of(place_));
+  const context_scope scope = machine_.enter(place_);
   std::size_t bytes = 0;
   if (machine_.gpu_driver()->free_memory(&bytes) != result::success) return {};
   return bytes;

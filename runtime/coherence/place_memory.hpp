@@ -26,7 +26,7 @@ struct occupancy {
 /// owner, which then inherits those users.
 ///
 /// Whatever takes memory throws shortage, frees_pending, allocation_failure or device_error.
-class place_memory {
+class place_memory : immovable {
 public:
   struct lease {
     block bytes;
@@ -36,8 +36,6 @@ public:
   /// With an extension of `place`, each block comes from its allocate(), and goes straight back.
   place_memory(const topology& machine, task_graph& graph, std::size_t account, place_id place,
                memory_kind kind, data_place extension = {});
-  place_memory(const place_memory&) = delete;
-  place_memory& operator=(const place_memory&) = delete;
   /// All work on the memory must have finished.
   ~place_memory();
 

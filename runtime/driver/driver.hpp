@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/immovable.hpp"
 #include "driver/result.hpp"
 #include "geometry/copy_shape.hpp"
 #include "geometry/footprint.hpp"
@@ -114,10 +115,8 @@ public:
 
 /// Each method is one CUDA call, or nearly, and any thread may make it. Those marked "in context"
 /// act on the GPU that the calling thread has entered.
-class driver {
+class driver : immovable {
 public:
-  driver(const driver&) = delete;
-  driver& operator=(const driver&) = delete;
   virtual ~driver() = default;
 
   [[nodiscard]] const driver_info& info() const { return info_; }

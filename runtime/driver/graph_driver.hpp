@@ -50,10 +50,8 @@ struct round_test {
 };
 
 /// Every call is made in some GPU's context. No two threads may use one graph at once.
-class graph_driver {
+class graph_driver : immovable {
 public:
-  graph_driver(const graph_driver&) = delete;
-  graph_driver& operator=(const graph_driver&) = delete;
   virtual ~graph_driver() = default;
 
   virtual result create(graph_handle* graph) = 0;
@@ -81,16 +79,13 @@ public:
 
   /// For a kernel that could not be launched after all: releases its host form, in stream order.
   virtual void abandon(stream_handle /*order*/, const kernel_launch& /*kernel*/) {}
-
-protected:
-  graph_driver() = default;
 };
 
 /// Launches a kernel, a copy or a fill outside any graph, in the stream's context.
 result launch_alone(driver& gpu, stream_handle order, const graph_work& work);
 
 /// Owns a graph, and the executable made from it. Its methods throw as driver::check does.
-class owned_graph {
+class owned_graph : immovable {
 public:
   /// Creates an empty graph.
   explicit owned_graph(driver& owner) : driver_(owner) {
@@ -99,8 +94,6 @@ public:
   /// Takes ownership of a captured graph.
   owned_graph(driver& owner, graph_handle taken)
       : driver_(owner), graph_(taken), allocates_(true) {}
-  owned_graph(const owned_graph&) = delete;
-  owned_graph& operator=(const owned_graph&) = delete;
   ~owned_graph() {
     if (executable_ != executable_handle{}) (void)driver_.graphs().destroy(executable_);
     (void)driver_.graphs().destroy(graph_);

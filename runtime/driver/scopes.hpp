@@ -9,13 +9,11 @@
 namespace placid::detail {
 
 /// Keeps a GPU's primary context alive.
-class retained_context {
+class retained_context : immovable {
 public:
   retained_context(driver& owner, int gpu) : driver_(owner), gpu_(gpu) {
     owner.check(owner.retain_context(gpu), "open the GPU");
   }
-  retained_context(const retained_context&) = delete;
-  retained_context& operator=(const retained_context&) = delete;
   ~retained_context() { (void)driver_.release_context(gpu_); }
 
 private:
@@ -24,12 +22,12 @@ private:
 };
 
 /// Makes a retained context current, and restores the caller's afterwards.
-class context_scope {
+class context_scope : immovable {
 public:
-  context_scope(driver& owner, int gpu)
-      : driver_(owner), code_(owner.enter_context(gpu, &before_)) {}
-  context_scope(const context_scope&) = delete;
-  context_scope& operator=(const context_scope&) = delete;
+  context_scope(driver& owner, int gpu, bool throws = false)
+      : driver_(owner), code_(owner.enter_context(gpu, &before_)) {
+    if (throws) check();
+  }
   ~context_scope() {
     if (code_ == result::success) driver_.restore_context(before_);
   }
@@ -43,13 +41,11 @@ private:
 };
 
 /// Lets this thread allocate and wait while streams are being captured.
-class relaxed_capture_scope {
+class relaxed_capture_scope : immovable {
 public:
   explicit relaxed_capture_scope(driver& owner) : driver_(owner) {
     owner.exchange_capture_mode(&mode_);
   }
-  relaxed_capture_scope(const relaxed_capture_scope&) = delete;
-  relaxed_capture_scope& operator=(const relaxed_capture_scope&) = delete;
   ~relaxed_capture_scope() { driver_.exchange_capture_mode(&mode_); }
 
 private:
@@ -58,13 +54,11 @@ private:
 };
 
 /// Declares bytes that the CPU is using. It does nothing for no bytes.
-class host_access_scope {
+class host_access_scope : immovable {
 public:
   host_access_scope(driver* owner, std::span<const footprint> bytes)
       : driver_(bytes.empty() ? nullptr : owner),
         ticket_(driver_ != nullptr ? driver_->begin_host_access(bytes) : 0) {}
-  host_access_scope(const host_access_scope&) = delete;
-  host_access_scope& operator=(const host_access_scope&) = delete;
   ~host_access_scope() {
     if (driver_ != nullptr) driver_->end_host_access(ticket_);
   }

@@ -71,12 +71,10 @@ private:
 
 /// Handles keep it alive, so it may outlive its runtime, closed. No body runs, and no user's object
 /// is destroyed, while its lock is held.
-class engine : public std::enable_shared_from_this<engine> {
+class engine : public std::enable_shared_from_this<engine>, immovable {
 public:
   /// Its timer calls tick(engine) until that returns false.
   engine(topology where, const runtime_options& options, bool (*tick)(engine&));
-  engine(const engine&) = delete;
-  engine& operator=(const engine&) = delete;
   ~engine();
 
   /// Throws usage_error if this thread has the lock already, or is in a forked child.

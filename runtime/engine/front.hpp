@@ -19,11 +19,8 @@ struct call_places {
 /// Each engine has one. `local_front` makes the calls in this process, and the coordinator of an
 /// mpi::runtime gives that its rank's share of them. None is made with the engine's lock held,
 /// unless it says so.
-class front {
+class front : immovable {
 public:
-  front() = default;
-  front(const front&) = delete;
-  front& operator=(const front&) = delete;
   virtual ~front() = default;
 
   [[nodiscard]] virtual bool has_ranks() const = 0;

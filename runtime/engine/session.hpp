@@ -8,12 +8,10 @@
 namespace placid::detail {
 
 /// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
-class session {
+class session : immovable {
 public:
   explicit session(engine& owner, const submit_context& given = from_user)
       : core(owner), context(given), state_(owner.lock()) {}
-  session(const session&) = delete;
-  session& operator=(const session&) = delete;
   ~session() { leave(); }
 
   [[nodiscard]] engine_state& state() const { return state_; }
@@ -37,13 +35,37 @@ public:
     action();
   }
   /// Waits, without the lock, for a signal just planned. Returns what spoiled its inputs.
-  std::shared_ptr<const failure> await(waiter& signal, bool helps, bool may_interrupt = false);
+  std::shared_ptr<const failure> await(waiter& signal, bool helps, bool may_interrupt = false) {
+    const std::function<void()>& meanwhile = core.while_waiting;
+    std::shared_ptr<const failure> spoiled_by;
+    try {
+      outside([&] {
+        spoiled_by = core.runner.await(signal, helps && !meanwhile,
+                                       may_interrupt && meanwhile ? &meanwhile : nullptr);
+      });
+    } catch (...) {
+      // A runtime that has closed has delivered every signal.
+      if (state_.is_closed || !signal.withdraw()) outside([&] { signal.block(); });
+      throw;
+    }
+    if (state_.estimator) state_.estimator->outlook().note_wait();
+    return spoiled_by;
+  }
 
   engine& core;
   const submit_context& context;
 
 private:
-  void leave();
+  void leave() {
+    operation* ready = nullptr;
+    if (state_.plans) {
+      ready = state_.plans->graph().take_ready();
+      if (!may_wait()) state_.last_nested = state_.plans->graph().last_serial();
+    }
+    core.unlock();
+    if (ready != nullptr)
+      context.held != nullptr ? context.held->hold(ready) : core.runner.start(ready);
+  }
 
   engine_state& state_;
 };

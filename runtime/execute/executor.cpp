@@ -12,13 +12,11 @@ namespace placid::detail {
 /// Device operations that this thread has made ready. The outermost batch issues them, most urgent
 /// first, when it ends. So a long parked chain needs no recursion, and a task that a stream body
 /// submits is issued after that body has let go of its lane.
-class executor::issue_batch {
+class executor::issue_batch : immovable {
 public:
   issue_batch() {
     if (outermost_ == nullptr) outermost_ = this;
   }
-  issue_batch(const issue_batch&) = delete;
-  issue_batch& operator=(const issue_batch&) = delete;
 
   ~issue_batch() {
     if (outermost_ != this) return;
@@ -117,7 +115,7 @@ lane_point executor::enqueue(operation& op) {
   lane& order = op.lanes == lane_class::borrowed ? *op.borrowed_lane
                                                  : devices_.lanes(op.processor).choose(op);
   const std::scoped_lock held(order.issuing());
-  const context_scope context(*machine_.gpu_driver(), machine_.location_of(op.processor));
+  const context_scope context = machine_.enter(op.processor);
   for (const edge& each : op.edges) order.wait_for(each.after);
   if (is_watched_ || samples(op)) {
     enqueue_watched(op, order, context);
@@ -131,9 +129,9 @@ void executor::enqueue_watched(operation& op, lane& order, const context_scope& 
   if (op.kind == operation_kind::signal) return runner_.enqueue(op, order, context);
   const profiler_range named(op);
   operation_timer::started traced = traces(op) ? timer_->start(order) : operation_timer::started{};
-  const cost_sampler::started start = samples(op) ? sampler_.start(order) : cost_sampler::started{};
+  cost_sampler::started start = samples(op) ? sampler_.start(order) : cost_sampler::started{};
   runner_.enqueue(op, order, context);
-  if (samples(op)) sampler_.stop(op, order, start);
+  if (samples(op)) sampler_.stop(op, order, std::move(start));
   if (!traces(op)) return;
   op.seen->bar = batcher_.bar_of(op);
   timer_->stop(order, std::move(traced), {op.seen}, false);

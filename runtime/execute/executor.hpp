@@ -19,11 +19,9 @@ namespace placid::detail {
 /// Device work is issued by whichever thread resolves its last predecessor, so work behind a host
 /// task is parked until then, and a stream never waits for something not yet enqueued. Nothing here
 /// takes the engine's lock, and none of it may be called with that lock held, but for poll_lanes().
-class executor {
+class executor : immovable {
 public:
   executor(const topology& machine, const runtime_options& options, bool replays, bool is_observed);
-  executor(const executor&) = delete;
-  executor& operator=(const executor&) = delete;
 
   failure_log& failures() { return failures_; }
   device_set& devices() { return devices_; }

@@ -1,6 +1,7 @@
 // The operations that some calls were planned as, and the edges between them.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,16 +25,30 @@ using plan = std::vector<planned_operation>;
 
 /// Collects the operations of a submit_context, and starts them only when it ends. Until then none
 /// of them can finish, so their edges do not depend on timing, and they can be run in other ways.
-class held_plan {
+class held_plan : immovable {
 public:
   explicit held_plan(executor& runner) : executor_(runner) {}
-  held_plan(const held_plan&) = delete;
-  held_plan& operator=(const held_plan&) = delete;
   ~held_plan() {
     for (operation* each : ready_) executor_.start(each);
   }
 
-  void add(operation& op, std::span<operation* const> predecessors);
+  void add(operation& op, std::span<operation* const> predecessors) {
+    planned_operation made{op.kind,      op.name, op.processor, op.bytes, op.processor,
+                           op.processor, {}};
+    if (op.kind == operation_kind::transfer) {
+      const auto& moved = op.payload_as<transfer>();
+      std::tie(made.bytes, made.from, made.to) =
+          std::tuple(moved.shape.bytes(), moved.from, moved.to);
+    }
+    for (const operation* earlier : predecessors) {
+      const auto found =
+          std::ranges::lower_bound(operations_, earlier->serial, {}, &operation::serial);
+      if (found != operations_.end() && *found == earlier)
+        made.after.push_back(found - operations_.begin());
+    }
+    operations_.push_back(&op);
+    plan_.push_back(std::move(made));
+  }
   /// Takes a list that was meant for executor::start.
   void hold(operation* ready) { ready_.push_back(ready); }
 

@@ -69,8 +69,7 @@ void transfer_runner::reserve_staging(place_id device) {
   const std::scoped_lock held(lock_);
   if (!buffers_.empty()) return;
   buffer_gpu_ = machine_.location_of(device);
-  const context_scope scope(*machine_.gpu_driver(), buffer_gpu_);
-  scope.check();
+  const context_scope scope(*machine_.gpu_driver(), buffer_gpu_, true);
   unused_buffers_.push_back(buffers_.emplace_back(machine_, piece_bytes).data());
 }
 
@@ -94,8 +93,7 @@ void transfer_runner::stage(const transfer& piece) {
   const bool uploads = piece.way == route::staged_upload;
   const place_id device = uploads ? piece.to : piece.from;
   driver& gpu = *machine_.gpu_driver();
-  const context_scope scope(gpu, machine_.location_of(device));
-  scope.check();
+  const context_scope scope = machine_.enter_or_throw(device);
   std::byte* buffer = take_buffer(machine_.location_of(device));
   const scope_exit give_back([&] {
     const std::scoped_lock held(lock_);

@@ -49,11 +49,11 @@ public:
     return at->value;
   }
 
-  /// Calls visitor(value, part) for each box that meets `cells`, where `part` is what they share.
-  /// `cells` is in bounds and not empty.
+  /// Calls visitor(value, part) for each box that meets `cells`, where `part` is what they share
+  /// and may be left out. `cells` is in bounds and not empty.
   template <class Visitor>
   void inspect(const region& cells, Visitor&& visitor) {
-    if (only_ != nullptr) return visitor(*only_, cells);
+    if (only_ != nullptr) return call(visitor, *only_, cells);
     region part = cells;
     walk<false>(root_, 0, cells, part, visitor);
   }
@@ -61,9 +61,19 @@ public:
   /// The same, after cutting the boxes that reach outside `cells`, so that changes stay within it.
   template <class Visitor>
   void update(const region& cells, Visitor&& visitor) {
-    if (only_ != nullptr && cells == bounds_) return visitor(*only_, cells);
+    if (only_ != nullptr && cells == bounds_) return call(visitor, *only_, cells);
     region part = cells;
     walk<true>(root_, 0, cells, part, visitor);
+  }
+
+  void assign(const region& cells, const T& value) {
+    update(cells, [&](T& each) { each = value; });
+  }
+  /// Takes another map's values where their bounds meet.
+  void assign(box_map& other) {
+    if (overlap(bounds_, other.bounds_))
+      other.inspect(intersection(bounds_, other.bounds_),
+                    [this](const T& value, const region& part) { assign(part, value); });
   }
 
   /// Calls simplify(value) on every box, then joins equal neighbours. Equal maps get equal boxes.
@@ -92,6 +102,15 @@ private:
     T value{};                        // used in a leaf
   };
   using slab = typename std::map<index_t, node>::iterator;
+
+  template <class Visitor>
+  static void call(Visitor& visitor, T& value, const region& part) {
+    if constexpr (std::is_invocable_v<Visitor&, T&, const region&>) {
+      visitor(value, part);
+    } else {
+      visitor(value);
+    }
+  }
 
   static std::size_t leaves_of(const node& top) {
     std::size_t leaves = top.slabs.empty() ? 1 : 0;
@@ -124,7 +143,7 @@ private:
       part.lo[d] = std::max(inside.lo, cells.lo[d]);
       part.hi[d] = std::min(end, cells.hi[d]);
       if (level + 1 == depth_) {
-        visitor(inside.value, static_cast<const region&>(part));
+        call(visitor, inside.value, part);
       } else {
         walk<Cut>(inside, level + 1, cells, part, visitor);
       }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <placid/detail/region.hpp>
 #include <string>
 #include <vector>
@@ -59,6 +60,24 @@ inline region hull(const region& a, const region& b) {
     both.hi[d] = std::max(a.hi[d], b.hi[d]);
   }
   return both;
+}
+
+inline region hull(const std::vector<region>& boxes) {
+  return std::accumulate(boxes.begin(), boxes.end(), boxes.front(),
+                         [](const region& a, const region& b) { return hull(a, b); });
+}
+
+/// A box of rank 1.
+inline region line(index_t first, index_t end) {
+  return {{first}, {end, 1, 1, 1}};
+}
+
+inline region moved(region cells, const indices& by, int sign = 1) {
+  for (int d = 0; d < max_rank; ++d) {
+    cells.lo[d] += sign * by[d];
+    cells.hi[d] += sign * by[d];
+  }
+  return cells;
 }
 
 /// With the last index fastest.

@@ -7,10 +7,6 @@ namespace placid::detail {
 
 namespace {
 
-region line(index_t first, index_t end) {
-  return {{first}, {end, 1, 1, 1}};
-}
-
 array_shape line_of(index_t length, const array_state& like) {
   return {line(0, length), {0, 1, 2, 3}, 1, like.shape.element_bytes};
 }
@@ -63,8 +59,7 @@ box_map<std::optional<std::size_t>> mergers_of(const split_call& split, const sp
   const array_shape& shape = each.use->array().state->shape;
   box_map<std::optional<std::size_t>> homes(shape.bounds, shape.rank, shape.order);
   const auto give = [&](const region& cells, std::size_t which) {
-    if (!is_empty(cells))
-      homes.update(cells, [&](auto& home, const region& /*part*/) { home = which; });
+    if (!is_empty(cells)) homes.assign(cells, which);
   };
   const index_t places = std::ssize(each.outputs) - std::ranges::count(each.outputs, nullptr);
   index_t dealt = 0;

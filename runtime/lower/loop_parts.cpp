@@ -22,10 +22,6 @@ bool has_relative_regions(const call_view& call) {
   return found;
 }
 
-region first_indices(index_t length) {
-  return {{}, {length, 1, 1, 1}};
-}
-
 grid_share whole_grid_of(const call_view& call) {
   if (call.share != nullptr) return *call.share;
   if (!call.place.is_grid()) return {region{}.hi, 0, {}};
@@ -85,7 +81,7 @@ void loop_splitter::split(const call_view& call, const region& range, int rank,
   if (is_function) list_iterations(split, dealt, range, whole.extents);
   const bool scatters = is_loop && is_scattered(call);
   is_listed_ = is_function && scatters;
-  placed_part nothing{0, {scatters ? first_indices(0) : range}};
+  placed_part nothing{0, {scatters ? line(0, 0) : range}};
   region& none = nothing.part.range;
   for (int d = 0; d < rank; ++d) none.hi[d] = std::max(none.lo[d], none.hi[d]);
   if (is_empty(range)) return parts.push_back(nothing);
@@ -108,11 +104,9 @@ void loop_splitter::split(const call_view& call, const region& range, int rank,
       index_map all;
       for (int d = 0; d < rank; ++d)
         all.axes[d] = {.count = extent(range, d), .origin = range.lo[d]};
-      parts.push_back(
-          {place, {first_indices(listing_->starts[number + 1] - first), 1, all}, first});
+      parts.push_back({place, {line(0, listing_->starts[number + 1] - first), 1, all}, first});
     } else {
-      parts.push_back(
-          {place, {first_indices(dealt.count(number, range)), 1, dealt.map(number, range)}});
+      parts.push_back({place, {line(0, dealt.count(number, range)), 1, dealt.map(number, range)}});
     }
   }
   std::erase_if(parts, [](const placed_part& each) { return is_empty(each.part.range); });

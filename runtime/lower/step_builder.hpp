@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "base/text.hpp"
 #include "lower/fit_check.hpp"
 
 namespace placid::detail {
@@ -73,7 +74,15 @@ public:
   }
 
   /// Only the checks of add() that do not depend on the processor. Returns the cells checked.
-  region check_access(const access_data& access, const region* cells = nullptr);
+  region check_access(const access_data& access, const region* cells = nullptr) {
+    begin_spare_step();
+    if (access.mode == access_mode::scratch) checks.refuse("cannot take scratch");
+    const place_id host = place_id::host();
+    const request& made =
+        open_request(access, places.resolve(access.place, {host}, access.array.get()), host, cells);
+    checks.check_cells(made, *access.array);
+    return made.cells;
+  }
 
   const topology& machine;
   call_checks checks;
@@ -81,7 +90,14 @@ public:
   fit_check budgets;
 
 private:
-  request& add_scratch(const access_data& access, place_id place, place_id user);
+  request& add_scratch(const access_data& access, place_id place, place_id user) {
+    request& made = step_->requests.emplace_back(nullptr, access.mode, access.cells, place, user);
+    if (access.cells.hi[0] < 0 ||
+        __builtin_mul_overflow(volume(access.cells), access.scratch_element_bytes, &made.bytes)) {
+      checks.refuse(concat("asks for scratch of ", access.cells.hi[0], " elements"));
+    }
+    return made;
+  }
 
   step spare_;
   step* step_ = &spare_;

@@ -74,8 +74,7 @@ void page_range::reserve(std::size_t bytes) {
     pageable_addresses_ = static_cast<std::byte*>(address);
     base_ = staggered(pageable_addresses_);
   } else if (kind_ == memory_kind::managed) {
-    const context_scope scope(*owner, machine_.location_of(place_id::device(0)));
-    scope.check();
+    const context_scope scope = machine_.enter_or_throw(place_id::device(0));
     owner->check(owner->allocate(kind_, size_, nullptr, &base_), allocating(size_, place_));
     note_backed({0, size_});
   } else {
@@ -88,7 +87,7 @@ page_range::~page_range() {
   if (kind_ == memory_kind::pageable) {
     munmap(pageable_addresses_, size_ + alias_span);
   } else if (kind_ == memory_kind::managed) {
-    const context_scope scope(*owner, machine_.location_of(place_id::device(0)));
+    const context_scope scope = machine_.enter(place_id::device(0));
     (void)owner->deallocate(kind_, base_, nullptr);
   } else {
     for (const auto& [begin, each] : mappings_) (void)owner->unmap(base_ + begin, each.end - begin);

@@ -18,7 +18,7 @@ std::size_t page_bytes(const topology& machine, memory_kind kind);
 /// in parts, so it is all there from the start, and needs device 0's context to be retained.
 ///
 /// Unmap or destroy only after the host has seen all users finish.
-class page_range {
+class page_range : immovable {
 public:
   /// A resizable range has addresses for many times `bytes`, if those can be had, and mappings so
   /// short that cutting it anywhere leaves at most an eighth too much. Throws out_of_memory or
@@ -27,8 +27,6 @@ public:
              bool is_resizable = false);
   page_range(const topology& machine, place_id place, std::size_t bytes)
       : page_range(machine, place, machine.kind_of(place), bytes) {}
-  page_range(const page_range&) = delete;
-  page_range& operator=(const page_range&) = delete;
   ~page_range();
 
   [[nodiscard]] std::byte* base() const { return base_; }

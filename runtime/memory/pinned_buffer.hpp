@@ -11,7 +11,7 @@ namespace placid::detail {
 
 /// Pinned even where the host's own copies cannot be, because the driver has no host pages. There
 /// it is a plain pinned allocation, which is made and destroyed in a device's context.
-class pinned_buffer {
+class pinned_buffer : immovable {
 public:
   pinned_buffer(const topology& machine, std::size_t bytes) : driver_(*machine.gpu_driver()) {
     if (machine.kind_of(place_id::host()) == memory_kind::pinned) {
@@ -23,8 +23,6 @@ public:
                     concat("pin ", size_text(bytes), " of host memory"));
     }
   }
-  pinned_buffer(const pinned_buffer&) = delete;
-  pinned_buffer& operator=(const pinned_buffer&) = delete;
   ~pinned_buffer() {
     if (!pages_) (void)driver_.deallocate(memory_kind::pinned, data_, nullptr);
   }

@@ -74,18 +74,13 @@ array_history::array_history(const array_state& array)
 array_history& array_history::of(array_state& array) {
   if (array.history && array.history->bounds_ == array.shape.bounds) return *array.history;
   const auto old = std::exchange(array.history, std::make_shared<array_history>(array));
-  if (old && overlap(old->bounds_, array.shape.bounds)) {
-    old->cells_.inspect(intersection(old->bounds_, array.shape.bounds), [&](const past& kept,
-                                                                            const region& part) {
-      array.history->cells_.update(part, [&](past& each, const region& /*part*/) { each = kept; });
-    });
-  }
+  if (old) array.history->cells_.assign(old->cells_);
   return *array.history;
 }
 
 void array_history::find_for_read(const region& cells, const cell_use& user, bool follows_own,
                                   antecedents& found) {
-  cells_.inspect(cells, [&](const past& each, const region& /*part*/) {
+  cells_.inspect(cells, [&](const past& each) {
     const bool is_siblings = !follows_own && each.writer.task_number == user.task_number;
     add_use(is_siblings ? each.earlier_writer : each.writer, user, true, found);
     add_delivery(each.deliveries, user.account, found);
@@ -98,7 +93,7 @@ void array_history::find_for_write(const region& cells, const cell_use& user, bo
     if (follows_own || earlier.task_number != user.task_number)
       add_use(earlier, user, earlier.account == user.account, found);
   };
-  cells_.inspect(cells, [&](const past& each, const region& /*part*/) {
+  cells_.inspect(cells, [&](const past& each) {
     add(each.writer);
     std::ranges::for_each(each.readers, add);
     add_delivery(each.deliveries, user.account, found);
@@ -106,11 +101,11 @@ void array_history::find_for_write(const region& cells, const cell_use& user, bo
 }
 
 void array_history::note_read(const region& cells, const cell_use& user) {
-  cells_.update(cells, [&](past& each, const region& /*part*/) { add_reader(each.readers, user); });
+  cells_.update(cells, [&](past& each) { add_reader(each.readers, user); });
 }
 
 void array_history::note_write(const region& cells, const cell_use& user) {
-  cells_.update(cells, [&](past& each, const region& /*part*/) {
+  cells_.update(cells, [&](past& each) {
     if (each.writer.task_number != user.task_number) each.earlier_writer = std::move(each.writer);
     each.writer = user;
     each.deliveries.clear();
@@ -120,11 +115,11 @@ void array_history::note_write(const region& cells, const cell_use& user) {
 }
 
 void array_history::note_outside_write(const region& cells, std::size_t account) {
-  cells_.update(cells, [&](past& each, const region& /*part*/) { each.note_write(account); });
+  cells_.update(cells, [&](past& each) { each.note_write(account); });
 }
 
 void array_history::note_wait(std::size_t account) {
-  cells_.update(bounds_, [&](past& each, const region& /*part*/) {
+  cells_.update(bounds_, [&](past& each) {
     each.lost_in_wait |= std::exchange(each.had_values, bit_of(account)) & ~bit_of(account);
   });
 }
@@ -137,7 +132,7 @@ transfer_history array_history::note_transfer(const region& cells, std::size_t f
   bool had_values = true;
   bool were_lost_in_wait = true;
   transfer_history result{reason, 0, 0};
-  cells_.update(cells, [&](past& each, const region& /*part*/) {
+  cells_.update(cells, [&](past& each) {
     add_event(each.writer, found);
     add_delivery(each.deliveries, from, found);
     add_reader(each.readers, {.by = copy.by, .account = from});

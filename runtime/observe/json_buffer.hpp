@@ -4,17 +4,15 @@
 #include <string_view>
 #include <vector>
 
+#include "base/immovable.hpp"
+
 namespace placid::detail {
 
 /// RapidJSON stores one character at a time. A store of a char might change the buffer's own
 /// pointers, so its StringBuffer reads them again after each. A char8_t cannot, and that halves the
 /// time of writing a trace.
-class json_buffer {
+class json_buffer : immovable {
 public:
-  json_buffer() = default;
-  json_buffer(const json_buffer&) = delete;
-  json_buffer& operator=(const json_buffer&) = delete;
-
   [[nodiscard]] std::string_view text() const {
     return {reinterpret_cast<const char*>(room_.data()), size()};
   }

@@ -5,16 +5,16 @@
 #include <string>
 #include <string_view>
 
+#include "base/immovable.hpp"
+
 namespace placid::detail {
 
 /// For "run.json", a rank of several has "run.rank3.json". If another runtime has that name, or
 /// had it in this process, the next free one of "run.2.json", "run.3.json"... is used.
-class output_file {
+class output_file : immovable {
 public:
   /// Throws usage_error, naming `what` it is for. What the file holds stays until clear().
   output_file(const std::string& path, std::string what);
-  output_file(const output_file&) = delete;
-  output_file& operator=(const output_file&) = delete;
   ~output_file();
 
   /// Empties the file. From now on its name counts as used.

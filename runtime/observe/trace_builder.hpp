@@ -16,7 +16,7 @@ namespace placid::detail {
 class planner;
 class trace_drainer;
 
-class trace_builder final : public plan_observer {
+class trace_builder final : public plan_observer, immovable {
 public:
   static bool needs_times(const observation& wanted) {
     return !wanted.trace.empty() || wanted.report || wanted.profile;
@@ -28,8 +28,6 @@ public:
   /// Throws usage_error if a file cannot be written.
   trace_builder(const observation& wanted, const topology& machine, executor& runner,
                 planner& plans);
-  trace_builder(const trace_builder&) = delete;
-  trace_builder& operator=(const trace_builder&) = delete;
   ~trace_builder();
 
   void note_task(operation& op, const step& task, std::span<const request> requests) override;

@@ -11,15 +11,13 @@
 
 namespace placid::detail {
 
-struct allocation::state {
+struct allocation::state : immovable {
   state(const topology& within, place_id at, std::size_t length)
       : machine(within), place(at), bytes(length) {
     if (machine.gpu_driver() != nullptr)
       context.emplace(*machine.gpu_driver(), machine.context_for(place));
     data = static_cast<std::byte*>(allocate_raw(machine, place, bytes, {}));
   }
-  state(const state&) = delete;
-  state& operator=(const state&) = delete;
   ~state() {
     try {
       deallocate_raw(machine, place, data, {});
@@ -34,8 +32,7 @@ struct allocation::state {
     driver& owner = *machine.gpu_driver();
     const int location =
         found.given != nullptr ? machine.location_of(found.device) : machine.context_for(place);
-    const context_scope scope(owner, location);
-    scope.check();
+    const context_scope scope(owner, location, true);
     owner.check(action(owner, found.handle(owner), found), what);
   }
 

@@ -32,18 +32,15 @@ detail::caller_stream detail::find_stream(const topology& machine, stream order)
   return {given, device, found.is_capturing};
 }
 
-struct owned_stream::state {
+struct owned_stream::state : detail::immovable {
   state(detail::topology within, int location)
       : machine(std::move(within)),
         gpu(*machine.gpu_driver()),
         where(location),
         context(gpu, where) {
-    const detail::context_scope scope(gpu, where);
-    scope.check();
+    const detail::context_scope scope(gpu, where, true);
     gpu.check(gpu.create_stream(false, &handle), "create a stream");
   }
-  state(const state&) = delete;
-  state& operator=(const state&) = delete;
   ~state() {
     const detail::context_scope scope(gpu, where);
     (void)gpu.destroy_stream(handle);

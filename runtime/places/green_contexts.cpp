@@ -14,7 +14,7 @@ namespace {
 
 /// The driver does not lock calls on a green context, and a runtime's calls on one stream never
 /// overlap: hence the one stream.
-class green_place final : public data_place_extension {
+class green_place final : public data_place_extension, immovable {
 public:
   green_place(const topology& machine, place_id device, std::size_t number,
               const multiprocessor_set& share)
@@ -28,8 +28,6 @@ public:
     gpu().check(gpu().create_green_stream(context_, &stream_), "make a green context's stream");
     undo.dismiss();
   }
-  green_place(const green_place&) = delete;
-  green_place& operator=(const green_place&) = delete;
 
   ~green_place() override {
     (void)gpu().destroy_stream(stream_);

@@ -72,11 +72,7 @@ page_owners::page_owners(const topology& machine, const data_place& composite, c
       return static_cast<index_t>(divide_up(byte, whole.element_bytes));
     };
     for_each_box_of(whole, order, element_at(each.bytes.begin), element_at(each.bytes.end),
-                    [&](const region& cells) {
-                      homes_.update(cells, [&](int& home, const region& /*part*/) {
-                        home = each.place.ordinal();
-                      });
-                    });
+                    [&](const region& cells) { homes_.assign(cells, each.place.ordinal()); });
   }
 }
 

@@ -52,8 +52,7 @@ private:
 template <class Action>
 void in_context_of(const topology& machine, place_id place, std::string_view what, Action action) {
   driver& owner = *machine.gpu_driver();
-  const context_scope scope(owner, machine.context_for(place));
-  scope.check();
+  const context_scope scope = machine.enter_or_throw(place);
   const memory_kind kind = place == place_id::host() ? memory_kind::pinned : machine.kind_of(place);
   if (const result code = action(owner, kind); code != result::success) {
     owner.check(code, concat(what, " at ", place.name()));

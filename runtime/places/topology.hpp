@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "driver/driver.hpp"
+#include "driver/scopes.hpp"
 #include "places/place_id.hpp"
 #include "places/simulation.hpp"
 
@@ -42,6 +43,12 @@ public:
   /// The GPU in whose context memory at a place is allocated: its own, or else device 0's.
   [[nodiscard]] int context_for(place_id place) const {
     return gpus_[place.is_device() ? place.ordinal() : 0];
+  }
+  /// Makes that context current, for as long as the result lives.
+  [[nodiscard]] context_scope enter(place_id place) const { return {*driver_, context_for(place)}; }
+  /// The same, but throws device_error if it cannot.
+  [[nodiscard]] context_scope enter_or_throw(place_id place) const {
+    return {*driver_, context_for(place), true};
   }
   /// The first device on a GPU, or the host if this machine does not use that GPU.
   [[nodiscard]] place_id device_on(int gpu) const;

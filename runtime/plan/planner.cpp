@@ -71,15 +71,18 @@ deferral planner::plan_phases(work& call) {
 }
 
 deferral planner::plan(work& call) {
+  bool is_prepared = false;
   try {
     if (step* only = call.only_step) {
       if (const deferral wait = data_.prepare(*only)) return wait;
+      is_prepared = true;
       steps_.plan(*only);
       if (!only->cuts_no_map) steps_.tidy(only->requests);
     } else if (const deferral wait = plan_phases(call)) {
       return wait;
     }
   } catch (const device_error&) {
+    if (is_prepared) throw;
     fail_rest(call);
   } catch (...) {
     if (call.only_step != nullptr) throw;

@@ -23,8 +23,8 @@ struct work {
   recycling_vector<phase> phases;
   std::size_t main_phase = 0;  // the one whose steps do what the user asked for
   bool counts_as_task = true;
-  /// Set while it is just this one step and its caller is still there, so that an exception can go
-  /// to that caller instead of becoming a failure.
+  /// Set while it is just this one step and its caller is still there. Nothing has then been
+  /// planned when making its operation throws, so the exception goes to that caller.
   step* only_step = nullptr;
 
   // What the steps point into.

@@ -9,12 +9,10 @@
 
 namespace placid::detail::across {
 
-class communicator_state {
+class communicator_state : immovable {
 public:
   communicator_state(engine& core, own_communicator over)
       : core_(core.shared_from_this()), transport_(core, std::move(over), true) {}
-  communicator_state(const communicator_state&) = delete;
-  communicator_state& operator=(const communicator_state&) = delete;
   ~communicator_state() { close(); }
 
   messenger& transport() { return transport_; }

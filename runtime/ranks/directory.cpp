@@ -6,11 +6,9 @@ namespace placid::detail::across {
 std::vector<region> canonical_boxes(std::vector<region> boxes, const array_shape& shape) {
   std::erase_if(boxes, is_empty);
   if (boxes.size() < 2) return boxes;
-  region all = boxes.front();
-  for (const region& each : boxes) all = hull(all, each);
+  const region all = hull(boxes);
   box_map<bool> members(all, shape.rank, shape.order);
-  for (const region& each : std::exchange(boxes, {}))
-    members.update(each, [](bool& is_member, const region& /*part*/) { is_member = true; });
+  for (const region& each : std::exchange(boxes, {})) members.assign(each, true);
   members.merge([](bool /*is_member*/) {});
   members.inspect(all, [&](bool is_member, const region& part) {
     if (is_member) boxes.push_back(part);
@@ -34,12 +32,12 @@ void directory::note_write(const region& cells, const cell_owner& now) {
   written_.add(cells);
   is_scattered_ |= now.owner != every_rank || now.filling != nullptr;
   cells_.tidy([](cell_owner& /*each*/) {});
-  cells_.update(cells, [&](cell_owner& each, const region& /*part*/) { each = now; });
+  cells_.assign(cells, now);
 }
 
 void directory::note_callers_cells(const region& cells) {
   has_callers_cells_ = true;
-  update(cells, [](cell_owner& each, const region& /*part*/) { each.is_callers = true; });
+  update(cells, [](cell_owner& each) { each.is_callers = true; });
 }
 
 std::vector<region> directory::take_callers_cells(const region& cells) {
@@ -48,8 +46,7 @@ std::vector<region> directory::take_callers_cells(const region& cells) {
   inspect(cells, [&](const cell_owner& each, const region& part) {
     if (each.is_callers) found.push_back(part);
   });
-  for (const region& part : found)
-    update(part, [](cell_owner& each, const region& /*part*/) { each.is_callers = false; });
+  for (const region& part : found) update(part, [](cell_owner& each) { each.is_callers = false; });
   return canonical_boxes(std::move(found), shape_);
 }
 
@@ -66,7 +63,7 @@ void directory::forget_copies(std::uint64_t failures, int self) {
 }
 
 void directory::forget_copies(int self) {
-  update(shape_.bounds, [&](cell_owner& each, const region& /*part*/) {
+  update(shape_.bounds, [&](cell_owner& each) {
     if (each.owner == every_rank || each.is_sound) return;
     each.is_here = each.owner == self;
     each.is_everywhere = false;
@@ -76,11 +73,8 @@ void directory::forget_copies(int self) {
 
 void directory::reshape(const array_shape& next) {
   directory made(number_, next, false);
-  const region both = intersection(next.bounds, shape_.bounds);
-  made.written_.add_from(written_, both);
-  inspect(both, [&](const cell_owner& kept, const region& part) {
-    made.update(part, [&](cell_owner& each, const region& /*part*/) { each = kept; });
-  });
+  made.written_.add_from(written_, intersection(next.bounds, shape_.bounds));
+  made.cells_.assign(cells_);
   shape_ = next;
   written_ = std::move(made.written_);
   cells_ = std::move(made.cells_);

@@ -101,8 +101,7 @@ void exchange::receive_missing(const std::shared_ptr<array_handle>& array, const
         part, [&](int owner, const region& box) { add(array, owner, self, box, place); });
   });
   for (const region& part : missing)
-    array->spread->update(part,
-                          [](cell_owner& each, const region& /*part*/) { each.is_here = true; });
+    array->spread->update(part, [](cell_owner& each) { each.is_here = true; });
 }
 
 void exchange::send_own(const std::shared_ptr<array_handle>& array, const region& cells, int to) {

@@ -62,14 +62,6 @@ spread_grid::spread_grid(const exec_place& place, const rank_table& all) : given
                                : line.reshape(a, b, c, d);
 }
 
-region moved(region cells, const indices& by, int sign) {
-  for (int d = 0; d < max_rank; ++d) {
-    cells.lo[d] += sign * by[d];
-    cells.hi[d] += sign * by[d];
-  }
-  return cells;
-}
-
 rank_partition::rank_partition(std::shared_ptr<const spread_grid> over, partitioner split,
                                const region& range, int rank, const indices& offset)
     : grid_(std::move(over)),
@@ -81,14 +73,14 @@ rank_partition::rank_partition(std::shared_ptr<const spread_grid> over, partitio
 
 std::shared_ptr<const rank_partition> rank_partition::moved(const indices& by) const {
   return std::make_shared<const rank_partition>(grid_, split_, range_, rank_,
-                                                across::moved({offset_, {}}, by).lo);
+                                                detail::moved({offset_, {}}, by).lo);
 }
 
 void rank_partition::for_each_owner(const region& cells,
                                     const std::function<void(int, const region&)>& visit) const {
-  parts_.for_each_piece(across::moved(cells, offset_, -1),
+  parts_.for_each_piece(detail::moved(cells, offset_, -1),
                         [&](std::size_t place, const region& box) {
-                          visit(grid_->owners[place], across::moved(box, offset_));
+                          visit(grid_->owners[place], detail::moved(box, offset_));
                         });
 }
 

@@ -45,13 +45,11 @@ struct spread_grid {
 };
 
 /// Tells which rank ran each iteration of a loop, without a list of them.
-class rank_partition {
+class rank_partition : immovable {
 public:
   /// Throws as partition does. Cells are `offset` from the iterations that they belong to.
   rank_partition(std::shared_ptr<const spread_grid> over, partitioner split, const region& range,
                  int rank, const indices& offset = {});
-  rank_partition(const rank_partition&) = delete;
-  rank_partition& operator=(const rank_partition&) = delete;
 
   [[nodiscard]] const partition& parts() const { return parts_; }
   [[nodiscard]] std::shared_ptr<const rank_partition> moved(const indices& by) const;
@@ -67,7 +65,5 @@ private:
   indices offset_;
   partition parts_;
 };
-
-region moved(region cells, const indices& by, int sign = 1);
 
 }  // namespace placid::detail::across

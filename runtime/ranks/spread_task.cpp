@@ -131,9 +131,7 @@ std::string spread_task::describe() const {
                                   : "writes ",
                    name_of(&each.array()));
     if (each.boxes.empty() || each.map.shape().rank == 0) continue;
-    region all = each.boxes.front();
-    for (const region& cells : each.boxes) all = hull(all, cells);
-    text += ' ' + to_string(all, each.map.shape().rank);
+    text += ' ' + to_string(hull(each.boxes), each.map.shape().rank);
   }
   return uses_.empty() ? text : text + ')';
 }

@@ -89,13 +89,11 @@ void stream_capture::take_back(session& locked, std::vector<array_before>& array
       if (copy->captured_in == number_) copy->captured_in = 0;
     }
     if (!before.is_shared) continue;
-    state.cells.inspect(state.shape.bounds, [](cell& each, const region& /*part*/) {
+    state.cells.inspect(state.shape.bounds, [](cell& each) {
       for (replica& held : each.replicas) held.valid = false;
     });
     for (const auto& valid : before.valid) {
-      state.cells.update(valid.first, [&](cell& each, const region& /*part*/) {
-        each.in(valid.second).valid = true;
-      });
+      state.cells.update(valid.first, [&](cell& each) { each.in(valid.second).valid = true; });
     }
   }
   ++locked->epoch;

@@ -47,6 +47,9 @@ bool is_better(const instance& copy, const instance& other);
 
 /// instance_growth.cpp: how far a new compact copy grows, to take in those that it meets.
 instance_shape choose_shape(const request& wanted, const place_memory& memory, bool is_tight);
+/// `box`, longer by one `share` of itself on each side, or only where it has outgrown `before`.
+region with_slack(const region& box, index_t share, const region& bounds,
+                  const region* before = nullptr);
 /// fragments.cpp: before a new copy is made, keeps an array from having ever more small ones in
 /// an account. Returns a shape that takes them all in, if that is worth its memory.
 std::optional<instance_shape> thin_fragments(instance_store& store, const request& wanted,

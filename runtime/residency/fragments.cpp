@@ -8,7 +8,7 @@ namespace placid::detail {
 
 namespace {
 
-/// A program with fewer copies than this in an account keeps them as they are.
+/// A program with fewer copies of an array than this keeps them as they are.
 constexpr std::size_t least_thinned = 64;
 /// Moving a copy larger than this takes longer than any search among its like.
 constexpr std::size_t most_freed_bytes = 256 * kib;
@@ -18,8 +18,7 @@ constexpr std::size_t most_joined_waste = 4;
 
 bool has_valid_cells(array_state& array, const instance& copy) {
   bool found = false;
-  array.cells.inspect(array.cells_in(copy),
-                      [&](cell& each, const region& /*part*/) { found |= each.in(&copy).valid; });
+  array.cells.inspect(array.cells_in(copy), [&](cell& each) { found |= each.in(&copy).valid; });
   return found;
 }
 
@@ -36,16 +35,6 @@ std::vector<instance*> free_stale(instance_store& store, array_state& array, std
     return true;
   });
   return copies;
-}
-
-/// `box` with half its length added on each side.
-region with_slack(region box, const region& bounds) {
-  for (int d = 0; d < max_rank; ++d) {
-    const index_t slack = extent(box, d) / 2;
-    box.lo[d] -= std::min(slack, box.lo[d] - bounds.lo[d]);
-    box.hi[d] += std::min(slack, bounds.hi[d] - box.hi[d]);
-  }
-  return box;
 }
 
 }  // namespace
@@ -74,7 +63,7 @@ std::optional<instance_shape> thin_fragments(instance_store& store, const reques
   // Both must fit for a while, and one large copy could not be evicted in pieces.
   const std::size_t most =
       std::min(most_joined_waste * used + fragment_bytes * small, memory.limit() / 16);
-  for (const region& box : {shape.bounds, with_slack(around, shape.bounds)}) {
+  for (const region& box : {shape.bounds, with_slack(around, 2, shape.bounds)}) {
     if (shape.bytes_of(box) > most || !memory.has_room(shape.bytes_of(box))) continue;
     countdown = least_thinned;
     return instance_shape{box, volume(wanted.room), 0};

@@ -13,22 +13,6 @@ constexpr index_t most_waste = 2;
 /// A piece gains its halo in this many steps, which need no slack.
 constexpr int exact_growths = 2;
 
-/// `box`, half as long again on each side where it has outgrown `before`, as far as `limit` cells
-/// allow. A window that slides then causes a copy every so often, and not on every step.
-std::optional<region> with_slack(const region& box, const region& before, const region& bounds,
-                                 index_t limit) {
-  for (index_t share = 2; share <= 16; share *= 2) {
-    region wider = box;
-    for (int d = 0; d < max_rank; ++d) {
-      if (box.lo[d] < before.lo[d]) wider.lo[d] -= extent(box, d) / share;
-      if (box.hi[d] > before.hi[d]) wider.hi[d] += extent(box, d) / share;
-    }
-    wider = intersection(wider, bounds);
-    if (volume(wider) <= limit) return wider;
-  }
-  return std::nullopt;
-}
-
 /// At least this many. Uses of its slack are not counted as they come, but leave cells valid.
 index_t cells_used_in(array_state& array, const instance& copy) {
   if (copy.growths <= exact_growths) return copy.used_cells;
@@ -61,13 +45,24 @@ instance_shape choose_shape(const request& wanted, const place_memory& memory, b
   if (is_tight && array.shape.bytes_of(grown.box) > memory.limit() / 16) return exact;
   grown.roomy = grown.box;
   if (grown.growths <= exact_growths) return grown;
-  const std::optional<region> roomy =
-      with_slack(grown.box, largest->memory.box, hull(array.shape.bounds, grown.box),
-                 most_waste * grown.used_cells);
-  // With no slack, a small window would copy all the rest at each step.
-  if (!roomy && volume(cells) < volume(grown.box) / 8) return exact;
-  grown.roomy = roomy.value_or(grown.box);
-  return grown;
+  // With slack, a window that slides causes a copy every so often, and not on every step.
+  for (index_t share = 2; share <= 16; share *= 2) {
+    const region roomy =
+        with_slack(grown.box, share, hull(array.shape.bounds, grown.box), &largest->memory.box);
+    if (volume(roomy) <= most_waste * grown.used_cells)
+      return {grown.box, grown.used_cells, grown.growths, roomy};
+  }
+  // With none, a small window would copy all the rest at each step.
+  return volume(cells) < volume(grown.box) / 8 ? exact : grown;
+}
+
+region with_slack(const region& box, index_t share, const region& bounds, const region* before) {
+  region wider = box;
+  for (int d = 0; d < max_rank; ++d) {
+    if (before == nullptr || box.lo[d] < before->lo[d]) wider.lo[d] -= extent(box, d) / share;
+    if (before == nullptr || box.hi[d] > before->hi[d]) wider.hi[d] += extent(box, d) / share;
+  }
+  return intersection(wider, bounds);
 }
 
 }  // namespace placid::detail

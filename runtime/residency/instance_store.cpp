@@ -30,9 +30,7 @@ void instance_store::back(array_state& array, instance& copy, place_memory& memo
   const scope_exit note_mappings([&] {
     for (const byte_range& mapping : copy.pages->mappings_in(wanted)) {
       if (copy.parts.contains(mapping.begin)) continue;
-      const std::vector<region> boxes = boxes_in(copy.memory, array.shape.order, mapping);
-      region cells = boxes.front();
-      for (const region& each : boxes) cells = hull(cells, each);
+      const region cells = hull(boxes_in(copy.memory, array.shape.order, mapping));
       index.add(array, copy, memory.account(), evictable::form::mapping, mapping, cells);
     }
   });
@@ -110,17 +108,14 @@ void instance_store::release_mapping(evictable& gone) {
   array_state& array = *gone.array;
   instance& copy = *gone.copy;
   for (const region& cells : boxes_in(copy.memory, array.shape.order, gone.span)) {
-    array.cells.update(cells,
-                       [&](cell& each, const region& /*part*/) { each.in(&copy).valid = false; });
+    array.cells.update(cells, [&](cell& each) { each.in(&copy).valid = false; });
   }
   // A copy engine wants the gaps between its rows mapped too, so whole rows count.
   region rows = copy.memory.box;
   rows.lo[array.slowest()] = gone.cells.lo[array.slowest()];
   rows.hi[array.slowest()] = std::min(rows.hi[array.slowest()], gone.cells.hi[array.slowest()]);
-  std::vector<op_ref> users = copy.earlier_users;
-  array.cells.inspect(rows, [&](cell& each, const region& /*part*/) {
-    each.in(&copy).append_unfinished_users(users);
-  });
+  std::vector<op_ref> users = array.users_of(copy, rows);
+  users.insert(users.end(), copy.earlier_users.begin(), copy.earlier_users.end());
   tidy_users(users);
   retire_parts(copy, {&gone}, users);
   if (copy.parts.empty()) release(array, copy);

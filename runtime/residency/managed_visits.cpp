@@ -12,16 +12,6 @@ namespace {
 /// Visits are rounded to this where there is room, so that a sliding window makes few.
 constexpr std::size_t visit_grain = 64 * kib;
 
-std::vector<op_ref> users_of(array_state& array, const instance& copy, const region& cells) {
-  std::vector<op_ref> users;
-  const region inside = intersection(cells, array.cells_in(copy));
-  if (is_empty(inside)) return users;
-  array.cells.inspect(inside, [&](cell& each, const region& /*part*/) {
-    each.in(&copy).append_unfinished_users(users);
-  });
-  return users;
-}
-
 void begin_visit(instance_store& store, const request& wanted, byte_range bytes) {
   instance& copy = *wanted.copy;
   array_state& array = *wanted.array;
@@ -29,7 +19,7 @@ void begin_visit(instance_store& store, const request& wanted, byte_range bytes)
   store.index.add(array, copy, wanted.user.index(), evictable::form::visit, bytes, wanted.room);
   // Earlier work elsewhere would pull the pages back.
   store.transfers.move_managed(array, copy, bytes, wanted.user, wanted.user,
-                               users_of(array, copy, wanted.room));
+                               array.users_of(copy, wanted.room));
   store.index.touch(copy, wanted.room, wanted.writes());
 }
 
@@ -38,7 +28,7 @@ void begin_visit(instance_store& store, const request& wanted, byte_range bytes)
 void end_visit(instance_store& store, evictable& visit, bool goes_home) {
   instance& copy = *visit.copy;
   place_memory& memory = store.accounts[visit.account];
-  std::vector<op_ref> users = users_of(*visit.array, copy, visit.cells);
+  std::vector<op_ref> users = visit.array->users_of(copy, visit.cells);
   if (goes_home) {
     store.transfers.move_managed(*visit.array, copy, visit.span, memory.place(), place_id::host(),
                                  users);

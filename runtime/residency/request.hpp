@@ -93,7 +93,7 @@ struct request {
   template <class Change>
   void update_cells(Change change) const {
     if (cell* all = is_whole ? array->cells.uniform() : nullptr) return change(*all);
-    array->cells.update(cells, [&](cell& held, const region& /*part*/) { change(held); });
+    array->cells.update(cells, [&](cell& held) { change(held); });
   }
 
   [[nodiscard]] std::size_t bytes_of_room() const {

@@ -161,7 +161,7 @@ deferral residency::write_back(array_state& array, transfer_reason reason) {
 bool residency::forget_other_copies(array_state& array) {
   const failure_log& failures = executor_.failures();
   bool has_all = true;
-  array.cells.inspect(array.shape.bounds, [&](cell& each, const region& /*part*/) {
+  array.cells.inspect(array.shape.bounds, [&](cell& each) {
     if (failures.any_spoiled()) each.drop_failed_copies(failures);
     if (each.in(array.adopted).valid) {
       for (replica& held : each.replicas) held.valid = held.copy == array.adopted;

@@ -64,8 +64,7 @@ void pass_on(instance_store& store, const array_state& from, array_state& to, in
   // The last mapping may have room for more rows than it had.
   if (copy.pages && !copy.parts.empty()) {
     evictable& last = *copy.parts.rbegin()->second;
-    for (const region& each : boxes_in(copy.memory, to.shape.order, last.span))
-      last.cells = hull(last.cells, each);
+    last.cells = hull(last.cells, hull(boxes_in(copy.memory, to.shape.order, last.span)));
   }
   store.index.move_to(to, copy);
 }
@@ -95,10 +94,7 @@ void resize_copies(instance_store& store, array_state& from, array_state& to) {
   to.history = from.history;
   if (from.is_empty || to.is_empty) return;
 
-  from.cells.inspect(
-      intersection(from.shape.bounds, to.shape.bounds), [&](const cell& old, const region& part) {
-        to.cells.update(part, [&](cell& each, const region& /*part*/) { each = old; });
-      });
+  to.cells.assign(from.cells);
   to.copies = std::exchange(from.copies, {});
   to.until_thinning = std::move(from.until_thinning);
   to.evicted = std::move(from.evicted);

@@ -27,12 +27,6 @@ std::span<const place_id> places_of(const instance& copy) {
   return copy.owners ? std::span(copy.owners->members()) : std::span(&copy.place, 1);
 }
 
-region moved_to(const region& cells, const indices& corner) {
-  region moved{corner, corner};
-  for (int d = 0; d < max_rank; ++d) moved.hi[d] += extent(cells, d);
-  return moved;
-}
-
 }  // namespace
 
 traffic_table traffic_since(const traffic_table& before, traffic_table now) {
@@ -144,7 +138,7 @@ void transfer_planner::copy_cells(array_state& array, const side& to, const regi
       throw allocation_failure(problem.what(), place_id::host().index(), mib);
     }
   }
-  array.cells.update(cells, [&](cell& each, const region& /*part*/) {
+  array.cells.update(cells, [&](cell& each) {
     each.in(&from.copy).note_read(graph_);
     each.in(&to.copy).note_write(graph_);
   });
@@ -203,12 +197,13 @@ operation& transfer_planner::begin_transfer(const side& to, const region& cells,
                                             const indices& corner, int priority) {
   devices_.open(from.place);
   devices_.open(to.place);
-  const transfer work{simplified(shape_by_element(to.copy.memory, cells, from.copy.memory, corner)),
-                      from.place,
-                      to.place,
-                      route_between(from.copy, to.copy),
-                      !to.copy.holds(cells) || !from.copy.holds(moved_to(cells, corner)),
-                      to.copy.owners || from.copy.owners};
+  const transfer work{
+      simplified(shape_by_element(to.copy.memory, cells, from.copy.memory, corner)),
+      from.place,
+      to.place,
+      route_between(from.copy, to.copy),
+      !to.copy.holds(cells) || !from.copy.holds(moved(moved(cells, cells.lo, -1), corner)),
+      to.copy.owners || from.copy.owners};
   // The receiving device pulls, unless it cannot reach the source.
   const bool pushes = from.place.is_device() && (!to.place.is_device() || from.copy.is_foreign());
   const place_id carrier = pushes ? from.place : to.place;

@@ -46,7 +46,7 @@ void make_room_in_backlog(session& locked) {
   if (locked->trace) locked->trace->list_needed_outcomes(named);
   for (array_handle* array : locked->arrays) {
     if (array->state->is_empty) continue;
-    array->state->cells.inspect(array->state->shape.bounds, [&](const cell& each, const region&) {
+    array->state->cells.inspect(array->state->shape.bounds, [&](const cell& each) {
       ++cells;
       named.insert(each.lost_by);
       for (const replica& held : each.replicas) {

@@ -82,6 +82,21 @@ TEST_P(extensions, that_cannot_allocate_fail_only_that_task) {
   expect_codes(rt, x.read());
 }
 
+TEST(extension_place, that_cannot_give_its_stream_refuses_the_call) {
+  struct without_stream : counted_place {
+    using counted_place::counted_place;
+    [[nodiscard]] stream get_task_stream() const override { throw device_error("no stream"); }
+  };
+  runtime rt(machine::simulated());
+  const auto x = rt.create<word>(100);
+  write_codes(rt, exec_place::host(), x.write());
+  const exec_place place = exec_place::from_extension(std::make_shared<without_stream>(0));
+  EXPECT_THAT([&] { add(rt, place, x.rw().at(data_place::device(0)), 1); },
+              throws<device_error>("no stream"));
+  rt.wait();
+  expect_codes(rt, x.read());
+}
+
 TEST(failed_allocation, of_a_prefetch_does_not_hide_the_next_tasks_failure) {
   runtime rt(machine::simulated());
   const auto x = rt.create<word>(100);

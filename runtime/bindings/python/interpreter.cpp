@@ -49,10 +49,8 @@ struct graveyard {
 };
 
 /// Making a thread's Python state takes longer than a task, so it lasts as long as the thread.
-struct kept_thread_state {
+struct kept_thread_state : immovable {
   kept_thread_state() { PyGILState_Ensure(); }
-  kept_thread_state(const kept_thread_state&) = delete;
-  kept_thread_state& operator=(const kept_thread_state&) = delete;
   ~kept_thread_state() {
     if (const locked gil; gil) PyGILState_Release(PyGILState_LOCKED);
   }

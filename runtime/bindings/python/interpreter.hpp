@@ -8,17 +8,17 @@
 #include <placid/runtime_options.hpp>
 #include <stdexcept>
 
+#include "base/immovable.hpp"
+
 namespace placid::python {
 
 namespace nb = nanobind;
 
 /// Around each call into the library. Handing the GIL to a worker and back costs more than a task,
 /// so a call that cannot block may keep it until the library says that it is about to wait.
-class unlocked {
+class unlocked : immovable {
 public:
   explicit unlocked(bool at_once = true);
-  unlocked(const unlocked&) = delete;
-  unlocked& operator=(const unlocked&) = delete;
   ~unlocked();
 
   /// With these, a runtime lets go of the GIL before it waits, and notices Ctrl-C.
@@ -33,11 +33,9 @@ private:
 
 /// Around a wait in a destructor, which cannot raise. Ctrl-C ends the wait, and its exception is
 /// raised by the Python code that runs next.
-class deferring_signals {
+class deferring_signals : immovable {
 public:
   deferring_signals() { ++depth_; }
-  deferring_signals(const deferring_signals&) = delete;
-  deferring_signals& operator=(const deferring_signals&) = delete;
   ~deferring_signals() { --depth_; }
 
   static bool is_on() { return depth_ > 0; }
@@ -47,11 +45,9 @@ private:
 };
 
 /// Takes the GIL on any thread, unless the interpreter is exiting.
-class locked {
+class locked : immovable {
 public:
   locked();
-  locked(const locked&) = delete;
-  locked& operator=(const locked&) = delete;
   ~locked();
 
   explicit operator bool() const { return is_held_; }

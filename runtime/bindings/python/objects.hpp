@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 
+#include "base/immovable.hpp"
 #include "bindings/python/interpreter.hpp"
 #include "bindings/untyped.hpp"
 
@@ -14,11 +15,9 @@ namespace placid::python {
 
 /// A library object whose destruction may wait for tasks. With the GIL.
 template <class T>
-class waiting_pointer : public std::shared_ptr<T> {
+class waiting_pointer : public std::shared_ptr<T>, immovable {
 public:
   waiting_pointer(std::shared_ptr<T> given) : std::shared_ptr<T>(std::move(given)) {}
-  waiting_pointer(const waiting_pointer&) = delete;
-  waiting_pointer& operator=(const waiting_pointer&) = delete;
   waiting_pointer(waiting_pointer&&) noexcept = default;
   ~waiting_pointer() {
     if (!*this) return;

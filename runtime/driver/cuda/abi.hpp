@@ -114,103 +114,141 @@ struct loop_node {
   std::array<long long, 26> more{};
 };
 
-/// Entry points, each at the version of its prototype: loader.cpp pairs them with their names.
-struct entry_points {
-  template <class... Arguments>
-  using call = result (*)(Arguments...);
-  using size = std::size_t;
+/// The driver's shared library, which is never closed: it keeps threads and exit handlers.
+class driver_library {
+public:
+  /// Throws device_error naming the cause, as find() does.
+  explicit driver_library(const std::string& path);
+  /// The entry point that has the prototype of that version of CUDA.
+  [[nodiscard]] void* find(const char* name, int version) const;
 
-  int version = 0;
-
-  call<unsigned> init;
-  call<int*> device_count;
-  call<char*, int, int> device_name;
-  call<size*, int> device_memory;
-  call<int*, device_attribute, int> get_attribute;
-  call<int*, int, int> can_access_peer;
-  call<int*, int, int, int> link_attribute;
-  call<context*, int> retain_primary;
-  call<int> release_primary;
-  call<int, unsigned*, int*> primary_state;
-  call<context*> current_context;
-  call<context> set_context;
-  call<int*> context_device;
-
-  // Null before CUDA 12.5.
-  call<int, multiprocessor_set*, int> device_resource;
-  call<multiprocessor_set*, unsigned*, const multiprocessor_set*, multiprocessor_set*, unsigned,
-       unsigned>
-      split_resource;
-  call<void**, const multiprocessor_set*, unsigned> describe_resources;
-  call<context*, void*, int, unsigned> create_green;
-  call<context> destroy_green;
-  call<stream_handle*, context, unsigned, int> create_green_stream;
-
-  call<size*, const allocation_properties*, int> granularity;
-  call<std::byte**, size, size, address, flags64> reserve;
-  call<address, size> unreserve;
-  call<pages_handle*, size, const allocation_properties*, flags64> create_pages;
-  call<pages_handle> release_pages;
-  call<address, size, size, pages_handle, flags64> map;
-  call<address, size> unmap;
-  call<address, size, const access_description*, size> set_access;
-  call<flags64*, const location*, address> get_access;
-  call<pages_handle*, address> retain_pages;
-  call<allocation_properties*, pages_handle> page_properties;
-
-  call<std::byte**, size> allocate;
-  call<std::byte**, size, stream_handle> allocate_async;
-  call<std::byte**, size, unsigned> allocate_pinned;
-  call<std::byte**, size, unsigned> allocate_managed;
-  call<address> free;
-  call<address, stream_handle> free_async;
-  call<address> free_pinned;
-  call<size*, size*> free_memory;
-  call<unsigned, const pointer_attribute*, void**, address> pointer_attributes;
-
-  call<stream_handle*, unsigned, int> create_stream;
-  call<stream_handle> destroy_stream;
-  call<stream_handle> synchronize;
-  call<stream_handle, context*> stream_context;
-  call<stream_handle, int*> capture_status;
-  call<int*> exchange_capture_mode;
-  call<stream_handle, event_handle, unsigned> wait_event;
-  call<event_handle*, unsigned> create_event;
-  call<event_handle> destroy_event;
-  call<event_handle, stream_handle> record_event;
-  call<event_handle> query_event;
-  call<float*, event_handle, event_handle> elapsed_time;
-
-  call<address, address, size, stream_handle> copy;
-  call<address, context, address, context, size, stream_handle> copy_peer;
-  call<const copy_2d*, stream_handle> copy_rows;
-  call<address, size, int, stream_handle> prefetch;
-  call<void**, const void*, void*, void**, unsigned, void*, void**, unsigned> load_library;
-  call<void**, void*, const char*> library_kernel;
-  call<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, stream_handle,
-       void**, void**>
-      launch;
-
-  call<graph_handle*, unsigned> create_graph;
-  call<graph_handle> destroy_graph;
-  call<node_handle*, graph_handle, const node_handle*, size> add_empty_node;
-  call<node_handle*, graph_handle, const node_handle*, size, const kernel_node*> add_kernel_node;
-  call<node_handle*, graph_handle, const node_handle*, size, graph_handle> add_child_node;
-  call<graph_handle, node_handle*, size*> graph_nodes;
-  call<node_handle, node_type*> type_of_node;
-  call<executable_handle*, graph_handle, flags64> instantiate;
-  call<executable_handle, node_handle, const kernel_node*> update_kernel_node;
-  call<executable_handle, stream_handle> launch_graph;
-  call<executable_handle> destroy_executable;
-  call<stream_handle, int> begin_capture;
-  call<stream_handle, graph_handle*> end_capture;
-
-  // Null before CUDA 12.5.
-  call<std::uint64_t*, graph_handle, context, unsigned, unsigned> create_condition;
-  call<node_handle*, graph_handle, const node_handle*, size, loop_node*> add_loop_node;
+private:
+  result (*look_up_)(const char*, void**, int, flags64, int*);
 };
 
-/// Opens the driver library and initialises CUDA. Throws device_error naming the cause.
-entry_points load_entry_points(const std::string& library);
+/// One entry point. It is null unless it `exists`.
+template <class... Arguments>
+struct call {
+  call(const driver_library& library, const char* name, int version, bool exists = true)
+      : function(exists ? reinterpret_cast<decltype(function)>(library.find(name, version))
+                        : nullptr) {}
+  result operator()(Arguments... arguments) const { return function(arguments...); }
+  result (*function)(Arguments...);
+};
+
+struct entry_points {
+  using size = std::size_t;
+  /// Opens the library and initialises CUDA. Throws device_error naming the cause.
+  explicit entry_points(const std::string& path);
+
+  driver_library library;
+  int version = read_version();
+  /// Green contexts and loops in graphs are used from CUDA 12.5 on.
+  bool newer = version >= 12050;
+
+  call<unsigned> init{library, "cuInit", 2000};
+  call<int*> device_count{library, "cuDeviceGetCount", 2000};
+  call<char*, int, int> device_name{library, "cuDeviceGetName", 2000};
+  call<size*, int> device_memory{library, "cuDeviceTotalMem", 3020};
+  call<int*, device_attribute, int> get_attribute{library, "cuDeviceGetAttribute", 2000};
+  call<int*, int, int> can_access_peer{library, "cuDeviceCanAccessPeer", 4000};
+  call<int*, int, int, int> link_attribute{library, "cuDeviceGetP2PAttribute", 8000};
+  call<context*, int> retain_primary{library, "cuDevicePrimaryCtxRetain", 7000};
+  call<int> release_primary{library, "cuDevicePrimaryCtxRelease", 11000};
+  call<int, unsigned*, int*> primary_state{library, "cuDevicePrimaryCtxGetState", 7000};
+  call<context*> current_context{library, "cuCtxGetCurrent", 4000};
+  call<context> set_context{library, "cuCtxSetCurrent", 4000};
+  call<int*> context_device{library, "cuCtxGetDevice", 2000};
+
+  call<int, multiprocessor_set*, int> device_resource{library, "cuDeviceGetDevResource", 12040,
+                                                      newer};
+  call<multiprocessor_set*, unsigned*, const multiprocessor_set*, multiprocessor_set*, unsigned,
+       unsigned>
+      split_resource{library, "cuDevSmResourceSplitByCount", 12040, newer};
+  call<void**, const multiprocessor_set*, unsigned> describe_resources{
+      library, "cuDevResourceGenerateDesc", 12040, newer};
+  call<context*, void*, int, unsigned> create_green{library, "cuGreenCtxCreate", 12040, newer};
+  call<context> destroy_green{library, "cuGreenCtxDestroy", 12040, newer};
+  call<stream_handle*, context, unsigned, int> create_green_stream{
+      library, "cuGreenCtxStreamCreate", 12050, newer};
+
+  call<size*, const allocation_properties*, int> granularity{
+      library, "cuMemGetAllocationGranularity", 10020};
+  call<std::byte**, size, size, address, flags64> reserve{library, "cuMemAddressReserve", 10020};
+  call<address, size> unreserve{library, "cuMemAddressFree", 10020};
+  call<pages_handle*, size, const allocation_properties*, flags64> create_pages{
+      library, "cuMemCreate", 10020};
+  call<pages_handle> release_pages{library, "cuMemRelease", 10020};
+  call<address, size, size, pages_handle, flags64> map{library, "cuMemMap", 10020};
+  call<address, size> unmap{library, "cuMemUnmap", 10020};
+  call<address, size, const access_description*, size> set_access{library, "cuMemSetAccess", 10020};
+  call<flags64*, const location*, address> get_access{library, "cuMemGetAccess", 10020};
+  call<pages_handle*, address> retain_pages{library, "cuMemRetainAllocationHandle", 11000};
+  call<allocation_properties*, pages_handle> page_properties{
+      library, "cuMemGetAllocationPropertiesFromHandle", 10020};
+
+  call<std::byte**, size> allocate{library, "cuMemAlloc", 3020};
+  call<std::byte**, size, stream_handle> allocate_async{library, "cuMemAllocAsync", 11020};
+  call<std::byte**, size, unsigned> allocate_pinned{library, "cuMemHostAlloc", 2020};
+  call<std::byte**, size, unsigned> allocate_managed{library, "cuMemAllocManaged", 6000};
+  call<address> free{library, "cuMemFree", 3020};
+  call<address, stream_handle> free_async{library, "cuMemFreeAsync", 11020};
+  call<address> free_pinned{library, "cuMemFreeHost", 2000};
+  call<size*, size*> free_memory{library, "cuMemGetInfo", 3020};
+  call<unsigned, const pointer_attribute*, void**, address> pointer_attributes{
+      library, "cuPointerGetAttributes", 7000};
+
+  call<stream_handle*, unsigned, int> create_stream{library, "cuStreamCreateWithPriority", 5050};
+  call<stream_handle> destroy_stream{library, "cuStreamDestroy", 4000};
+  call<stream_handle> synchronize{library, "cuStreamSynchronize", 2000};
+  call<stream_handle, context*> stream_context{library, "cuStreamGetCtx", 9020};
+  call<stream_handle, int*> capture_status{library, "cuStreamIsCapturing", 10000};
+  call<int*> exchange_capture_mode{library, "cuThreadExchangeStreamCaptureMode", 10010};
+  call<stream_handle, event_handle, unsigned> wait_event{library, "cuStreamWaitEvent", 3020};
+  call<event_handle*, unsigned> create_event{library, "cuEventCreate", 2000};
+  call<event_handle> destroy_event{library, "cuEventDestroy", 4000};
+  call<event_handle, stream_handle> record_event{library, "cuEventRecord", 2000};
+  call<event_handle> query_event{library, "cuEventQuery", 2000};
+  call<float*, event_handle, event_handle> elapsed_time{library, "cuEventElapsedTime", 2000};
+
+  call<address, address, size, stream_handle> copy{library, "cuMemcpyAsync", 4000};
+  call<address, context, address, context, size, stream_handle> copy_peer{
+      library, "cuMemcpyPeerAsync", 4000};
+  call<const copy_2d*, stream_handle> copy_rows{library, "cuMemcpy2DAsync", 3020};
+  call<address, size, int, stream_handle> prefetch{library, "cuMemPrefetchAsync", 8000};
+  call<void**, const void*, void*, void**, unsigned, void*, void**, unsigned> load_library{
+      library, "cuLibraryLoadData", 12000};
+  call<void**, void*, const char*> library_kernel{library, "cuLibraryGetKernel", 12000};
+  call<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, stream_handle,
+       void**, void**>
+      launch{library, "cuLaunchKernel", 4000};
+
+  call<graph_handle*, unsigned> create_graph{library, "cuGraphCreate", 10000};
+  call<graph_handle> destroy_graph{library, "cuGraphDestroy", 10000};
+  call<node_handle*, graph_handle, const node_handle*, size> add_empty_node{
+      library, "cuGraphAddEmptyNode", 10000};
+  call<node_handle*, graph_handle, const node_handle*, size, const kernel_node*> add_kernel_node{
+      library, "cuGraphAddKernelNode", 12000};
+  call<node_handle*, graph_handle, const node_handle*, size, graph_handle> add_child_node{
+      library, "cuGraphAddChildGraphNode", 10000};
+  call<graph_handle, node_handle*, size*> graph_nodes{library, "cuGraphGetNodes", 10000};
+  call<node_handle, node_type*> type_of_node{library, "cuGraphNodeGetType", 10000};
+  call<executable_handle*, graph_handle, flags64> instantiate{library,
+                                                              "cuGraphInstantiateWithFlags", 11040};
+  call<executable_handle, node_handle, const kernel_node*> update_kernel_node{
+      library, "cuGraphExecKernelNodeSetParams", 12000};
+  call<executable_handle, stream_handle> launch_graph{library, "cuGraphLaunch", 10000};
+  call<executable_handle> destroy_executable{library, "cuGraphExecDestroy", 10000};
+  call<stream_handle, int> begin_capture{library, "cuStreamBeginCapture", 10010};
+  call<stream_handle, graph_handle*> end_capture{library, "cuStreamEndCapture", 10000};
+
+  call<std::uint64_t*, graph_handle, context, unsigned, unsigned> create_condition{
+      library, "cuGraphConditionalHandleCreate", 12030, newer};
+  call<node_handle*, graph_handle, const node_handle*, size, loop_node*> add_loop_node{
+      library, "cuGraphAddNode", 12020, newer};
+
+private:
+  [[nodiscard]] int read_version() const;
+};
 
 }  // namespace placid::detail::cuda

@@ -19,7 +19,7 @@ namespace {
 
 class cuda_driver final : public driver {
 public:
-  explicit cuda_driver(const std::string& library) : cu_(cuda::load_entry_points(library)) {
+  explicit cuda_driver(const std::string& library) : cu_(library) {
     int count = 0;
     check(cu_.device_count(&count), "count the GPUs");
     if (count == 0) throw device_error("the CUDA driver sees no GPU");
@@ -62,7 +62,7 @@ public:
   }
 
   result split_multiprocessors(int gpu, int least, std::vector<multiprocessor_set>* sets) override {
-    if (cu_.device_resource == nullptr) return result::not_supported;
+    if (!cu_.newer) return result::not_supported;
     multiprocessor_set all{};
     result code = cu_.device_resource(gpu, &all, cuda::resource_multiprocessors);
     if (code != result::success) return code;
@@ -210,7 +210,7 @@ public:
 private:
   /// By default such a call, from any thread, would ruin a capture that the program has begun.
   template <class... Parameters>
-  result relaxed(result (*call)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+  result relaxed(cuda::call<Parameters...> call, std::type_identity_t<Parameters>... arguments) {
     const relaxed_capture_scope scope(*this);
     return call(arguments...);
   }

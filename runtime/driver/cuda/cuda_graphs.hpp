@@ -20,7 +20,7 @@ public:
 
   result create(graph_handle* graph) override { return cu_.create_graph(graph, 0); }
   result add_loop(graph_handle graph, int gpu, graph_handle* body, std::uint64_t* loop) override {
-    if (cu_.create_condition == nullptr) return result::not_supported;
+    if (!cu_.newer) return result::not_supported;
     result code = cu_.create_condition(loop, graph, contexts_[gpu], 1, condition_assign_default);
     if (code != result::success) return code;
     loop_node parameters{.condition = *loop, .where = contexts_[gpu]};

@@ -1,6 +1,8 @@
 // Makes sense of pointer attributes, which mean something else for each kind of memory.
 #include "driver/cuda/cuda_lookups.hpp"
 
+#include "base/scope_exit.hpp"
+
 namespace placid::detail::cuda {
 
 namespace {
@@ -26,24 +28,15 @@ struct attributes {
   }
 };
 
-/// Makes a context current for a while, unless it is null.
-class context_switch {
-public:
-  context_switch(const entry_points& cu, context wanted) : cu_(cu) {
-    has_entered_ = wanted != 0 && cu.current_context(&before_) == result::success &&
-                   before_ != wanted && cu.set_context(wanted) == result::success;
-  }
-  context_switch(const context_switch&) = delete;
-  context_switch& operator=(const context_switch&) = delete;
-  ~context_switch() {
-    if (has_entered_) (void)cu_.set_context(before_);
-  }
-
-private:
-  const entry_points& cu_;
-  context before_ = 0;
-  bool has_entered_;
-};
+/// Makes a context current for as long as the result lives, unless it is null.
+auto switch_to(const entry_points& cu, context wanted) {
+  context before = 0;
+  const bool has_entered = wanted != 0 && cu.current_context(&before) == result::success &&
+                           before != wanted && cu.set_context(wanted) == result::success;
+  return scope_exit([&cu, before, has_entered] {
+    if (has_entered) (void)cu.set_context(before);
+  });
+}
 
 /// A GPU's primary context, or null if the program has not opened it.
 context primary_of(const entry_points& cu, int gpu) {
@@ -82,7 +75,7 @@ result classify(const entry_points& cu, const std::byte* at, attributes& seen,
                 address_info& found) {
   result code = seen.read(cu, at);
   if (seen.type == memory_type_host && seen.for_device == nullptr && seen.owner != 0) {
-    const context_switch inside(cu, seen.owner);  // only a context has a device's address for it
+    const auto inside = switch_to(cu, seen.owner);  // only a context has a device's address for it
     code = seen.read(cu, at);
   }
   found = {.backing = {}, .context = seen.owner, .for_host = at};
@@ -129,7 +122,7 @@ result look_up(const entry_points& cu, stream_handle order, stream_info* found) 
   const bool is_default = reinterpret_cast<std::uintptr_t>(order) <= stream_per_thread;
   result code = is_default ? cu.current_context(&owner) : cu.stream_context(order, &owner);
   if (code != result::success || owner == 0) return code;
-  const context_switch inside(cu, owner);
+  const auto inside = switch_to(cu, owner);
   int status = 0;
   code = cu.context_device(&found->gpu);
   if (code == result::success) code = cu.capture_status(order, &status);

@@ -16,12 +16,10 @@ namespace placid::detail::simulated {
 inline constexpr unsigned char poison = 0xFF;
 
 /// Not thread-safe. Methods throw rejected_call or violation.
-class memory_model {
+class memory_model : immovable {
 public:
   /// Unless it `is_backed`, it touches no byte, and every address that it gives reads as zero.
   memory_model(const driver_info& machine, bool is_backed);
-  memory_model(const memory_model&) = delete;
-  memory_model& operator=(const memory_model&) = delete;
   ~memory_model();
 
   std::byte* reserve(std::size_t bytes);

@@ -1,4 +1,4 @@
-// The driver interface, on the simulated models of memory and streams.
+// The simulated driver's calls that enqueue work or wait for it, and the state of its machine.
 #include "driver/simulated/simulated_driver.hpp"
 
 #include <algorithm>
@@ -71,21 +71,6 @@ std::string simulated_driver::explain(result code) const {
   return concat(name_of(code), "; the simulated driver found that ", violations_.front());
 }
 
-result simulated_driver::retain_context(int gpu) {
-  return fallible("retain_context", [&] {
-    require(gpu >= 0 && gpu < std::ssize(retains_), result::invalid_device);
-    ++retains_[gpu];
-    opened_[gpu] = true;
-  });
-}
-
-result simulated_driver::release_context(int gpu) {
-  return guarded([&] {
-    require(retains_[gpu] > 0, result::invalid_context);
-    --retains_[gpu];
-  });
-}
-
 result simulated_driver::enter_context(int gpu, context_handle* before) {
   return guarded([&] {
     require(retains_[gpu] > 0, result::invalid_context);
@@ -114,73 +99,11 @@ result simulated_driver::split_multiprocessors(int /*gpu*/, int least,
   });
 }
 
-result simulated_driver::create_green(int gpu, const multiprocessor_set& /*set*/,
-                                      context_handle* green) {
-  return fallible("create_green", [&] { green_gpus_[*green = ++last_green_] = gpu; });
-}
-
-result simulated_driver::destroy_green(context_handle green) {
-  return guarded([&] {
-    const auto is_its = [green](const auto& entry) { return entry.second == green; };
-    require(std::ranges::none_of(green_streams_, is_its),
-            "a green context was destroyed before its stream");
-    require(green_gpus_.erase(green) == 1, "a stale green context was destroyed");
-  });
-}
-
-result simulated_driver::create_green_stream(context_handle green, stream_handle* order) {
-  return fallible("create_green_stream", [&] {
-    require(green_gpus_.contains(green), result::invalid_context);
-    *order = streams_.create_stream(green_gpus_[green]);
-    green_streams_[*order] = green;
-  });
-}
-
-result simulated_driver::reserve(std::size_t bytes, std::byte** address) {
-  return fallible("reserve", [&] { *address = memory_.reserve(bytes); });
-}
-
-result simulated_driver::unreserve(std::byte* address, std::size_t bytes) {
-  return guarded([&] { memory_.unreserve(address, bytes); });
-}
-
-result simulated_driver::create_pages(int location, std::size_t bytes, pages_handle* pages) {
-  return fallible("create_pages", [&] {
-    require(location >= host_location && location < std::ssize(retains_), result::invalid_device);
-    *pages = memory_.create_pages(location, bytes);
-  });
-}
-
-result simulated_driver::release_pages(pages_handle pages) {
-  return guarded([&] { memory_.release_pages(pages); });
-}
-
-result simulated_driver::map(std::byte* address, std::size_t bytes, pages_handle pages) {
-  return fallible("map", [&] { memory_.map(address, bytes, pages); });
-}
-
 result simulated_driver::unmap(std::byte* address, std::size_t bytes) {
   return guarded([&] {
     if (!faulted_) streams_.check_unused(all_of(address, bytes));
     memory_.unmap(address, bytes);
   });
-}
-
-result simulated_driver::grant(std::byte* address, std::size_t bytes,
-                               std::span<const int> locations) {
-  return fallible("grant", [&] { memory_.grant(address, bytes, locations); });
-}
-
-result simulated_driver::allocate(memory_kind kind, std::size_t bytes, stream_handle order,
-                                  std::byte** address) {
-  return fallible("allocate", [&] {
-    *address =
-        memory_.allocate(kind, order != nullptr ? streams_.gpu_of(order) : context_gpu(), bytes);
-  });
-}
-
-result simulated_driver::free_memory(std::size_t* bytes) {
-  return fallible("free_memory", [&] { *bytes = memory_.bytes_free(context_gpu()); });
 }
 
 result simulated_driver::prefetch(stream_handle order, std::byte* address, std::size_t bytes,
@@ -205,72 +128,6 @@ result simulated_driver::deallocate(memory_kind kind, std::byte* address, stream
     }
     finish(held, streams_.everything());  // as CUDA's plain frees do
     memory_.deallocate(address);
-  });
-}
-
-result simulated_driver::look_up(const std::byte* address, address_info* found) {
-  return fallible("look_up", [&] { *found = memory_.look_up(address); });
-}
-
-result simulated_driver::inspect(const std::byte* address, std::size_t bytes, memory_info* found) {
-  return fallible("inspect", [&] { *found = memory_.inspect(address, bytes); });
-}
-
-result simulated_driver::create_stream(bool /*urgent*/, stream_handle* order) {
-  return fallible("create_stream", [&] { *order = streams_.create_stream(context_gpu()); });
-}
-
-result simulated_driver::destroy_stream(stream_handle order) {
-  return guarded([&] {
-    streams_.destroy_stream(order);
-    green_streams_.erase(order);
-  });
-}
-
-stream_handle simulated_driver::default_stream() {
-  const std::scoped_lock held(lock_);
-  stream_handle& order = default_streams_[current_gpu()];
-  if (order == nullptr) order = streams_.create_stream(current_gpu());
-  return order;
-}
-
-result simulated_driver::look_up(stream_handle order, stream_info* found) {
-  return fallible("look_up_stream", [&] {
-    require(order == nullptr || streams_.has(order), result::invalid_handle);
-    *found = {order != nullptr ? streams_.gpu_of(order) : current_gpu(),
-              graphs_.is_capturing(order)};
-  });
-}
-
-result simulated_driver::create_event(event_handle* event) {
-  return fallible("create_event", [&] { *event = streams_.create_event(context_gpu()); });
-}
-
-result simulated_driver::create_timer(event_handle* event) {
-  return fallible("create_timer", [&] { *event = streams_.create_event(context_gpu(), true); });
-}
-
-result simulated_driver::elapsed(event_handle from, event_handle to, double* seconds) {
-  return fallible("elapsed", [&] { *seconds = streams_.elapsed(from, to); });
-}
-
-result simulated_driver::destroy_event(event_handle event) {
-  return guarded([&] {
-    streams_.destroy_event(event);
-    graphs_.captures_record(event, nullptr);
-  });
-}
-
-result simulated_driver::record(event_handle event, stream_handle order) {
-  return fallible("record", [&] {
-    if (!graphs_.captures_record(event, order) && streams_.record(event, order))
-      runner_.notice_work();
-  });
-}
-
-result simulated_driver::wait(stream_handle order, event_handle event) {
-  return fallible("wait", [&] {
-    if (!ignoring_waits_ && !graphs_.captures_wait(order, event)) streams_.wait(order, event);
   });
 }
 
@@ -431,58 +288,9 @@ std::uint64_t simulated_driver::begin_host_access(std::span<const footprint> byt
   return ticket;
 }
 
-void simulated_driver::end_host_access(std::uint64_t ticket) {
-  const std::scoped_lock held(lock_);
-  streams_.end_host_access(ticket);
-}
-
-void simulated_driver::inject(injector decide) {
-  const std::scoped_lock held(lock_);
-  injector_ = std::move(decide);
-}
-
-void simulated_driver::ignore_waits() {
-  const std::scoped_lock held(lock_);
-  ignoring_waits_ = true;
-}
-
 result simulated_driver::launch_faulting_kernel(stream_handle order) {
   return guarded(
       [&] { enqueue(order, {}, [this](bool /*run*/) { (void)guarded([&] { fault(); }); }); });
-}
-
-result simulated_driver::register_host(void* address, std::size_t bytes) {
-  return guarded([&] { memory_.register_host(static_cast<std::byte*>(address), bytes); });
-}
-
-result simulated_driver::unregister_host(void* address) {
-  return guarded([&] { memory_.unregister_host(static_cast<std::byte*>(address)); });
-}
-
-std::vector<std::string> simulated_driver::violations() const {
-  const std::scoped_lock held(lock_);
-  return violations_;
-}
-
-std::size_t simulated_driver::calls_to(std::string_view call) const {
-  const std::scoped_lock held(lock_);
-  const auto found = calls_.find(call);
-  return found == calls_.end() ? 0 : found->second;
-}
-
-std::size_t simulated_driver::bytes_used(int gpu) const {
-  const std::scoped_lock held(lock_);
-  return memory_.bytes_used(gpu);
-}
-
-std::size_t simulated_driver::peak_bytes(int gpu) const {
-  const std::scoped_lock held(lock_);
-  return memory_.peak_bytes(gpu);
-}
-
-bool simulated_driver::was_opened(int gpu) const {
-  const std::scoped_lock held(lock_);
-  return opened_[gpu];
 }
 
 std::size_t simulated_driver::live_objects() const {

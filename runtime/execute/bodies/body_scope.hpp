@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "base/immovable.hpp"
 #include "execute/operation.hpp"
 
 namespace placid::detail {
@@ -10,7 +11,7 @@ namespace placid::detail {
 class capture;
 class graph_spec;
 
-class body_scope {
+class body_scope : immovable {
 public:
   /// `issuing` is the lane that a stream body enqueues on. If `spec_being_written` is set, kernels
   /// are added to that graph spec instead of being launched.
@@ -21,8 +22,6 @@ public:
         spec_(spec_being_written),
         capturing_(capturing),
         outer_(std::exchange(innermost_, this)) {}
-  body_scope(const body_scope&) = delete;
-  body_scope& operator=(const body_scope&) = delete;
   ~body_scope() { innermost_ = outer_; }
 
   /// Null outside any body.

@@ -1,6 +1,7 @@
 // Fills the cells whose values are undefined, so that a body that skips them leaves NaNs.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <mutex>
@@ -20,12 +21,24 @@ public:
   using filler = std::function<void(const copy_shape& cells, std::span<const std::byte> pattern)>;
 
   /// With a `writer`, the cells are undefined only if that operation fails or is skipped.
-  void add(const layout& memory, const region& cells, serial_number writer = 0);
+  void add(const layout& memory, const region& cells, serial_number writer = 0) {
+    patches_.push_back({simplified(shape_by_element(memory, cells, memory, cells.lo)), writer});
+  }
   [[nodiscard]] bool is_empty() const { return patches_.empty(); }
-  void list_writers(std::unordered_set<serial_number>& named) const;
+  void list_writers(std::unordered_set<serial_number>& named) const {
+    for (const patch& each : patches_) named.insert(each.writer);
+  }
 
   /// Any thread may call. Only the first call fills anything, and the others wait for it.
-  void apply(const failure_log& failures, const filler& fill);
+  void apply(const failure_log& failures, const filler& fill) {
+    // All ones are a NaN in every floating-point type, and -1 in signed integers.
+    static constexpr std::array all_ones{std::byte{0xff}};
+    const std::scoped_lock held(lock_);
+    if (std::exchange(is_applied_, true)) return;
+    for (const patch& each : patches_) {
+      if (each.writer == 0 || failures.find(each.writer)) fill(each.cells, all_ones);
+    }
+  }
 
 private:
   struct patch {

@@ -21,7 +21,7 @@ struct held_batch {
 
 /// Batches reach their lanes in the order given, and each call leaves its batch empty. Calls must
 /// not overlap. The operations already count as issued, so a failed launch faults the runtime.
-class graph_launcher {
+class graph_launcher : immovable {
 public:
   graph_launcher(const topology& machine, failure_log& failures, device_set& devices,
                  operation_timer* timer)
@@ -30,8 +30,6 @@ public:
         devices_(devices),
         timer_(timer),
         cache_(driver_) {}
-  graph_launcher(const graph_launcher&) = delete;
-  graph_launcher& operator=(const graph_launcher&) = delete;
   ~graph_launcher() { stop(); }
 
   /// Returns false if it could not be a graph, and has been launched node by node, just once.

@@ -71,8 +71,7 @@ void outer_capture::enqueue(operation& op, lane& order) {
 void outer_capture::write(node& next, event_handle fork) {
   lane& order = *next.order;
   driver& gpu = order.gpu_driver();
-  const context_scope scope(gpu, order.gpu());
-  scope.check();
+  const context_scope scope(gpu, order.gpu(), true);
   const auto wait = [&](event_handle event) {
     gpu.check(gpu.wait(order.handle(), event), "order streams in the caller's capture");
   };
@@ -87,8 +86,7 @@ void outer_capture::write(node& next, event_handle fork) {
 void outer_capture::write(const caller_stream& origin) {
   driver& gpu = *machine_.gpu_driver();
   const int location = machine_.location_of(origin.device);
-  const context_scope scope(gpu, location);
-  scope.check();
+  const context_scope scope(gpu, location, true);
   const scope_exit forget([&] {
     for (event_handle each : std::exchange(events_, {})) (void)gpu.destroy_event(each);
     nodes_ = {};

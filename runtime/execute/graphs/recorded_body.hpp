@@ -14,7 +14,7 @@
 namespace placid::detail {
 
 /// Holds one body of any type.
-class body_holder {
+class body_holder : immovable {
 public:
   /// make(address) constructs it.
   template <class Make>
@@ -24,8 +24,6 @@ public:
     body_ = large_.empty() ? small_.data() : large_.data();
     make(std::align(forms.alignment, forms.bytes, body_, room));
   }
-  body_holder(const body_holder&) = delete;
-  body_holder& operator=(const body_holder&) = delete;
   ~body_holder() { forms_.destroy(body_); }
 
   [[nodiscard]] void* get() const { return body_; }

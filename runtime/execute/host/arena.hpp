@@ -3,19 +3,19 @@
 
 #include <memory>
 
+#include "base/immovable.hpp"
+
 namespace placid::detail {
 
 /// The only code that sees oneTBB. Packaged builds of it hide their synchronisation from
 /// ThreadSanitizer, so arena.cpp is not instrumented, and callers order their own data.
-class arena {
+class arena : immovable {
 public:
   using entry = void (*)(void* context);
 
   /// 0 means as many threads as oneTBB would use here. One slot is kept for join().
   /// `borrowed` is the caller's tbb::task_arena, or null.
   arena(int threads, void* borrowed);
-  arena(const arena&) = delete;
-  arena& operator=(const arena&) = delete;
   ~arena();
 
   [[nodiscard]] int threads() const { return threads_; }

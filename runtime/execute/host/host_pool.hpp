@@ -47,11 +47,9 @@ public:
   bool help(const std::function<bool()>& done, operation* first = nullptr);
 
   /// While one of these lives, its thread is blocked, so the stand-in may use that core.
-  class lent_core {
+  class lent_core : immovable {
   public:
     explicit lent_core(host_pool& pool);
-    lent_core(const lent_core&) = delete;
-    lent_core& operator=(const lent_core&) = delete;
     ~lent_core();
 
   private:

@@ -12,8 +12,7 @@ void device_set::open_device(place_id place) {
   device_state& opening = devices_[place.ordinal()];
   driver& gpu = *machine_.gpu_driver();
   if (!opening.context) opening.context.emplace(gpu, machine_.location_of(place));
-  const context_scope scope(gpu, machine_.location_of(place));
-  scope.check();
+  const context_scope scope = machine_.enter_or_throw(place);
   opening.lanes = std::make_unique<device_lanes>(machine_, failures_, place);
   opening.statuses = std::make_unique<status_words>(machine_, place);
   opening.open.store(true, std::memory_order_release);
@@ -36,8 +35,7 @@ lane& device_set::add(borrowed_lane* made) {
 }
 
 lane& device_set::add_own(place_id device) {
-  const context_scope scope(*machine_.gpu_driver(), machine_.location_of(device));
-  scope.check();
+  const context_scope scope = machine_.enter_or_throw(device);
   return add(new borrowed_lane{{machine_, failures_, device, next_id(), false}, borrowed_});
 }
 
@@ -65,8 +63,7 @@ void device_set::release() {
   for (int ordinal = 0; ordinal < std::ssize(devices_); ++ordinal) {
     device_state& closing = devices_[ordinal];
     if (closing.statuses) {
-      const context_scope scope(*machine_.gpu_driver(),
-                                machine_.location_of(place_id::device(ordinal)));
+      const context_scope scope = machine_.enter(place_id::device(ordinal));
       closing.statuses.reset();
     }
     closing.context.reset();

@@ -98,8 +98,7 @@ void lane::wait_for_other(lane_point point) {
 }
 
 void lane::order_across(const caller_stream& other, bool follows) {
-  const context_scope scope(driver_, gpu_);
-  scope.check();
+  const context_scope scope(driver_, gpu_, true);
   const std::scoped_lock held(marking_);
   if (failures_.faulted()) return;
   if (spare_events_.empty()) {
@@ -176,15 +175,6 @@ void lane::close() {
   for (event_handle event : std::exchange(spare_events_, {})) (void)driver_.destroy_event(event);
   if (!place_.has_extension()) (void)driver_.destroy_stream(stream_);
   stream_ = nullptr;
-}
-
-void destroy_events(const topology& machine, std::vector<std::vector<event_handle>>& by_device) {
-  for (int device = 0; device < std::ssize(by_device); ++device) {
-    if (by_device[device].empty()) continue;
-    driver& gpu = *machine.gpu_driver();
-    const context_scope scope(gpu, machine.location_of(place_id::device(device)));
-    for (event_handle each : std::exchange(by_device[device], {})) (void)gpu.destroy_event(each);
-  }
 }
 
 }  // namespace placid::detail

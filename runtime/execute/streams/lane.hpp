@@ -25,7 +25,7 @@ protected:
 
 /// A failure of any call that orders work faults the runtime, because later plans rest on that
 /// order. Any thread may call, except where a method says otherwise.
-class lane {
+class lane : immovable {
 public:
   /// The device's context is current. `id` is unique in the runtime. Throws device_error.
   lane(const topology& machine, failure_log& failures, place_id device, std::size_t id,
@@ -33,8 +33,6 @@ public:
   /// On the stream of an extension's place.
   lane(const topology& machine, failure_log& failures, const exec_place& place, std::size_t id,
        stream_handle borrowed);
-  lane(const lane&) = delete;
-  lane& operator=(const lane&) = delete;
   ~lane() { close(); }
 
   [[nodiscard]] driver& gpu_driver() const { return driver_; }
@@ -146,8 +144,5 @@ private:
   std::recursive_mutex locals_lock_;
   std::vector<local_object> locals_;
 };
-
-/// Destroys each device's events in that device's context, and empties the lists.
-void destroy_events(const topology& machine, std::vector<std::vector<event_handle>>& by_device);
 
 }  // namespace placid::detail

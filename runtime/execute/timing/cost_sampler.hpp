@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "execute/streams/lane.hpp"
+#include "execute/timing/timer_pool.hpp"
 
 namespace placid::detail {
 
@@ -31,15 +32,17 @@ struct timing {
 class cost_sampler {
 public:
   struct started {
-    event_handle event = nullptr;
+    timer_pool::timer event{};
     clock::time_point on_host{};
   };
 
   explicit cost_sampler(const topology& machine) : machine_(machine) {}
 
   // Around an operation's work, with its lane held and its context current.
-  started start(lane& order) { return {mark(order), clock::now()}; }
-  void stop(const operation& op, lane& order, const started& since);
+  started start(lane& order) {
+    return {timers_.mark(order.device(), order.handle()), clock::now()};
+  }
+  void stop(const operation& op, lane& order, started since);
 
   void add(const timing& done);
   /// Takes the timings of the operations that have been seen to finish.
@@ -51,8 +54,8 @@ private:
   struct running {
     timing result;
     lane_point end;
-    event_handle from;
-    event_handle to;
+    timer_pool::timer from;
+    timer_pool::timer to;
     double host_seconds;
     double after_last = 0;
   };
@@ -60,17 +63,15 @@ private:
   /// Operations that compete: a device's kernels, its uploads or its downloads.
   struct channel {
     std::vector<running> pending;
-    event_handle last_end = nullptr;
+    timer_pool::timer last_end{};
   };
 
-  event_handle mark(lane& order);
-  [[nodiscard]] double between(event_handle from, event_handle to) const;
-  void collect(channel& from, std::vector<event_handle>& spares);
+  void collect(channel& from);
 
   const topology& machine_;
+  timer_pool timers_{machine_};
   spin_mutex lock_;
-  std::vector<channel> channels_;                  // three for each device
-  std::vector<std::vector<event_handle>> spares_;  // by device
+  std::vector<channel> channels_;  // three for each device
   std::vector<timing> done_;
 };
 

@@ -18,10 +18,7 @@ track track_of(const lane& order) {
 }  // namespace
 
 operation_timer::operation_timer(const topology& machine, device_set& devices)
-    : machine_(machine),
-      devices_(devices),
-      spares_(machine.device_count()),
-      anchors_(machine.device_count()) {}
+    : machine_(machine), devices_(devices), anchors_(machine.device_count()) {}
 
 nanoseconds operation_timer::now() const {
   return is_virtual() ? to_nanoseconds(*virtual_seconds_)
@@ -34,24 +31,6 @@ run_span operation_timer::since(nanoseconds start) const {
   return {{place_id::host(), number}, start, now()};
 }
 
-operation_timer::timer operation_timer::mark(place_id device, stream_handle order) {
-  driver& gpu = *machine_.gpu_driver();
-  event_handle event = nullptr;
-  if (const std::scoped_lock held(spares_lock_); !spares_[device.ordinal()].empty()) {
-    event = spares_[device.ordinal()].back();
-    spares_[device.ordinal()].pop_back();
-  }
-  if (event == nullptr && gpu.create_timer(&event) != result::success) event = nullptr;
-  timer made(event, {this, device.ordinal()});
-  if (made && gpu.record(event, order) != result::success) made.reset();
-  return made;
-}
-
-void operation_timer::timer_returner::operator()(event_handle event) const {
-  const std::scoped_lock held(owner->spares_lock_);
-  owner->spares_[device].push_back(event);
-}
-
 operation_timer::started operation_timer::start(lane& order) {
   const place_id device = order.device();
   started begun;
@@ -61,17 +40,17 @@ operation_timer::started operation_timer::start(lane& order) {
     if (!origin || origin->event == nullptr || now() - origin->time > anchor_life) {
       const nanoseconds time = now();
       origin = std::make_shared<anchor>(
-          anchor{mark(device, devices_.lanes(device).staging_stream(false)), time});
+          anchor{timers_.mark(device, devices_.lanes(device).staging_stream(false)), time});
     }
     begun.origin = origin;
   }
   begun.issued = now();
-  begun.event = mark(device, order.handle());
+  begun.event = timers_.mark(device, order.handle());
   return begun;
 }
 
 void operation_timer::stop(lane& order, started since, run_records members, bool is_graph) {
-  timer end = mark(order.device(), order.handle());
+  timer end = timers_.mark(order.device(), order.handle());
   const std::scoped_lock held(lock_);
   issued_.emplace_back(track_of(order),
                        running{std::move(since), std::move(end), std::move(members), is_graph});
@@ -96,22 +75,16 @@ bool operation_timer::has_ended(const running& work) const {
 }
 
 run_span operation_timer::measure(const running& work, const track& where) {
-  const auto between = [this](const timer& from, const timer& to) {
-    double seconds = 0;
-    const bool is_known =
-        from != nullptr && to != nullptr &&
-        machine_.gpu_driver()->elapsed(from.get(), to.get(), &seconds) == result::success;
-    return is_known ? std::optional(to_nanoseconds(seconds)) : std::nullopt;
-  };
   anchor& origin = *work.from.origin;
   nanoseconds start = work.from.issued;
-  if (const auto offset = between(origin.event, work.from.event)) {
+  if (const auto offset = timers_.between(origin.event, work.from.event)) {
     // Nothing starts before it is issued. If it seems to, the anchor ran late.
     const std::scoped_lock held(lock_);
-    origin.time = std::max(origin.time, work.from.issued - *offset);
-    start = origin.time + *offset;
+    origin.time = std::max(origin.time, work.from.issued - to_nanoseconds(*offset));
+    start = origin.time + to_nanoseconds(*offset);
   }
-  return {where, start, start + between(work.from.event, work.to).value_or(0)};
+  return {where, start,
+          start + to_nanoseconds(timers_.between(work.from.event, work.to).value_or(0))};
 }
 
 operation_timer::collected operation_timer::collect() {
@@ -122,7 +95,7 @@ operation_timer::collected operation_timer::collect() {
   for (auto& [where, work] : issued) queues_[where].pending.push_back(std::move(work));
   for (auto& [where, queue] : queues_) {
     if (queue.pending.empty()) continue;
-    const context_scope scope(*machine_.gpu_driver(), machine_.location_of(where.processor));
+    const context_scope scope = machine_.enter(where.processor);
     for (; !queue.pending.empty() && has_ended(queue.pending.front()); queue.pending.pop_front()) {
       running& work = queue.pending.front();
       run_span span = measure(work, where);
@@ -143,7 +116,7 @@ operation_timer::collected operation_timer::collect() {
 void operation_timer::close() {
   anchors_.clear();
   queues_.clear();
-  destroy_events(machine_, spares_);
+  timers_.close();
 }
 
 }  // namespace placid::detail

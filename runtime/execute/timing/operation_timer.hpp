@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "execute/streams/device_set.hpp"
+#include "execute/timing/timer_pool.hpp"
 
 namespace placid::detail {
 
@@ -112,15 +113,7 @@ struct memory_sample {
 /// A GPU's times are measured from an *anchor*, a timer on an idle stream whose host time is known.
 /// It is renewed often, because the driver's times are floats and the two clocks drift apart.
 class operation_timer {
-  struct timer_returner {
-    operation_timer* owner;
-    int device;
-
-    void operator()(event_handle event) const;
-  };
-
-  /// Null if the driver refused it.
-  using timer = std::unique_ptr<CUevent_st, timer_returner>;
+  using timer = timer_pool::timer;
 
   struct anchor {
     timer event;
@@ -130,7 +123,7 @@ class operation_timer {
 public:
   struct started {
     std::shared_ptr<anchor> origin;
-    timer event{nullptr, {nullptr, 0}};
+    timer event{};
     nanoseconds issued = 0;
   };
 
@@ -170,7 +163,6 @@ private:
     bool is_graph;
   };
 
-  timer mark(place_id device, stream_handle order);
   [[nodiscard]] bool has_ended(const running& work) const;
   run_span measure(const running& work, const track& where);
 
@@ -184,8 +176,7 @@ private:
   const clock::time_point born_ = clock::now();
   const double* virtual_seconds_ = nullptr;
 
-  spin_mutex spares_lock_;
-  std::vector<std::vector<event_handle>> spares_;  // by device
+  timer_pool timers_{machine_};
 
   spin_mutex lock_;
   std::vector<std::shared_ptr<anchor>> anchors_;  // by device

@@ -1,11 +1,13 @@
 // NVTX ranges, which name operations in Nsight.
 #pragma once
 
+#include "base/immovable.hpp"
+
 namespace placid::detail {
 
 struct operation;
 
-class profiler_range {
+class profiler_range : immovable {
 public:
   /// False if the library was built without the CUDA toolkit's headers.
   static bool is_built_in();
@@ -13,8 +15,6 @@ public:
   static bool has_listener();
 
   explicit profiler_range(const operation& op);
-  profiler_range(const profiler_range&) = delete;
-  profiler_range& operator=(const profiler_range&) = delete;
   ~profiler_range();
 
 private:

@@ -7,11 +7,13 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 
 #include "base/arithmetic.hpp"
+#include "base/text.hpp"
 #include "geometry/region.hpp"
 
 namespace placid::detail::across {
@@ -48,16 +50,65 @@ public:
   enum class verdict : std::uint8_t { agrees, differs, not_reached };
 
   /// `describe` is called only for a fingerprint that it has not lately seen.
-  call_stamp add(fingerprint call, const std::function<std::string()>& describe);
+  call_stamp add(fingerprint call, const std::function<std::string()>& describe) {
+    constexpr std::size_t most_texts = 4096;
+    std::unique_lock held(lock_);
+    if (!texts_.contains(call.value)) {
+      held.unlock();
+      auto text = std::make_shared<const std::string>(describe());
+      held.lock();
+      if (texts_.size() >= most_texts) texts_.clear();
+      texts_.emplace(call.value, std::move(text));
+    }
+    chain_ << call.value;
+    entries_.push_back({chain_.value, texts_.at(call.value)});
+    return {settled_ + entries_.size(), chain_.value};
+  }
   /// Forgets the calls up to this one, which every rank is known to have made alike.
-  void settle(std::uint64_t call);
+  void settle(std::uint64_t call) {
+    const std::scoped_lock held(lock_);
+    for (; settled_ < call; ++settled_) entries_.pop_front();
+  }
 
-  [[nodiscard]] call_stamp latest() const;
+  [[nodiscard]] call_stamp latest() const {
+    const std::scoped_lock held(lock_);
+    return {settled_ + entries_.size(), chain_.value};
+  }
   /// Compares another rank's call stamp with this rank's call of the same number.
-  [[nodiscard]] verdict judge(const call_stamp& theirs) const;
+  [[nodiscard]] verdict judge(const call_stamp& theirs) const {
+    const std::scoped_lock held(lock_);
+    if (theirs.call <= settled_) return verdict::agrees;
+    if (theirs.call > settled_ + entries_.size()) return verdict::not_reached;
+    return entries_[theirs.call - settled_ - 1].chain == theirs.chain ? verdict::agrees
+                                                                      : verdict::differs;
+  }
   /// The kept calls as text, for another rank's first_difference().
-  [[nodiscard]] std::string serialise() const;
-  [[nodiscard]] std::string first_difference(int self, std::string_view theirs, int peer) const;
+  [[nodiscard]] std::string serialise() const {
+    const std::scoped_lock held(lock_);
+    std::string all;
+    std::uint64_t call = settled_;
+    for (const entry& each : entries_)
+      all += concat(++call, ' ', each.chain, ' ', std::quoted(*each.text), '\n');
+    return all;
+  }
+  [[nodiscard]] std::string first_difference(int self, std::string_view theirs, int peer) const {
+    std::istringstream lines{std::string(theirs)};
+    lines.imbue(std::locale::classic());
+    call_stamp other;
+    for (std::string text; lines >> other.call >> other.chain >> std::quoted(text);) {
+      if (judge(other) != verdict::differs) continue;
+      const std::scoped_lock held(lock_);
+      std::pair low(self, *entries_[other.call - settled_ - 1].text);
+      std::pair high(peer, text);
+      if (peer < self) std::swap(low, high);
+      return concat(
+          "the ranks run different programs: call ", other.call, " is ", low.second, " on rank ",
+          low.first, ", but ",
+          low.second == high.second ? "has another body, value, place or region" : high.second,
+          " on rank ", high.first);
+    }
+    return concat("ranks ", peer, " and ", self, " run different programs");
+  }
 
 private:
   struct entry {

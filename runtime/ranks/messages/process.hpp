@@ -7,6 +7,8 @@
 #include <placid/machine.hpp>
 #include <vector>
 
+#include "base/immovable.hpp"
+
 namespace placid::detail::across {
 
 /// Throws placid::error unless the code is MPI_SUCCESS.
@@ -57,11 +59,9 @@ private:
 std::vector<int> deal_gpus(int gpus, int turn, int ranks);
 
 /// Calls `action` as MPI_Finalize begins, if that is within this object's life.
-class before_finalize {
+class before_finalize : immovable {
 public:
   explicit before_finalize(std::function<void()> action);
-  before_finalize(const before_finalize&) = delete;
-  before_finalize& operator=(const before_finalize&) = delete;
   ~before_finalize();
 
 private:

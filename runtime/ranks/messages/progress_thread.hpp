@@ -13,13 +13,11 @@
 
 namespace placid::detail::across {
 
-class progress_thread {
+class progress_thread : immovable {
 public:
   /// If it is `direct`, payloads may be on the machine's devices.
   progress_thread(own_communicator over, call_hash_log& calls, const topology& machine,
                   bool direct);
-  progress_thread(const progress_thread&) = delete;
-  progress_thread& operator=(const progress_thread&) = delete;
   ~progress_thread() { close(false); }
 
   /// Has the thread call `step`. Any thread may call.

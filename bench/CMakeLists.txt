@@ -31,9 +31,10 @@ if(NOT PLACID_CUDA)
 endif()
 set(gpu_cases gpu_pattern_cases.cu handwritten_cases.cu placement_gpu_cases.cu placid_gpu_cases.cu
               replay_cases.cu)
-target_sources(placid_bench PRIVATE ${gpu_cases} weather_cases.cu compile_cases.cpp)
+target_sources(placid_bench PRIVATE ${gpu_cases} multigrid_cases.cu nas_mg_cases.cu weather_cases.cu
+                                    compile_cases.cpp)
 placid_unify_for_gpus(placid_bench ${gpu_cases})
-target_link_libraries(placid_bench PRIVATE atmosphere)
+target_link_libraries(placid_bench PRIVATE atmosphere mg_solver)
 target_compile_definitions(placid_bench PRIVATE WITH_NVCC)
 set_source_files_properties(compile_cases.cpp PROPERTIES COMPILE_DEFINITIONS
                             "NVCC=\"${CMAKE_CUDA_COMPILER}\";SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")

@@ -16,9 +16,9 @@ constexpr int place_steps = 1024;  // in a batch, which the backlog has room for
 /// Periodic, so that every place has two neighbours. With Issues, the operations go to the
 /// simulated driver as they are submitted; without, a host task holds them back until the clock has
 /// stopped.
-template <int Devices, bool Issues>
-double submit_per_place() {
-  runtime rt(machine::simulated(Devices));
+template <int Devices, bool Issues, bool Caches = true>
+double submit_per_place(int loops = place_steps / Devices) {
+  runtime rt(machine::simulated(Devices), {.automatic_replay = Caches});
   const exec_place_grid grid = rt.all_devices();
   auto u = rt.create<double>(side * Devices, side);
   auto v = rt.create<double>(side * Devices, side);
@@ -35,7 +35,7 @@ double submit_per_place() {
     if (!Issues) rt.task(turn.rw(), [&release] { release.acquire(); });
   };
   const auto batch = [&] {
-    for (int i = 0; i < place_steps / Devices; ++i, ++steps, std::swap(u, v)) {
+    for (int i = 0; i < loops; ++i, ++steps, std::swap(u, v)) {
       rt.parallel_for(grid, u.bounds(), turn.read(), u.read(halo({1, 0}).periodic()),
                       v.write(piece),
                       [](index_t row, index_t j, view<const double, 2> a, view<double, 2> b) {
@@ -43,7 +43,7 @@ double submit_per_place() {
                       });
     }
   };
-  const double seconds = median_time(place_steps, batch, reset);
+  const double seconds = median_time(loops * Devices, batch, reset);
   finish();
   require(rt.acquire(u.read())(0, 0) == steps, "stencil");
   return seconds;
@@ -77,10 +77,12 @@ double record_and_replay() {
 }  // namespace
 
 void add_grid_cases() {
-  add_case("plan_place/placid", submit_per_place<64, false>);
-  add_case("plan_place/two_devices", submit_per_place<2, false>);
-  add_case("submit_place/placid", submit_per_place<64, true>);
-  add_case("submit_place/two_devices", submit_per_place<2, true>);
+  add_case("plan_place/placid", [] { return submit_per_place<64, false, false>(); });
+  add_case("plan_place/two_devices", [] { return submit_per_place<2, false, false>(); });
+  add_case("submit_place/placid", [] { return submit_per_place<64, true>(); });
+  add_case("submit_place/two_devices", [] { return submit_per_place<2, true>(); });
+  add_case("steady_loop/placid", [] { return 64 * submit_per_place<64, false>(256); });
+  add_case("steady_loop/one_place", [] { return submit_per_place<1, false>(256); });
   add_case("long_recording/placid", record_and_replay<10'240>);
   add_case("long_recording/short", record_and_replay<1024>);
 }

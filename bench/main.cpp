@@ -53,8 +53,26 @@ constexpr auto targets = std::to_array<target>({
     {"recorded_chain", "handwritten", 1 / 1.1},
     {"time_loop", "handwritten", 2.5},
     {"kernel_tasks", "handwritten", 2.5},
-    {"weather", "handwritten", 1.5},
-    {"weather", "own_graph", 0},
+    {"multigrid_64", "own_graph", 1 / 1.25},
+    {"multigrid_64", "handwritten", 0},
+    {"recorded_cycle", "own_graph", 1 / 1.25},
+    {"multigrid_256", "own_graph", 1 / 1.04},
+    {"multigrid_256", "handwritten", 0},
+    {"eight_devices", "one_device", 1 / 1.5},
+    {"nas_mg_S", "wrapped", 1 / 1.15},
+    {"nas_mg_S", "own_graph", 1 / 1.2},
+    {"nas_mg_S", "handwritten", 0},
+    {"nas_mg_W", "wrapped", 1 / 1.15},
+    {"nas_mg_W", "own_graph", 1 / 1.2},
+    {"nas_mg_W", "handwritten", 0},
+    {"nas_mg_B", "wrapped", 1 / 1.05},
+    {"nas_mg_B", "own_graph", 1 / 1.05},
+    {"nas_mg_B", "handwritten", 0},
+    {"first_run", "replay_off", 1 / 1.1},
+    {"second_run", "replay_off", 1 / 1.1},
+    {"steady_loop", "one_place", 0},
+    {"weather", "own_graph", 1 / 1.05},
+    {"weather", "handwritten", 0},
     {"weather", "replay_off", 0},
     {"never_repeats", "replay_off", 1 / 1.03},
     {"long_kernels", "replay_off", 1 / 1.03},
@@ -173,6 +191,8 @@ int main(int argc, char** argv) try {
     bench::add_replay_cases();
     bench::add_placement_gpu_cases();
     bench::add_weather_cases();
+    bench::add_multigrid_cases();
+    bench::add_nas_mg_cases();
     bench::add_gpu_pattern_cases();
 #endif
 #ifdef WITH_CUDASTF

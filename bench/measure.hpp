@@ -67,6 +67,8 @@ void add_placement_gpu_cases();
 void add_handwritten_cases();
 void add_replay_cases();
 void add_weather_cases();
+void add_multigrid_cases();
+void add_nas_mg_cases();
 void add_cudastf_cases();
 
 }  // namespace bench

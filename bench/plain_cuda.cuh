@@ -67,6 +67,57 @@ cuda_memory<T> pinned(index_t count) {
   return {memory, cudaFreeHost};
 }
 
+/// For a cube whose side is a power of two.
+inline dim3 block_for_cube(int side) {
+  const int threads = side < 32 ? 128 : 256;
+  const int x = std::min(side, 64);
+  const int y = std::min(side, threads / x);
+  return {static_cast<unsigned>(x), static_cast<unsigned>(y),
+          static_cast<unsigned>(std::min(side, threads / x / y))};
+}
+
+/// Each block adds up term(i) for its share of the indices below `count`.
+template <class Term>
+__global__ void __launch_bounds__(256) sum_in_blocks(int count, Term term, double* sums) {
+  __shared__ double of_warps[8];
+  double sum = 0;
+#pragma unroll 4
+  for (int i = static_cast<int>(blockIdx.x * 256 + threadIdx.x); i < count;
+       i += static_cast<int>(gridDim.x * 256))
+    sum += term(i);
+  for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_down_sync(~0U, sum, distance);
+  if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = sum;
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  for (int warp = 1; warp < 8; ++warp) sum += of_warps[warp];
+  sums[blockIdx.x] = sum;
+}
+
+/// A repeatable sum in two kernels, the second of which writes straight to the host.
+class plain_sum {
+public:
+  struct element {
+    const double* values;
+    __device__ double operator()(int i) const { return values[i]; }
+  };
+
+  template <class Term>
+  void launch(cudaStream_t order, index_t count, Term term) const {
+    const int blocks = static_cast<int>(std::clamp<index_t>(count / 1024, 1, most_blocks));
+    sum_in_blocks<<<blocks, 256, 0, order>>>(static_cast<int>(count), term, partial_.get());
+    sum_in_blocks<<<1, 256, 0, order>>>(blocks, element{partial_.get()}, total_.get());
+  }
+
+  /// Once the stream has been waited for.
+  [[nodiscard]] double result() const { return total_[0]; }
+
+private:
+  static constexpr index_t most_blocks = 4096;
+
+  cuda_memory<double> partial_ = on_device(most_blocks);
+  cuda_memory<double> total_ = pinned(1);
+};
+
 template <class T>
 T fetch(const T* cell) {
   T value{};

@@ -45,12 +45,13 @@ placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test
                         gpu/mdspan_test.cpp support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
                         execute/loops_test.cpp observe/check_test.cpp observe/unoptimised_test.cpp
                         random/random_program_test.cpp coherence/skipped_cells_test.cpp grids/nan_test.cpp
-                        submit/adoption_test.cpp)
+                        replay/steps_test.cpp submit/adoption_test.cpp)
 placid_add_tests(placid_tests
   bindings/c_defaults_test.cpp
   bindings/c_interface_test.cpp
   coherence/regions_test.cpp
   coherence/skipped_cells_test.cpp
+  coherence/placeless_test.cpp
   driver/contract_test.cpp
   driver/simulated_test.cpp
   embedding/bounds_test.cpp
@@ -91,6 +92,7 @@ placid_add_tests(placid_tests
   replay/frozen_test.cpp
   replay/recording_test.cpp
   replay/repeat_while_test.cpp
+  replay/steps_test.cpp
   schedule/clock_test.cpp
   schedule/earliest_finish_test.cpp
   schedule/policy_test.cpp
@@ -119,7 +121,7 @@ if(PLACID_CUDA)
   placid_unify_for_gpus(placid_tests embedding/bounds_test.cpp embedding/callers_capture_test.cpp
     execute/loops_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/embedding_test.cu
     gpu/mdspan_test.cpp grids/combining_test.cpp grids/grid_loops_test.cpp random/random_program_test.cpp
-    coherence/skipped_cells_test.cpp grids/nan_test.cpp submit/adoption_test.cpp)
+    coherence/skipped_cells_test.cpp grids/nan_test.cpp replay/steps_test.cpp submit/adoption_test.cpp)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)
   find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   set_source_files_properties(driver/cuda_abi_test.cpp PROPERTIES
@@ -144,7 +146,7 @@ if(TARGET cholesky)
                    examples/programs_test.cpp)
   target_link_libraries(placid_example_tests PRIVATE cholesky_tasks matrix_market PNG::PNG)
   add_dependencies(placid_example_tests axpy cholesky conjugate_gradient framework guarded_place
-                   heat3d matrix_product particles weather)
+                   heat3d matrix_product nas_mg particles weather)
   if(TARGET placid-info AND nlohmann_json_FOUND)
     target_sources(placid_example_tests PRIVATE observe/info_test.cpp)
     target_link_libraries(placid_example_tests PRIVATE nlohmann_json::nlohmann_json)

@@ -19,6 +19,16 @@ struct region_margin {
   bool must_fit = false;  // a loop that passes the array's edge is refused
   bool wraps_everywhere = false;
   unsigned wrapping = 0;  // a bit for each dimension, and the next for one that no array has
+
+  constexpr void wrap(int dimension) {
+    wrapping |= 1U << (dimension >= 0 && dimension < max_rank ? dimension : max_rank);
+  }
+};
+
+template <class Function>
+struct periodic_function {
+  Function function;
+  region_margin wraps;
 };
 }  // namespace detail
 
@@ -34,8 +44,7 @@ struct relative_region : detail::region_margin {
   /// The same in one dimension. Call it again for another.
   [[nodiscard]] constexpr relative_region periodic(int dimension) const {
     relative_region wrapped = *this;
-    const bool exists = dimension >= 0 && dimension < detail::max_rank;
-    wrapped.wrapping |= 1U << (exists ? dimension : detail::max_rank);
+    wrapped.wrap(dimension);
     return wrapped;
   }
 };
@@ -71,6 +80,25 @@ constexpr relative_region faces(std::initializer_list<index_t> radii) {
   return grown;
 }
 
+/// A region function whose box may pass the array's edge, and then shows the far side.
+template <class Function>
+detail::periodic_function<Function> periodic(Function function) {
+  return {std::move(function), {.wraps_everywhere = true}};
+}
+
+/// The same in one dimension of the array. Wrap the result again for another.
+template <class Function>
+detail::periodic_function<Function> periodic(Function function, int dimension) {
+  return periodic(detail::periodic_function<Function>{std::move(function), {}}, dimension);
+}
+
+template <class Function>
+detail::periodic_function<Function> periodic(detail::periodic_function<Function> cells,
+                                             int dimension) {
+  cells.wraps.wrap(dimension);
+  return cells;
+}
+
 namespace detail {
 
 struct region_function {
@@ -98,8 +126,14 @@ constexpr int part_rank() {
 }
 
 template <class Region, int N>
-concept relative = N > 0 && (std::is_same_v<Region, relative_region> ||
-                             part_rank<Region, stored_rank<N>, 1, 2, 3, 4>() > 0);
+inline constexpr bool is_region_function = part_rank<Region, stored_rank<N>, 1, 2, 3, 4>() > 0;
+template <class Function, int N>
+inline constexpr bool is_region_function<periodic_function<Function>, N> =
+    is_region_function<Function, N>;
+
+template <class Region, int N>
+concept relative = N > 0 &&
+                   (std::is_same_v<Region, relative_region> || is_region_function<Region, N>);
 
 template <int N, class Region>
 relative_rule rule_of(const Region& given) {
@@ -115,6 +149,13 @@ relative_rule rule_of(const Region& given) {
     };
     return {true, {}, std::make_shared<const region_function>(region_function{erased, rank})};
   }
+}
+
+template <int N, class Function>
+relative_rule rule_of(const periodic_function<Function>& given) {
+  relative_rule rule = rule_of<N>(given.function);
+  rule.grown = given.wraps;
+  return rule;
 }
 
 }  // namespace detail

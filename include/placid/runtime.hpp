@@ -229,7 +229,8 @@ public:
     }
   }
 
-  /// Runs where the access puts its copy: by default on device 0, or the host if there is none.
+  /// Without a place it takes no memory and moves nothing: each place writes the value when it
+  /// first needs the cells.
   template <class T, int N>
   void fill(const data_access<T, N>& to, const std::type_identity_t<T>& value) {
     static_assert(!std::is_const_v<T>, "fill needs write() or rw()");
@@ -237,7 +238,7 @@ public:
                     std::as_bytes(std::span(std::addressof(value), 1)));
   }
 
-  /// The regions have equal shapes, and may overlap.
+  /// The regions have equal shapes, and may overlap. Without a place it runs where the cells are.
   template <class T, int N>
   void copy(const data_access<const T, N>& from, const data_access<T, N>& to) {
     submit_built_in(detail::call_kind::copy, from, &to);

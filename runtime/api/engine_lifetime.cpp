@@ -7,6 +7,7 @@
 #include "api/local_front.hpp"
 #include "api/process_hooks.hpp"
 #include "submit/flow_control.hpp"
+#include "submit/steps.hpp"
 
 namespace placid::detail {
 
@@ -14,7 +15,8 @@ namespace {
 
 /// Plans the pending work that has waited long enough, and returns memory that is owed.
 bool on_tick(engine& core) {
-  session locked(core);
+  session locked(core, session::within_step);
+  plan_held_calls(locked);
   forget_dropped(locked);
   // With bodies skipped nothing is lost by waiting, and a prediction must not depend on this timer.
   if (locked->is_closed || core.machine.simulation().skips_bodies()) return false;
@@ -29,14 +31,19 @@ bool finish_and_stop(engine& core) {
   core.entry->close();
   session locked(core);
   if (std::exchange(locked->is_closing, true)) return false;
+  locked->steps.is_on = false;
+  locked->steps.plans.clear();
+  release_spare_arrays(locked);
   wait_for_everything(locked);
   for (array_handle* array : locked->arrays) give_back_in_order(locked, *array);
   wait_for_everything(locked);
   if (core.observed.report) (void)std::fputs(statistics_of(locked).report().c_str(), stderr);
   locked->is_closed = true;
+  locked->steps.plans.release_runs();
   locked->plans->set_observer(nullptr);
   locked.outside([&] {
     core.timer.stop();
+    core.step_timer.stop();
     if (locked->trace) locked->trace->finish();
     core.runner.stop();
     core.policy.drop();
@@ -70,7 +77,7 @@ void shut_down(engine& core, bool is_unwinding, std::vector<std::exception_ptr>*
 }  // namespace
 
 std::shared_ptr<engine> make_engine(topology machine, const runtime_options& options) {
-  std::shared_ptr<engine> made(new engine(std::move(machine), options, &on_tick),
+  std::shared_ptr<engine> made(new engine(std::move(machine), options, &on_tick, &on_step_tick),
                                [](engine* ended) {
                                  unlist_engine(*ended);
                                  delete ended;

@@ -18,12 +18,7 @@ public:
 
   [[nodiscard]] bool has_ranks() const override { return false; }
   [[nodiscard]] std::string describe() const override { return core_.machine.describe(); }
-  [[nodiscard]] exec_place_grid all_devices() const override {
-    const int devices = core_.machine.device_count();
-    std::vector<exec_place> places(std::max(devices, 1));
-    for (int i = 0; i < devices; ++i) places[i] = exec_place::device(i);
-    return exec_place_grid(std::move(places));
-  }
+  [[nodiscard]] exec_place_grid all_devices() const override { return devices_; }
 
   void submit(const call_view& call, const submit_context& context) override {
     detail::submit(core_, call, context);
@@ -75,7 +70,15 @@ public:
   void close() noexcept override { captures_.release(); }
 
 private:
+  static exec_place_grid line_of(int devices) {
+    std::vector<exec_place> places(std::max(devices, 1));
+    for (int i = 0; i < devices; ++i) places[i] = exec_place::device(i);
+    return exec_place_grid(std::move(places));
+  }
+
   engine& core_;
+  /// Always the same object, so that two calls on it are quickly seen to have one grid.
+  const exec_place_grid devices_ = line_of(core_.machine.device_count());
   stream_capture captures_;
 };
 

@@ -26,12 +26,12 @@ region bounds_of(const array_handle* array) {
 }
 
 void rename(array_handle* array, std::string_view name) {
-  const session locked(*require_array(array).owner);
+  const session locked(*require_array(array).owner, session::within_step);
   array->state->name = label(in_quotes(name));
 }
 
 std::string name_of(const array_handle* array) {
-  const session locked(*require_array(array).owner);
+  const session locked(*require_array(array).owner, session::within_step);
   return array->state->name.text();
 }
 

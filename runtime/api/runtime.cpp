@@ -13,6 +13,7 @@
 #include "places/stream_internals.hpp"
 #include "record/recording.hpp"
 #include "submit/flow_control.hpp"
+#include "submit/steps.hpp"
 
 namespace placid {
 
@@ -168,6 +169,7 @@ void runtime::set_budget(const data_place& place, std::size_t bytes) {
   session locked(core());
   locked.require_open();
   ++locked->epoch;
+  release_spare_arrays(locked);
   for (const auto& [where, extension] : locked->calls.builder.budgets.set_budget(place, bytes)) {
     in_order(locked, [bytes, at = where, space = extension](planner& plans) {
       try {
@@ -185,6 +187,8 @@ void runtime::set_budget(const data_place& place, std::size_t bytes) {
 
 void runtime::trim() {
   session locked(core());
+  locked->steps.plans.clear();
+  release_spare_arrays(locked);
   in_order(locked, [&timer = core().timer](planner& plans) {
     plans.store().accounts.trim(false);
     if (plans.store().accounts.reclaim()) timer.wake();
@@ -197,13 +201,17 @@ void runtime::trim() {
 }
 
 statistics runtime::stats() const {
+  (void)session(core());  // so that calls which were held back have been issued
   session locked(core());
-  if (!users_policy::is_asking()) plan_pending(locked, locked->pending.end(), false);
+  if (!users_policy::is_asking()) {
+    release_spare_arrays(locked);
+    plan_pending(locked, locked->pending.end(), false);
+  }
   return statistics_of(locked);
 }
 
 double runtime::seconds() const {
-  return session(core())->time->now();
+  return session(core(), session::within_step)->time->now();
 }
 
 int runtime::device_count() const {

@@ -89,6 +89,10 @@ public:
   bool was_adopted = false;
   bool detached = false;
   notice notices = notice::none;
+  std::uint64_t number = 0;  // unique in its engine
+  /// Stands for it in the keys of calls. An array may have that of one which has been dropped.
+  std::uint64_t identity = 0;
+  bool is_in_keys = false;
   std::uint64_t last_step = 0;          // finds an array that one task names twice
   interval_index<guard_state*> guards;  // by span_of() their cells
   cell_set written;

@@ -40,7 +40,8 @@ private:
   void serve() {
     for (std::unique_lock held(lock_);;) {
       changed_.wait(held, [this] { return wanted_ || stopping_; });
-      if (changed_.wait_for(held, interval_, [this] { return stopping_; })) return;
+      if (interval_.count() > 0) changed_.wait_for(held, interval_, [this] { return stopping_; });
+      if (stopping_) return;
       wanted_ = false;
       held.unlock();
       const bool again = tick_();

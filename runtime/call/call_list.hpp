@@ -47,10 +47,16 @@ struct call_list {
   /// Where its first task runs, and whether all could be nodes of one graph on that GPU.
   std::optional<place_id> first_device{};
   bool suits_device_loop = true;
+  bool suits_steps = true;  // every call could be part of a cached step
 
   /// Under the engine's lock: the engine's epoch when a round was last found to pass its checks,
   /// and the same for a round that follows another.
   mutable std::uint64_t checked[2]{};
+  // Under that lock too, for short replays: how many there have been, the engine's runs of cached
+  // steps at the last, and how many in a row have added none.
+  mutable std::size_t replays = 0;
+  mutable std::size_t cached_runs = 0;
+  mutable std::size_t misses = 0;
 };
 
 }  // namespace placid::detail

@@ -2,12 +2,14 @@
 #include "caller/acquire.hpp"
 
 #include "base/text.hpp"
+#include "call/call_kinds.hpp"
 #include "caller/caller_streams.hpp"
 #include "caller/hand_back.hpp"
 #include "caller/waits.hpp"
 #include "execute/bodies/index_checks.hpp"
 #include "plan/views.hpp"
 #include "submit/flow_control.hpp"
+#include "submit/steps.hpp"
 
 namespace placid::detail {
 
@@ -114,7 +116,13 @@ bool release(engine& core, guard_state& held) {
 void read_value(engine& core, const access_data& scalar, std::span<std::byte> value) {
   require_not_recording(core, "get()", scalar.array.get());
   core.require_may_wait("acquire() or get()");
-  session locked(core);
+  session locked(core, session::within_step);
+  // The transfer to the host is quickest as the last part of the step before it.
+  if (locked->steps.matcher.has_begun()) {
+    const access_data at_host = placed_at(scalar, data_place::host());
+    hold_call(locked, built_in_call(call_kind::prefetch, at_host).view());
+    end_step(locked);
+  }
   const step& task = prepare_for_caller(locked, scalar, access_mode::read, nullptr);
   waiter signal;
   signal.want(task.requests.front().copy->memory.base, value);

@@ -7,6 +7,7 @@
 #include "caller/hand_back.hpp"
 #include "caller/waits.hpp"
 #include "submit/flow_control.hpp"
+#include "submit/steps.hpp"
 
 namespace placid::detail {
 
@@ -45,6 +46,8 @@ std::shared_ptr<const failure> await_memory(session& locked, array_handle& array
 }
 
 void forget(session& locked, array_handle& array) {
+  if (!locked->steps.held.empty()) plan_held_calls(locked);
+  if (array.is_in_keys) locked->steps.plans.forget(*array.state);
   locked->arrays.erase(&array);
   if (!locked->is_closed && locked.core.entry->has_parts_elsewhere(array)) {
     locked->plans->record_failure(
@@ -72,8 +75,8 @@ void drop(engine& core, array_handle* array) noexcept {
   }
   // An access or a recording may have used the memory since the caller's last handle ended.
   if (array->memory && !array->is_abandoned) end_use(*array);
-  session locked(core);
-  forget(locked, *array);
+  session locked(core, session::within_step);
+  if (!hold_drop(locked, ended)) forget(locked, *array);
 }
 
 }  // namespace
@@ -88,17 +91,20 @@ std::shared_ptr<array_handle> make_array(engine& core, const array_description& 
   }
 
   std::shared_ptr<array_handle> array;  // outlives the session, because dropping it takes the lock
-  session locked(core);
+  session locked(core, session::within_step);
+  if (first && locked->steps.matcher.has_begun()) end_step(locked);
   const std::string name =
       (shape.is_token() ? "token #" : "array #") + std::to_string(++locked->arrays_made);
   array.reset(new array_handle(core.shared_from_this(), shape, label(name)),
               [](array_handle* ended) { drop(*ended->owner, ended); });
+  array->identity = array->number = locked->arrays_made;
+  if (!description.adopted && !first) locked->steps.spares.give_identity(*array);
   locked->arrays.insert(array.get());
   array->was_adopted = description.adopted;
   array->keeper = description.keeper;
   if (first) {
     instance& copy = array->state->add_copy(std::move(*first));
-    replica& given = array->state->cells.uniform()->in(&copy);
+    replica& given = array->state->cells().uniform()->in(&copy);
     given.valid = true;
     if (description.adopted) {
       array->state->adopted = &copy;
@@ -123,6 +129,8 @@ void resize(engine& core, array_handle& array, index_t length) {
   const array_shape shape = resized(*array.state, length);
   if (shape.bounds == array.state->shape.bounds) return;
   ++locked->epoch;
+  locked->steps.plans.forget(*array.state);
+  array.identity = scrambled(locked->epoch);  // its calls are no longer those that were known
   const std::shared_ptr<array_state> from = array.reshape(shape, core.running_operation());
   in_order(
       locked, [&state = locked.state(), handle = &array, from, to = array.state](planner& plans) {

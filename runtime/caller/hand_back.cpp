@@ -35,8 +35,8 @@ std::vector<write_back> due_write_backs(const adoptions& all, std::uint64_t wait
 /// back.
 constexpr std::size_t most_handed_back = 64;
 
-bool has_other_copies(const array_state& array) {
-  return array.copies.size() > 1;
+bool has_values_elsewhere(const array_state& array) {
+  return array.copies.size() > 1 || !array.fillings.empty();
 }
 
 void start_if_due(session& locked, write_back& due, std::uint64_t wait_number) {
@@ -54,7 +54,7 @@ void start_if_due(session& locked, write_back& due, std::uint64_t wait_number) {
 void finish_hand_back(session& locked, array_handle& array) {
   adoption& memory = *array.memory;
   const bool may_change = memory.bytes.writes || !memory.overlapping.empty();
-  if (may_change && has_other_copies(*array.state)) {
+  if (may_change && has_values_elsewhere(*array.state)) {
     ++locked->epoch;
     if (!locked->plans->data().forget_other_copies(*array.state)) return;
   }
@@ -91,7 +91,7 @@ void note_way_back(session& locked, const adoption& memory, const stream_bridge&
 
 write_back_result start_write_back(engine_state& state, array_state& array,
                                    transfer_reason reason) {
-  if (!has_other_copies(array)) return {};
+  if (!has_values_elsewhere(array)) return {};
   ++state.epoch;  // a replay on another thread must not take its next round for a steady one
   try {
     return {state.plans->data().write_back(array, reason)};

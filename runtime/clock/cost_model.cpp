@@ -41,13 +41,12 @@ double cost_model::seconds_to_touch(place_id processor, std::size_t bytes) const
 
 double cost_model::seconds_to_copy(const operation& op) const {
   const auto& work = op.payload_as<transfer>();
-  if (!work.crosses_link()) return seconds_to_touch(op.processor, 2 * work.shape.bytes());
+  if (!work.crosses_link()) return seconds_to_touch(op.processor, 2 * work.bytes());
   double speed =
       work.from.is_device() && work.to.is_device() ? stated_.peer_link : stated_.host_link;
   if (work.is_staged()) speed = std::min(speed, host_memory_speed);
   // The host must first see that a paced copy may go.
-  return link_latency_seconds * (op.is_paced ? 3 : 1) +
-         static_cast<double>(work.shape.bytes()) / speed;
+  return link_latency_seconds * (op.is_paced ? 3 : 1) + static_cast<double>(work.bytes()) / speed;
 }
 
 double cost_model::seconds_to_run(const operation& op) {

@@ -6,6 +6,7 @@
 namespace placid::detail {
 
 instance& array_state::add_copy(instance made) {
+  ++layout_version;
   made.slot = copies.size();
   instance& copy = *copies.emplace_back(std::make_unique<instance>(std::move(made)));
   enter(copy, cells_in(copy));
@@ -13,13 +14,13 @@ instance& array_state::add_copy(instance made) {
 }
 
 void array_state::enter(instance& copy, const region& added) {
-  cells.update(added, [&](cell& each) {
-    each.replicas.push_back({&copy, false, {}, copy.earlier_users});
+  cells().update(added, [&](cell& each) {
+    each.replicas.push_back({.copy = &copy, .readers = copy.earlier_users});
   });
 }
 
 void array_state::leave(const instance& copy, const region& cut, std::vector<op_ref>& users) {
-  cells.update(cut, [&](cell& each) {
+  cells().update(cut, [&](cell& each) {
     each.in(&copy).append_unfinished_users(users);
     std::erase_if(each.replicas, [&](const replica& held) { return held.copy == &copy; });
   });
@@ -29,7 +30,7 @@ std::vector<op_ref> array_state::users_of(const instance& copy, const region& wi
   std::vector<op_ref> users;
   const region inside = intersection(within, cells_in(copy));
   if (detail::is_empty(inside)) return users;
-  cells.inspect(inside, [&](cell& each) { each.in(&copy).append_unfinished_users(users); });
+  cells().inspect(inside, [&](cell& each) { each.in(&copy).append_unfinished_users(users); });
   return users;
 }
 
@@ -56,7 +57,7 @@ instance array_state::remove_copy(instance& copy, std::vector<op_ref>& users) {
 std::vector<instance*> movable_copies(array_state& array, const region& cells,
                                       std::size_t account) {
   std::vector<instance*> found;
-  array.cells.inspect(intersection(cells, array.shape.bounds), [&](const cell& each) {
+  array.cells().inspect(intersection(cells, array.shape.bounds), [&](const cell& each) {
     for (const replica& held : each.replicas) {
       const instance& copy = *held.copy;
       if (copy.account == account && copy.is_compact() && copy.guards == 0)

@@ -8,6 +8,7 @@
 
 #include "base/label.hpp"
 #include "coherence/cell.hpp"
+#include "coherence/change_cycle.hpp"
 #include "coherence/instance.hpp"
 #include "geometry/box_map.hpp"
 
@@ -18,6 +19,8 @@ struct array_shape {
   dimension_order order;
   int rank;
   std::size_t element_bytes;  // none for a token
+
+  friend bool operator==(const array_shape&, const array_shape&) = default;
 
   [[nodiscard]] bool is_token() const { return element_bytes == 0; }
   [[nodiscard]] std::size_t bytes_of(const region& cells) const {
@@ -37,7 +40,17 @@ struct array_state {
         bytes(form.bytes_of(form.bounds)),
         is_empty(detail::is_empty(form.bounds)),
         name(text),
-        cells(form.bounds, form.rank, form.order) {}
+        cells_(form.bounds, form.rank, form.order) {}
+
+  /// The state of every cell. Asking for it ends the array's cycle of cached steps.
+  box_map<cell>& cells() {
+    if (!cycle_.empty()) [[unlikely]]
+      cycle_.end(cells_);
+    return cells_;
+  }
+  /// For the cache of steps, which keeps that cycle going.
+  box_map<cell>& cells_in_cycle() { return cycle_.settle(cells_); }
+  change_cycle& cycle() { return cycle_; }
 
   /// Enters a copy in every cell of its box, as stale.
   instance& add_copy(instance made);
@@ -70,10 +83,14 @@ struct array_state {
   const std::size_t bytes;
   const bool is_empty;
   label name;
-  box_map<cell> cells;
+
   std::vector<std::unique_ptr<instance>> copies;
   instance* adopted = nullptr;
+  /// Goes up whenever it gains or loses a copy, or a copy gains or loses memory.
+  std::uint64_t layout_version = 0;
+  filling_set fillings;
   bool has_grown = false;
+
   bool is_plain = false;      // see logical_data::in_plain_memory
   bool is_temporary = false;  // it lasts for one call
   /// The composite place that it was last lowered for, and the owners of its pages there.
@@ -85,6 +102,10 @@ struct array_state {
   std::vector<std::size_t> until_thinning;
   /// What an observer has recorded about the array. It ends with the array.
   std::shared_ptr<array_history> history;
+
+private:
+  change_cycle cycle_;
+  box_map<cell> cells_;
 };
 
 /// The compact copies in an account that meet `cells` and that no guard holds.

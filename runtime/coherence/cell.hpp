@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
+#include "coherence/fillings.hpp"
 #include "coherence/instance.hpp"
 #include "execute/task_graph.hpp"
 
@@ -14,14 +16,19 @@ namespace placid::detail {
 struct replica {
   instance* copy = nullptr;
   bool valid = false;
-  op_ref writer{};  // if it failed or was skipped, the value here is spoiled
+  bool is_original = false;  // the value was written here, and not fetched
+  op_ref writer{};           // if it failed or was skipped, the value here is spoiled
   std::vector<op_ref> readers{};
 
   /// The graph's current operation reads these bytes.
   void note_read(task_graph& graph) {
     graph.use_result_of(writer);
+    add_reader(graph.current());
+  }
+
+  void add_reader(op_ref reader) {
     if (readers.size() == readers.capacity()) thin_readers();
-    readers.push_back(graph.current());
+    readers.push_back(reader);
   }
 
   /// The graph's current operation writes them, and makes them valid.
@@ -31,6 +38,7 @@ struct replica {
     readers.clear();
     writer = graph.current();
     valid = true;
+    is_original = false;
   }
 
   void append_unfinished_users(std::vector<op_ref>& users) const {
@@ -70,6 +78,15 @@ struct cell {
   std::vector<replica> replicas;  // one for each copy whose box covers the cell
   /// The task that was to write it but got no memory. Set only while no replica is valid.
   serial_number lost_by = 0;
+  /// The value that a fill without a place gave it. A copy that needs it writes it for itself.
+  fill_value filling{};
+
+  /// No copy has its value any more.
+  void invalidate() {
+    for (replica& each : replicas) each.valid = false;
+    lost_by = 0;
+    if (filling) filling.reset();
+  }
 
   replica& in(const instance* copy) {
     replica* found = replicas.data();
@@ -87,9 +104,9 @@ struct cell {
   void note_write(task_graph& graph, const instance* copy, access_mode mode) {
     replica& held = in(copy);
     if (mode == access_mode::write && held.valid) graph.keep_result_of(held.writer);
-    for (replica& each : replicas) each.valid = false;
+    invalidate();
     held.note_write(graph);
-    lost_by = 0;
+    held.is_original = true;
   }
 
   /// The current operation is one of several that write the cell. A later one notes the write.
@@ -111,13 +128,14 @@ struct cell {
     // A ghost is never a source, so it cannot be the one that remains.
     const auto sound = std::ranges::find_if(
         replicas, [&](const replica& each) { return !each.copy->is_ghost() && is_sound(each); });
-    if (sound == replicas.end()) return;
-    for (replica& each : replicas) each.valid = &each == &*sound || is_sound(each);
+    if (sound == replicas.end() && !filling) return;
+    for (replica& each : replicas) each.valid = &each == std::to_address(sound) || is_sound(each);
   }
   /// Forgets the operations that no longer matter, so that equal neighbours look equal.
   void forget_finished(const failure_log& failures) {
     for (replica& each : replicas) {
       std::erase_if(each.readers, [](const op_ref& reader) { return reader.is_finished(); });
+      each.is_original &= each.valid;
       if (each.writer.is_finished() && !(each.valid && failures.find(each.writer.serial)))
         each.writer = {};
     }

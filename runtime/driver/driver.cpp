@@ -78,8 +78,8 @@ void driver::raise(result code, std::string_view action) const {
 
 result launch_alone(driver& gpu, stream_handle order, const graph_work& work) {
   if (work.type == graph_work::kind::kernel) return gpu.launch(order, work.kernel);
-  if (work.type == graph_work::kind::copy) return gpu.copy_strided(order, work.shape);
-  if (work.type == graph_work::kind::fill) return gpu.fill(order, work.shape, work.pattern);
+  if (work.type == graph_work::kind::copy) return gpu.copy_strided(order, work.shapes);
+  if (work.type == graph_work::kind::fill) return gpu.fill(order, work.shapes, work.pattern);
   return result::success;
 }
 

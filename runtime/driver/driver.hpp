@@ -34,6 +34,8 @@ inline constexpr int capture_relaxed = 2;
 
 /// The longest pattern that driver::fill takes.
 inline constexpr std::size_t max_fill_pattern = 256;
+/// The most shapes that one kernel copies or fills. A periodic halo in three dimensions has 26.
+inline constexpr std::size_t max_joined_shapes = 28;
 
 enum class memory_kind : std::uint8_t { pageable, pinned, managed, device };
 
@@ -89,6 +91,8 @@ struct kernel_launch {
   /// The arguments' sizes, in static memory. They are needed only to hold a launch back.
   std::span<const std::size_t> sizes{};
   unsigned shared_bytes = 0;
+  /// It waits for the kernel before it by itself, so a graph may start it while that still runs.
+  bool may_start_early = false;
 
   /// Returns false if it failed. A fault drops it, and a loop in a graph repeats it.
   bool (*host_form)(void* context) = nullptr;
@@ -192,10 +196,10 @@ public:
                                std::size_t bytes) = 0;
   /// One axis, with strides below 2 GiB and no unmapped gap, on a copy engine.
   virtual result copy_rows(stream_handle order, const copy_shape& shape) = 0;
-  /// Any shape, by a kernel.
-  virtual result copy_strided(stream_handle order, const copy_shape& shape) = 0;
-  /// Repeats `pattern` along each run of the shape's destination, by a kernel.
-  virtual result fill(stream_handle order, const copy_shape& shape,
+  /// Any shapes, by one kernel and in no particular order.
+  virtual result copy_strided(stream_handle order, shape_list shapes) = 0;
+  /// Repeats `pattern` along each run of the shapes' destinations, by one kernel.
+  virtual result fill(stream_handle order, shape_list shapes,
                       std::span<const std::byte> pattern) = 0;
   virtual result launch(stream_handle order, const kernel_launch& kernel) = 0;
   /// Moves the pages of managed memory to a location. It changes no value.

@@ -17,8 +17,8 @@ struct graph_work {
   enum class kind : std::uint8_t {
     nothing,
     kernel,
-    copy,       // of `shape`
-    fill,       // of `shape`, with `pattern`
+    copy,       // of `shapes`
+    fill,       // of `shapes`, with `pattern`
     child,      // a clone of `child`
     condition,  // the loop `loop` goes round again if `*goes_on` is not zero
   };
@@ -26,11 +26,14 @@ struct graph_work {
   kind type = kind::nothing;
   int gpu = 0;
   kernel_launch kernel{};
-  copy_shape shape{};
+  shape_list shapes{};
   std::span<const std::byte> pattern{};
   graph_handle child{};
   std::uint64_t loop = 0;
   const std::uint64_t* goes_on = nullptr;
+  /// Its only predecessor is a kernel, a copy or a fill on the same GPU, and nothing competes with
+  /// the two. So a driver may start it early, if it can.
+  bool continues_chain = false;
 };
 
 /// The state of a loop whose rounds end with the kernel that find_round_test() gives.

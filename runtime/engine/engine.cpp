@@ -40,6 +40,7 @@ const runtime_options& checked(const topology& machine, const runtime_options& o
 engine_state::engine_state(engine& owner, const runtime_options& options)
     : calls(owner, owner.machine, owner.runner, adopted),
       plans(std::in_place, owner.machine, owner.runner, options.allocators, owner.observed.check),
+      steps(owner.replays, owner.backlog),
       candidates(owner.machine, calls),
       placed(owner.machine.place_count()) {
   if (trace_builder::is_needed(owner.observed)) {
@@ -48,24 +49,29 @@ engine_state::engine_state(engine& owner, const runtime_options& options)
     calls.builder.note_sections();
   }
   time = run_clock::make(owner.machine, owner.runner, plans->graph(), options.host_threads);
+  steps.is_on &= !trace && time->allows_unplanned_work();
+  plans->store().release_spares = [this] { steps.plans.clear(); };
 }
 
-engine::engine(topology where, const runtime_options& options, bool (*tick)(engine&))
+engine::engine(topology where, const runtime_options& options, bool (*tick)(engine&),
+               bool (*step_tick)(engine&))
     : machine(std::move(where)),
       backlog(checked(machine, options).backlog),
       learning_seconds(options.learning_seconds),
+      replays(environment_switch("PLACID_REPLAY", true) && options.automatic_replay),
       before_waiting(options.before_waiting),
       while_waiting(options.while_waiting),
       on_unreported(options.on_unreported),
       observed(with_environment(options.observe)),
-      runner(machine, options,
-             environment_switch("PLACID_REPLAY", true) && options.automatic_replay,
-             trace_builder::needs_times(observed)),
+      runner(machine, options, replays, trace_builder::needs_times(observed)),
       policy(options.placement),
       state_(*this, options),
-      timer(std::chrono::milliseconds(2), [this, tick] { return tick(*this); }) {}
+      timer(std::chrono::milliseconds(2), [this, tick] { return tick(*this); }),
+      step_timer(std::chrono::microseconds(200), [this, step_tick] { return step_tick(*this); }) {}
 
 engine::~engine() {
+  state_.steps.plans.clear();
+  state_.steps.plans.release_runs();
   state_.plans.reset();
   runner.release_devices();
 }

@@ -16,6 +16,7 @@
 #include "observe/trace_builder.hpp"
 #include "placement/place_candidates.hpp"
 #include "placement/users_policy.hpp"
+#include "steady/step_cache.hpp"
 
 namespace placid::detail {
 
@@ -27,6 +28,7 @@ struct engine_state {
   lowering calls;
   std::optional<planner> plans;  // gone once closed, unless a guard still needs its memory
   pending_queue pending;
+  step_cache steps;
   std::unique_ptr<run_clock> time;
   std::unique_ptr<trace_builder> trace;  // if the runtime is observed
 
@@ -73,8 +75,9 @@ private:
 /// is destroyed, while its lock is held.
 class engine : public std::enable_shared_from_this<engine>, immovable {
 public:
-  /// Its timer calls tick(engine) until that returns false.
-  engine(topology where, const runtime_options& options, bool (*tick)(engine&));
+  /// Each timer calls its function until that returns false.
+  engine(topology where, const runtime_options& options, bool (*tick)(engine&),
+         bool (*step_tick)(engine&));
   ~engine();
 
   /// Throws usage_error if this thread has the lock already, or is in a forked child.
@@ -100,6 +103,7 @@ public:
   const topology machine;
   const std::size_t backlog;
   const double learning_seconds;
+  const bool replays;  // without being asked to
   const std::function<void()> before_waiting;
   const std::function<void()> while_waiting;
   std::function<void(const error&)> on_unreported;
@@ -107,6 +111,12 @@ public:
   executor runner;
   users_policy policy;
   dropped_arrays dropped;
+  /// By which the step timer tells, without the lock, that the caller has fallen silent.
+  struct {
+    std::atomic<std::uint64_t> calls{0};  // that have been held
+    std::uint64_t seen = 0;
+    int silent_ticks = 0;
+  } step_watch;
 
 private:
   engine_lock lock_;
@@ -117,6 +127,7 @@ public:
   // These use the state, so they must end before it does.
   std::unique_ptr<front> entry;
   ticker timer;
+  ticker step_timer;
 };
 
 }  // namespace placid::detail

@@ -7,11 +7,32 @@
 
 namespace placid::detail {
 
+class session;
+
+// submit/steps.cpp: both plan the calls that the cache of steps is holding. The second is for
+// something that the caller did not ask for just there, so the next step still begins as it used
+// to.
+void end_step(session& locked);
+void plan_held_calls(session& locked);
+
 /// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
+///
+/// Unless it is `within_step`, it begins by ending the caller's step, so it finds every call
+/// planned.
 class session : immovable {
 public:
-  explicit session(engine& owner, const submit_context& given = from_user)
+  /// For a turn that neither plans nor looks at any array's cells, or else plans what is held
+  /// first.
+  static constexpr struct within_step_t {
+  } within_step{};
+
+  session(engine& owner, within_step_t /*tag*/, const submit_context& given = from_user)
       : core(owner), context(given), state_(owner.lock()) {}
+  explicit session(engine& owner, const submit_context& given = from_user)
+      : session(owner, within_step, given) {
+    if (state_.steps.matcher.has_begun()) [[unlikely]]
+      end_step(*this);
+  }
   ~session() { leave(); }
 
   [[nodiscard]] engine_state& state() const { return state_; }
@@ -30,7 +51,9 @@ public:
   template <class Action>
   void outside(Action&& action) {
     leave();
-    const scope_exit back([this] { core.lock(); });
+    const scope_exit back([this] {
+      if (!core.lock().steps.held.empty()) plan_held_calls(*this);  // another thread's
+    });
     if (core.before_waiting) core.before_waiting();
     action();
   }

@@ -5,9 +5,20 @@
 #include <queue>
 
 #include "base/per_thread.hpp"
+#include "execute/bodies/body_scope.hpp"
+#include "execute/steps/stored_step.hpp"
 #include "execute/timing/profiler_range.hpp"
 
 namespace placid::detail {
+
+namespace {
+
+void destroy_bodies(operation& step) {
+  const body_scope scope(step);
+  run_of(step).bodies.destroy_all();
+}
+
+}  // namespace
 
 /// Device operations that this thread has made ready. The outermost batch issues them, most urgent
 /// first, when it ends. So a long parked chain needs no recursion, and a task that a stream body
@@ -65,7 +76,11 @@ executor::executor(const topology& machine, const runtime_options& options, bool
       batcher_(machine, failures_, devices_, replays,
                machine.stated_clock() ? nullptr : timer_.get()),
       sampler_(machine),
-      watcher_(failures_, [this] { return poll(nullptr); }) {}
+      watcher_(failures_, [this] { return poll(nullptr); }),
+      launcher_([](operation& step) {
+        const issue_batch batch;
+        issue_batch::add(step);
+      }) {}
 
 void executor::start(operation* first) {
   const issue_batch batch;
@@ -79,7 +94,8 @@ void executor::advance(operation& op, operation** keep) {
   // On a simulated device, a stream body cannot be skipped once issued, but its inputs can fail.
   const bool needs_results = !on_device || op.is_paced ||
                              (machine_.simulation().runs_devices_on_host() &&
-                              op.kind == operation_kind::task && !op.forms->portable);
+                              (op.kind == operation_kind::step ||
+                               (op.kind == operation_kind::task && !op.forms->portable)));
   if (needs_results && machine_.device_count() > 0) {
     for (const edge& each : op.edges) {
       if (each.after.where != nullptr && !each.after.where->reached(each.after.sequence)) {
@@ -87,6 +103,8 @@ void executor::advance(operation& op, operation** keep) {
       }
     }
   }
+  if (op.kind >= operation_kind::step && advance_step(op)) [[unlikely]]
+    return;
   if (machine_.simulation().skips_bodies() ? op.kind != operation_kind::signal : on_device) {
     issue_batch::add(op);
   } else if (op.awaits_status) {
@@ -101,6 +119,40 @@ void executor::advance(operation& op, operation** keep) {
   } else {
     pool_.push(op);
   }
+}
+
+/// Returns false if the step goes the usual way, to this thread's batch or to the host's threads.
+bool executor::advance_step(operation& op) {
+  if (op.kind == operation_kind::step_end) {
+    end_outside(*static_cast<operation*>(op.body));
+  } else if (!run_of(op).operations) {
+    destroy_bodies(op);
+    resolve(op, nullptr);
+  } else if (op.processor.is_device() && run_of(op).is_launched_apart) {
+    launcher_.add(op);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// A caller's captures may be freed at leisure, so that comes after the launch.
+lane_point executor::launch_step(operation& op) {
+  stored_step& step = *run_of(op).operations;
+  const lane_point point = batcher_.launch_step(op, step.graph.prepare(step, op, machine_));
+  destroy_bodies(op);
+  return point;
+}
+
+/// The step is over when both this call and its last operation are. Returns one of them to run.
+operation* executor::start_step_on_host(operation& op) {
+  op.endings = 2;
+  operation* ready = run_of(op).operations->start_on_host(op);
+  destroy_bodies(op);
+  operation* kept = nullptr;
+  while (ready != nullptr) advance(*std::exchange(ready, ready->next_ready), &kept);
+  end_outside(op);
+  return kept;
 }
 
 void executor::deliver(operation& signal) {
@@ -141,13 +193,7 @@ lane_point executor::hold(operation& op) {
   // Whatever a body submits is issued after the body returns, so one spec for each thread is
   // enough.
   auto& work = per_thread<graph_spec>();
-  const int gpu = machine_.location_of(op.processor);
-  work.begin(op.processor, gpu);
-  {
-    const context_scope context(*machine_.gpu_driver(), gpu);
-    runner_.enqueue(op, devices_.lanes(op.processor).for_graphs(), context, &work);
-  }
-  if (work.size() == 0) work.add_nothing();
+  runner_.write_launches(op, work);
   const lane_point point = batcher_.hold(op, work);
   work.clear();
   return point;
@@ -158,7 +204,9 @@ void executor::issue(operation& op) {
     operation_runner::skip(op);
     return resolve(op, nullptr);
   }
-  op.issued = batcher_.wants(op) ? hold(op) : enqueue(op);
+  op.issued = op.kind == operation_kind::step ? launch_step(op)
+              : batcher_.wants(op)            ? hold(op)
+                                              : enqueue(op);
   if (op.kind == operation_kind::signal) return deliver(op);
   if (op.status == nullptr) return resolve(op, nullptr);
   op.awaits_status = true;
@@ -188,6 +236,8 @@ void executor::run_watched(operation& op) {
 
 operation* executor::run_on_host(operation& op) {
   executor& self = *op.owner;
+  if (op.kind == operation_kind::step) [[unlikely]]
+    return self.start_step_on_host(op);
   self.is_watched_ || self.samples(op) ? self.run_watched(op) : self.runner_.run_on_host(op);
   if (op.endings.load(std::memory_order_relaxed) != 0 && --op.endings != 0) return nullptr;
   operation* kept = nullptr;
@@ -276,6 +326,7 @@ void executor::sleep(double seconds) {
 void executor::stop() {
   for (backoff pace; ending_outside_ > 0;) pace.pause();
   watcher_.stop();
+  launcher_.stop();
   pool_.stop();
   batcher_.stop();
   devices_.for_each_lane([](lane& each) { each.close(); });

@@ -8,6 +8,7 @@
 #include "execute/host/arena.hpp"
 #include "execute/host/host_pool.hpp"
 #include "execute/operation_runner.hpp"
+#include "execute/steps/launching_thread.hpp"
 #include "execute/streams/completion_watcher.hpp"
 #include "execute/streams/device_set.hpp"
 #include "execute/timing/cost_sampler.hpp"
@@ -68,6 +69,9 @@ private:
     return op.is_seen && !timer_->is_virtual();
   }
   void advance(operation& op, operation** keep);
+  [[gnu::noinline]] bool advance_step(operation& op);
+  [[gnu::noinline]] lane_point launch_step(operation& op);
+  [[gnu::noinline]] operation* start_step_on_host(operation& op);
   void deliver(operation& signal);
   void issue(operation& op);
   lane_point enqueue(operation& op);
@@ -88,6 +92,7 @@ private:
   graph_batcher batcher_;
   cost_sampler sampler_;
   completion_watcher watcher_;
+  launching_thread launcher_;
   std::atomic<int> ending_outside_{0};  // threads, which the runtime must outlive
 };
 

@@ -64,6 +64,7 @@ std::string describe(const operation& op) {
     return concat("the copy of ", list_labels(op), " from ", work.from.name(), " to ",
                   work.to.name());
   }
+  if (op.is_fetch()) return concat("the fill of ", list_labels(op), " on ", op.processor.name());
   std::string text =
       concat("task ", op.name.empty() ? concat('#', op.task_number) : in_quotes(op.name), " on ",
              op.processor.name());

@@ -1,4 +1,4 @@
-// One node of the task graph: a task, a copy, a fill or a signal.
+// One node of the task graph: a task, a transfer, a fill, a signal or a whole cached step.
 #pragma once
 
 #include <algorithm>
@@ -46,9 +46,11 @@ struct edge {
 
 enum class operation_kind : std::uint8_t {
   task,      // payload: the views, then the body
-  transfer,  // payload: a transfer
-  fill,      // payload: a fill_work, then the value
+  transfer,  // see struct transfer
+  fill,      // see fill_work
   signal,    // payload: a waiter*. On a device it does nothing, and signals once it is issued.
+  step,  // body: a step_run. It stands for that step's operations, and has their serial numbers.
+  step_end,  // body: the step's own operation, which ends once this one's predecessors have
 };
 
 /// Which of a device's streams suit an operation.
@@ -141,9 +143,9 @@ struct alignas(cache_line) operation {
     return &mark;
   }
 
-  /// Whether it is a copy that coherence made.
+  /// Whether it is a transfer or a fill that coherence made.
   [[nodiscard]] bool is_fetch() const {
-    return kind == operation_kind::transfer && task_number == 0;
+    return (kind == operation_kind::transfer || kind == operation_kind::fill) && task_number == 0;
   }
 
   [[nodiscard]] bool is_resolved() const {

@@ -147,6 +147,14 @@ void operation_runner::enqueue(operation& op, lane& order, const context_scope& 
   if (!body_is_queued) destroy_body(op);
 }
 
+void operation_runner::write_launches(operation& op, graph_spec& into) {
+  const int gpu = machine_.location_of(op.processor);
+  into.begin(op.processor, gpu);
+  const context_scope context(*machine_.gpu_driver(), gpu);
+  enqueue(op, devices_.lanes(op.processor).for_graphs(), context, &into);
+  if (into.size() == 0) into.add_nothing();
+}
+
 void operation_runner::enqueue_poison(const operation& op, lane& order, graph_spec* into) {
   driver& gpu = order.gpu_driver();
   apply_poison(op, [&](const copy_shape& cells, std::span<const std::byte> pattern) {
@@ -164,13 +172,13 @@ void operation_runner::enqueue_work(operation& op, lane& order, graph_spec* into
   if (op.kind == operation_kind::signal) return;
   if (op.kind == operation_kind::transfer) {
     const auto& work = op.payload_as<transfer>();
-    return into != nullptr ? into->add_strided(work.shape)
+    return into != nullptr ? into->add_strided(work.shapes())
                            : transfers_.enqueue(work, order.handle());
   }
   if (op.kind == operation_kind::fill) {
     const auto& work = op.payload_as<fill_work>();
     if (into == nullptr) return transfers_.enqueue(work, order.handle());
-    return work.for_each_slice([&](const copy_shape& slice, std::span<const std::byte> pattern) {
+    return work.for_each_slice([&](shape_list slice, std::span<const std::byte> pattern) {
       into->add_strided(slice, pattern);
     });
   }

@@ -31,6 +31,9 @@ public:
   /// added to that graph spec instead, and the lane only says which device it is for.
   void enqueue(operation& op, lane& order, const context_scope& context,
                graph_spec* into = nullptr);
+  /// Writes what a device operation would launch, as at least one node.
+  void write_launches(operation& op, graph_spec& into);
+
   /// For a simulated device. Returns whether its results are sound, and keeps its body.
   bool run_host_form(operation& op);
   /// Only destroys the body.

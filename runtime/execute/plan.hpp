@@ -37,8 +37,7 @@ public:
                            op.processor, {}};
     if (op.kind == operation_kind::transfer) {
       const auto& moved = op.payload_as<transfer>();
-      std::tie(made.bytes, made.from, made.to) =
-          std::tuple(moved.shape.bytes(), moved.from, moved.to);
+      std::tie(made.bytes, made.from, made.to) = std::tuple(moved.bytes(), moved.from, moved.to);
     }
     for (const operation* earlier : predecessors) {
       const auto found =

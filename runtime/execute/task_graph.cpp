@@ -48,6 +48,7 @@ void task_graph::reclaim(bool to_the_end) {
     operation* op = *next;
     if (op_ref{op, op->occupant}.is_finished()) {
       op->occupant = 0;
+      if (op->kind == operation_kind::step) cached_calls_ -= op->iterations;
       free_.push_back(op);
       unfinished = 0;
     } else {
@@ -184,6 +185,13 @@ void task_graph::commit() {
   if (linked == 0 || op.blockers.fetch_sub(surplus, std::memory_order_acq_rel) == surplus) {
     *std::exchange(ready_end_, &op.next_ready) = &op;
   }
+}
+
+void task_graph::commit_step(std::size_t operations, std::size_t calls) {
+  current_->iterations = static_cast<index_t>(calls);
+  cached_calls_ += calls;
+  commit();
+  last_serial_ += operations - 1;
 }
 
 repeatable task_graph::latest_run_records(std::size_t count) const {

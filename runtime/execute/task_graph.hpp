@@ -20,9 +20,10 @@ struct op_ref {
   operation* op = nullptr;
   serial_number serial = 0;
 
-  /// Null once reclaimed.
+  /// Null once reclaimed. The record of a cached step has a range of serial numbers, from
+  /// `occupant` on.
   [[nodiscard]] operation* live() const {
-    return op != nullptr && op->occupant == serial ? op : nullptr;
+    return op != nullptr && op->occupant - 1 < serial ? op : nullptr;
   }
 
   /// Whether the host has seen it complete.
@@ -76,9 +77,10 @@ struct submit_context {
   std::uint64_t capture = 0;  // the number of the caller's capture that it is for
   /// If set, the operations go there instead of starting, and nothing may wait for them.
   held_plan* held = nullptr;
+  bool may_be_cached = false;  // as part of a step that repeats
 };
 
-inline constexpr submit_context from_user{};
+inline constexpr submit_context from_user{.may_be_cached = true};
 
 /// Whom a signal tells: a thread, and a lane that is then ordered after it. Either may be null.
 struct signal_target {
@@ -145,7 +147,7 @@ public:
   /// those were sound, and the copy that was to bring them failed.
   void keep_result_of(op_ref writer) {
     const operation* named = writer.live();
-    if (named != nullptr ? named->kind == operation_kind::transfer : failures_.any_spoiled())
+    if (named != nullptr ? named->kind != operation_kind::task : failures_.any_spoiled())
       current_->inputs.push_back(writer.serial | operation::only_kept);
   }
 
@@ -154,6 +156,8 @@ public:
   void order_after_rounds(std::uint64_t round);
   /// Links the current operation to its predecessors.
   void commit();
+  /// The same for a cached step, which stands for this many operations and calls.
+  void commit_step(std::size_t operations, std::size_t calls);
 
   /// The committed operations that were ready at once, as a list for executor::start.
   operation* take_ready() {
@@ -167,8 +171,8 @@ public:
   [[nodiscard]] serial_number oldest_serial() const {
     return in_flight_.empty() ? last_serial_ + 1 : in_flight_.front()->occupant;
   }
-  /// Operations committed and not yet reclaimed.
-  [[nodiscard]] std::size_t backlog() const { return in_flight_.size(); }
+  /// Operations committed and not yet reclaimed. A cached step counts once more for each call.
+  [[nodiscard]] std::size_t backlog() const { return in_flight_.size() + cached_calls_; }
   /// Those operations, in the order planned.
   [[nodiscard]] const std::vector<operation*>& unfinished() const { return in_flight_; }
   /// The backlog holds much freed memory, so the next submission should wait for that.
@@ -177,6 +181,11 @@ public:
   /// Whether large operations wait for memory now, and so should be paced.
   void set_paced(bool paces) { paced_ = paces; }
   [[nodiscard]] bool is_paced() const { return paced_; }
+  /// While this is set, a writer that has finished is treated like one that has not. A plan made
+  /// meanwhile is then right whenever it runs.
+  void set_keeps_writers(bool keeps) { keeps_writers_ = keeps; }
+  [[nodiscard]] bool keeps_writers() const { return keeps_writers_; }
+
   /// For the operations begun from now until take_ready().
   void set_context(const submit_context& context) { context_ = context; }
   [[nodiscard]] bool is_replaying() const { return context_.is_replay; }
@@ -186,6 +195,7 @@ public:
   /// Its entry is the operation last planned.
   void open_scope(stream_scope& open);
   void close_scope(stream_scope& open) { std::erase(scopes_, &open); }
+  [[nodiscard]] bool has_scopes() const { return !scopes_.empty(); }
   /// This thread's innermost, or null.
   [[nodiscard]] stream_scope* own_scope() const;
   /// This thread's tasks may now be planned by another.
@@ -210,10 +220,12 @@ private:
   std::vector<operation*> predecessors_;
   std::array<graph_observer*, 2> observers_{};
   serial_number last_serial_ = 0;
+  std::size_t cached_calls_ = 0;
   submit_context context_;
   std::vector<stream_scope*> scopes_;
   bool congested_ = false;
   bool paced_ = false;
+  bool keeps_writers_ = false;
   operation* ready_ = nullptr;
   operation** ready_end_ = &ready_;
 };

@@ -14,8 +14,7 @@ namespace {
 constexpr std::size_t piece_bytes = 2 * mib;
 
 /// A copy engine runs beside kernels, but pays for each row: narrow ones go faster by a kernel.
-bool suits_copy_engine(const transfer& work) {
-  const copy_shape& shape = work.shape;
+bool suits_copy_engine(const transfer& work, const copy_shape& shape) {
   const bool crosses_link = !work.from.is_device() || !work.to.is_device();
   return crosses_link && !work.has_holes && !work.is_composite && shape.axes[1].count == 1 &&
          shape.run >= 512 &&
@@ -24,16 +23,18 @@ bool suits_copy_engine(const transfer& work) {
 
 }  // namespace
 
-void transfer_runner::enqueue(const transfer& work, stream_handle order) const {
+void transfer_runner::enqueue(const transfer& work, shape_list shapes, stream_handle order) const {
   driver& gpu = *machine_.gpu_driver();
-  const copy_shape& shape = work.shape;
+  if (shapes.size() > 1) return gpu.check(gpu.copy_strided(order, shapes), "start a copy");
+  const copy_shape& shape = shapes.front();
   const int to = machine_.location_of(work.to);
   const int from = machine_.location_of(work.from);
   // Where the driver cannot prefetch, the pages come when they are touched.
   if (work.way == route::prefetch) return void(gpu.prefetch(order, shape.to, shape.run, to));
   result code = result::success;
   if (!shape.is_flat()) {
-    code = suits_copy_engine(work) ? gpu.copy_rows(order, shape) : gpu.copy_strided(order, shape);
+    code = suits_copy_engine(work, shape) ? gpu.copy_rows(order, shape)
+                                          : gpu.copy_strided(order, shape);
   } else if (to != from && !work.is_composite && to != host_location && from != host_location) {
     code = gpu.copy_between(order, shape.to, to, shape.from, from, shape.run);
   } else {
@@ -44,25 +45,26 @@ void transfer_runner::enqueue(const transfer& work, stream_handle order) const {
 
 void transfer_runner::enqueue(const fill_work& work, stream_handle order) const {
   driver& gpu = *machine_.gpu_driver();
-  work.for_each_slice([&](const copy_shape& slice, std::span<const std::byte> pattern) {
+  work.for_each_slice([&](shape_list slice, std::span<const std::byte> pattern) {
     gpu.check(gpu.fill(order, slice, pattern), "start a fill");
   });
 }
 
 void transfer_runner::run(const transfer& work) {
-  const shape_pieces pieces(work.shape, piece_bytes);
-  const auto move_piece = [&](std::size_t i) {
-    if (work.way == route::host) return copy_on_host(pieces[i]);
-    transfer piece = work;
-    piece.shape = pieces[i];
-    stage(piece);
-  };
-  pool_.for_each(pieces.size(), std::cref(move_piece));  // a reference takes no memory
+  for (const copy_shape& shape : work.shapes()) {
+    const shape_pieces pieces(shape, piece_bytes);
+    const auto move_piece = [&](std::size_t i) {
+      work.way == route::host ? copy_on_host(pieces[i]) : stage(work, pieces[i]);
+    };
+    pool_.for_each(pieces.size(), std::cref(move_piece));  // a reference takes no memory
+  }
 }
 
 void transfer_runner::run(const fill_work& work) {
-  const shape_pieces pieces(simplified(work.shape), round_up(piece_bytes, work.value().size()));
-  pool_.for_each(pieces.size(), [&](std::size_t i) { fill_on_host(pieces[i], work.value()); });
+  for (const copy_shape& shape : work.shapes()) {
+    const shape_pieces pieces(simplified(shape), round_up(piece_bytes, work.value().size()));
+    pool_.for_each(pieces.size(), [&](std::size_t i) { fill_on_host(pieces[i], work.value()); });
+  }
 }
 
 void transfer_runner::reserve_staging(place_id device) {
@@ -89,9 +91,9 @@ std::byte* transfer_runner::take_buffer(int gpu) {
 
 /// Pageable memory is never registered: undoing that waits for every running kernel, and would
 /// collide with the caller's own registrations.
-void transfer_runner::stage(const transfer& piece) {
-  const bool uploads = piece.way == route::staged_upload;
-  const place_id device = uploads ? piece.to : piece.from;
+void transfer_runner::stage(const transfer& work, const copy_shape& piece) {
+  const bool uploads = work.way == route::staged_upload;
+  const place_id device = uploads ? work.to : work.from;
   driver& gpu = *machine_.gpu_driver();
   const context_scope scope = machine_.enter_or_throw(device);
   std::byte* buffer = take_buffer(machine_.location_of(device));
@@ -108,16 +110,15 @@ void transfer_runner::stage(const transfer& piece) {
   };
   const auto on_device = [&](const copy_shape& shape) {
     stream_handle order = devices_.lanes(device).staging_stream(uploads);
-    enqueue({shape, piece.from, piece.to, route::device, piece.has_holes, piece.is_composite},
-            order);
+    enqueue(work, shape, order);
     gpu.check(gpu.synchronize(order), "finish a copy");
   };
   if (uploads) {
-    on_host(to_packed(piece.shape, buffer));
-    on_device(from_packed(piece.shape, buffer));
+    on_host(to_packed(piece, buffer));
+    on_device(from_packed(piece, buffer));
   } else {
-    on_device(to_packed(piece.shape, buffer));
-    on_host(from_packed(piece.shape, buffer));
+    on_device(to_packed(piece, buffer));
+    on_host(from_packed(piece, buffer));
   }
 }
 

@@ -5,12 +5,14 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
 
 #include "base/arithmetic.hpp"
 #include "execute/host/host_pool.hpp"
+#include "execute/operation.hpp"
 #include "execute/streams/device_set.hpp"
 #include "geometry/copy_shape.hpp"
 #include "memory/pinned_buffer.hpp"
@@ -25,43 +27,67 @@ enum class route : std::uint8_t {
   prefetch,         // managed pages move, and keep their address
 };
 
-struct transfer {
-  copy_shape shape;
+/// An operation's payload is one of these, and then its shapes.
+struct alignas(copy_shape) transfer {
   place_id from;
   place_id to;
   route way;
-  bool has_holes;     // unmapped pages lie between the runs, which a copy engine refuses
-  bool is_composite;  // one side has pages of several places
+  bool has_holes = false;     // unmapped pages lie between the runs, which a copy engine refuses
+  bool is_composite = false;  // one side has pages of several places
+  std::uint8_t count = 1;     // of shapes
 
+  [[nodiscard]] shape_list shapes() const {
+    return {reinterpret_cast<const copy_shape*>(this + 1), count};
+  }
+  [[nodiscard]] std::size_t bytes() const { return shapes().bytes(); }
   [[nodiscard]] bool is_staged() const {
     return way == route::staged_upload || way == route::staged_download;
   }
   [[nodiscard]] bool crosses_link() const { return way != route::host && from != to; }
   /// In a graph it is a kernel, which would keep a large one off the link's copy engines.
   [[nodiscard]] bool suits_graphs() const {
-    return way == route::device && (shape.bytes() < mib || (from.is_device() && to.is_device()));
+    return way == route::device && (bytes() < mib || (from.is_device() && to.is_device()));
   }
 };
 
-struct fill_work {
-  copy_shape shape;  // each run is one element
+/// An operation's payload is one of these, then its shapes, and then the element. Each run of a
+/// shape is one element.
+struct alignas(copy_shape) fill_work {
+  std::uint8_t count = 1;  // of shapes
 
-  /// The element follows this record in its operation's payload.
+  [[nodiscard]] shape_list shapes() const {
+    return {reinterpret_cast<const copy_shape*>(this + 1), count};
+  }
   [[nodiscard]] std::span<const std::byte> value() const {
-    return {reinterpret_cast<const std::byte*>(this + 1), shape.run};
+    return {reinterpret_cast<const std::byte*>(shapes().data() + count), shapes().front().run};
   }
 
-  /// Calls action(shape, pattern): several times for an element that is longer than a pattern.
+  /// Calls action(shapes, pattern): several times for an element that is longer than a pattern.
   template <class Action>
   void for_each_slice(Action action) const {
-    for (std::size_t done = 0; done < shape.run; done += max_fill_pattern) {
-      copy_shape slice = shape;
-      slice.to += done;
-      slice.run = std::min(max_fill_pattern, slice.run - done);
-      action(simplified(slice), value().subspan(done, slice.run));
+    std::array<copy_shape, max_joined_shapes> slices;
+    for (std::size_t done = 0; done < value().size(); done += max_fill_pattern) {
+      const std::size_t length = std::min(max_fill_pattern, value().size() - done);
+      std::ranges::transform(shapes(), slices.begin(), [=](copy_shape slice) {
+        slice.to += done;
+        slice.run = length;
+        return simplified(slice);
+      });
+      action(shape_list(slices.data(), count), value().subspan(done, length));
     }
   }
 };
+
+/// Gives an operation a transfer or a fill_work as its payload.
+template <class Work>
+void write_payload(operation& op, Work work, shape_list shapes,
+                   std::span<const std::byte> value = {}) {
+  work.count = static_cast<std::uint8_t>(shapes.size());
+  op.reserve_payload(sizeof work + shapes.size_bytes() + value.size(), alignof(Work));
+  auto* first = reinterpret_cast<copy_shape*>(new (op.payload) Work(work) + 1);
+  std::ranges::copy(value, reinterpret_cast<std::byte*>(
+                               std::uninitialized_copy(shapes.begin(), shapes.end(), first)));
+}
 
 /// Every method throws out_of_memory or device_error if the driver fails. Any thread may call.
 class transfer_runner {
@@ -70,7 +96,9 @@ public:
       : machine_(machine), devices_(devices), pool_(pool) {}
 
   // In the context of `order`.
-  void enqueue(const transfer& work, stream_handle order) const;
+  void enqueue(const transfer& work, stream_handle order) const {
+    enqueue(work, work.shapes(), order);
+  }
   void enqueue(const fill_work& work, stream_handle order) const;
 
   // These return when the bytes have arrived, and share large ones among the host's threads.
@@ -84,7 +112,8 @@ public:
   void release();
 
 private:
-  void stage(const transfer& piece);
+  void enqueue(const transfer& work, shape_list shapes, stream_handle order) const;
+  void stage(const transfer& work, const copy_shape& piece);
   std::byte* take_buffer(int gpu);
 
   const topology& machine_;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 
 #include "geometry/layout.hpp"
 
@@ -41,6 +42,18 @@ struct copy_shape {
         }
       }
     }
+  }
+};
+
+/// One shape, or several that belong to someone else.
+struct shape_list : std::span<const copy_shape> {
+  using span::span;
+  shape_list(const copy_shape& only) : span(&only, 1) {}
+
+  [[nodiscard]] std::size_t bytes() const {
+    std::size_t total = 0;
+    for (const copy_shape& each : *this) total += each.bytes();
+    return total;
   }
 };
 

@@ -10,20 +10,20 @@ namespace placid::detail {
 relative_cells::relative_cells(const relative_rule& rule, const region& bounds, int rank,
                                const region& loop, int loop_rank)
     : rule_(rule), bounds_(bounds), rank_(rank) {
+  const region_margin& grown = rule.grown;
+  if (grown.wrapping >> rank != 0) throw usage_error("is periodic in a dimension that it lacks");
+  if (!is_empty(bounds)) wrapping_ = grown.wraps_everywhere ? (1U << rank) - 1 : grown.wrapping;
   if (is_function()) {
     if (rule.function->rank >= loop_rank) return;
     throw usage_error(concat("has a region function that takes a box<", rule.function->rank,
                              ">, but the parts are box<", loop_rank, '>'));
   }
-  const region_margin& grown = rule.grown;
   if (rank != loop_rank) {
     throw usage_error(concat("has rank ", rank, ", so it has no piece or halo for a box of rank ",
                              loop_rank, "; give it a region function"));
   }
   if (grown.rank != 0 && grown.rank != rank)
     throw usage_error(concat("has rank ", rank, ", but was given ", grown.rank, " radii"));
-  if (grown.wrapping >> rank != 0) throw usage_error("is periodic in a dimension that it lacks");
-  if (!is_empty(bounds)) wrapping_ = grown.wraps_everywhere ? (1U << rank) - 1 : grown.wrapping;
   for (int d = 0; d < rank; ++d) {
     if (grown.radii[d] < 0) throw usage_error(concat("has a radius of ", grown.radii[d]));
     radii_[d] = grown.radii[d];
@@ -38,18 +38,14 @@ relative_cells::relative_cells(const relative_rule& rule, const region& bounds, 
 
 region relative_cells::hull_for(const region& part) const {
   if (is_empty(part)) return {{}, {}};
-  if (is_function()) {
-    const region answer = rule_.function->cells_for(part);
-    if (is_reversed(answer)) {
-      throw usage_error(concat("has a region function that gave ", to_string(answer, rank_),
-                               ", a box that ends before it begins"));
-    }
-    return overlap(answer, bounds_) ? intersection(answer, bounds_) : region{{}, {}};
+  region cells = is_function() ? rule_.function->cells_for(part) : part;
+  if (is_reversed(cells)) {
+    throw usage_error(concat("has a region function that gave ", to_string(cells, rank_),
+                             ", a box that ends before it begins"));
   }
-  region cells = part;
   for (int d = 0; d < rank_; ++d) {
-    const bool overflows = __builtin_sub_overflow(part.lo[d], radii_[d], &cells.lo[d]) ||
-                           __builtin_add_overflow(part.hi[d], radii_[d], &cells.hi[d]);
+    const bool overflows = __builtin_sub_overflow(cells.lo[d], radii_[d], &cells.lo[d]) ||
+                           __builtin_add_overflow(cells.hi[d], radii_[d], &cells.hi[d]);
     const index_t length = extent(bounds_, d);
     const index_t first = bounds_.lo[d];
     index_t low = 0;
@@ -64,8 +60,9 @@ region relative_cells::hull_for(const region& part) const {
           concat("has a periodic region that goes round it over ", most_wraps, " times"));
     }
   }
+  if (is_empty(cells)) return {{}, {}};
   if (!is_countable(cells)) throw usage_error("has a periodic region too large to count");
-  return is_empty(cells) ? region{{}, {}} : cells;
+  return cells;
 }
 
 }  // namespace placid::detail

@@ -18,6 +18,8 @@ struct check_mode {
   bool is_for_all_ranks = false;
   /// It is for a caller's captured graph, and may share data with other such graphs.
   bool is_for_capture = false;
+  /// All earlier calls have been planned, so the arrays' cells are as this call will find them.
+  bool is_planned_next = false;
 };
 
 /// Such as `reads "u" [0,64)x[63,65)`.

@@ -169,11 +169,13 @@ void grid_lowering::add_step(std::size_t which, const region& range, int priorit
       builder_.checks.check_cells(shown, use.array());
       continue;
     }
-    const region hull = use.rule->is_function() ? shown.cells : use.rule->hull_for(range);
+    const region hull = range == part.range ? use.hulls[which] : use.rule->hull_for(range);
+    const std::size_t first_box = made.requests.size();
     use.rule->for_each_box_in_array(range, hull,
                                     [&](const region& cells, const wrap_counts& wraps) {
                                       request& box = made.requests.emplace_back(shown);
                                       box.role = request_role::cells;
+                                      box.continues_access = made.requests.size() > first_box + 1;
                                       box.cells = cells;
                                       box.wraps = wraps;
                                       box.bytes = shown.array->shape.bytes_of(cells);

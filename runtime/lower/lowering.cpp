@@ -55,11 +55,9 @@ work& lowering::lower(const call_view& call, check_mode mode) {
       lower_plain(call);
       break;
     case call_kind::fill:
-      lower_fill(call, *call.arguments[0].first);
-      break;
+      return lower_fill(call, *call.arguments[0].first);
     case call_kind::copy:
-      lower_copy(call, *call.arguments[0].first, *call.arguments[1].first);
-      break;
+      return lower_copy(call, *call.arguments[0].first, *call.arguments[1].first);
     case call_kind::prefetch:
       lower_prefetch(call, *call.arguments[0].first);
       break;
@@ -97,32 +95,43 @@ resolved_place lowering::run_beside(const call_view& call, const access_data& ac
   return where;
 }
 
-void lowering::lower_fill(const call_view& call, const access_data& to) {
-  step& made = begin_only_step(call, step::action::fill);
-  made.source = call.element.data();
-  const resolved_place where = run_beside(call, to);
-  builder.run_on(made.processor);
-  builder.add(to, where, made.processor).mode = setting_all(to.mode);
+/// A captured graph is launched unseen, so all of its work must be in it. An rw() must pass on what
+/// has spoiled its cells, which takes an operation.
+bool lowering::may_choose_places(const access_data& written) const {
+  return written.place.is_affine() && !is_reading(written.mode) &&
+         !builder.checks.mode().is_for_capture;
 }
 
-void lowering::lower_copy(const call_view& call, const access_data& from, const access_data& to) {
-  step& made = begin_only_step(call, step::action::copy);
+work& lowering::lower_fill(const call_view& call, const access_data& to) {
+  step& made = begin_only_step(call, step::action::fill);
+  made.source = call.element.data();
+  plain_.counts_as_task = !call.element.empty();  // without a value, it stands for a drop
+  const resolved_place where = run_beside(call, to);
+  builder.run_on(made.processor);
+  builder.checks.check_handle(to.array.get());
+  if (may_choose_places(to) && (to.whole || !to.array->state->fillings.is_full())) {
+    made.kind = step::action::note_fill;
+    builder.add_without_memory(to).mode = access_mode::overwrite;
+    return plain_;
+  }
+  builder.add(to, where, made.processor).mode = setting_all(to.mode);
+  builder.finish_step();
+  return plain_;
+}
+
+work& lowering::lower_copy(const call_view& call, const access_data& from, const access_data& to) {
+  begin_only_step(call, step::action::copy);
   // A side that names no place follows the other.
-  resolved_place source = place_of(call, from, {run_beside(call, to).place.processor()});
+  const resolved_place source = place_of(call, from, {run_beside(call, to).place.processor()});
   const resolved_place target = place_of(call, to, {source.place.processor()});
-  if (!builder.machine.linked(source.place, target.place)) source = {target.place};
-  builder.run_on(target.place.is_device() ? target.place : source.place.processor());
-  const request read =
-      builder.add(from, source, source.place.is_device() ? made.processor : place_id::host());
-  request& written = builder.add(to, target, target.place.processor());
-  written.mode = setting_all(to.mode);
-  builder.checks.check_same_shape(read, written);
-  if (read.array != written.array || !read.is_beside(written) ||
-      !overlap(read.cells, written.cells))
-    return;
-  region shape;
-  for (int d = 0; d < max_rank; ++d) shape.hi[d] = extent(read.cells, d);
-  builder.add({read.array->shape.element_bytes, shape}, {target.place}, target.place.processor());
+  const check_mode& mode = builder.checks.mode();
+  if (from.place.is_affine() && may_choose_places(to) && !mode.is_timeless &&
+      !mode.is_for_all_ranks) {
+    builder.run_on(target.place);
+    return copies_.lower(from, to);
+  }
+  add_copy(builder, from, source, to, target);
+  return plain_;
 }
 
 void lowering::lower_prefetch(const call_view& call, const access_data& access) {

@@ -1,6 +1,7 @@
 // Checks a call and turns it into work for the planner, without touching any copy.
 #pragma once
 
+#include "lower/copy_lowering.hpp"
 #include "lower/grid_lowering.hpp"
 
 namespace placid::detail {
@@ -29,15 +30,17 @@ private:
   resolved_place place_of(const call_view& call, const access_data& access,
                           resolved_place otherwise);
   resolved_place run_beside(const call_view& call, const access_data& access);
-  [[gnu::noinline]] void lower_fill(const call_view& call, const access_data& to);
-  [[gnu::noinline]] void lower_copy(const call_view& call, const access_data& from,
-                                    const access_data& to);
+  [[nodiscard]] bool may_choose_places(const access_data& written) const;
+  [[gnu::noinline]] work& lower_fill(const call_view& call, const access_data& to);
+  [[gnu::noinline]] work& lower_copy(const call_view& call, const access_data& from,
+                                     const access_data& to);
   [[gnu::noinline]] void lower_prefetch(const call_view& call, const access_data& access);
   [[gnu::noinline]] void lower_migration(const call_view& call, const access_data& all);
   [[gnu::noinline]] void lower_discard(const call_view& call, const access_data& all);
 
   work plain_;  // for a call of one step
   grid_lowering grids_{builder};
+  copy_lowering copies_{builder};
   data_place affine_;  // of a task at an extension
 };
 

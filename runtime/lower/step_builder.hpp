@@ -36,6 +36,11 @@ public:
     checks.begin(noun, name, mode, own);
     places.begin_call();
   }
+  /// For a call that is known to pass its checks. Returns a value for array_handle::last_step.
+  std::uint64_t skip_call() {
+    ++calls_;
+    return ++steps_;
+  }
   /// Clears a step, and makes it the current one.
   step& begin_step(step& into, int priority = 0);
   /// The same for a step of the builder's own, which is valid until the next.
@@ -62,6 +67,12 @@ public:
                             const region* cells = nullptr) {
     return add(access, places.resolve(access.place, affine, access.array.get()), step_->processor,
                cells);
+  }
+  /// A request that is checked as by add(), but that the planner binds to no copy.
+  request& add_without_memory(const access_data& access, const region* cells = nullptr) {
+    request& made = open_request(access, {step_->processor}, step_->processor, cells);
+    checks.check_cells(made, *access.array);
+    return made;
   }
   /// The first half of add(), without call_checks::check_cells and settle().
   request& open_request(const access_data& access, resolved_place where, place_id user,

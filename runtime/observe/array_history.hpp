@@ -15,6 +15,8 @@ namespace placid::detail {
 using graph_node = std::uint32_t;
 
 struct cell_use {
+  /// The account of a fill that wrote no copy.
+  static constexpr std::size_t nowhere = SIZE_MAX;
   event_pointer by{};
   std::size_t task_number = 0;
   std::size_t account = 0;

@@ -155,26 +155,57 @@ void trace_builder::note_task(operation& op, const step& task, std::span<const r
   submit(op, std::move(made));
 }
 
+/// It has a node in the drawn graph, but nothing to time.
+void trace_builder::note_filling(const step& fill) {
+  const request& to = fill.requests.front();
+  event made;
+  made.processor = fill.processor;
+  made.task_number = plans_.steps().tasks() + 1;
+  made.within = fill.within;
+  made.name = fill.name;
+  made.is_named = true;
+  list_array(made.writes, *to.array);
+  cell_use user{.task_number = made.task_number, .account = cell_use::nowhere};
+  antecedents found;
+  array_history& history = array_history::of(*to.array);
+  history.find_for_write(to.cells, user, false, found);
+  if (graph_) user.node = graph_->add(made, found);
+  history.note_write(to.cells, user);
+}
+
 void trace_builder::note_transfer(operation& op, const planned_transfer& copy) {
   if (!drainer_) return;
   event_pointer made = begin(op);
-  const auto& work = op.payload_as<transfer>();
   transfer_history history{copy.cause.reason, 0, 0};
   const bool moves_pages = history.reason == transfer_reason::managed_move;
-  const region* piece = copy.cause.piece;
-  if (history.reason == transfer_reason::needed && piece != nullptr &&
-      (copy.from == copy.to || !overlap(*piece, copy.cells)))
+  const auto is_halo = [&](const wanted_cells& each) {
+    return copy.cause.piece != nullptr &&
+           (copy.from == copy.to || !overlap(*copy.cause.piece, each.cells));
+  };
+  if (history.reason == transfer_reason::needed && std::ranges::all_of(copy.targets, is_halo))
     history.reason = transfer_reason::halo;
-  if (!moves_pages) {
-    history = array_history::of(copy.array)
-                  .note_transfer(copy.cells, copy.from, history.reason,
-                                 {.by = made, .account = copy.to}, found_);
+  const transfer_reason reason =
+      copy.source != nullptr ? history.reason : transfer_reason::first_use;
+  region cells = copy.targets.front().cells;
+  for (const wanted_cells& each : copy.targets.first(moves_pages ? 0 : copy.targets.size())) {
+    cells = hull(cells, each.cells);
+    const transfer_history found =
+        array_history::of(copy.array)
+            .note_transfer(each.cells, copy.from, reason, {.by = made, .account = copy.to}, found_);
+    history = {found.reason, std::max(found.returns, history.returns),
+               std::max(found.avoidable, history.avoidable)};
   }
+  if (copy.source == nullptr) {
+    made->name = "fill";
+    list_array(made->writes, copy.array);
+    return submit(op, std::move(made));
+  }
+  const auto& work = op.payload_as<transfer>();
   // Where two splits of an array differ by a few rows, those rows must move, and no more do.
-  if (work.shape.bytes() < copy.cause.wanted_bytes / least_share_to_bounce) history.returns = 0;
+  if (work.bytes() < copy.cause.wanted_bytes / least_share_to_bounce) history.returns = 0;
   made->copy = std::make_unique<transfer_details>(
-      transfer_details{std::string(bare_name(copy.array)), copy.cells, copy.array.shape.rank,
-                       work.shape.bytes(), plans_.store().accounts[copy.from].name(),
+      transfer_details{std::string(bare_name(copy.array)), cells, copy.array.shape.rank,
+                       work.bytes(), plans_.store().accounts[copy.from].name(),
                        moves_pages ? work.to.name() : plans_.store().accounts[copy.to].name(),
                        history.reason, work.is_staged(), history.returns, history.avoidable});
   made->name = "copy of " + made->copy->array;

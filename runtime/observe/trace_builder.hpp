@@ -31,6 +31,7 @@ public:
   ~trace_builder();
 
   void note_task(operation& op, const step& task, std::span<const request> requests) override;
+  void note_filling(const step& fill) override;
   void note_transfer(operation& op, const planned_transfer& copy) override;
   void note_outside_use(std::span<const request> requests) override;
   /// wait() has handed the array back. Unless it `may_change`, its copies have stayed valid.

@@ -98,7 +98,7 @@ void forecast::note(operation& op, std::span<operation* const> predecessors) {
     // Chosen places make sources finish in no particular order, and a copy that waited for its
     // own on a stream would hold up the rest.
     op.is_paced |= copy.crosses_link() && copy.from.is_device() && copy.to.is_device() &&
-                   copy.shape.bytes() >= least_paced_bytes;
+                   copy.bytes() >= least_paced_bytes;
   } else {
     added.type = &learned_.type_of(op.forms, op.body, op.name, op.work, op.bytes);
     added.is_urgent = op.lanes == lane_class::urgent;

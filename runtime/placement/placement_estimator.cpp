@@ -131,9 +131,9 @@ void placement_estimator::weigh_need(const open_task::need& wanted,
   }
   const std::size_t bytes = wanted.fixed ? 0 : wanted.bytes;
   if (find_held(*wanted.array, wanted.cells)) return weigh_cells(wanted, bytes, {}, places);
-  if (const cell* all = wanted.array->cells.uniform())
+  if (const cell* all = wanted.array->cells().uniform())
     return weigh_cells(wanted, bytes, all->replicas, places);
-  wanted.array->cells.inspect(wanted.cells, [&](const cell& each, const region& part) {
+  wanted.array->cells().inspect(wanted.cells, [&](const cell& each, const region& part) {
     weigh_cells(wanted, bytes > 0 ? wanted.array->shape.bytes_of(part) : 0, each.replicas, places);
   });
 }

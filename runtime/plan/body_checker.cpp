@@ -80,7 +80,7 @@ std::shared_ptr<poison> body_checker::poison_for(const step& task, const step& r
     if (each.mode == access_mode::overwrite && !fetched.contains(each.array))
       made->add(memory, each.cells);
     if (each.mode != access_mode::write) continue;
-    each.array->cells.inspect(each.cells, [&](cell& held, const region& part) {
+    each.array->cells().inspect(each.cells, [&](cell& held, const region& part) {
       const replica& own = held.in(each.copy);
       if (!own.valid) {
         made->add(memory, part);

@@ -20,6 +20,7 @@ public:
   [[nodiscard]] bool has_work_for(const task_forms& forms) const {
     return checks_all_ || forms.checks == index_checking::always;
   }
+  [[nodiscard]] bool poisons(const task_forms& forms, place_id processor) const;
   /// Writes the views of the graph's current operation, with their records, and gives it poison.
   void write_views(operation& op, const step& task);
 
@@ -29,7 +30,7 @@ public:
 
 private:
   [[nodiscard]] bool checks_indices_of(const operation& op, const step& task);
-  [[nodiscard]] bool poisons(const task_forms& forms, place_id processor) const;
+
   /// Null if none of the task's cells can be undefined.
   [[nodiscard]] std::shared_ptr<poison> poison_for(const step& task, const step& reader) const;
   void add_poison(operation& op, const step& task);

@@ -70,7 +70,7 @@ deferral planner::plan_phases(work& call) {
   return {};
 }
 
-deferral planner::plan(work& call) {
+deferral planner::plan(work& call, bool has_caller) {
   bool is_prepared = false;
   try {
     if (step* only = call.only_step) {
@@ -82,18 +82,21 @@ deferral planner::plan(work& call) {
       return wait;
     }
   } catch (const device_error&) {
-    if (is_prepared) throw;
+    if (is_prepared && has_caller) throw;
     fail_rest(call);
   } catch (...) {
-    if (call.only_step != nullptr) throw;
+    if (call.only_step != nullptr && has_caller) throw;
     fail_rest(call);
   }
   release_temporaries(call);
-  if (call.counts_as_task) steps_.count_task();
+  if (call.counts_as_task) steps_.count_tasks();
   return {};
 }
 
 void planner::release_temporaries(work& call) {
+  if (call.temporaries.empty()) return;
+  if (kept_temporaries_ != nullptr)
+    return kept_temporaries_->splice(kept_temporaries_->end(), call.temporaries);
   for (array_state& each : call.temporaries) store().release_all(each);
 }
 

@@ -18,14 +18,18 @@ public:
         steps_(machine, graph_, runner, data_, is_checked) {}
 
   task_graph& graph() { return graph_; }
+  [[nodiscard]] const failure_log& failures() const { return failures_; }
   residency& data() { return data_; }
   instance_store& store() { return data_.store(); }
   step_planner& steps() { return steps_; }
   void set_observer(plan_observer* observer);
 
   /// Plans the work, or its failure. After a deferral, another call goes on from where it stopped.
-  deferral plan(work& call);
+  /// If work of one step cannot be made into an operation and `has_caller`, it throws instead.
+  deferral plan(work& call, bool has_caller = false);
   void release_temporaries(work& call);
+  /// While there is a list, calls' temporaries go there with their memory.
+  void keep_temporaries_in(std::list<array_state>* kept) { kept_temporaries_ = kept; }
   /// Keeps a failure that belongs to no step, for the next wait to report.
   void record_failure(const std::string& subject,
                       const std::exception_ptr& cause = std::current_exception());
@@ -55,6 +59,7 @@ private:
   residency data_;
   step_planner steps_;
   std::vector<op_ref> joined_;
+  std::list<array_state>* kept_temporaries_ = nullptr;
 };
 
 }  // namespace placid::detail

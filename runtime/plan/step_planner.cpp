@@ -125,9 +125,10 @@ void step_planner::commit_outside_use(std::span<const request> requests) {
 }
 
 void step_planner::tidy(std::span<const request> requests) {
+  if (graph_.keeps_writers()) return;
   for (const request& each : requests) {
     if (each.has_cells) {
-      each.array->cells.tidy([&](cell& held) { held.forget_finished(executor_.failures()); });
+      each.array->cells().tidy([&](cell& held) { held.forget_finished(executor_.failures()); });
     }
   }
 }
@@ -167,12 +168,23 @@ void step_planner::plan_fill(const step& next) {
   if (to.is_empty) return;
   const std::span value(static_cast<const std::byte*>(next.source), to.array->shape.element_bytes);
   operation& op = graph_.begin(operation_kind::fill, next.processor, next.priority);
-  op.reserve_payload(sizeof(fill_work) + value.size(), alignof(fill_work));
-  new (op.payload)
-      fill_work{shape_by_element(to.copy->memory, to.cells, to.copy->memory, to.cells.lo)};
-  std::memcpy(op.payload + sizeof(fill_work), value.data(), value.size());
+  write_payload(op, fill_work{},
+                shape_by_element(to.copy->memory, to.cells, to.copy->memory, to.cells.lo), value);
   describe_as(op, next);
   commit(next, next.requests);
+}
+
+void step_planner::note_fill(const step& next) {
+  const request& to = next.requests.front();
+  if (to.is_empty) return;
+  fill_value value;
+  if (const auto* element = static_cast<const std::byte*>(next.source))
+    value = to.array->fillings.share({element, to.array->shape.element_bytes});
+  to.update_cells([&](cell& held) {
+    held.invalidate();
+    held.filling = value;
+  });
+  if (observer_ != nullptr) observer_->note_filling(next);
 }
 
 void step_planner::plan_copy(const step& next) {
@@ -208,7 +220,7 @@ void step_planner::plan_failure(const step& failed, const std::exception_ptr& ca
   for (const request& each : failed.requests) {
     if (!each.uses_cells() || !each.writes()) continue;
     each.update_cells([&](cell& held) {
-      for (replica& copy : held.replicas) copy.valid = false;
+      held.invalidate();
       held.lost_by = op.serial;
     });
   }
@@ -230,6 +242,8 @@ void step_planner::plan(step& next) {
       return plan_body(next);
     case step::action::fill:
       return plan_fill(next);
+    case step::action::note_fill:
+      return note_fill(next);
     case step::action::copy:
       return plan_copy(next);
     case step::action::migrate:

@@ -23,7 +23,7 @@ public:
   body_checker& checker() { return checker_; }
   /// The user's tasks that have been planned whole. The one at hand has the next number.
   [[nodiscard]] std::size_t tasks() const { return tasks_; }
-  void count_task() { ++tasks_; }
+  void count_tasks(std::size_t count = 1) { tasks_ += count; }
 
   /// Throws, with nothing changed, if making the body does or a device cannot be opened.
   void plan(step& next);
@@ -49,6 +49,7 @@ private:
   void commit(const step& next, std::span<const request> requests);
   void plan_body(step& next);
   void plan_fill(const step& next);
+  void note_fill(const step& next);
   void plan_copy(const step& next);
   void plan_discard(array_state& array);
 

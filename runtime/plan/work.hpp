@@ -23,8 +23,7 @@ struct work {
   recycling_vector<phase> phases;
   std::size_t main_phase = 0;  // the one whose steps do what the user asked for
   bool counts_as_task = true;
-  /// Set while it is just this one step and its caller is still there. Nothing has then been
-  /// planned when making its operation throws, so the exception goes to that caller.
+  /// Set if it is just this one step, which spares the planner the loop over phases.
   step* only_step = nullptr;
 
   // What the steps point into.

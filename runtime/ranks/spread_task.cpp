@@ -207,7 +207,9 @@ void spread_task::fetch(const use& each, exchange& messages) const {
   if (!grid_->spans()) return want_all(grid_->members.front());
   if (!each.rule->is_function()) return fetch_for_neighbours(each, messages);
   partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
-    messages.want(each.access->array, each.rule->hull_for(part), grid_->owners[place], {});
+    each.for_each_box(part, [&](const region& cells) {
+      messages.want(each.access->array, cells, grid_->owners[place], {});
+    });
   });
 }
 

@@ -39,6 +39,7 @@ void record_nested(call_list& into, const repeated_calls& loop) {
   into.uses_host |= inner.uses_host;
   into.discards |= inner.discards;
   into.chooses |= inner.chooses;
+  into.suits_steps &= inner.suits_steps && !loop.flag;
   into.waits |= inner.waits || loop.flag;
   if (inner.first_device) note_processor(into, *inner.first_device);
   into.suits_device_loop &= inner.suits_device_loop && !loop.flag;
@@ -62,6 +63,7 @@ void record_call(call_list& into, const call_view& call) {
   call.for_each_access([&](const access_data& each) { note_access(into, each); });
   into.steps += found.processors.size();
   into.chooses |= found.may_vary;
+  into.suits_steps &= suits_steps(call) && !call.is_automatic;
   into.discards |= call.kind == call_kind::discard;
   into.items.push_back({std::move(kept)});
 }

@@ -8,6 +8,7 @@
 
 #include "call/call_kinds.hpp"
 #include "execute/bodies/launching.hpp"
+#include "submit/steps.hpp"
 #include "submit/submit.hpp"
 
 namespace placid::detail {
@@ -55,7 +56,7 @@ struct end_round {
 };
 
 const std::uint64_t* goes_on_at(array_state& count, place_id device) {
-  for (const replica& each : count.cells.uniform()->replicas) {
+  for (const replica& each : count.cells().uniform()->replicas) {
     if (each.valid && each.copy->place == device)
       return &reinterpret_cast<const round_count*>(each.copy->memory.base)->goes_on;
   }
@@ -75,6 +76,21 @@ bool recording_runner::run_apart(const repeated_calls& nested) {
 bool recording_runner::rounds_are_alike() const {
   return !list_.chooses && !core_.entry->has_ranks() &&
          session(core_)->time->allows_unplanned_work();
+}
+
+/// A short replay that keeps coming is a step of the caller's own loop. The first two are graphs
+/// without waiting to be recognised, and so are all later ones if the cache makes nothing of them.
+bool recording_runner::goes_through_cache() const {
+  constexpr std::size_t least_steps = 4;
+  constexpr std::size_t most_steps = 256;
+  constexpr std::size_t most_misses = 6;
+  if (!list_.suits_steps || list_.steps < least_steps || list_.items.size() > most_steps)
+    return false;
+  const session locked(core_);
+  if (++list_.replays <= 2 || !caches_steps(locked)) return false;
+  const bool has_paid = std::exchange(list_.cached_runs, locked->steps.runs) != locked->steps.runs;
+  list_.misses = has_paid || std::has_single_bit(list_.replays) ? 0 : list_.misses + 1;
+  return list_.misses <= most_misses;
 }
 
 recording_runner::engine_version recording_runner::version_of(const session& locked) {
@@ -195,6 +211,8 @@ void recording_runner::replay(index_t times) {
   if (core_.entry->has_ranks()) return rounds_.submit_rounds(list_, times);
   const auto unit_rounds =
       static_cast<index_t>(divide_up(repeat_detector::least_batch, list_.steps));
+  if (times <= 2 * unit_rounds && goes_through_cache())
+    return round_submitter{{.is_replay = true, .may_be_cached = true}}.submit_rounds(list_, times);
   // A simulated kernel can throw in any round, and only planning tells what that spoils.
   const bool may_repeat = rounds_are_alike() && list_.first_device &&
                           !core_.machine.simulation().runs_devices_on_host() &&

@@ -40,6 +40,7 @@ private:
   static bool run_apart(const repeated_calls& nested);
   static engine_version version_of(const session& locked);
   [[nodiscard]] bool rounds_are_alike() const;
+  [[nodiscard]] bool goes_through_cache() const;
   /// Calls submit_all(). If that was a steady unit, calls when_steady(ending) with the lock held,
   /// and returns true.
   template <class Submit, class Steady>

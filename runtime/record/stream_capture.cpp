@@ -46,8 +46,9 @@ std::vector<stream_capture::array_before> stream_capture::hold_arrays(session& l
       for (const replica& held : each.replicas) {
         if (held.valid) before.valid.emplace_back(part, held.copy);
       }
+      if (each.filling) before.fillings.emplace_back(part, each.filling);
     };
-    if (before.is_shared) state.cells.inspect(state.shape.bounds, note_valid);
+    if (before.is_shared) state.cells().inspect(state.shape.bounds, note_valid);
     guard_state& held = made.holds.emplace_back();
     held.array = {std::shared_ptr<void>(), array};  // the recording keeps it alive
     held.cells = state.shape.bounds;
@@ -89,12 +90,14 @@ void stream_capture::take_back(session& locked, std::vector<array_before>& array
       if (copy->captured_in == number_) copy->captured_in = 0;
     }
     if (!before.is_shared) continue;
-    state.cells.inspect(state.shape.bounds, [](cell& each) {
+    state.cells().inspect(state.shape.bounds, [](cell& each) {
       for (replica& held : each.replicas) held.valid = false;
     });
     for (const auto& valid : before.valid) {
-      state.cells.update(valid.first, [&](cell& each) { each.in(valid.second).valid = true; });
+      state.cells().update(valid.first, [&](cell& each) { each.in(valid.second).valid = true; });
     }
+    for (const auto& filled : before.fillings)
+      state.cells().update(filled.first, [&](cell& each) { each.filling = filled.second; });
   }
   ++locked->epoch;
 }

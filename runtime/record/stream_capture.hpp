@@ -40,6 +40,7 @@ private:
     cell_set written;
     /// Only if an earlier graph depends on it.
     std::vector<std::pair<region, const instance*>> valid{};
+    std::vector<std::pair<region, fill_value>> fillings{};
     bool is_shared = false;
   };
 

@@ -26,7 +26,7 @@ bool has_spare_memory(const instance& copy, const request& wanted) {
 }  // namespace
 
 instance* paged_copy(array_state& array, std::size_t account) {
-  for (const replica& each : array.cells.at(array.shape.bounds.lo).replicas) {
+  for (const replica& each : array.cells().at(array.shape.bounds.lo).replicas) {
     if (each.copy->account == account && each.copy->pages && !each.copy->owners) return each.copy;
   }
   return nullptr;
@@ -58,7 +58,7 @@ instance* binder::find(const request& wanted, bool is_exact) const {
   array_state& array = *wanted.array;
   instance* best = nullptr;
   for (const replica& each :
-       array.cells.at(intersection(wanted.room, array.shape.bounds).lo).replicas) {
+       array.cells().at(intersection(wanted.room, array.shape.bounds).lo).replicas) {
     instance& copy = *each.copy;
     if (copy.is_at(wanted.place, wanted.space) && !copy.is_ghost() && copy.holds(wanted.room) &&
         store_.can_use(copy, wanted.user) && !(is_exact && has_spare_memory(copy, wanted)) &&
@@ -77,7 +77,7 @@ instance& binder::bind_at_host(array_state& array, const region& cells, int prio
     instance* found = find(wanted, false);
     return found != nullptr ? *found : make(wanted, false, priority);
   }
-  for (const replica& each : array.cells.at(cells.lo).replicas) {
+  for (const replica& each : array.cells().at(cells.lo).replicas) {
     instance& copy = *each.copy;
     const bool stays = copy.account == store_.accounts.pageable().account() || copy.is_adopted();
     if (stays && copy.place == host && !copy.is_ghost() && copy.holds(cells)) return copy;
@@ -189,22 +189,21 @@ void binder::absorb_paged(array_state& array, instance& copy, int priority) {
   instance* paged = paged_copy(array, copy.account);
   if (paged == nullptr || paged->guards > 0) return;
   bool fits = true;
-  array.cells.inspect(array.cells_in(*paged), [&](cell& each, const region& part) {
+  array.cells().inspect(array.cells_in(*paged), [&](cell& each, const region& part) {
     fits &= !each.in(paged).valid || copy.holds(part);
   });
   if (!fits) return;
   store_.replace(array, *paged, copy, priority);
 }
 
-void binder::fetch(array_state& array, instance& copy, const region& cells, int priority,
+void binder::fetch(array_state& array, std::span<const wanted_cells> wanted, int priority,
                    transfer_cause cause) {
-  const std::vector<region> out_of_reach =
-      store_.transfers.fetch(array, copy, cells, priority, cause);
+  const std::vector<region> out_of_reach = store_.transfers.fetch(array, wanted, priority, cause);
   if (out_of_reach.empty()) return;
   // The host's copy stays valid, so other devices without a link need no second download.
   for (const region& part : out_of_reach)
     fetch(array, bind_at_host(array, part, priority), part, priority, cause);
-  fetch(array, copy, cells, priority, cause);
+  fetch(array, wanted, priority, cause);
 }
 
 }  // namespace placid::detail

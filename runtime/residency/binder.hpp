@@ -24,6 +24,11 @@ public:
                          std::optional<std::size_t> leaving = {});
   /// Makes `cells` valid in a copy, by way of the host where two devices have no link.
   void fetch(array_state& array, instance& copy, const region& cells, int priority,
+             transfer_cause cause) {
+    fetch(array, std::array{wanted_cells{&copy, cells}}, priority, cause);
+  }
+  /// The same for disjoint boxes of one copy and its ghosts.
+  void fetch(array_state& array, std::span<const wanted_cells> wanted, int priority,
              transfer_cause cause);
 
 private:

@@ -21,7 +21,7 @@ instance& make_composite(instance_store& store, const request& wanted, int prior
   array_state& array = *wanted.array;
   const array_shape& shape = array.shape;
   const auto find_composite = [&](bool is_wanted) -> instance* {
-    for (const replica& each : array.cells.at(shape.bounds.lo).replicas) {
+    for (const replica& each : array.cells().at(shape.bounds.lo).replicas) {
       if (each.copy->owners && each.copy->is_at(wanted.place, wanted.space) == is_wanted)
         return each.copy;
     }
@@ -48,7 +48,7 @@ instance& make_composite(instance_store& store, const request& wanted, int prior
   try {
     while (instance* last = find_composite(false)) {
       if (!store.transfers.can_copy(*last, *copy)) break;
-      array.cells.inspect(array.cells_in(*last), [&](cell& each, const region& part) {
+      array.cells().inspect(array.cells_in(*last), [&](cell& each, const region& part) {
         if (each.in(last).valid) back_composite(store, array, *copy, part);
       });
       store.replace(array, *last, *copy, priority);

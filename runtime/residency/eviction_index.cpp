@@ -91,7 +91,7 @@ template <class Action>
 void eviction_index::for_each_ranked(const request& wanted, Action action) {
   const region cells = intersection(wanted.cells, wanted.array->shape.bounds);
   if (is_empty(cells)) return;
-  wanted.array->cells.inspect(cells, [&](const cell& held, const region& part) {
+  wanted.array->cells().inspect(cells, [&](const cell& held, const region& part) {
     for (const replica& found : held.replicas) {
       if (found.copy->place == wanted.place) for_each_ranked(*found.copy, part, action);
     }

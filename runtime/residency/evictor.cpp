@@ -38,14 +38,14 @@ void evictor::write_back(const evictable& leaving) {
     const auto is_another = [&](const replica& held) {
       return held.valid && held.copy != copy && !held.copy->is_ghost();
     };
-    if (each.in(copy).valid && std::ranges::none_of(each.replicas, is_another))
+    if (each.in(copy).valid && !each.filling && std::ranges::none_of(each.replicas, is_another))
       only_here.push_back(part);
   };
   if (leaving.kind == evictable::form::block) {
-    array.cells.inspect(array.cells_in(*copy), look);
+    array.cells().inspect(array.cells_in(*copy), look);
   } else {
     for (const region& cells : boxes_in(copy->memory, array.shape.order, leaving.span))
-      array.cells.inspect(cells, look);
+      array.cells().inspect(cells, look);
   }
   coalesce(only_here);
   graph_.set_paced(true);
@@ -75,6 +75,7 @@ void evictor::evict(evictable& victim) {
 /// Returns whether the account now has room.
 bool evictor::evict_for(place_memory& memory, std::size_t bytes) {
   if (memory.has_room(bytes)) return true;
+  store_.release_spares();
   store_.index.press(memory.account());
   if (evicted_from_.empty() || evicted_from_.back() != memory.account())
     evicted_from_.push_back(memory.account());
@@ -151,6 +152,7 @@ bool evictor::evict_after(const allocation_failure& problem) {
 /// Returns whether another try may succeed, once freed memory is unused and all pools are trimmed.
 /// That alone is the first answer.
 bool evictor::answer(const out_of_memory& problem) {
+  store_.release_spares();
   if (effort_ == nullptr) return true;
   if (dynamic_cast<const over_budget*>(&problem) != nullptr) return false;
   if (effort_->failed_allocations++ == 0) return true;

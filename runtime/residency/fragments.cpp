@@ -18,7 +18,7 @@ constexpr std::size_t most_joined_waste = 4;
 
 bool has_valid_cells(array_state& array, const instance& copy) {
   bool found = false;
-  array.cells.inspect(array.cells_in(copy), [&](cell& each) { found |= each.in(&copy).valid; });
+  array.cells().inspect(array.cells_in(copy), [&](cell& each) { found |= each.in(&copy).valid; });
   return found;
 }
 

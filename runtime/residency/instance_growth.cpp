@@ -17,7 +17,7 @@ constexpr int exact_growths = 2;
 index_t cells_used_in(array_state& array, const instance& copy) {
   if (copy.growths <= exact_growths) return copy.used_cells;
   index_t valid = 0;
-  array.cells.inspect(array.cells_in(copy), [&](cell& each, const region& part) {
+  array.cells().inspect(array.cells_in(copy), [&](cell& each, const region& part) {
     if (each.in(&copy).valid) valid += volume(part);
   });
   return std::max(valid, copy.used_cells);

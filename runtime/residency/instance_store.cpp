@@ -108,7 +108,7 @@ void instance_store::release_mapping(evictable& gone) {
   array_state& array = *gone.array;
   instance& copy = *gone.copy;
   for (const region& cells : boxes_in(copy.memory, array.shape.order, gone.span)) {
-    array.cells.update(cells, [&](cell& each) { each.in(&copy).valid = false; });
+    array.cells().update(cells, [&](cell& each) { each.in(&copy).valid = false; });
   }
   // A copy engine wants the gaps between its rows mapped too, so whole rows count.
   region rows = copy.memory.box;
@@ -148,7 +148,7 @@ void instance_store::release_all(array_state& array) {
        next = std::min(next - 1, array.copies.size())) {
     if (instance& copy = *array.copies[next - 1]; !copy.is_ghost()) release(array, copy);
   }
-  array.cells.clear();
+  array.cells().clear();
 }
 
 }  // namespace placid::detail

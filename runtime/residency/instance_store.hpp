@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "coherence/memory_accounts.hpp"
@@ -53,7 +54,7 @@ public:
                     std::vector<op_ref>& users);
 
   /// A copy is about to be made, so that earlier bindings may no longer be the best.
-  void note_addition(const array_state& array) { count(additions_, array); }
+  void note_addition(array_state& array) { count(additions_, array); }
   [[nodiscard]] std::uint64_t additions() const { return additions_; }
   /// Goes up whenever an earlier binding may be gone.
   [[nodiscard]] std::uint64_t removals() const { return removals_; }
@@ -65,10 +66,13 @@ public:
   eviction_index index;
   transfer_planner transfers;
   memory_accounts accounts;
+  /// Frees what is kept only for speed. It is called before anything is evicted.
+  std::function<void()> release_spares = [] {};
 
 private:
-  void count(std::uint64_t& counter, const array_state& array) {
+  void count(std::uint64_t& counter, array_state& array) {
     ++counter;
+    ++array.layout_version;
     layout_version_ += array.is_temporary ? 0 : 1;
   }
 

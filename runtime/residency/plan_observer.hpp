@@ -16,9 +16,17 @@ struct transfer_cause {
   std::size_t wanted_bytes = 0;
 };
 
+/// Some cells, in a copy or a ghost.
+struct wanted_cells {
+  instance* copy;
+  region cells;
+};
+
+/// A transfer, or a fill of cells that have a filling.
 struct planned_transfer {
   array_state& array;
-  const region& cells;
+  std::span<const wanted_cells> targets;
+  instance* source;  // null for a fill
   std::size_t from;  // accounts, as the statistics have them
   std::size_t to;
   transfer_cause cause;
@@ -29,6 +37,8 @@ class plan_observer {
 public:
   /// A task, a fill, or a copy that the user asked for.
   virtual void note_task(operation& op, const step& task, std::span<const request> requests) = 0;
+  /// A fill that has no operation. Its requests have no copies.
+  virtual void note_filling(const step& fill) = 0;
   virtual void note_transfer(operation& op, const planned_transfer& copy) = 0;
   /// The caller's own use of cells.
   virtual void note_outside_use(std::span<const request> requests) = 0;

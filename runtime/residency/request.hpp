@@ -77,6 +77,7 @@ struct request {
       wraps{};  // where in the copy's margin the cells are wanted, if not at their own indices
   operator_code combines{};
   bool accumulates = false;
+  bool continues_access = false;  // it is a further box of the same access as the request before it
   place_id place;
   /// What must be able to address the copy.
   place_id user;
@@ -92,8 +93,8 @@ struct request {
   /// Calls change(cell) for each box of the region, after cutting those that reach outside it.
   template <class Change>
   void update_cells(Change change) const {
-    if (cell* all = is_whole ? array->cells.uniform() : nullptr) return change(*all);
-    array->cells.update(cells, [&](cell& held) { change(held); });
+    if (cell* all = is_whole ? array->cells().uniform() : nullptr) return change(*all);
+    array->cells().update(cells, [&](cell& held) { change(held); });
   }
 
   [[nodiscard]] std::size_t bytes_of_room() const {
@@ -144,13 +145,15 @@ struct held_body {
 /// the transfers that its requests need.
 struct step {
   enum class action : std::uint8_t {
-    run,       // a body
-    join,      // nothing, but it stands as the writer of the cells that earlier steps shared
-    fill,      // with the element at `source`
-    copy,      // the requests are the source, the destination, and scratch if those overlap
-    prefetch,  // nothing follows the transfers
-    migrate,   // the same, and then the array's other copies are freed
-    discard,   // the values of the array that its one empty request names
+    run,        // a body
+    join,       // nothing, but it stands as the writer of the cells that earlier steps shared
+    fill,       // with the element at `source`
+    note_fill,  // the same, but no copy is written until one is needed. Without a source, the cells
+                // lose their values.
+    copy,       // the requests are the source, the destination, and scratch if those overlap
+    prefetch,   // nothing follows the transfers
+    migrate,    // the same, and then the array's other copies are freed
+    discard,    // the values of the array that its one empty request names
   };
   /// How the operation's body is made from `source`.
   enum class body_origin : std::uint8_t { moved, copied, copied_for_part };

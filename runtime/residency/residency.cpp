@@ -59,11 +59,16 @@ bool residency::bind_requests(step& next) {
 void residency::fetch_requests(step& next, std::uint64_t removals) {
   graph_.set_paced(store_.index.has_pressure());
   const serial_number before = graph_.last_serial();
-  for (const request& each : next.requests) {
+  for (auto first = next.requests.begin(); first != next.requests.end();) {
+    const request& each = *first;
+    wanted_.clear();
+    do {
+      wanted_.push_back({first->copy, first->cells});
+    } while (++first != next.requests.end() && first->continues_access);
     if (store_.removals() != removals || !each.uses_cells() ||
         !(each.fetches() || graph_.mode() == planning::rehearsal))
       continue;
-    binder_.fetch(*each.array, *each.copy, each.cells, next.priority,
+    binder_.fetch(*each.array, wanted_, next.priority,
                   {each.mode == access_mode::write ? transfer_reason::kept : next.fetches_for,
                    each.margin != reach::none ? &next.piece : nullptr, each.bytes});
   }
@@ -80,7 +85,7 @@ bool residency::bind_resident(step& next) {
   bool is_all_whole = true;
   for (request& each : next.requests) {
     const cell* all =
-        each.has_cells && each.space == nullptr ? each.array->cells.uniform() : nullptr;
+        each.has_cells && each.space == nullptr ? each.array->cells().uniform() : nullptr;
     if (all == nullptr) return false;
     const replica* found = nullptr;
     for (const replica& held : all->replicas) {
@@ -128,6 +133,7 @@ void residency::note_scratch_user() {
 
 deferral residency::prepare(step& next) {
   next.waits_for_memory = next.cuts_no_map = false;
+  if (next.kind == step::action::note_fill) return {};
   return executor_.devices().is_ready(next.processor) && bind_resident(next)
              ? deferral()
              : prepare_together({&next, 1});
@@ -161,14 +167,16 @@ deferral residency::write_back(array_state& array, transfer_reason reason) {
 bool residency::forget_other_copies(array_state& array) {
   const failure_log& failures = executor_.failures();
   bool has_all = true;
-  array.cells.inspect(array.shape.bounds, [&](cell& each) {
+  array.cells().inspect(array.shape.bounds, [&](cell& each) {
     if (failures.any_spoiled()) each.drop_failed_copies(failures);
     if (each.in(array.adopted).valid) {
-      for (replica& held : each.replicas) held.valid = held.copy == array.adopted;
+      each.invalidate();
+      each.in(array.adopted).valid = true;
     } else {
       has_all &= each.lost_by != 0;
     }
   });
+
   return has_all;
 }
 

@@ -59,6 +59,7 @@ private:
   binder binder_{store_};
   evictor evictor_;
   std::vector<scratch_space> scratch_;
+  std::vector<wanted_cells> wanted_;  // by one access
 };
 
 }  // namespace placid::detail

@@ -94,12 +94,13 @@ void resize_copies(instance_store& store, array_state& from, array_state& to) {
   to.history = from.history;
   if (from.is_empty || to.is_empty) return;
 
-  to.cells.assign(from.cells);
+  to.cells().assign(from.cells());
   to.copies = std::exchange(from.copies, {});
   to.until_thinning = std::move(from.until_thinning);
   to.evicted = std::move(from.evicted);
+  to.fillings = from.fillings;
   to.has_grown = from.has_grown || to.bytes > from.bytes;
-  from.cells.clear();
+  from.cells().clear();
   for (const std::unique_ptr<instance>& copy : to.copies) pass_on(store, from, to, *copy);
   for (instance* copy : shortened) replace_if_oversized(store, to, *copy);
 }
@@ -111,7 +112,7 @@ instance* extend_copy(instance_store& store, const request& wanted, place_memory
   const int d = array.slowest();
   const region longer = rows_of(bounds, d, bounds.lo[d], wanted.room.hi[d]);
   const std::size_t bytes = array.shape.bytes_of(longer);
-  for (const replica& each : array.cells.at(bounds.lo).replicas) {
+  for (const replica& each : array.cells().at(bounds.lo).replicas) {
     instance& copy = *each.copy;
     const index_t end = copy.memory.box.hi[d];
     if (copy.account != memory.account() || !copy.is_compact() ||

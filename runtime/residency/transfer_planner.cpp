@@ -2,6 +2,7 @@
 #include "residency/transfer_planner.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "base/arithmetic.hpp"
@@ -23,6 +24,17 @@ route route_between(const instance& from, const instance& to) {
   return to.kind == memory_kind::pageable ? route::staged_download : route::device;
 }
 
+/// Whether a box may share a kernel with others. A large one that crosses a link goes alone, so
+/// that a copy engine can take it. `from` is null for a fill.
+bool may_join(const instance* from, const instance& to, std::size_t bytes) {
+  if (to.owners) return false;
+  if (from == nullptr) return true;
+  const route way = route_between(*from, to);
+  return !from->owners &&
+         (way == route::host ||
+          (way == route::device && bytes < (from->place == to.place ? 16 * mib : mib)));
+}
+
 std::span<const place_id> places_of(const instance& copy) {
   return copy.owners ? std::span(copy.owners->members()) : std::span(&copy.place, 1);
 }
@@ -41,6 +53,13 @@ void transfer_planner::count_traffic(const traffic_table& once, std::size_t time
     for (std::size_t from = 0; from < once[to].size(); ++from)
       received_[to][from] += once[to][from] * times;
   }
+}
+
+void transfer_planner::count_traffic(std::size_t from, std::size_t to, std::size_t bytes) {
+  if (from == to) return;
+  if (received_.size() <= to) received_.resize(to + 1);
+  if (received_[to].size() <= from) received_[to].resize(from + 1);
+  received_[to][from] += bytes;
 }
 
 transfer_planner::transfer_planner(const topology& machine, task_graph& graph, executor& runner)
@@ -69,38 +88,44 @@ bool transfer_planner::can_copy(const instance& from, const instance& to) const 
   return distance(from, to) != unreachable;
 }
 
-void transfer_planner::note_stale(const replica& source, const region& cells) {
-  const bool sound = source.writer.is_finished() && !failures_.find(source.writer.serial);
-  stale_.push_back({source.copy, sound ? 0 : source.writer.serial, cells});
+void transfer_planner::note_stale(const replica& source, const wanted_cells& target) {
+  const bool sound = !graph_.keeps_writers() && source.writer.is_finished() &&
+                     !failures_.find(source.writer.serial);
+  stale_.push_back({target, source.copy, nullptr, sound ? 0 : source.writer.serial});
 }
 
-std::vector<region> transfer_planner::fetch(array_state& array, instance& copy, const region& cells,
-                                            int priority, transfer_cause cause) {
+std::vector<region> transfer_planner::fetch(array_state& array,
+                                            std::span<const wanted_cells> wanted, int priority,
+                                            transfer_cause cause) {
   std::vector<region> out_of_reach;
   cause_ = cause;
   stale_.clear();
-  array.cells.inspect(cells, [&](cell& each, const region& part) {
-    if (failures_.any_spoiled()) each.drop_failed_copies(failures_);
-    if (each.in(&copy).valid) return;
-    const replica* nearest = nullptr;
-    int least = unreachable + 1;
-    for (const replica& source : each.replicas) {
-      if (!source.valid || source.copy->is_ghost()) continue;
-      if (const int found = distance(*source.copy, copy); found < least) {
-        nearest = &source;
-        least = found;
+  for (const wanted_cells& next : wanted) {
+    array.cells().inspect(next.cells, [&](cell& each, const region& part) {
+      if (failures_.any_spoiled()) each.drop_failed_copies(failures_);
+      if (each.in(next.copy).valid) return;
+      if (each.filling)
+        return stale_.push_back({{next.copy, part}, nullptr, each.filling.get(), 0});
+      const replica* nearest = nullptr;
+      int least = unreachable + 1;
+      for (const replica& source : each.replicas) {
+        if (!source.valid || source.copy->is_ghost()) continue;
+        if (const int found = distance(*source.copy, *next.copy); found < least) {
+          nearest = &source;
+          least = found;
+        }
       }
-    }
-    if (least == unreachable) {
-      out_of_reach.push_back(part);
-    } else if (nearest != nullptr) {
-      note_stale(*nearest, part);
-    }
-  });
+      if (least == unreachable) {
+        out_of_reach.push_back(part);
+      } else if (nearest != nullptr) {
+        note_stale(*nearest, {next.copy, part});
+      }
+    });
+  }
   if (!out_of_reach.empty()) {
     coalesce(out_of_reach);
   } else if (!stale_.empty()) {
-    copy_stale(array, copy, priority);
+    deliver_stale(array, priority);
   }
   return out_of_reach;
 }
@@ -108,10 +133,10 @@ std::vector<region> transfer_planner::fetch(array_state& array, instance& copy, 
 void transfer_planner::carry_over(array_state& array, instance& from, instance& to, int priority) {
   cause_ = {transfer_reason::rearrangement};
   stale_.clear();
-  array.cells.inspect(array.cells_in(from), [&](cell& each, const region& part) {
-    if (each.in(&from).valid && !each.in(&to).valid) note_stale(each.in(&from), part);
+  array.cells().inspect(array.cells_in(from), [&](cell& each, const region& part) {
+    if (each.in(&from).valid && !each.in(&to).valid) note_stale(each.in(&from), {&to, part});
   });
-  copy_stale(array, to, priority);
+  deliver_stale(array, priority);
 }
 
 /// A device moves even a composite's host pages, since an element can reach into the next page.
@@ -123,14 +148,33 @@ void transfer_planner::for_each_side(const instance& copy, const region& cells, 
   });
 }
 
-void transfer_planner::copy_cells(array_state& array, const side& to, const region& cells,
-                                  const side& from, int priority) {
-  operation& op = begin_transfer(to, cells, from, cells.lo, priority);
+void transfer_planner::commit(operation& op, const planned_transfer& made) {
+  array_state& array = made.array;
   op.labels.push_back(array.name);
   // The caller may be using its memory, and each round ends with that as the only valid copy.
   op.has_run = graph_.mode() == planning::rehearsal && array.has_home();
-  if (array.shape.bytes_of(cells) < small_kernel_bytes)
-    op.set_pattern(scrambled(array.pattern() + to.account) + from.account);
+  if (static_cast<std::size_t>(op.work) < small_kernel_bytes)
+    op.set_pattern(scrambled(array.pattern() + made.to) + made.from);
+  for (const wanted_cells& target : made.targets) {
+    array.cells().update(target.cells, [&](cell& each) {
+      if (made.source != nullptr) each.in(made.source).note_read(graph_);
+      each.in(target.copy).note_write(graph_);
+    });
+  }
+  if (observer_ != nullptr) observer_->note_transfer(op, made);
+  graph_.commit();
+}
+
+void transfer_planner::copy_cells(array_state& array, std::span<const wanted_cells> targets,
+                                  const side& to, instance& source, const side& from,
+                                  int priority) {
+  shapes_.clear();
+  bool has_holes = false;
+  for (const auto& [copy, cells] : targets) {
+    shapes_.push_back(simplified(shape_by_element(copy->memory, cells, source.memory, cells.lo)));
+    has_holes |= !copy->holds(cells) || !source.holds(cells);
+  }
+  operation& op = begin_transfer(to, from, shapes_, has_holes, priority);
   if (const auto& work = op.payload_as<transfer>(); work.is_staged()) {
     try {
       transfers_.reserve_staging(work.way == route::staged_upload ? to.place : from.place);
@@ -138,37 +182,72 @@ void transfer_planner::copy_cells(array_state& array, const side& to, const regi
       throw allocation_failure(problem.what(), place_id::host().index(), mib);
     }
   }
-  array.cells.update(cells, [&](cell& each) {
-    each.in(&from.copy).note_read(graph_);
-    each.in(&to.copy).note_write(graph_);
-  });
-  if (observer_ != nullptr)
-    observer_->note_transfer(op, {array, cells, from.account, to.account, cause_});
-  graph_.commit();
-  if (from.account == to.account) return;
-  received_.resize(std::max(received_.size(), to.account + 1));
-  std::vector<std::size_t>& tally = received_[to.account];
-  tally.resize(std::max(tally.size(), from.account + 1));
-  tally[from.account] += array.shape.bytes_of(cells);
+  commit(op, {array, targets, &source, from.account, to.account, cause_});
+  count_traffic(from.account, to.account, shape_list(shapes_).bytes());
 }
 
-void transfer_planner::copy_stale(array_state& array, instance& to, int priority) {
-  const auto key = [](const stale_box& box) { return std::tuple(box.writer, box.source->slot); };
+void transfer_planner::fill_cells(array_state& array, std::span<const wanted_cells> targets,
+                                  const side& to, std::span<const std::byte> value, int priority) {
+  shapes_.clear();
+  for (const auto& [copy, cells] : targets)
+    shapes_.push_back(shape_by_element(copy->memory, cells, copy->memory, cells.lo));
+  devices_.open(to.place);
+  operation& op = graph_.begin(operation_kind::fill, to.place.processor(), priority);
+  write_payload(op, fill_work{}, shapes_, value);
+  op.bytes = shape_list(shapes_).bytes();
+  op.work = static_cast<index_t>(op.bytes);
+  op.lanes = lane_class::compute;
+  op.is_small = op.bytes < small_kernel_bytes;
+  op.checked = machine_.simulation().checks_accesses() && !op.processor.is_device();
+  if (op.checked) std::ranges::transform(shapes_, std::back_inserter(op.footprints), written_by);
+  commit(op, {array, targets, nullptr, to.account, to.account, cause_});
+}
+
+/// Plans one operation, unless a composite is involved. Then there is only one target.
+void transfer_planner::deliver(array_state& array, std::span<const wanted_cells> targets,
+                               const stale_box& origin, int priority) {
+  instance* const copy = targets.front().copy;
+  for_each_side(*copy, targets.front().cells, [&](const side& to, const region& there) {
+    const auto or_all = [&](const wanted_cells& part) {
+      return targets.size() > 1 ? targets : std::span(&part, 1);
+    };
+    if (origin.source == nullptr)
+      return fill_cells(array, or_all({copy, there}), to, *origin.filling, priority);
+    for_each_side(*origin.source, there, [&](const side& from, const region& part) {
+      copy_cells(array, or_all({copy, part}), to, *origin.source, from, priority);
+    });
+  });
+}
+
+/// Boxes of one origin go in one operation, so that a halo costs one launch.
+void transfer_planner::deliver_stale(array_state& array, int priority) {
+  const auto origin_of = [](const stale_box& box) {
+    return std::tuple(box.writer, box.source != nullptr ? box.source->slot : 0, box.filling);
+  };
+  const auto key = [&](const stale_box& box) {
+    return std::pair(origin_of(box), box.target.copy->slot);
+  };
   std::ranges::sort(stale_, {}, key);
+  joined_.clear();
   for (auto next = stale_.begin(); next != stale_.end();) {
-    instance& from = *next->source;
+    const stale_box& first = *next;
     group_.clear();
-    for (const auto first = next; next != stale_.end() && key(*next) == key(*first); ++next) {
-      group_.push_back(next->cells);
-    }
+    for (; next != stale_.end() && key(*next) == key(first); ++next)
+      group_.push_back(next->target.cells);
     coalesce(group_);
     for (const region& cells : group_) {
-      for_each_side(to, cells, [&](const side& target, const region& there) {
-        for_each_side(from, there, [&](const side& source, const region& part) {
-          copy_cells(array, target, part, source, priority);
-        });
-      });
+      if (joined_.size() == max_joined_shapes) {
+        deliver(array, joined_, first, priority);
+        joined_.clear();
+      }
+      const wanted_cells target{first.target.copy, cells};
+      may_join(first.source, *target.copy, array.shape.bytes_of(cells))
+          ? joined_.push_back(target)
+          : deliver(array, {&target, 1}, first, priority);
     }
+    if (joined_.empty() || (next != stale_.end() && origin_of(*next) == origin_of(first))) continue;
+    deliver(array, joined_, first, priority);
+    joined_.clear();
   }
 }
 
@@ -177,49 +256,45 @@ void transfer_planner::move_managed(array_state& array, instance& copy, byte_ran
                                     const std::vector<op_ref>& users) {
   std::byte* address = copy.memory.base + bytes.begin;
   operation& op = graph_.begin(operation_kind::transfer, device, 0);
-  op.reserve_payload(sizeof(transfer), alignof(transfer));
-  new (op.payload)
-      transfer{{address, address, bytes.size()}, copy.place, to, route::prefetch, false, false};
+  write_payload(op, transfer{copy.place, to, route::prefetch},
+                copy_shape{address, address, bytes.size()});
   op.lanes = to == device ? lane_class::upload : lane_class::download;
   op.is_small = bytes.size() <= small_transfer_bytes;
   op.work = static_cast<index_t>(bytes.size());
   graph_.order_after(copy.last_move);
   for (const op_ref& user : users) graph_.order_after(user);
   copy.last_move = graph_.current();
-  if (observer_ != nullptr)
+  if (observer_ != nullptr) {
+    const wanted_cells all{&copy, array.cells_in(copy)};
     observer_->note_transfer(
-        op,
-        {array, array.cells_in(copy), copy.tally(), copy.tally(), {transfer_reason::managed_move}});
+        op, {array, {&all, 1}, &copy, copy.tally(), copy.tally(), {transfer_reason::managed_move}});
+  }
   graph_.commit();
 }
 
-operation& transfer_planner::begin_transfer(const side& to, const region& cells, const side& from,
-                                            const indices& corner, int priority) {
+operation& transfer_planner::begin_transfer(const side& to, const side& from, shape_list shapes,
+                                            bool has_holes, int priority) {
   devices_.open(from.place);
   devices_.open(to.place);
-  const transfer work{
-      simplified(shape_by_element(to.copy.memory, cells, from.copy.memory, corner)),
-      from.place,
-      to.place,
-      route_between(from.copy, to.copy),
-      !to.copy.holds(cells) || !from.copy.holds(moved(moved(cells, cells.lo, -1), corner)),
-      to.copy.owners || from.copy.owners};
+  const transfer work{from.place, to.place, route_between(from.copy, to.copy), has_holes,
+                      to.copy.owners || from.copy.owners};
+  const std::size_t bytes = shapes.bytes();
   // The receiving device pulls, unless it cannot reach the source.
   const bool pushes = from.place.is_device() && (!to.place.is_device() || from.copy.is_foreign());
   const place_id carrier = pushes ? from.place : to.place;
   const place_id processor = work.way == route::device ? carrier : place_id::host();
   operation& op = graph_.begin(operation_kind::transfer, processor, priority);
-  op.reserve_payload(sizeof work, alignof(transfer));
-  new (op.payload) transfer(work);
-  op.work = static_cast<index_t>(work.shape.bytes());
+  write_payload(op, work, shapes);
+  op.work = static_cast<index_t>(bytes);
   op.lanes = to.place == processor ? lane_class::upload : lane_class::download;
   // A halo keeps to the copy streams, or kernels behind it would wait for its neighbour.
   const bool is_between_devices =
       from.place != to.place && from.place.is_device() && to.place.is_device();
-  op.is_small = work.shape.bytes() <= small_transfer_bytes && !is_between_devices;
-  op.is_paced = graph_.is_paced() && work.shape.bytes() >= small_kernel_bytes;
+  op.is_small = bytes <= small_transfer_bytes && !is_between_devices;
+  op.is_paced = graph_.is_paced() && bytes >= small_kernel_bytes;
   op.checked = machine_.simulation().checks_accesses() && work.way == route::host;
-  if (op.checked) op.footprints = {read_by(work.shape), written_by(work.shape)};
+  for (const copy_shape& each : op.checked ? shapes : shape_list())
+    op.footprints.insert(op.footprints.end(), {read_by(each), written_by(each)});
   return op;
 }
 

@@ -24,9 +24,10 @@ public:
 
   void set_observer(plan_observer* observer) { observer_ = observer; }
 
-  /// Makes `cells` valid in `copy`, from the nearest copies that have them. If some are only on
-  /// devices with no link to it, plans nothing and returns those, to be fetched to the host first.
-  std::vector<region> fetch(array_state& array, instance& copy, const region& cells, int priority,
+  /// Makes disjoint boxes of one copy and its ghosts valid, from the nearest copies that have them.
+  /// If some are only on devices with no link to it, plans nothing and returns those, to be fetched
+  /// to the host first.
+  std::vector<region> fetch(array_state& array, std::span<const wanted_cells> wanted, int priority,
                             transfer_cause cause);
   [[nodiscard]] bool can_copy(const instance& from, const instance& to) const;
   /// Copies what is valid in `from` and not in `to`, which holds those cells.
@@ -36,8 +37,10 @@ public:
   /// `to`. Throws device_error if a device cannot be opened.
   operation& begin_transfer(const instance& to, const region& cells, const instance& from,
                             const indices& corner, int priority) {
-    return begin_transfer(side{to, to.place, to.tally()}, cells,
-                          side{from, from.place, from.tally()}, corner, priority);
+    return begin_transfer(
+        side{to, to.place, to.tally()}, side{from, from.place, from.tally()},
+        simplified(shape_by_element(to.memory, cells, from.memory, corner)),
+        !to.holds(cells) || !from.holds(moved(moved(cells, cells.lo, -1), corner)), priority);
   }
 
   /// Plans the move of some managed memory to `to`, by `device`, after the copy's last move and
@@ -53,6 +56,7 @@ public:
   [[nodiscard]] const traffic_table& traffic() const { return received_; }
   /// For copies that ran this many more times than they were planned.
   void count_traffic(const traffic_table& once, std::size_t times);
+  void count_traffic(std::size_t from, std::size_t to, std::size_t bytes);
 
 private:
   /// One end of a copy. In a composite it depends on the pages.
@@ -63,22 +67,28 @@ private:
   };
 
   struct stale_box {
-    instance* source;
+    wanted_cells target;
+    instance* source;  // null if the cells have a filling
+    const std::vector<std::byte>* filling;
     /// Cells whose writers may end differently are not copied together, or one failure would
     /// spoil both, and the quicker would wait for the slower. 0 if the writer is known to be sound.
     serial_number writer;
-    region cells;
   };
 
   [[nodiscard]] int distance(const instance& from, const instance& to) const;
-  void note_stale(const replica& source, const region& cells);
+  void note_stale(const replica& source, const wanted_cells& target);
   template <class Visitor>
   static void for_each_side(const instance& copy, const region& cells, Visitor visit);
-  operation& begin_transfer(const side& to, const region& cells, const side& from,
-                            const indices& corner, int priority);
-  void copy_cells(array_state& array, const side& to, const region& cells, const side& from,
-                  int priority);
-  void copy_stale(array_state& array, instance& to, int priority);
+  operation& begin_transfer(const side& to, const side& from, shape_list shapes, bool has_holes,
+                            int priority);
+  void copy_cells(array_state& array, std::span<const wanted_cells> targets, const side& to,
+                  instance& source, const side& from, int priority);
+  void fill_cells(array_state& array, std::span<const wanted_cells> targets, const side& to,
+                  std::span<const std::byte> value, int priority);
+  void commit(operation& op, const planned_transfer& made);
+  void deliver(array_state& array, std::span<const wanted_cells> targets, const stale_box& origin,
+               int priority);
+  void deliver_stale(array_state& array, int priority);
 
   const topology& machine_;
   task_graph& graph_;
@@ -90,6 +100,8 @@ private:
   traffic_table received_;
   std::vector<stale_box> stale_;
   std::vector<region> group_;
+  std::vector<wanted_cells> joined_;
+  std::vector<copy_shape> shapes_;
 };
 
 }  // namespace placid::detail

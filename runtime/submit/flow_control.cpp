@@ -43,10 +43,11 @@ void make_room_in_backlog(session& locked) {
   std::unordered_set<serial_number> named;
   std::size_t cells = 0;
   locked.open_planner().graph().list_needed_outcomes(named);
+  locked->steps.plans.list_needed_outcomes(named);
   if (locked->trace) locked->trace->list_needed_outcomes(named);
   for (array_handle* array : locked->arrays) {
     if (array->state->is_empty) continue;
-    array->state->cells.inspect(array->state->shape.bounds, [&](const cell& each) {
+    array->state->cells().inspect(array->state->shape.bounds, [&](const cell& each) {
       ++cells;
       named.insert(each.lost_by);
       for (const replica& held : each.replicas) {

@@ -2,21 +2,24 @@
 #include "submit/submit.hpp"
 
 #include "submit/flow_control.hpp"
+#include "submit/steps.hpp"
 
 namespace placid::detail {
 
 namespace {
 
-[[gnu::noinline]] void hold(session& locked, work& lowered) {
+[[gnu::noinline]] void queue(session& locked, work& lowered, bool is_for_capture) {
   planner& plans = *locked->plans;
   pending_queue& pending = locked->pending;
   scope_exit undo([&] { plans.release_temporaries(lowered); });
-  if (locked.context.capture != 0) refuse_capture("they need eviction");
+  if (is_for_capture) refuse_capture("they need eviction");
+
   if (placement_estimator* estimator = locked->estimator.get();
       estimator != nullptr && estimator->outlook().is_following()) {
     estimator->forget_held_before(pending.begin());
     for (const step& each : lowered.main_steps()) {
-      if (each.kind != step::action::join && each.kind != step::action::discard)
+      if (each.kind != step::action::join && each.kind != step::action::discard &&
+          each.kind != step::action::note_fill)
         estimator->note_held(pending.end(), each);
     }
   }
@@ -28,8 +31,10 @@ namespace {
 [[gnu::always_inline]] inline void lower_and_plan(session& locked, const call_view& call) {
   planner& plans = locked.open_planner();
   if (locked.context.is_replay) plans.graph().set_context(locked.context);
-  work& lowered = locked->calls.lower(call, {.is_for_capture = locked.context.capture != 0});
-  if (!locked->pending.empty() || plans.plan(lowered)) hold(locked, lowered);
+  work& lowered = locked->calls.lower(call, {.is_for_capture = locked.context.capture != 0,
+                                             .is_planned_next = locked->pending.empty()});
+  if (!locked->pending.empty() || plans.plan(lowered, true))
+    queue(locked, lowered, locked.context.capture != 0);
   locked->calls.builder.checks.commit();
   if (call.kind == call_kind::discard) ++locked->epoch;
 }
@@ -43,9 +48,22 @@ namespace {
 }  // namespace
 
 void submit(engine& core, const call_view& call, const submit_context& context) {
-  session locked(core, context);
-  make_room(locked);
+  session locked(core, session::within_step, context);
+  // Room was made for the whole step when it began.
+  if (locked->steps.held.empty()) make_room(locked);
+  if (context.may_be_cached && suits_steps(call)) {
+    if (hold_call(locked, call)) return;
+  } else if (locked->steps.matcher.has_begun()) {
+    end_step(locked);
+    make_room(locked);
+  }
   call.is_automatic ? place_and_plan(locked, call) : lower_and_plan(locked, call);
+}
+
+bool plan_or_queue(session& locked, work& lowered) {
+  if (locked->pending.empty() && !locked->plans->plan(lowered)) return true;
+  queue(locked, lowered, false);
+  return false;
 }
 
 call_places check_call(session& locked, const call_view& call, check_mode mode) {
@@ -78,7 +96,7 @@ void submit_failure(engine& core, std::string_view name, std::span<const access_
   in_order(locked, [task, kept, cause, text = std::string(name)](planner& plans) mutable {
     task.name = text;
     plans.steps().plan_failure(task, cause);
-    plans.steps().count_task();
+    plans.steps().count_tasks();
   });
 }
 

@@ -10,6 +10,8 @@ namespace placid::detail {
 /// Gives the call a place if it needs one, lowers it, and plans it or adds it to the pending queue.
 /// If it throws, nothing has changed.
 void submit(engine& core, const call_view& call, const submit_context& context = from_user);
+/// For a lowered call whose caller has gone. Returns false if it had to go to the pending queue.
+bool plan_or_queue(session& locked, work& lowered);
 /// Only lowers it, at the first place that could take it. Returns where it would run.
 call_places check_call(session& locked, const call_view& call, check_mode mode);
 /// For a caller that puts single accesses through the checks of lowering.

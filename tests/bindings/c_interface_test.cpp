@@ -50,7 +50,8 @@ protected:
     EXPECT_EQ(
         placid_array_create(rt, sizeof value, &bounds, PLACID_ROW_MAJOR, &made.emplace_back()),
         PLACID_OK);
-    const placid_access all = access(made.back(), PLACID_WRITE);
+    placid_access all = access(made.back(), PLACID_WRITE);
+    all.place = PLACID_DEVICE(0);
     EXPECT_EQ(placid_fill(rt, &all, &value, sizeof value), PLACID_OK);
     return made.back();
   }

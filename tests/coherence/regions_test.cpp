@@ -119,7 +119,7 @@ TEST(sliding_window, moves_its_growing_copy_only_now_and_then) {
     runtime rt = sim.start();
     const auto x = rt.create<word>(20'000);
     for (index_t i = 10'000; std::abs(i - 10'000) < 3000; i += step) {
-      rt.fill(x.write(box<1>(i, i + 16)), 1);
+      rt.fill(x.write(box<1>(i, i + 16)).at(dev0), 1);
       rt.wait();  // the cells of an unfinished writer would move in a copy of their own
     }
     EXPECT_THAT(sim.driver->calls_to("copy"),

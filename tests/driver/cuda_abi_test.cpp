@@ -73,6 +73,12 @@ static_assert(offsetof(kernel_node, kernel) == offsetof(CUDA_KERNEL_NODE_PARAMS,
 static_assert(same(node_type::conditional, CU_GRAPH_NODE_TYPE_CONDITIONAL));
 static_assert(same(condition_while, CU_GRAPH_COND_TYPE_WHILE));
 static_assert(same(condition_assign_default, CU_GRAPH_COND_ASSIGN_DEFAULT));
+static_assert(same(device_attribute::major_capability,
+                   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
+static_assert(sizeof(early_edge) == sizeof(CUgraphEdgeData));
+static_assert(offsetof(early_edge, type) == offsetof(CUgraphEdgeData, type));
+static_assert(same(early_edge{}.from_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC));
+static_assert(same(early_edge{}.type, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC));
 static_assert(sizeof(loop_node) == sizeof(CUgraphNodeParams));
 static_assert(offsetof(loop_node, bodies) == offsetof(CUgraphNodeParams, conditional.phGraph_out));
 static_assert(offsetof(loop_node, where) == offsetof(CUgraphNodeParams, conditional.ctx));

@@ -32,7 +32,8 @@ protected:
 
   /// Writes every other word of 32, from `first`.
   result write_words(detail::stream_handle order, std::size_t first) {
-    return gpu.fill(order, {memory_.base() + first * 8, nullptr, 8, {{{16, 16, 0}}}},
+    return gpu.fill(order,
+                    detail::copy_shape{memory_.base() + first * 8, nullptr, 8, {{{16, 16, 0}}}},
                     std::array<std::byte, 8>{});
   }
 
@@ -78,14 +79,18 @@ TEST_F(simulated_checks, memory_of_an_unlinked_gpu_cannot_be_touched) {
   detail::page_range other(devices, detail::place_id::device(1), 1);
   other.back_all();
   EXPECT_EQ(gpu.grant(other.base(), other.size(), std::array{0}), result::invalid_device);
-  EXPECT_NE(gpu.fill(streams[0], {other.base(), nullptr, 1}, std::array<std::byte, 1>{}), ok);
+  EXPECT_NE(gpu.fill(streams[0], detail::copy_shape{other.base(), nullptr, 1},
+                     std::array<std::byte, 1>{}),
+            ok);
   expect_violation("cannot address");
 }
 
 TEST_F(simulated_checks, unmapping_under_queued_work_is_a_violation) {
   detail::page_range used(devices, detail::place_id::device(0), 1);
   used.back_all();
-  EXPECT_EQ(gpu.fill(streams[0], {used.base(), nullptr, 1}, std::array<std::byte, 1>{}), ok);
+  EXPECT_EQ(
+      gpu.fill(streams[0], detail::copy_shape{used.base(), nullptr, 1}, std::array<std::byte, 1>{}),
+      ok);
   EXPECT_NE(gpu.unmap(used.base(), used.size()), ok);
   expect_violation("unmapping");
 }

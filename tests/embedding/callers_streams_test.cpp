@@ -178,11 +178,11 @@ TEST(a_default_stream, stays_that_of_its_guards_gpu_when_another_is_current_at_t
     const detail::context_scope current(*sim.driver, 1);
     held = rt.acquire(x.rw(), stream());
     const word value = 7;
-    ASSERT_EQ(
-        sim.driver->fill(sim.driver->default_stream(),
-                         {reinterpret_cast<std::byte*>(held->data()), nullptr, 10 * sizeof value},
-                         std::as_bytes(std::span(&value, 1))),
-        detail::result::success);
+    ASSERT_EQ(sim.driver->fill(sim.driver->default_stream(),
+                               detail::copy_shape{reinterpret_cast<std::byte*>(held->data()),
+                                                  nullptr, 10 * sizeof value},
+                               std::as_bytes(std::span(&value, 1))),
+              detail::result::success);
   }
   const detail::context_scope current(*sim.driver, 0);
   held.reset();

@@ -29,6 +29,13 @@ TEST_P(example, first_programs_are_right) {
   EXPECT_THAT(output_of("framework"), HasSubstr("peak 252, blocks from the pool: 1"));
 }
 
+TEST_P(example, nas_mg_gives_the_published_norms) {
+  EXPECT_THAT(output_of("nas_mg", "--class S"), HasSubstr("5.3077070057"));
+  if (devices() != 1) {
+    EXPECT_THAT(output_of("nas_mg", "--class W"), HasSubstr("6.467329375"));
+  }
+}
+
 TEST_P(example, heat3d_has_the_same_error_on_grids_of_every_rank) {
   const auto error_on = [](const std::string& grid) {
     const std::string output = output_of("heat3d", "--n 21 --steps 9 " + grid);

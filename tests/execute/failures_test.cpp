@@ -117,11 +117,11 @@ TEST_P(device_status, fails_its_task_only_if_it_is_not_zero) {
     return [&, value](stream s, view<word>) {
       int* status = s.status([](int found) { return "pivot " + std::to_string(found); });
       if (value == 0) return;
-      EXPECT_EQ(
-          same.gpu_driver()->fill(detail::stream_internals::handle(s),
-                                  {reinterpret_cast<std::byte*>(status), nullptr, sizeof(int)},
-                                  std::as_bytes(std::span(&value, 1))),
-          result::success);
+      EXPECT_EQ(same.gpu_driver()->fill(
+                    detail::stream_internals::handle(s),
+                    detail::copy_shape{reinterpret_cast<std::byte*>(status), nullptr, sizeof(int)},
+                    std::as_bytes(std::span(&value, 1))),
+                result::success);
     };
   };
   auto x = rt.create<word>(4);
@@ -198,7 +198,7 @@ int run_through_failure(const simulation& sim, bool& reached_the_end) {
   add(rt, exec_place::device(1), x.rw(box<2>({0, 0}, {3, 5})), 0);
   add(rt, exec_place::device(1), x.rw(box<2>({0, 0}, {3, 100})).at(data_place::managed()), 0);
   rt.task(x.rw(), scratch<word>(9), [](stream s, view<word, 2>, view<word>) { (void)s.status(); });
-  rt.fill(large.write(window), 5);
+  rt.fill(large.write(window).at(data_place::device(0)), 5);
   add(rt, exec_place::device(1), large.rw(window), 1);
   attempt([&] { EXPECT_EQ(rt.acquire(large.read(window))(140'999), 6U); });
   attempt([&] {

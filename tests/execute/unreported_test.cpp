@@ -76,7 +76,7 @@ TEST(unreported_fault, goes_to_the_handler) {
     sim.driver->inject([](std::string_view call) {
       return call == "fill" ? detail::result::illegal_address : detail::result::success;
     });
-    rt.fill(rt.create<word>(8).write(), 1);
+    rt.fill(rt.create<word>(8).write().at(data_place::device(0)), 1);
   }
   sim.driver->inject({});
   EXPECT_THAT(told, HasSubstr("a device has faulted"));

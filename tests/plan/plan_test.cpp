@@ -170,6 +170,20 @@ TEST_F(planning, gives_each_built_in_only_its_own_operations) {
   EXPECT_TRUE(plan.orders(0, 2));
 }
 
+TEST_F(planning, wraps_all_sides_of_a_periodic_halo_on_one_device_in_one_transfer) {
+  const auto x = rt.create<word>(8, 8, 8);
+  write_codes(rt, exec_place::device(0), x.write());
+  const auto step = [&] {
+    rt.parallel_for(exec_place::device(0), x.bounds(), x.read(halo(1).periodic()),
+                    [](index_t, index_t, index_t, view<const word, 3>) {});
+    add(rt, exec_place::device(0), x.rw(), 1);
+  };
+  step();
+  const plan_query plan(rt, step);
+  EXPECT_THAT(plan.tasks(), SizeIs(2));
+  EXPECT_THAT(plan.bytes(device(0), device(0)), ElementsAre((1000 - 512) * sizeof(word)));
+}
+
 TEST_F(planning, routes_through_the_host_between_devices_without_a_link) {
   rt = runtime(machine::parse("sim:devices=3,peers=none"));
   const auto x = rt.create<word>(side);

@@ -170,10 +170,19 @@ private:
       return scatter(from, to, split, grid, cells, near, is_relative ? &around : nullptr);
     }
     const bool skips = chance(2) && this->stage_.setup.sound_calls < 0;
+    const bool has_function = near.wrapping == (1U << N) - 1 && chance(2);
+    const auto grown = [radii = near.radii](box<N> part) {
+      for (int d = 0; d < N; ++d) {
+        part.lo[d] -= radii[d];
+        part.hi[d] += radii[d];
+      }
+      return part;
+    };
     const auto submit = [&] {
+      const auto reading = is_relative ? from.data.read(around) : from.data.read();
       const auto writing = is_relative ? to.data.write(piece) : to.data.write();
       const auto updating = is_relative ? to.data.rw(piece) : to.data.rw();
-      rt_.parallel_for(split, grid, cells, is_relative ? from.data.read(around) : from.data.read(),
+      rt_.parallel_for(split, grid, cells, has_function ? from.data.read(periodic(grown)) : reading,
                        skips ? writing : updating, by_point<N>(gather_neighbours<N>{near, skips}));
     };
     if (this->act(submit)) model_gather(from, to, cells, near, data_place::host(), skips);

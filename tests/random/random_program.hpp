@@ -255,7 +255,7 @@ protected:
     for (int d = 0; d < N; ++d)
       overlaps &= source.lo[d] < target.hi[d] && target.lo[d] < source.hi[d];
     if (overlaps) return;
-    combine<N> body{random_(), chance(2)};
+    combine<N> body{random_() + added_to_captures_, chance(2)};
     const bool fails = has_failures_ && chance(12);
     const exec_place where = random_or_automatic();
     const bool overwrites = !body.keeps && chance(2);
@@ -303,7 +303,8 @@ protected:
 
   void fill(array& to, const box<N>& target) {
     const word value = random_();
-    const data_place place = random_memory(random_or_automatic());
+    const data_place place =
+        !counts_bytes_ && chance(2) ? data_place::affine() : random_memory(random_or_automatic());
     if (!act([&] { rt_.fill(to.data.write(target).at(place), value); })) return;
     to.model.write_at(target, place, false, [&](const point<N>&) { return value; });
   }
@@ -319,8 +320,17 @@ protected:
     data_place source_place = random_memory(random_or_automatic());
     if (source_place.is_extension()) source_place = data_place::device(0);  // others cannot read it
     const data_place target_place = random_memory(random_or_automatic());
+    // A copy in parts would spoil only some of its target.
+    const bool is_placeless = !counts_bytes_ && !has_failures_ && chance(2);
     const auto submit = [&] {
-      rt_.copy(from.data.read(source).at(source_place), to.data.write(target).at(target_place));
+      if (!is_placeless)
+        return rt_.copy(from.data.read(source).at(source_place),
+                        to.data.write(target).at(target_place));
+      if (!has_temporaries_) return rt_.copy(from.data.read(source), to.data.write(target));
+      const auto between =
+          spread(source.hi, [&](auto... extents) { return rt_.create<word>(extents...); });
+      rt_.copy(from.data.read(source), between.write(source));
+      rt_.copy(between.read(source), to.data.write(target));
     };
     if (!expect_outcome(from.model.is_written(source), false, submit)) return;
     expected_bytes_ += from.model.read_at(source, source_place);
@@ -393,6 +403,8 @@ protected:
   acting acting_ = acting::both;
   bool is_in_phase_ = false;  // of steps that repeat
   bool prefers_devices_ = false;
+  bool has_temporaries_ = false;
+  word added_to_captures_ = 0;
   bool counts_bytes_ = true;
   std::size_t expected_bytes_ = 0;
 };

@@ -10,6 +10,7 @@ namespace placid::testing {
 /// without the interpreter, and then interpreted without the runtime.
 template <int N>
 class random_replay_program : public random_memory_program<N> {
+protected:
   using base = random_program<N>;
   using array = typename base::array;
   using base::below;
@@ -29,7 +30,17 @@ public:
     });
   }
 
-private:
+protected:
+  /// The phase lasts as long as the result.
+  [[nodiscard]] auto begin_phase() {
+    for (const auto& each : this->arrays_) {
+      if (!each->model.is_written(each->model.bounds())) this->fill(*each, each->model.bounds());
+    }
+    this->prefers_devices_ = !chance(3);
+    this->is_in_phase_ = true;
+    return detail::scope_exit([this] { this->prefers_devices_ = this->is_in_phase_ = false; });
+  }
+
   void take_steps(const std::mt19937_64& start, typename base::acting how) {
     this->random_ = start;
     this->acting_ = how;
@@ -46,6 +57,7 @@ private:
     }
   }
 
+private:
   /// Returns the rounds that it ran.
   template <class Steps>
   index_t replay(index_t rounds, bool nests, Steps steps) {
@@ -63,15 +75,10 @@ private:
   }
 
   void run_phase() {
-    for (const auto& each : this->arrays_) {
-      if (!each->model.is_written(each->model.bounds())) this->fill(*each, each->model.bounds());
-    }
+    const auto ending = begin_phase();
     const index_t kind = below(this->counts_bytes_ ? 3 : 4);
     index_t rounds = 1 + below(this->is_large_ ? 3 : this->has_failures_ || chance(3) ? 8 : 150);
-    this->prefers_devices_ = !chance(3);
-    this->is_in_phase_ = true;
-    const detail::scope_exit restore(
-        [this] { this->prefers_devices_ = this->is_in_phase_ = false; });
+
     const std::mt19937_64 start = this->random_;
     const auto steps = [&] { take_steps(start, base::acting::runtime); };
     if (kind == 1 || kind == 2) rounds = replay(rounds, kind == 2, steps);

@@ -22,6 +22,7 @@ runtime_options options_for(const program_setup& setup, const std::atomic<bool>&
   runtime_options made{.backlog = is_chosen(setup, 2, 3) ? std::size_t{5} : std::size_t{4096}};
   if (setup.is_automatic && is_chosen(setup, 3, 3))
     made.placement = std::make_shared<random_policy>();
+  made.automatic_replay = setup.replays;
   if (setup.is_observed) made.observe = {.trace = "/dev/null", .profile = true};
   made.on_unreported = [&has_broken](const error& failure) {
     EXPECT_TRUE(has_broken || ::testing::Test::HasFailure()) << failure.what();
@@ -48,7 +49,11 @@ stage::~stage() {
   detail::simulated_driver& driver = simulator_of(devices);
   driver.inject({});
   EXPECT_THAT(driver.violations(), ::testing::IsEmpty());
-  EXPECT_EQ(driver.live_objects(), 0U);
+  EXPECT_LE(live_objects(), objects_before);
+}
+
+std::size_t stage::live_objects() const {
+  return devices.simulation().runs_devices_on_host() ? simulator_of(devices).live_objects() : 0;
 }
 
 /// Under the driver's lock.

@@ -46,6 +46,7 @@ struct program_setup {
   bool is_automatic = false;  // most steps leave their place to the runtime
   int threads = 1;            // each runs a program, on arrays of its own
   bool is_observed = false;
+  bool replays = true;
   /// How many calls of a simulated driver go well before one fails. If negative, all do.
   long sound_calls = -1;
 };
@@ -71,9 +72,11 @@ public:
   std::atomic<bool> refuses_pages = false;
   std::atomic<bool> has_broken = false;
   std::atomic<int> unreported = 0;
+  const std::size_t objects_before = live_objects();  // which other tests have left
   runtime rt;
 
 private:
+  [[nodiscard]] std::size_t live_objects() const;
   detail::result answer(std::string_view call);
 
   long sound_calls_ = setup.sound_calls;

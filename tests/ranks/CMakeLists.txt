@@ -45,6 +45,8 @@ if(NOT TARGET weather)
   return()
 endif()
 placid_add_mpi_test(ring_keeps_its_mean 3 sim "^the mean is still 1\n$" ring)
+placid_add_mpi_test(nas_mg_passes_class_S 3 sim "passed" nas_mg --class S)
+placid_add_mpi_test(nas_mg_passes_class_W 3 host "passed" nas_mg --class W)
 placid_add_mpi_test(heat3d_passes 4 sim "machine: 4 ranks.*passed" heat3d --n 21 --steps 9 --grid 2x2x2)
 placid_add_mpi_test(heat3d_passes_with_more_ranks_than_rows 4 host "passed" heat3d --n 2 --steps 3)
 

@@ -52,24 +52,45 @@ TEST(finding_repetition, gives_up_for_longer_when_graphs_are_never_used_again) {
   EXPECT_LT(held, 3000);
 }
 
-TEST(drafts, join_two_copies_of_one_shape_unless_they_follow_different_nodes) {
-  std::array<std::uint8_t, 12> cells{1, 2, 3, 4, 5, 6};
-  auto* first = reinterpret_cast<std::byte*>(cells.data());
-  detail::graph_spec batch;
-  const auto append_copy = [&](int to, int from, const std::vector<std::uint32_t>& after) {
+class graph_specs : public ::testing::Test {
+protected:
+  void append_copy(int to, int from, const std::vector<std::uint32_t>& after, int device = 0) {
+    auto* first = reinterpret_cast<std::byte*>(cells.data());
     detail::graph_spec work;
-    work.begin(detail::place_id::device(0), 0);
-    work.add_strided({first + to, first + from, 2});
+    work.begin(detail::place_id::device(device), 0);
+    work.add_strided(detail::copy_shape{first + to, first + from, 2});
     batch.append(work, after);
-  };
+  }
+
+  std::array<std::uint8_t, 12> cells{1, 2, 3, 4, 5, 6};
+  detail::graph_spec batch;
+};
+
+TEST_F(graph_specs, join_the_copies_to_one_device_unless_one_follows_the_other) {
   append_copy(6, 0, {});
   append_copy(10, 4, {});
   ASSERT_EQ(batch.size(), 1U);
-  detail::copy_on_host(batch.work_of(0).shape);
+  std::ranges::for_each(batch.work_of(0).shapes, detail::copy_on_host);
   EXPECT_THAT(cells, ::testing::ElementsAre(1, 2, 3, 4, 5, 6, 1, 2, 0, 0, 5, 6));
   append_copy(8, 6, {0});
-  append_copy(2, 8, {1});
-  EXPECT_EQ(batch.size(), 3U);
+  append_copy(2, 0, {}, 1);
+  append_copy(2, 0, {1}, 2);
+  append_copy(4, 0, {2}, 2);
+  ASSERT_EQ(batch.size(), 4U);
+  EXPECT_THAT(batch.predecessors_of(3), ::testing::UnorderedElementsAre(1, 2));
+}
+
+TEST_F(graph_specs, leave_out_the_edges_that_others_imply) {
+  append_copy(0, 2, {});
+  for (std::uint32_t node = 1; node < 200; ++node) {
+    append_copy(0, 2, node < 2 ? std::vector{0U} : std::vector{(node - 1) / 2, node - 1});
+    ASSERT_THAT(batch.predecessors_of(node), ::testing::ElementsAre(node - 1));
+    ASSERT_TRUE(batch.work_of(node).continues_chain);
+  }
+  append_copy(0, 2, {150}, 1);
+  append_copy(0, 2, {100, 199, 200});
+  EXPECT_FALSE(batch.work_of(200).continues_chain);
+  EXPECT_THAT(batch.predecessors_of(201), ::testing::UnorderedElementsAre(199, 200));
 }
 
 using automatic_replay = on_machine;
@@ -137,7 +158,7 @@ TEST(automatic_replay_in_simulation, issues_held_work_when_nothing_more_comes) {
 std::size_t replayed_with(const runtime_options& options) {
   runtime rt(machine::simulated(), options);
   const auto x = rt.create<word>(1);
-  for (int i = 0; i < 36; ++i) rt.fill(x.write(), i);
+  for (int i = 0; i < 36; ++i) rt.fill(x.write().at(data_place::device(0)), i);
   EXPECT_EQ(values_of(rt, x)[0], 35U);
   return rt.stats().tasks_replayed();
 }

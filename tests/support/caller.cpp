@@ -44,7 +44,8 @@ void as_caller::delay(stream order) {
 void as_caller::fill(stream order, word* cells, std::size_t count, word value) {
   const context_scope scope(gpu(), 0);
   gpu().check(gpu().fill(handle_of(order),
-                         {reinterpret_cast<std::byte*>(cells), nullptr, count * sizeof value},
+                         detail::copy_shape{reinterpret_cast<std::byte*>(cells), nullptr,
+                                            count * sizeof value},
                          std::as_bytes(std::span(&value, 1))),
               "fill");
 }

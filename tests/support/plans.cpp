@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "api/runtime_core.hpp"
+#include "engine/session.hpp"
 #include "record/recording.hpp"
 #include "record/round_submitter.hpp"
 
@@ -17,6 +18,14 @@ plan_query::plan_query(runtime& rt, const std::function<void()>& submit) {
   detail::held_plan held(core.runner);
   detail::round_submitter{{.is_replay = true, .held = &held}}.submit_rounds(*calls, 1);
   plan_ = held.value();
+}
+
+std::size_t cached_runs(runtime& rt) {
+  return detail::session(detail::runtime_core::of(rt), detail::session::within_step)->steps.runs;
+}
+
+void check_cached_plans(runtime& rt) {
+  detail::session(detail::runtime_core::of(rt))->steps.looks_always = true;
 }
 
 std::vector<std::size_t> plan_query::of_kind(operation_kind kind, std::string_view name) const {

@@ -40,6 +40,11 @@ private:
   detail::plan plan_;
 };
 
+/// How many steps have run from cached plans. Asking does not end the caller's step.
+std::size_t cached_runs(runtime& rt);
+/// Makes every such run check its plan against the cells, even in a steady cycle.
+void check_cached_plans(runtime& rt);
+
 /// How many tasks automatic replay takes in each step of a loop. It may give up later if the
 /// computer is slow, so only its start is certain.
 class replay_log {

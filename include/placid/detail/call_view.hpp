@@ -61,6 +61,9 @@ struct task_forms {
   bool takes_spoiled_cells = false;
   /// For a body that only points to a recorded one: the forms of that.
   const task_forms* (*stands_for)(const void* body) = nullptr;
+  /// Loops only: two calls that are otherwise alike launch the same kernels if these bytes are
+  /// equal.
+  std::span<const std::byte> (*captures)(const void* body) = nullptr;
 
   [[nodiscard]] bool is_loop() const { return iteration_cost != nullptr; }
 };
@@ -73,6 +76,8 @@ struct combiner {
   /// On the host, as combine_bytes().
   void (*combine)(const access_data& access, const std::byte* low, const std::byte* high,
                   std::span<std::byte> into) = nullptr;
+  /// The bytes that tell one operator of this type from another. Null if bytes cannot.
+  std::span<const std::byte> (*operator_of)(const access_data& access) = nullptr;
 };
 
 /// Says that a call's grid is just one rank's places in a larger one.

@@ -77,6 +77,12 @@ const combiner* combiner_for(const reduction<T, Operator>& /*access*/) {
     };
     folding.identity = &identity_of<reduction<T, Operator>>;
     folding.clone = &clone_access<reduction<T, Operator>>;
+    if constexpr (std::is_trivially_copyable_v<Operator> ||
+                  (has_host_copy<Operator> && sizeof(Operator) == sizeof(void*))) {
+      folding.operator_of = [](const access_data& access) {
+        return captures_of(static_cast<const reduction<T, Operator>&>(access).combine);
+      };
+    }
     folding.combine = [](const access_data& access, const std::byte* low, const std::byte* high,
                          std::span<std::byte> into) {
       combine_bytes<T>(static_cast<const reduction<T, Operator>&>(access).combine, low, high, into);
@@ -98,6 +104,9 @@ const combiner* combiner_for(const accumulation<T, N>& /*access*/) {
     };
     merging.identity = &identity_of<accumulation<T, N>>;
     merging.clone = &clone_access<accumulation<T, N>>;
+    merging.operator_of = [](const access_data& /*access*/) {
+      return std::span<const std::byte>();
+    };
     merging.combine = [](const access_data& access, const std::byte* low, const std::byte* high,
                          std::span<std::byte> into) {
       const operator_code code = access.combines;

@@ -10,39 +10,60 @@
 
 namespace placid::detail {
 
-/// Finds the calling thread's first iteration. False if it has none.
+/// Lets a graph start this kernel while the one before it still runs: see CUDA's programmatic
+/// dependent launch. No memory may be touched before this.
+template <class... T>
+__device__ __forceinline__ void await_earlier_kernel([[maybe_unused]] T*... restricted) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\n griddepcontrol.launch_dependents;" ::: "memory");
+  // Otherwise the compiler takes what they point to for constant, and may load it before the wait.
+  ([](const void* address) { asm volatile("" ::"l"(address) : "memory"); }(restricted), ...);
+#endif
+}
+
+/// Finds the calling thread's first iteration, which may be outside the tile.
 template <int N>
-__device__ __forceinline__ bool locate_thread(const loop_tile& tile, int steps,
+__device__ __forceinline__ void locate_thread(const loop_tile& tile, int steps,
                                               index_t (&at)[max_rank]) {
   at[0] = tile.x_origin + index_t{blockIdx.x} * (blockDim.x * (N == 1 ? steps : 1)) + threadIdx.x;
-  if constexpr (N > 1) {
+  if constexpr (N > 1)
     at[1] = tile.lo[1] + (blockIdx.y * blockDim.y + threadIdx.y) * (N == 2 ? steps : 1);
-    if (at[0] < tile.lo[0] || at[0] >= tile.hi[0] || at[1] >= tile.hi[1]) return false;
-  }
   if constexpr (N > 2) {
     const unsigned z_block = N == 4 ? blockIdx.z % tile.z_blocks : blockIdx.z;
     at[2] = tile.lo[2] + (z_block * blockDim.z + threadIdx.z) * steps;
     if constexpr (N == 4) at[3] = tile.lo[3] + blockIdx.z / tile.z_blocks;
   }
-  return true;
 }
 
-/// Runs the calling thread's iterations.
-template <int N, loop_layout Layout, class Body, std::size_t... D, class... Views>
-__device__ __forceinline__ void run_thread(const loop_tile& tile, Body& body,
-                                           std::index_sequence<D...> /*dimensions*/,
-                                           Views... views) {
+/// Looks only at the first `Axes`.
+template <int Axes, class Tile, class Index>
+__device__ __forceinline__ bool is_outside(const Tile& tile, const Index* at) {
+  bool outside = at[0] < tile.lo[0];
+  for (int axis = 0; axis < Axes; ++axis) outside |= at[axis] >= tile.hi[axis];
+  return outside;
+}
+
+template <int N, class Body, class Index, std::size_t... D, class... Views>
+__device__ __forceinline__ void run_iteration(Body& body, bool reversed, const Index* at,
+                                              std::index_sequence<D...> /*dimensions*/,
+                                              Views... views) {
+  const index_t indices[] = {(reversed ? at[D] : at[N - 1 - D])...};
+  body(indices[D]..., views...);
+}
+
+/// Runs the calling thread's iterations of a large loop.
+template <int N, loop_layout Layout, class Body, class... Views>
+__device__ __forceinline__ void run_thread(const loop_tile& tile, Body& body, Views... views) {
   constexpr int axis = N < 3 ? N - 1 : 2;  // along which this thread steps
   constexpr int unroll = loop_unroll(N);
-  const bool reversed =
-      Layout == loop_layout::mixed ? tile.reversed : Layout == loop_layout::columns;
-  const int steps = Layout == loop_layout::mixed ? 1 : tile.steps;
+  const int steps = tile.steps;
   index_t at[max_rank] = {};
-  if (!locate_thread<N>(tile, steps, at)) return;
-
+  locate_thread<N>(tile, steps, at);
+  if (N > 1 && is_outside<2>(tile, at)) return;
   constexpr index_t pace = N == 1 ? loop_block_threads : 1;
   const auto iterate = [&] {
-    body((reversed ? at[D] : at[N - 1 - D])..., views...);
+    run_iteration<N>(body, Layout == loop_layout::columns, at, std::make_index_sequence<N>{},
+                     views...);
     at[axis] += pace;
   };
   if (steps > 1 && at[axis] >= tile.lo[axis] && at[axis] + (unroll - 1) * pace < tile.hi[axis]) {
@@ -73,14 +94,33 @@ template <int N, loop_layout Layout, bool Squeezed, class Body, class... Views>
 __global__ void __launch_bounds__(loop_block_threads, Squeezed ? full_occupancy : 0)
     tuned_loop(loop_tile tile, Body body, Views... views,
                typename Views::element_type* __restrict__... data) {
-  run_thread<N, Layout>(tile, body, std::make_index_sequence<N>{},
-                        view_tuning::tuned<Layout>(views, data)...);
+  run_thread<N, Layout>(tile, body, view_tuning::tuned<Layout>(views, data)...);
+}
+
+/// For a small loop over distinct row-major arrays. Its time is mostly latency, so each thread has
+/// one iteration, and finds all that it needs in a line or two of 32-bit arguments.
+template <int N, class Body, class... Views>
+__global__ void __launch_bounds__(loop_block_threads)
+    small_loop(small_tile tile, typename Views::element_type* __restrict__... data,
+               small_layout<Views::rank>... layouts, Body body, Views... views) {
+  const int at[] = {tile.x_origin + static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x),
+                    tile.lo[1] + static_cast<int>(blockIdx.y * blockDim.y + threadIdx.y),
+                    tile.lo[2] + static_cast<int>(blockIdx.z * blockDim.z + threadIdx.z)};
+  const bool is_idle = is_outside<N>(tile, at);
+  await_earlier_kernel(data...);
+  if (is_idle) return;
+  run_iteration<N>(body, false, at, std::make_index_sequence<N>{},
+                   view_tuning::widened(views, data, layouts)...);
 }
 
 template <int N, class Body, class... Views>
 __global__ void __launch_bounds__(loop_block_threads)
     general_loop(loop_tile tile, Body body, Views... views) {
-  run_thread<N, loop_layout::mixed>(tile, body, std::make_index_sequence<N>{}, views...);
+  index_t at[max_rank] = {};
+  locate_thread<N>(tile, 1, at);
+  const bool is_idle = is_outside<(N < 3 ? N : 3)>(tile, at);
+  await_earlier_kernel();
+  if (!is_idle) run_iteration<N>(body, tile.reversed, at, std::make_index_sequence<N>{}, views...);
 }
 
 template <class Kernel>
@@ -91,6 +131,15 @@ void* look_up_kernel(Kernel* entry) {
   return handle;
 }
 
+/// For a kernel that calls await_earlier_kernel(), which does nothing if compiled for older GPUs.
+template <class Kernel>
+kernel_entry look_up_waiting_kernel(Kernel* entry) {
+  cudaFuncAttributes found{};
+  return {look_up_kernel(entry),
+          cudaFuncGetAttributes(&found, reinterpret_cast<const void*>(entry)) == cudaSuccess &&
+              found.ptxVersion >= 90};
+}
+
 template <class Kernel>
 bool spills(Kernel* entry) {
   cudaFuncAttributes found{};
@@ -98,8 +147,30 @@ bool spills(Kernel* entry) {
          found.localSizeBytes > 0;
 }
 
+/// A body as a kernel's argument. What a kernel cannot see at the end of the user's body is zero,
+/// so that a graph need not be updated for it.
+template <class Body>
+struct alignas(Body) body_argument {
+  explicit body_argument(const Body& body) {
+    const auto* first = reinterpret_cast<const std::byte*>(std::addressof(body));
+    const std::span<const std::byte> seen = captures_of(body);
+    const auto end = static_cast<std::size_t>(seen.data() + seen.size() - first);
+    std::memcpy(bytes, first, sizeof bytes);
+    if (end + sizeof(void*) >= sizeof bytes) std::memset(bytes + end, 0, sizeof bytes - end);
+  }
+
+  std::byte bytes[sizeof(Body)];
+};
+
+template <class T, int N>
+small_layout<N> small_layout_for(const view<T, N>& /*cells*/) {
+  return {};
+}
+
 template <int N, class Body, class... Views>
 struct device_loop {
+  using form = loop_kernel::form;
+
   /// Left alone, the compiler often gives a 3-D stencil a few registers too many for full
   /// occupancy, which costs it 5%. Taking them away is free, unless the kernel then spills.
   template <loop_layout Layout>
@@ -109,37 +180,50 @@ struct device_loop {
   }
 
   template <loop_layout Layout>
-  static void* tuned_handle() {
+  static kernel_entry tuned_entry() {
     static void* const handle = look_up_kernel(best_tuned_loop<Layout>());
-    return handle;
+    return {handle};
   }
 
-  static void* general_handle() {
-    static void* const handle = look_up_kernel(&general_loop<N, Body, Views...>);
-    return handle;
+  /// Returns false if the views do not suit it.
+  static bool launch_small(void* body, stream order, const region& range, Views&... views,
+                           small_layout<Views::rank>... layouts) {
+    if (!(view_tuning::narrow(views, layouts) && ...)) return false;
+    static const kernel_entry entry = look_up_waiting_kernel(&small_loop<N, Body, Views...>);
+    void* arguments[] = {nullptr, &views..., &layouts..., body, &views...};
+    launch_loop(order,
+                {entry, N, form::small, false, arguments, small_argument_sizes<Body, Views...>},
+                range);
+    return true;
   }
 
   static void launch(stored_loop<N, Body>& loop, stream order, Views&... views) {
-    // A view begins with its address, so each serves as its own restricted pointer too.
-    void* arguments[] = {nullptr, &loop.body, &views..., &views...};
-    const std::span<const std::size_t> sizes = argument_sizes<loop_tile, Body, Views...>;
-    loop_kernel kernel{nullptr, N, true, false, arguments, sizes};
+    body_argument<Body> body(loop.body);
+    const region range = to_region(loop.range);
     const loop_layout layout = loop.aliased ? loop_layout::mixed : layout_of(views...);
-    if (layout == loop_layout::rows) kernel.handle = tuned_handle<loop_layout::rows>();
+    if constexpr (N <= 3) {
+      if (layout == loop_layout::rows && is_small_loop(range) &&
+          launch_small(&body, order, range, views..., small_layout_for(views)...))
+        return;
+    }
+    // A view begins with its address, so each serves as its own restricted pointer too.
+    void* arguments[] = {nullptr, &body, &views..., &views...};
+    const std::span<const std::size_t> sizes = argument_sizes<loop_tile, Body, Views...>;
+    if (layout == loop_layout::rows)
+      return launch_loop(
+          order, {tuned_entry<loop_layout::rows>(), N, form::unrolled, false, arguments, sizes},
+          range);
     if constexpr (N > 1) {
-      if (layout == loop_layout::columns) {
-        kernel = {tuned_handle<loop_layout::columns>(), N, true, true, arguments, sizes};
-      }
+      if (layout == loop_layout::columns)
+        return launch_loop(
+            order, {tuned_entry<loop_layout::columns>(), N, form::unrolled, true, arguments, sizes},
+            range);
     }
-    if (kernel.handle == nullptr) {
-      kernel = {general_handle(),
-                N,
-                false,
-                first_index_is_fastest(views...),
-                arguments,
-                sizes.first(2 + sizeof...(Views))};
-    }
-    launch_loop(order, kernel, to_region(loop.range));
+    static const kernel_entry general = look_up_waiting_kernel(&general_loop<N, Body, Views...>);
+    launch_loop(order,
+                {general, N, form::plain, first_index_is_fastest(views...), arguments,
+                 sizes.first(2 + sizeof...(Views))},
+                range);
   }
 
   static void run(void* stored, const std::byte* packed, stream order) {

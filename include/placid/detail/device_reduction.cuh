@@ -83,21 +83,25 @@ __global__ void __launch_bounds__(loop_block_threads)
 template <int N, class Body, class... Views>
 __global__ void __launch_bounds__(loop_block_threads)
     general_reduction(reduction_tile tile, Body body, Views... views) {
+  await_earlier_kernel();
   reduce_thread<N>(tile, tile.reversed, body, std::make_index_sequence<N>{}, views...);
 }
 
 template <int N, class Body, class... Views>
 struct device_reduction {
   static void launch(stored_loop<N, Body>& loop, stream order, Views&... views) {
-    void* arguments[] = {nullptr, &loop.body, &views..., &views...};
-    loop_kernel kernel{nullptr, N,         false,
-                       false,   arguments, argument_sizes<reduction_tile, Body, Views...>};
-    if (!loop.aliased && layout_of(views...) == loop_layout::rows) {
+    body_argument<Body> body(loop.body);
+    void* arguments[] = {nullptr, &body, &views..., &views...};
+    loop_kernel kernel{{},    N,         loop_kernel::form::plain,
+                       false, arguments, argument_sizes<reduction_tile, Body, Views...>};
+    // A single block gains more from starting early than from being tuned.
+    if (loop.shares > 1 && !loop.aliased && layout_of(views...) == loop_layout::rows) {
       static void* const handle = look_up_kernel(&tuned_reduction<N, Body, Views...>);
-      kernel.handle = handle;
+      kernel.entry = {handle};
     } else {
-      static void* const handle = look_up_kernel(&general_reduction<N, Body, Views...>);
-      kernel.handle = handle;
+      static const kernel_entry entry =
+          look_up_waiting_kernel(&general_reduction<N, Body, Views...>);
+      kernel.entry = entry;
       kernel.sizes = kernel.sizes.first(2 + sizeof...(Views));
       kernel.reversed = first_index_is_fastest(views...);
     }

@@ -49,6 +49,9 @@ task_forms make_loop_forms(std::atomic<float>& iteration_cost) {
 #endif
   }
   if constexpr (std::is_copy_constructible_v<Body>) made.make_part = &copy_loop_for_part<N, Body>;
+  made.captures = [](const void* stored) {
+    return captures_of(static_cast<const stored_loop<N, Body>*>(stored)->body);
+  };
   made.portable = true;
   made.replay = replay_form::launches;
   made.iteration_cost = &iteration_cost;

@@ -28,6 +28,20 @@ struct loop_tile {
   bool reversed;      // x is the loop's first dimension, not its last
 };
 
+/// The first argument of the kernel for a small loop, of rank 3 at most.
+struct small_tile {
+  int x_origin;
+  int lo[3];
+  int hi[3];
+};
+
+/// What that kernel needs of a row-major view, beside its address.
+template <int N>
+struct small_layout {
+  int origin;
+  int strides[N > 1 ? N - 1 : 1];
+};
+
 /// The first argument of a kernel that reduces, with the same axes.
 struct reduction_tile {
   index_t lo[max_rank];
@@ -39,10 +53,17 @@ struct reduction_tile {
   bool reversed;
 };
 
+struct kernel_entry {
+  void* handle = nullptr;        // a CUkernel
+  bool may_start_early = false;  // it waits for the kernel before it by itself
+};
+
 struct loop_kernel {
-  void* handle;  // a CUkernel
+  enum class form : std::uint8_t { plain, unrolled, small };
+
+  kernel_entry entry;
   int rank;
-  bool unrolled;
+  form type;
   bool reversed;
   /// The kernel's arguments. The library points the first at its tile.
   std::span<void*> arguments;
@@ -53,6 +74,12 @@ struct loop_kernel {
 template <class Tile, class Body, class... Views>
 inline constexpr std::size_t argument_sizes[] = {sizeof(Tile), sizeof(Body), sizeof(Views)...,
                                                  sizeof(typename Views::element_type*)...};
+
+/// The same for a small loop, where what most bodies use comes first.
+template <class Body, class... Views>
+inline constexpr std::size_t small_argument_sizes[] = {
+    sizeof(small_tile), sizeof(typename Views::element_type*)...,
+    sizeof(small_layout<Views::rank>)..., sizeof(Body), sizeof(Views)...};
 
 /// The caller's own kernel.
 struct described_kernel {
@@ -68,6 +95,9 @@ struct described_kernel {
 void require_real_stream(stream order);
 /// Throws usage_error or device_error.
 void launch_described(stream order, const described_kernel& kernel);
+
+/// Whether a GPU has a thread to spare for each iteration, and the indices fit a small_tile.
+bool is_small_loop(const region& range);
 
 /// Covers `range` with as few launches as the grid limits allow. Throws device_error.
 void launch_loop(stream order, const loop_kernel& kernel, const region& range);

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <placid/box.hpp>
+#include <placid/detail/loop_launch.hpp>
+#include <placid/detail/loop_part.hpp>
 #include <placid/macros.hpp>
 #include <placid/view.hpp>
 #include <span>
@@ -64,6 +66,24 @@ struct view_tuning {
     }
     return cells;
   }
+
+  /// Stores a row-major view's origin and strides in 32 bits each. Returns whether they fit.
+  template <class T, int N>
+  static bool narrow(const view<T, N>& cells, small_layout<N>& into) {
+    bool fits = (into.origin = static_cast<int>(cells.origin_)) == cells.origin_;
+    for (int d = 0; d + 1 < N; ++d)
+      fits &= (into.strides[d] = static_cast<int>(cells.stride_[d])) == cells.stride_[d];
+    return fits;
+  }
+
+  /// The view again, from what narrow() stored.
+  template <class T, int N>
+  PLACID_FUNCTION static view<T, N> widened(view<T, N> cells, T* data,
+                                            const small_layout<N>& from) {
+    cells.origin_ = from.origin;
+    for (int d = 0; d + 1 < N; ++d) cells.stride_[d] = from.strides[d];
+    return tuned<loop_layout::rows>(cells, data);
+  }
 };
 
 template <class... Views>
@@ -96,5 +116,10 @@ struct single_iteration {
     body(views...);
   }
 };
+
+template <class Body>
+std::span<const std::byte> captures_of(const single_iteration<Body>& wrapper) {
+  return captures_of(wrapper.body);
+}
 
 }  // namespace placid::detail

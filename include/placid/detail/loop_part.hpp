@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <placid/box.hpp>
 #include <placid/detail/region.hpp>
 #include <placid/macros.hpp>
 #include <placid/view.hpp>
+#include <span>
+#include <type_traits>
 #include <utility>
 
 namespace placid::detail {
@@ -58,6 +61,30 @@ struct scattered<Body, std::index_sequence<D...>, Arguments...> {
     body(at[D]..., arguments...);
   }
 };
+
+/// Whether a body is a lambda that nvcc has wrapped. The wrapper ends with the address of a copy on
+/// the heap, which only the host uses.
+template <class Body>
+inline constexpr bool has_host_copy =
+#ifdef __CUDACC_EXTENDED_LAMBDA__
+    __nv_is_extended_host_device_lambda_closure_type(Body);
+#else
+    false;
+#endif
+
+/// The bytes of the user's own body that its kernel can see. Each wrapper passes the question on.
+template <class Body>
+std::span<const std::byte> captures_of(const Body& body) {
+  const std::size_t unseen = std::is_empty_v<Body> ? sizeof(Body)
+                             : has_host_copy<Body> ? sizeof(void*)
+                                                   : 0;
+  return {reinterpret_cast<const std::byte*>(std::addressof(body)), sizeof(Body) - unseen};
+}
+
+template <class... Parameters>
+std::span<const std::byte> captures_of(const scattered<Parameters...>& wrapper) {
+  return captures_of(wrapper.body);
+}
 
 template <class Body>
 void give_part(Body& /*body*/, const loop_part& /*part*/) {}

@@ -82,6 +82,11 @@ void give_part(reducing<Parameters...>& wrapper, const loop_part& part) {
   give_part(wrapper.body, part);
 }
 
+template <class... Parameters>
+std::span<const std::byte> captures_of(const reducing<Parameters...>& wrapper) {
+  return captures_of(wrapper.body);
+}
+
 template <int N, class Body, class... Slots, std::size_t... K>
 auto make_reducing(Body body, const std::tuple<Slots...>& slots,
                    std::index_sequence<K...> /*all*/) {

@@ -17,6 +17,7 @@ using flags64 = unsigned long long;
 
 enum class device_attribute : int {
   multiprocessors = 16,
+  major_capability = 75,
   virtual_memory = 102,
   host_numa_id = 134,
   host_virtual_memory = 141,
@@ -103,6 +104,14 @@ struct kernel_node {
   context where;
 };
 
+/// An edge whose second kernel may start once the first has said so.
+struct early_edge {
+  unsigned char from_port = 1;
+  unsigned char to_port = 0;
+  unsigned char type = 1;
+  std::array<unsigned char, 5> reserved{};
+};
+
 struct loop_node {
   node_type type = node_type::conditional;
   std::array<int, 3> reserved{};
@@ -143,7 +152,7 @@ struct entry_points {
 
   driver_library library;
   int version = read_version();
-  /// Green contexts and loops in graphs are used from CUDA 12.5 on.
+  /// Green contexts, and loops and early edges in graphs, are used from CUDA 12.5 on.
   bool newer = version >= 12050;
 
   call<unsigned> init{library, "cuInit", 2000};
@@ -231,6 +240,8 @@ struct entry_points {
       library, "cuGraphAddKernelNode", 12000};
   call<node_handle*, graph_handle, const node_handle*, size, graph_handle> add_child_node{
       library, "cuGraphAddChildGraphNode", 10000};
+  call<graph_handle, const node_handle*, const node_handle*, const early_edge*, size> add_edges{
+      library, "cuGraphAddDependencies", 12030, newer};
   call<graph_handle, node_handle*, size*> graph_nodes{library, "cuGraphGetNodes", 10000};
   call<node_handle, node_type*> type_of_node{library, "cuGraphNodeGetType", 10000};
   call<executable_handle*, graph_handle, flags64> instantiate{library,

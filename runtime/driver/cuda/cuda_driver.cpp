@@ -11,6 +11,7 @@
 #include "driver/cuda/cuda_graphs.hpp"
 #include "driver/cuda/cuda_lookups.hpp"
 #include "driver/cuda/own_kernels.hpp"
+#include "driver/cuda/strided_kernels.hpp"
 #include "driver/scopes.hpp"
 
 namespace placid::detail {
@@ -27,7 +28,9 @@ public:
     host_node_ = std::max(attribute(cuda::device_attribute::host_numa_id, 0), 0);
     info_.pins_host_pages = true;
     info_.cuda_version = cu_.version;
+    kernels_.may_start_early = cu_.newer;
     for (int gpu = 0; gpu < count; ++gpu) {
+      kernels_.may_start_early &= attribute(cuda::device_attribute::major_capability, gpu) >= 9;
       info_.gpus.push_back(describe_gpu(gpu, count));
       info_.pins_host_pages &= attribute(cuda::device_attribute::host_virtual_memory, gpu) != 0;
     }
@@ -191,12 +194,15 @@ public:
                              shape.axes[0].count};
     return cu_.copy_rows(&rows, order);
   }
-  result copy_strided(stream_handle order, const copy_shape& shape) override {
-    return launch_strided(order, cuda::plan_strided_launch(shape, {}));
+  result copy_strided(stream_handle order, shape_list shapes) override {
+    return fill(order, shapes, {});
   }
-  result fill(stream_handle order, const copy_shape& shape,
-              std::span<const std::byte> pattern) override {
-    return launch_strided(order, cuda::plan_strided_launch(shape, pattern));
+  result fill(stream_handle order, shape_list shapes, std::span<const std::byte> pattern) override {
+    cuda::strided_launch call(shapes, pattern);
+    void* argument = &call.arguments;
+    kernel_launch kernel{nullptr, {call.blocks, 1, 1}, {cuda::strided_threads, 1, 1}, &argument};
+    const result code = kernels_.find(call.kernel, &kernel.function);
+    return code != result::success ? code : launch(order, kernel);
   }
   result launch(stream_handle order, const kernel_launch& kernel) override {
     return cu_.launch(kernel.function, kernel.grid[0], kernel.grid[1], kernel.grid[2],
@@ -248,18 +254,11 @@ private:
     return {cuda::location_device, location};
   }
 
-  result launch_strided(stream_handle order, cuda::strided_launch call) {
-    void* argument = &call.arguments;
-    kernel_launch kernel{nullptr, {call.blocks, 1, 1}, {call.threads, 1, 1}, &argument};
-    const result code = strided_.find(call.kernel, &kernel.function);
-    return code != result::success ? code : launch(order, kernel);
-  }
-
   cuda::entry_points cu_;
   std::vector<std::atomic<cuda::context>> contexts_;
   int host_node_ = 0;
-  cuda::own_kernels strided_{cu_, &cuda::strided_kernels_ptx, cuda::strided_kernel_names()};
-  cuda::cuda_graphs graphs_{cu_, contexts_, strided_};
+  cuda::own_kernels kernels_{cu_};
+  cuda::cuda_graphs graphs_{cu_, contexts_, kernels_};
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "driver/cuda/own_kernels.hpp"
+#include "driver/cuda/strided_kernels.hpp"
 #include "driver/graph_driver.hpp"
 
 namespace placid::detail::cuda {
@@ -15,8 +16,8 @@ class cuda_graphs final : public graph_driver {
 public:
   /// `contexts` are the primary ones, by GPU.
   cuda_graphs(const entry_points& cu, const std::vector<std::atomic<context>>& contexts,
-              own_kernels& strided)
-      : cu_(cu), contexts_(contexts), strided_(strided) {}
+              own_kernels& kernels)
+      : cu_(cu), contexts_(contexts), kernels_(kernels) {}
 
   result create(graph_handle* graph) override { return cu_.create_graph(graph, 0); }
   result add_loop(graph_handle graph, int gpu, graph_handle* body, std::uint64_t* loop) override {
@@ -36,9 +37,14 @@ public:
       return cu_.add_empty_node(node, graph, first, after.size());
     if (work.type == graph_work::kind::child)
       return cu_.add_child_node(node, graph, first, after.size(), work.child);
-    return as_kernel(work, [&](const kernel_node& kernel) {
-      return cu_.add_kernel_node(node, graph, first, after.size(), &kernel);
+    const bool is_early = work.continues_chain && kernels_.may_start_early &&
+                          (work.kernel.may_start_early || !work.shapes.empty());
+    const result code = as_kernel(work, [&](const kernel_node& kernel) {
+      return cu_.add_kernel_node(node, graph, is_early ? nullptr : first,
+                                 is_early ? 0 : after.size(), &kernel);
     });
+    constexpr early_edge edge;
+    return code == result::success && is_early ? cu_.add_edges(graph, first, node, &edge, 1) : code;
   }
   result destroy(graph_handle graph) override { return cu_.destroy_graph(graph); }
 
@@ -75,7 +81,9 @@ public:
               type == node_type::empty);
     });
   }
-  result find_round_test(void** function) override { return rounds_.find(0, function); }
+  result find_round_test(void** function) override {
+    return kernels_.find(own_kernels::round_test, function);
+  }
 
 private:
   /// Returns use(kernel_node) for work that is a kernel, ours or the caller's.
@@ -94,24 +102,21 @@ private:
       const std::uint64_t* goes_on = work.goes_on;
       std::array<void*, 2> arguments{&loop, &goes_on};
       node.arguments = arguments.data();
-      const result code = conditions_.find(0, &node.kernel);
+      const result code = kernels_.find(own_kernels::loop_condition, &node.kernel);
       return code != result::success ? code : use(node);
     }
-    strided_launch call = plan_strided_launch(work.shape, work.pattern);
+    strided_launch call(work.shapes, work.pattern);
     void* argument = &call.arguments;
     node.grid[0] = call.blocks;
-    node.block[0] = call.threads;
+    node.block[0] = strided_threads;
     node.arguments = &argument;
-    const result code = strided_.find(call.kernel, &node.kernel);
+    const result code = kernels_.find(call.kernel, &node.kernel);
     return code != result::success ? code : use(node);
   }
 
   const entry_points& cu_;
   const std::vector<std::atomic<context>>& contexts_;
-  own_kernels& strided_;
-  own_kernels rounds_{cu_, &round_kernels_ptx, {"placid_test_round"}};
-  /// Loaded separately, since an older driver cannot load it.
-  own_kernels conditions_{cu_, &condition_ptx, {"placid_set_condition"}};
+  own_kernels& kernels_;
 };
 
 }  // namespace placid::detail::cuda

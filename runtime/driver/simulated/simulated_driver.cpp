@@ -170,25 +170,37 @@ void simulated_driver::enqueue(stream_handle order, std::span<const footprint> b
   runner_.notice_work();
 }
 
-void simulated_driver::enqueue_copy(stream_handle order, const copy_shape& shape) {
-  const std::array bytes{read_by(shape), written_by(shape)};
-  require(!conflict(bytes[0], bytes[1]), "a copy's operands overlap");
-  if (graphs_.captures(order, {.type = graph_work::kind::copy, .shape = shape})) return;
-  enqueue(order, bytes, [shape](bool run) {
-    if (run) copy_on_host(shape);
+void simulated_driver::enqueue_copy(stream_handle order, shape_list shapes) {
+  require(shapes.size() <= max_joined_shapes, "one kernel was given too many shapes");
+  std::vector<footprint> bytes;
+  for (const copy_shape& each : shapes) {
+    for (const copy_shape& other : shapes)
+      require(!conflict(read_by(other), written_by(each)), "a copy's operands overlap");
+    bytes.insert(bytes.end(), {read_by(each), written_by(each)});
+  }
+  if (graphs_.captures(order, {.type = graph_work::kind::copy, .shapes = shapes})) return;
+  enqueue(order, bytes, [kept = std::vector(shapes.begin(), shapes.end())](bool run) {
+    if (run) std::ranges::for_each(kept, copy_on_host);
   });
 }
 
-void simulated_driver::enqueue_fill(stream_handle order, const copy_shape& shape,
+void simulated_driver::enqueue_fill(stream_handle order, shape_list shapes,
                                     std::span<const std::byte> pattern) {
-  require(pattern.size() <= max_fill_pattern && shape.run % pattern.size() == 0,
-          "a fill's pattern does not fit its runs");
-  if (graphs_.captures(order, {.type = graph_work::kind::fill, .shape = shape, .pattern = pattern}))
+  require(shapes.size() <= max_joined_shapes, "one kernel was given too many shapes");
+  std::vector<footprint> bytes;
+  for (const copy_shape& each : shapes) {
+    require(pattern.size() <= max_fill_pattern && each.run % pattern.size() == 0,
+            "a fill's pattern does not fit its runs");
+    bytes.push_back(written_by(each));
+  }
+  if (graphs_.captures(order,
+                       {.type = graph_work::kind::fill, .shapes = shapes, .pattern = pattern}))
     return;
-  const footprint bytes = written_by(shape);
-  enqueue(order, {&bytes, 1},
-          [shape, kept = std::vector(pattern.begin(), pattern.end())](bool run) {
-            if (run) fill_on_host(shape, kept);
+  enqueue(order, bytes,
+          [kept = std::vector(shapes.begin(), shapes.end()),
+           value = std::vector(pattern.begin(), pattern.end())](bool run) {
+            if (!run) return;
+            for (const copy_shape& each : kept) fill_on_host(each, value);
           });
 }
 
@@ -255,18 +267,18 @@ result simulated_driver::copy_rows(stream_handle order, const copy_shape& shape)
   });
 }
 
-result simulated_driver::copy_strided(stream_handle order, const copy_shape& shape) {
+result simulated_driver::copy_strided(stream_handle order, shape_list shapes) {
   return fallible("copy_strided", [&] {
     require_context_of(order);
-    enqueue_copy(order, shape);
+    enqueue_copy(order, shapes);
   });
 }
 
-result simulated_driver::fill(stream_handle order, const copy_shape& shape,
+result simulated_driver::fill(stream_handle order, shape_list shapes,
                               std::span<const std::byte> pattern) {
   return fallible("fill", [&] {
     require_context_of(order);
-    enqueue_fill(order, shape, pattern);
+    enqueue_fill(order, shapes, pattern);
   });
 }
 

@@ -222,9 +222,8 @@ public:
   result copy_and_wait(stream_handle order, std::byte* to, const std::byte* from,
                        std::size_t bytes) override;
   result copy_rows(stream_handle order, const copy_shape& shape) override;
-  result copy_strided(stream_handle order, const copy_shape& shape) override;
-  result fill(stream_handle order, const copy_shape& shape,
-              std::span<const std::byte> pattern) override;
+  result copy_strided(stream_handle order, shape_list shapes) override;
+  result fill(stream_handle order, shape_list shapes, std::span<const std::byte> pattern) override;
   result launch(stream_handle order, const kernel_launch& kernel) override;
   result prefetch(stream_handle order, std::byte* address, std::size_t bytes,
                   int location) override;
@@ -277,9 +276,8 @@ private:
   void require_context_of(stream_handle order);
   void enqueue(stream_handle order, std::span<const footprint> bytes,
                simulated::stream_model::action perform);
-  void enqueue_copy(stream_handle order, const copy_shape& shape);
-  void enqueue_fill(stream_handle order, const copy_shape& shape,
-                    std::span<const std::byte> pattern);
+  void enqueue_copy(stream_handle order, shape_list shapes);
+  void enqueue_fill(stream_handle order, shape_list shapes, std::span<const std::byte> pattern);
   void enqueue_kernel(stream_handle order, const kernel_launch& kernel);
   void enqueue_release(stream_handle order, const kernel_launch& kernel);
   void enqueue_engine_copy(stream_handle order, const copy_shape& shape);

@@ -19,6 +19,7 @@ constexpr std::size_t streams_for_each_gpu = 4;
 void simulated_graphs::node_state::set(const graph_work& given) {
   require(given.type != graph_work::kind::child, result::not_supported);
   work = given;
+  shapes.assign(given.shapes.begin(), given.shapes.end());
   pattern.assign(given.pattern.begin(), given.pattern.end());
 }
 
@@ -56,7 +57,7 @@ result simulated_graphs::add(graph_handle graph, std::span<const node_handle> af
     require(after.empty() || index_of(*distinct.rbegin()) < state.nodes.size(),
             result::invalid_value);
     require(state.loop_gpu == host_location || work.gpu == state.loop_gpu, result::invalid_value);
-    node_state made{{}, {}, {after.begin(), after.end()}};
+    node_state made{{}, {}, {}, {after.begin(), after.end()}};
     made.set(work);
     *node = node_handle{state.nodes.size()};
     state.nodes.push_back(std::move(made));
@@ -149,8 +150,8 @@ void simulated_graphs::launch_nodes(stream_handle order, const executable_state&
     try {
       using enum graph_work::kind;
       if (each.work.type == kernel) owner_.enqueue_kernel(where, each.work.kernel);
-      if (each.work.type == copy) owner_.enqueue_copy(where, each.work.shape);
-      if (each.work.type == fill) owner_.enqueue_fill(where, each.work.shape, each.pattern);
+      if (each.work.type == copy) owner_.enqueue_copy(where, each.shapes);
+      if (each.work.type == fill) owner_.enqueue_fill(where, each.shapes, each.pattern);
     } catch (const simulated::violation& broken) {
       owner_.note_violation(broken);
       owner_.enqueue_release(where, each.work.kernel);
@@ -167,11 +168,11 @@ void simulated_graphs::launch_nodes(stream_handle order, const executable_state&
 bool simulated_graphs::run_round(const std::vector<node_state>& nodes) {
   bool is_sound = true;
   bool goes_on = false;
-  for (const auto& [work, pattern, after] : nodes) {
+  for (const auto& [work, shapes, pattern, after] : nodes) {
     using enum graph_work::kind;
     if (work.kernel.host_form != nullptr) is_sound &= work.kernel.host_form(work.kernel.context);
-    if (work.type == copy) copy_on_host(work.shape);
-    if (work.type == fill) fill_on_host(work.shape, pattern);
+    for (const copy_shape& each : shapes)
+      work.type == copy ? copy_on_host(each) : fill_on_host(each, pattern);
     if (work.type == condition) goes_on = is_sound && *work.goes_on != 0;
   }
   return goes_on;
@@ -180,11 +181,13 @@ bool simulated_graphs::run_round(const std::vector<node_state>& nodes) {
 /// A loop is one piece of work, which runs the nodes in turn. It ends after a host form has failed.
 void simulated_graphs::launch_loop(stream_handle order, const graph_state& body) {
   std::vector<footprint> bytes;
-  for (const auto& [work, pattern, after] : body.nodes) {
+  for (const auto& [work, shapes, pattern, after] : body.nodes) {
     using enum graph_work::kind;
     bytes.insert(bytes.end(), work.kernel.footprints.begin(), work.kernel.footprints.end());
-    if (work.type == copy) bytes.push_back(read_by(work.shape));
-    if (work.type == copy || work.type == fill) bytes.push_back(written_by(work.shape));
+    for (const copy_shape& each : shapes) {
+      if (work.type == copy) bytes.push_back(read_by(each));
+      bytes.push_back(written_by(each));
+    }
   }
   owner_.enqueue(order, bytes, [nodes = body.nodes](bool run) {
     while (run) run = run_round(nodes);
@@ -237,7 +240,7 @@ bool simulated_graphs::captures(stream_handle order, graph_work work) {
   auto& [graph, last] = found->second;
   std::vector<node_state>& nodes = state_of(graph).nodes;
   work.gpu = owner_.streams_.gpu_of(order);
-  nodes.push_back({{}, {}, {last.begin(), last.end()}});
+  nodes.push_back({{}, {}, {}, {last.begin(), last.end()}});
   nodes.back().set(work);
   last = {node_handle{nodes.size() - 1}};
   return true;

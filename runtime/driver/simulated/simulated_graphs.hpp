@@ -43,6 +43,7 @@ public:
 private:
   struct node_state {
     graph_work work;
+    std::vector<copy_shape> shapes;
     std::vector<std::byte> pattern;
     std::vector<node_handle> after;  // a node's handle is its index
 

@@ -96,7 +96,10 @@ void attach_record(std::byte* view_end, const void* record, checker used_by) {
 }
 
 void index_checks::attach_on_host() {
-  for (const checked_view& each : views_) attach_record(each.end, &each.record, checker::host_code);
+  for (checked_view& each : views_) {
+    each.record.is_hit = 0;
+    attach_record(each.end, &each.record, checker::host_code);
+  }
 }
 
 status_word* index_checks::attach_on_device(status_words& words, stream_handle order) {

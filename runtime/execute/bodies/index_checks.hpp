@@ -39,7 +39,11 @@ public:
   void add(std::byte* view_end, const index_record& record, const label& array) {
     views_.push_back({record, view_end, array});
   }
-  /// After the last add().
+  /// For a copy of the operation, whose payload is elsewhere.
+  void move_payload(const std::byte* from, std::byte* to) {
+    for (checked_view& each : views_) each.end = to + (each.end - from);
+  }
+  /// After the last add(), and before each run.
   void attach_on_host();
 
   /// Enqueues copying the records to the device, and returns the first one's status word. Throws

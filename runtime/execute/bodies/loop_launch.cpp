@@ -64,12 +64,18 @@ region axes_of(const loop_kernel& kernel, const region& range) {
 
 }  // namespace
 
+bool is_small_loop(const region& range) {
+  constexpr index_t farthest = index_t{1} << 30;
+  return volume(range) < unrolled_iterations &&
+         contains({{-farthest, -farthest, -farthest, 0}, {farthest, farthest, farthest, 1}}, range);
+}
+
 void launch_loop(stream order, const loop_kernel& kernel, const region& range) {
   const region axes = axes_of(kernel, range);
   const int stepping = std::min(kernel.rank - 1, 2);
   const int unroll = loop_unroll(kernel.rank);
-  const bool unrolls =
-      kernel.unrolled && volume(axes) >= unrolled_iterations && extent(axes, stepping) >= unroll;
+  const bool unrolls = kernel.type == loop_kernel::form::unrolled &&
+                       volume(axes) >= unrolled_iterations && extent(axes, stepping) >= unroll;
   const int steps = unrolls ? unroll : 1;
   const std::array<unsigned, 3> threads = choose_block(axes, kernel.rank, steps);
   indices covered{threads[0], threads[1], threads[2], 1};  // by one block
@@ -85,12 +91,19 @@ void launch_loop(stream order, const loop_kernel& kernel, const region& range) {
     // Starting a stencil's warps at index 1, not 0, costs it an eighth of its speed.
     if (extent(part, 0) >= 4 * warp) tile.x_origin &= ~(warp - 1);
     tile.z_blocks = static_cast<unsigned>(divide_up(extent(part, 2), covered[2]));
-    kernel.arguments[0] = &tile;
+    small_tile narrowed{static_cast<int>(tile.x_origin), {}, {}};
+    for (int axis = 0; axis < 3; ++axis) {
+      narrowed.lo[axis] = static_cast<int>(part.lo[axis]);
+      narrowed.hi[axis] = static_cast<int>(part.hi[axis]);
+    }
+    kernel.arguments[0] =
+        kernel.type == loop_kernel::form::small ? static_cast<void*>(&narrowed) : &tile;
     const std::array grid{static_cast<unsigned>(divide_up(part.hi[0] - tile.x_origin, covered[0])),
                           static_cast<unsigned>(divide_up(extent(part, 1), covered[1])),
                           tile.z_blocks * static_cast<unsigned>(extent(part, 3))};
     launch_or_add_to_spec(order,
-                          {kernel.handle, grid, threads, kernel.arguments.data(), kernel.sizes},
+                          {kernel.entry.handle, grid, threads, kernel.arguments.data(),
+                           kernel.sizes, 0, kernel.entry.may_start_early},
                           "launch a loop");
   };
   for_each_part(axes, limits, kernel.rank - 1, launch);
@@ -119,11 +132,13 @@ void launch_reduction(stream order, const loop_kernel& kernel, const region& ran
   }
   kernel.arguments[0] = &tile;
   launch_or_add_to_spec(order,
-                        {kernel.handle,
+                        {kernel.entry.handle,
                          {static_cast<unsigned>(shares), 1, 1},
                          {loop_block_threads, 1, 1},
                          kernel.arguments.data(),
-                         kernel.sizes},
+                         kernel.sizes,
+                         0,
+                         kernel.entry.may_start_early},
                         "launch a loop");
 }
 

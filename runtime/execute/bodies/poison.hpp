@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <unordered_set>
@@ -22,7 +23,19 @@ public:
 
   /// With a `writer`, the cells are undefined only if that operation fails or is skipped.
   void add(const layout& memory, const region& cells, serial_number writer = 0) {
-    patches_.push_back({simplified(shape_by_element(memory, cells, memory, cells.lo)), writer});
+    add(simplified(shape_by_element(memory, cells, memory, cells.lo)), writer);
+  }
+  void add(const copy_shape& cells, serial_number writer) { patches_.push_back({cells, writer}); }
+  /// For another run of a cached step, whose operations were numbered from `first` and now are from
+  /// `new_first`. It leaves out what depends on writers before the step.
+  [[nodiscard]] std::shared_ptr<poison> renumbered(serial_number first,
+                                                   serial_number new_first) const {
+    auto made = std::make_shared<poison>();
+    for (const patch& each : patches_) {
+      if (each.writer == 0 || each.writer >= first)
+        made->add(each.cells, each.writer == 0 ? 0 : each.writer - first + new_first);
+    }
+    return made;
   }
   [[nodiscard]] bool is_empty() const { return patches_.empty(); }
   void list_writers(std::unordered_set<serial_number>& named) const {

@@ -136,6 +136,15 @@ lane_point graph_batcher::hold(const operation& op, const graph_spec& work) {
   return point;
 }
 
+lane_point graph_batcher::launch_step(const operation& step, kept_graph& graph) {
+  const std::scoped_lock held(lock_);
+  launch();
+  lane& order = *(batch_.order = &devices_.lanes(step.processor).for_graphs());
+  order_after(step, {});
+  launcher_.launch(graph, order);
+  return {&order, ++points_given()};
+}
+
 void graph_batcher::end_batch(bool was_late) {
   if (round_ == 0) repeats_->count_batch(last_nodes_.size(), launcher_.take_missed(), was_late);
   last_nodes_.clear();

@@ -43,6 +43,9 @@ public:
   /// Adds the operation's work to the batch, and returns the point that it will have on the lane.
   lane_point hold(const operation& op, const graph_spec& work);
 
+  /// Launches the batch, and then the graph of a cached step.
+  lane_point launch_step(const operation& step, kept_graph& graph);
+
   /// A number for the operations of some rounds of a recording.
   std::uint64_t begin_rounds() { return open_round_ = ++rounds_; }
   /// Launches the batch. Returns whether it is repeated as asked.

@@ -68,13 +68,16 @@ public:
   }
 
   /// Adds a spec's nodes to a graph, and returns them. Throws as prepare() does.
-  static std::vector<node_handle> add_nodes(driver& gpu, graph_handle graph, graph_spec& work) {
+  static std::vector<node_handle> add_nodes(driver& gpu, graph_handle graph, graph_spec& work,
+                                            bool is_loop_body = false) {
     std::vector<node_handle> nodes(work.size());
     std::vector<node_handle> after;
     for (std::size_t i = 0; i < work.size(); ++i) {
       after.clear();
       for (const std::uint32_t each : work.predecessors_of(i)) after.push_back(nodes[each]);
-      gpu.check(gpu.graphs().add(graph, after, work.work_of(i), &nodes[i]), "add to a graph");
+      graph_work next = work.work_of(i);
+      next.continues_chain &= !is_loop_body;
+      gpu.check(gpu.graphs().add(graph, after, next, &nodes[i]), "add to a graph");
     }
     return nodes;
   }

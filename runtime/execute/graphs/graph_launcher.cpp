@@ -18,20 +18,19 @@ void graph_launcher::end(held_batch& batch, operation_timer::started timer) {
   batch.work.clear();
 }
 
-void graph_launcher::launch_each_node(held_batch& batch) {
+void graph_launcher::launch_each_node(graph_spec& nodes, lane& main) {
   driver& gpu = *driver_;
-  for (std::size_t i = 0; i < batch.work.size(); ++i) {
-    const graph_work work = batch.work.work_of(i);
-    const bool is_elsewhere = work.gpu != batch.order->gpu();
-    stream_handle order = is_elsewhere
-                              ? devices_.lanes(batch.work.device_of(i)).staging_stream(true)
-                              : batch.order->handle();
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const graph_work work = nodes.work_of(i);
+    const bool is_elsewhere = work.gpu != main.gpu();
+    stream_handle order =
+        is_elsewhere ? devices_.lanes(nodes.device_of(i)).staging_stream(true) : main.handle();
     const context_scope scope(gpu, work.gpu);
     bool is_launched = false;
     try {
       failures_.throw_if_faulted();
-      if (is_elsewhere) gpu.check(gpu.synchronize(batch.order->handle()), "wait for a stream");
-      if (captured_part* part = batch.work.captured_at(i)) {
+      if (is_elsewhere) gpu.check(gpu.synchronize(main.handle()), "wait for a stream");
+      if (captured_part* part = nodes.captured_at(i)) {
         part->graph.launch(order);
       } else {
         gpu.check(launch_alone(gpu, order, work), "launch replayed work");
@@ -40,7 +39,7 @@ void graph_launcher::launch_each_node(held_batch& batch) {
       if (is_elsewhere) gpu.check(gpu.synchronize(order), "wait for a stream");
     } catch (const error& problem) {
       failures_.set_fault(problem.what());
-      if (!is_launched) gpu.graphs().abandon(batch.order->handle(), work.kernel);
+      if (!is_launched) gpu.graphs().abandon(main.handle(), work.kernel);
     }
   }
 }
@@ -65,7 +64,7 @@ bool graph_launcher::launch_now(held_batch& batch, std::size_t repeats) {
   if (launches == 0) {
     missed_ = true;
     begin(batch, timer);
-    launch_each_node(batch);
+    launch_each_node(batch.work, *batch.order);
   }
   end(batch, std::move(timer));
   return launches > 0;
@@ -74,6 +73,29 @@ bool graph_launcher::launch_now(held_batch& batch, std::size_t repeats) {
 bool graph_launcher::launch(held_batch& batch, std::size_t repeats) {
   catch_up();
   return launch_now(batch, repeats);
+}
+
+void graph_launcher::launch(kept_graph& graph, lane& order) {
+  driver& gpu = *(graph.owner = driver_);
+  const context_scope scope(gpu, graph.gpu = order.gpu());
+  try {
+    failures_.throw_if_faulted();
+    if (graph.built) {
+      for (const std::size_t each : graph.changed) {
+        gpu.check(gpu.graphs().update(graph.built->executable(), graph.nodes[each],
+                                      graph.work.work_of(each)),
+                  "update a graph");
+      }
+    } else {
+      graph.nodes = graph_cache::add_nodes(gpu, graph.built.emplace(gpu).handle(), graph.work);
+    }
+    graph.built->launch(order.handle());
+  } catch (const error&) {
+    graph.built.reset();
+    launch_each_node(graph.work, order);
+  }
+  graph.changed.clear();
+  order.count_launched(1);
 }
 
 bool graph_launcher::launch_loop(held_batch& batch, const std::uint64_t* goes_on) try {
@@ -85,7 +107,7 @@ bool graph_launcher::launch_loop(held_batch& batch, const std::uint64_t* goes_on
   graph_handle body{};
   graph_work ending{.type = graph_work::kind::condition, .gpu = where, .goes_on = goes_on};
   gpu.check(gpu.graphs().add_loop(outer.handle(), where, &body, &ending.loop), "make a loop");
-  std::vector<node_handle> ends = graph_cache::add_nodes(gpu, body, batch.work);
+  std::vector<node_handle> ends = graph_cache::add_nodes(gpu, body, batch.work, true);
   std::vector<bool> is_followed(ends.size());
   for (std::size_t i = 0; i < ends.size(); ++i) {
     for (const std::uint32_t each : batch.work.predecessors_of(i)) is_followed[each] = true;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <thread>
 
+#include "driver/scopes.hpp"
 #include "execute/graphs/graph_cache.hpp"
 #include "execute/streams/device_set.hpp"
 #include "execute/timing/operation_timer.hpp"
@@ -17,6 +18,27 @@ struct held_batch {
   lane* order = nullptr;
   std::size_t operations = 0;
   run_records records;
+};
+
+/// A graph that belongs to a cached step.
+struct kept_graph : immovable {
+  ~kept_graph() { clear(); }
+
+  void clear() {
+    work.clear();
+    changed.clear();
+    if (!built) return;
+    const context_scope scope(*owner, gpu);
+    built.reset();
+  }
+
+  graph_spec work;
+  std::vector<std::size_t> changed;  // nodes, since the last launch
+  // The launcher's.
+  std::optional<owned_graph> built;
+  std::vector<node_handle> nodes;
+  driver* owner = nullptr;
+  int gpu = 0;
 };
 
 /// Batches reach their lanes in the order given, and each call leaves its batch empty. Calls must
@@ -37,6 +59,8 @@ public:
   /// Runs it again for as long as `*goes_on` is not zero. Returns false, with nothing done, if the
   /// driver cannot.
   bool launch_loop(held_batch& batch, const std::uint64_t* goes_on);
+  /// Builds or updates the graph, and launches it as one operation.
+  void launch(kept_graph& graph, lane& order);
   /// Leaves the launch to a thread. Updating a graph takes as long as planning it did, and the
   /// caller can plan the next meanwhile.
   void launch_soon(held_batch& batch);
@@ -54,7 +78,7 @@ private:
   enum class state : int { idle, handed_over, stopping };
 
   bool launch_now(held_batch& batch, std::size_t repeats);
-  void launch_each_node(held_batch& batch);
+  void launch_each_node(graph_spec& nodes, lane& main);
   void begin(held_batch& batch, operation_timer::started& timer);
   void end(held_batch& batch, operation_timer::started timer);
   void serve();

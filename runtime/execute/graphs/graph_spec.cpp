@@ -3,18 +3,27 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <numeric>
+#include <ranges>
 
+#include "base/arithmetic.hpp"
 #include "execute/graphs/body_capture.hpp"
 
 namespace placid::detail {
 
 namespace {
 
-copy_shape shape_at(const std::byte* bytes) {
-  copy_shape shape;
-  std::memcpy(static_cast<void*>(&shape), bytes, sizeof shape);
-  return shape;
+/// A longer copy gains nothing from sharing a launch, and would hold up what follows the other.
+constexpr std::size_t most_joined_bytes = 4 * mib;
+
+std::size_t bytes_copied(const std::byte* packed, std::size_t shapes) {
+  std::size_t total = 0;
+  for (copy_shape each; shapes > 0; --shapes, packed += sizeof each) {
+    std::memcpy(static_cast<void*>(&each), packed, sizeof each);
+    total += each.bytes();
+  }
+  return total;
 }
 
 }  // namespace
@@ -47,11 +56,13 @@ void graph_spec::add_kernel(const kernel_launch& kernel) {
     std::memcpy(next, kernel.arguments[i], sizes[i]);
 }
 
-void graph_spec::add_strided(const copy_shape& shape, std::span<const std::byte> pattern) {
+void graph_spec::add_strided(shape_list shapes, std::span<const std::byte> pattern) {
   std::byte* first = add(pattern.empty() ? graph_work::kind::copy : graph_work::kind::fill,
-                         sizeof shape + pattern.size());
-  std::memcpy(first, &shape, sizeof shape);
-  std::ranges::copy(pattern, first + sizeof shape);
+                         shapes.size_bytes() + pattern.size());
+  std::ranges::copy(
+      pattern,
+      std::ranges::copy(std::as_bytes(std::span(shapes.data(), shapes.size())), first).out);
+  nodes_.back().shapes = shapes.size();
 }
 
 void graph_spec::add_captured(const captured_work& work) {
@@ -65,26 +76,58 @@ void graph_spec::add_captured(const captured_work& work) {
   }
 }
 
-/// Opposite faces of a halo are alike. One kernel copies both, by an axis that steps from one to
-/// the other, and so the graph stays a chain, which a GPU runs faster than a fork.
+bool graph_spec::leads_to(std::size_t earlier, std::size_t later) const {
+  const node_record& found = nodes_[later];
+  const std::size_t distance = later - earlier - 1;
+  return earlier < found.follows_all_before ||
+         (distance < 64 && (found.recent_ancestors >> distance & 1U) != 0);
+}
+
+/// Leaves out the edges that others imply, so that a chain has just one for each node.
+void graph_spec::link_last(std::span<const std::uint32_t> after) {
+  node_record& last = nodes_.back();
+  const std::size_t own = nodes_.size() - 1;
+  last.follows_all_before = last.recent_ancestors = 0;
+  const std::size_t first_edge = edges_.size();
+  for (const std::uint32_t each : std::views::reverse(after)) {
+    if (leads_to(each, own)) continue;
+    edges_.push_back(each);
+    last.follows_all_before = std::max(last.follows_all_before, nodes_[each].follows_all_before);
+    if (own - each <= 64)
+      last.recent_ancestors |= (nodes_[each].recent_ancestors << 1U | 1U) << (own - each - 1);
+  }
+  while (leads_to(last.follows_all_before, own)) ++last.follows_all_before;
+  last.edges_end = edges_.size();
+
+  last_shape_begin_ = shape_.size();
+  shape_.push_back(static_cast<std::uint64_t>(last.type) | last.device.index() << 8U |
+                   last.bytes << 24U | (last.edges_end - first_edge) << 44U);
+  shape_.push_back(last.identity);
+  shape_.insert(shape_.end(), edges_.begin() + static_cast<std::ptrdiff_t>(first_edge),
+                edges_.end());
+}
+
+/// The halos that a loop needs at one device come in one kernel, whatever their arrays and sources.
 bool graph_spec::join_last_copy(const graph_spec& work, std::span<const std::uint32_t> after) {
   const node_record& added = work.nodes_.front();
-  if (work.size() != 1 || added.type != graph_work::kind::copy || nodes_.empty() ||
-      nodes_.back().type != added.type || nodes_.back().device != added.device ||
-      !std::ranges::equal(predecessors_of(size() - 1), after))
+  if (work.size() != 1 || added.type != graph_work::kind::copy || nodes_.empty()) return false;
+  node_record& last = nodes_.back();
+  if (last.type != added.type || last.device != added.device ||
+      last.shapes + added.shapes > max_joined_shapes ||
+      (!after.empty() && after.back() == size() - 1) ||
+      bytes_copied(&bytes_[last.first_byte], last.shapes) +
+              bytes_copied(work.bytes_.data(), added.shapes) >
+          most_joined_bytes)
     return false;
-  std::byte* kept = &bytes_[nodes_.back().first_byte];
-  copy_shape first = shape_at(kept);
-  const copy_shape second = shape_at(work.bytes_.data());
-  auto* unused = std::ranges::find(first.axes, 1U, &copy_shape::axis::count);
-  if (first.run != second.run || first.axes != second.axes || unused == first.axes.end())
-    return false;
-  // A step backwards wraps round, and so does the kernel's arithmetic.
-  const auto step = [](const std::byte* from, const std::byte* to) {
-    return reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
-  };
-  *unused = {2, step(first.to, second.to), step(first.from, second.from)};
-  std::memcpy(kept, &first, sizeof first);
+  bytes_.insert(bytes_.end(), work.bytes_.begin(), work.bytes_.end());
+  last.bytes += added.bytes;
+  last.shapes += added.shapes;
+  const std::span<const std::uint32_t> before = predecessors_of(size() - 1);
+  joined_after_.clear();
+  std::ranges::set_union(std::views::reverse(before), after, std::back_inserter(joined_after_));
+  edges_.resize(edges_.size() - before.size());
+  shape_.resize(last_shape_begin_);
+  link_last(joined_after_);
   return true;
 }
 
@@ -92,21 +135,26 @@ void graph_spec::append(const graph_spec& work, std::span<const std::uint32_t> a
   if (join_last_copy(work, after)) return;
   std::uint32_t before = 0;
   for (const node_record& each : work.nodes_) {
-    edges_.insert(edges_.end(), after.begin(), after.end());
-    shape_.push_back(static_cast<std::uint64_t>(each.type) | each.device.index() << 8U |
-                     each.bytes << 24U | after.size() << 44U);
-    shape_.push_back(each.identity);
-    shape_.insert(shape_.end(), after.begin(), after.end());
-
-    before = static_cast<std::uint32_t>(nodes_.size());
-    after = {&before, 1};
     node_record& added = nodes_.emplace_back(each);
     added.first_byte += bytes_.size();
     added.captured += captured_.size();
-    added.edges_end = edges_.size();
+    link_last(after);
+    before = static_cast<std::uint32_t>(nodes_.size() - 1);
+    after = {&before, 1};
   }
   bytes_.insert(bytes_.end(), work.bytes_.begin(), work.bytes_.end());
   captured_.insert(captured_.end(), work.captured_.begin(), work.captured_.end());
+}
+
+bool graph_spec::replace(std::size_t first, const graph_spec& work) {
+  for (const node_record& each : work.nodes_) {
+    node_record& old = nodes_[first++];
+    if (old.type != each.type || old.identity != each.identity || old.bytes != each.bytes)
+      return false;
+    old.kernel = each.kernel;
+    std::copy_n(work.bytes_.data() + each.first_byte, each.bytes, bytes_.data() + old.first_byte);
+  }
+  return true;
 }
 
 std::span<const std::uint32_t> graph_spec::predecessors_of(std::size_t node) const {
@@ -134,9 +182,16 @@ graph_work graph_spec::work_of(std::size_t node) {
     work.kernel.arguments = arguments_.data();
   } else if (found.type == graph_work::kind::child) {
     work.child = captured_at(node)->graph.handle();
-  } else if (found.bytes > 0) {
-    work.shape = shape_at(next);
-    work.pattern = {next + sizeof work.shape, found.bytes - sizeof work.shape};
+  } else if (found.shapes > 0) {
+    shapes_.resize(found.shapes);
+    work.shapes = shapes_;
+    std::memcpy(static_cast<void*>(shapes_.data()), next, work.shapes.size_bytes());
+    work.pattern = std::span(next, found.bytes).subspan(work.shapes.size_bytes());
+  }
+  if (const auto after = predecessors_of(node); after.size() == 1 && after.front() == node - 1) {
+    const node_record& before = nodes_[node - 1];
+    work.continues_chain =
+        before.gpu == found.gpu && (before.type == graph_work::kind::kernel || before.shapes > 0);
   }
   return work;
 }

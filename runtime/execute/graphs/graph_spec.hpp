@@ -26,12 +26,15 @@ public:
   void add_nothing() { add(graph_work::kind::nothing); }
   void add_kernel(const kernel_launch& kernel);
   /// A copy, or a fill if there is a pattern.
-  void add_strided(const copy_shape& shape, std::span<const std::byte> pattern = {});
+  void add_strided(shape_list shapes, std::span<const std::byte> pattern = {});
   void add_captured(const captured_work& work);
 
   /// Adds one operation's nodes. The first of them follows `after`, a sorted list of this spec's
   /// nodes, and the last of them becomes this spec's last node.
   void append(const graph_spec& work, std::span<const std::uint32_t> after);
+  /// Puts new launches in place of the nodes from `first` on. Returns false, and is then fit only
+  /// to be cleared, if they are not of the same kernels.
+  bool replace(std::size_t first, const graph_spec& work);
 
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
   [[nodiscard]] bool uses_locals() const { return uses_locals_; }
@@ -69,13 +72,20 @@ private:
     kernel_launch kernel;
     std::size_t first_byte;
     std::size_t bytes;
+    std::size_t shapes = 0;  // of a copy or a fill, at the start of its bytes
     std::size_t captured = 0;
     std::size_t edges_end = 0;
+    // Some of the nodes from which a path leads here: all before one, and a bit for each of the 64
+    // just before this.
+    std::size_t follows_all_before = 0;
+    std::uint64_t recent_ancestors = 0;
   };
 
   /// Returns where its bytes go.
   std::byte* add(graph_work::kind type, std::size_t bytes = 0, const kernel_launch& kernel = {});
   bool join_last_copy(const graph_spec& work, std::span<const std::uint32_t> after);
+  [[nodiscard]] bool leads_to(std::size_t earlier, std::size_t later) const;
+  void link_last(std::span<const std::uint32_t> after);
 
   place_id device_ = place_id::host();
   int gpu_ = 0;
@@ -85,7 +95,11 @@ private:
   std::vector<std::uint32_t> edges_;
   std::vector<std::shared_ptr<captured_part>> captured_;
   std::vector<std::uint64_t> shape_;
+  std::size_t last_shape_begin_ = 0;
+  // Working memory.
   std::vector<void*> arguments_;
+  std::vector<copy_shape> shapes_;
+  std::vector<std::uint32_t> joined_after_;
 };
 
 }  // namespace placid::detail

@@ -39,7 +39,7 @@ public:
     driver& gpu = *machine_.gpu_driver();
     if (first.empty()) {
       const std::array<std::byte, sizeof(int)> zero{};
-      gpu.check(gpu.fill(order, {bytes_of(word.on_device), nullptr, sizeof(int)}, zero),
+      gpu.check(gpu.fill(order, copy_shape{bytes_of(word.on_device), nullptr, sizeof(int)}, zero),
                 "clear a status");
     } else {
       std::ranges::copy(first, bytes_of(word.on_host));

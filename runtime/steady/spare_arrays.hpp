@@ -1,0 +1,75 @@
+// What is left of arrays that a step made and dropped, for the next step to take over.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "arrays/array_handle.hpp"
+
+namespace placid::detail {
+
+/// A new array takes the identity of a dropped one of its shape, so that the calls on it are
+/// recognised. Once their step is being held, it takes that array's copies too, so that the step's
+/// plan has the right addresses.
+class spare_arrays {
+public:
+  /// Whether there is room for another.
+  bool make_room() {
+    constexpr std::size_t most_spares = 64;
+    if (spares_.size() < most_spares) return true;
+    const auto oldest = std::ranges::find(spares_, nullptr, &spare::state);
+    if (oldest == spares_.end()) return false;
+    spares_.erase(oldest);
+    return true;
+  }
+
+  void add(const array_handle& dropped, bool keeps_copies) {
+    spares_.push_back(
+        {dropped.identity, dropped.state->shape, keeps_copies ? dropped.state : nullptr});
+  }
+
+  /// The lowest identity goes first, whatever the order in which the arrays were dropped.
+  void give_identity(array_handle& made) {
+    const auto rank = [&](const spare& each) {
+      return std::pair(each.is_claimed || each.shape != made.state->shape, each.identity);
+    };
+    const auto best = std::ranges::min_element(spares_, {}, rank);
+    if (best == spares_.end() || rank(*best).first) return;
+    made.identity = best->identity;
+    best->is_claimed = true;
+    if (!best->state) spares_.erase(best);
+  }
+
+  /// For an array that no call has named yet, when the first one is known from an earlier step.
+  void give_copies(array_handle& made) {
+    const auto found = std::ranges::find_if(
+        spares_, [&](const spare& each) { return each.identity == made.identity && each.state; });
+    if (found == spares_.end() || made.state->is_plain) return;
+    found->state->name = made.state->name;
+    made.state = std::move(found->state);
+    spares_.erase(found);
+  }
+
+  /// Returns the states whose copies are kept. Their identities stay.
+  std::vector<std::shared_ptr<array_state>> take_states() {
+    std::vector<std::shared_ptr<array_state>> taken;
+    for (spare& each : spares_) {
+      if (each.state) taken.push_back(std::move(each.state));
+    }
+    std::erase_if(spares_, [](const spare& each) { return each.is_claimed; });
+    return taken;
+  }
+
+private:
+  struct spare {
+    std::uint64_t identity;
+    array_shape shape;
+    std::shared_ptr<array_state> state;
+    bool is_claimed = false;  // a live array has its identity
+  };
+
+  std::vector<spare> spares_;  // oldest first
+};
+
+}  // namespace placid::detail

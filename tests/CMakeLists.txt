@@ -92,6 +92,7 @@ placid_add_tests(placid_tests
   replay/frozen_test.cpp
   replay/recording_test.cpp
   replay/repeat_while_test.cpp
+  replay/step_cache_test.cpp
   replay/steps_test.cpp
   schedule/clock_test.cpp
   schedule/earliest_finish_test.cpp

@@ -12,7 +12,6 @@ namespace placid {
 class exec_place;
 
 namespace detail {
-class lane;
 struct stream_internals;
 
 template <class T>
@@ -62,9 +61,9 @@ private:
   void* find_or_make_local(const void* key, const std::function<void*()>& make,
                            void (*destroy)(void*)) const;
 
+  // Two words, so that it is passed in registers.
   CUstream_st* handle_ = nullptr;
-  detail::lane* lane_ = nullptr;
-  bool is_simulated_ = false;  // of one without a lane
+  void* owner_ = nullptr;  // see stream_internals
 };
 
 }  // namespace placid

@@ -135,7 +135,7 @@ private:
   into.fetches_for = transfer_reason::needed;
   into.priority = priority;
   into.extended = nullptr;
-  into.name = name_;
+  into.name = {name_.data(), name_.size()};  // a wide load of what was just stored would stall
   into.iterations = 1;
   into.requests.clear();
   into.forms = nullptr;

@@ -1,6 +1,4 @@
 // Steps that repeat run from the cache, whatever changes in them, and give the same results.
-#include <thread>
-
 #include "support/gate.hpp"
 #include "support/machines.hpp"
 #include "support/plans.hpp"
@@ -165,24 +163,6 @@ TEST_P(steady_steps, see_what_other_calls_did_between_them) {
   repeat(step);
 }
 
-TEST_P(steady_steps, run_without_a_wait_once_the_caller_falls_silent) {
-  const auto step = [&](word /*step*/) {
-    pass(x, y, 1);
-    pass(y, x, 1);
-  };
-  const auto captured = std::make_shared<int>();
-  const auto hold = [&](std::shared_ptr<int> kept) {
-    rt.parallel_for(exec_place::host(), box<1>(0, 1), total->overwrite(),
-                    [kept](index_t, view<word, 0> cell) { cell() = 1; });
-  };
-  total = rt.create<word>();
-  repeat(step);
-  for (int i = 0; i < 1001; ++i) hold(captured);
-  for (int i = 0; i < 20'000 && captured.use_count() > 1; ++i)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  EXPECT_EQ(captured.use_count(), 1);
-}
-
 TEST_P(steady_steps, keep_their_order_when_earlier_work_ends_while_they_are_learned) {
   word added = 0;
   for (index_t length = 40; length < 60; ++length) {
@@ -197,47 +177,6 @@ TEST_P(steady_steps, keep_their_order_when_earlier_work_ends_while_they_are_lear
     }
   }
   EXPECT_EQ(values_of(rt, x).front(), added);
-}
-
-TEST(cached_steps, spoil_only_what_follows_a_body_that_fails) {
-  for (const char* where : {"host", "sim"}) {
-    runtime rt(machine::parse(where));
-    const auto place = exec_place::device(rt.device_count() - 1);
-    const auto x = rt.create<word>(8);
-    const auto y = rt.create<word>(8);
-    write_codes(rt, place, x.write());
-    write_codes(rt, place, y.write());
-    word steps = 0;
-    const auto step = [&](bool fails) {
-      rt.parallel_for(place, task_name("doomed"), x.bounds(), x.rw(), [fails](index_t, view<word>) {
-        if (fails) throw std::runtime_error("planned");
-      });
-      for (const auto& each : {x, y, x}) add(rt, place, each.rw(), 1);
-      ++steps;
-    };
-    while (cached_runs(rt) < 3 && steps < 3000) step(false);
-    ASSERT_GE(cached_runs(rt), 3U);
-    for (int i = 0; i < 100; ++i) step(i == 20);
-    EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("doomed", "planned"));
-    EXPECT_THROW(values_of(rt, x), task_error);
-    expect_codes(rt, y.read(), steps);
-    rt.wait();
-  }
-}
-
-TEST(cached_steps, stay_right_when_there_are_more_than_the_cache_holds) {
-  runtime rt(machine::host());
-  const auto x = rt.create<word>(400);
-  rt.fill(x.write(), 0);
-  for (index_t length = x.size(); length > 0; --length) {
-    for (int round = 0; round < 4; ++round) {
-      for (int i = 0; i < 25; ++i) add(rt, exec_place::host(), x.rw(box<1>(0, length)), 1);
-      rt.wait();
-    }
-  }
-  EXPECT_GT(cached_runs(rt), 0U);
-  const std::vector<word> found = values_of(rt, x);
-  for (index_t i = 0; i < x.size(); ++i) ASSERT_EQ(found[i], 100 * word(x.size() - i));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "execute/executor.hpp"
 #include "execute/graphs/body_capture.hpp"
 #include "places/raw_memory.hpp"
+#include "places/stream_internals.hpp"
 
 namespace placid {
 
@@ -23,32 +24,37 @@ detail::lane& require_runtime(detail::lane* owner, const char* call) {
 }  // namespace
 
 stream::operator CUstream_st*() const {
-  if (lane_ != nullptr && lane_->simulated()) {
-    throw usage_error(detail::concat(lane_->device().name(), " is simulated and cannot run CUDA ",
+  detail::lane* const owner = detail::stream_internals::owner(*this);
+  if (owner != nullptr && owner->simulated()) {
+    throw usage_error(detail::concat(owner->device().name(), " is simulated and cannot run CUDA ",
                                      "work; give the task a host form with either{...}"));
   }
-  if (is_simulated_) throw usage_error("this stream is simulated, and cannot run CUDA work");
+  if (detail::stream_internals::is_simulated(*this))
+    throw usage_error("this stream is simulated, and cannot run CUDA work");
   return handle_;
 }
 
 exec_place stream::place() const {
-  return require_runtime(lane_, "place()").place();
+  detail::lane* const owner = detail::stream_internals::owner(*this);
+  return require_runtime(owner, "place()").place();
 }
 
 void* stream::find_or_make_local(const void* key, const std::function<void*()>& make,
                                  void (*destroy)(void*)) const {
+  detail::lane* const owner = detail::stream_internals::owner(*this);
   const detail::body_scope* scope = detail::body_scope::current();
-  if (scope != nullptr && scope->capturing() != nullptr && scope->issuing() == lane_)
+  if (scope != nullptr && scope->capturing() != nullptr && scope->issuing() == owner)
     return scope->capturing()->local(key, make, destroy);
-  return require_runtime(lane_, "local()").local(key, make, destroy);
+  return require_runtime(owner, "local()").local(key, make, destroy);
 }
 
 int* stream::status(std::function<std::string(int)> explain) const {
+  detail::lane* const owner = detail::stream_internals::owner(*this);
   const detail::body_scope* scope = detail::body_scope::current();
-  if (scope == nullptr || lane_ == nullptr || scope->issuing() != lane_) {
+  if (scope == nullptr || owner == nullptr || scope->issuing() != owner) {
     throw usage_error("status() can be called only by the body that was given this stream");
   }
-  if (lane_->is_branch()) throw usage_error("status() needs the host, so it cannot be captured");
+  if (owner->is_branch()) throw usage_error("status() needs the host, so it cannot be captured");
   detail::operation& op = scope->op();
   if (op.status == nullptr) op.status = &op.owner->devices().statuses(op.processor).take(handle_);
   if (explain) op.status->explain = std::move(explain);

@@ -14,7 +14,7 @@ constexpr index_t side = 16;       // of each place's piece
 constexpr int place_steps = 1024;  // in a batch, which the backlog has room for
 
 /// Periodic, so that every place has two neighbours. With Issues, the operations go to the
-/// simulated driver as they are submitted; without, a host task holds them back until the clock has
+/// simulated driver as they are submitted; without, a task holds them back until the clock has
 /// stopped.
 template <int Devices, bool Issues, bool Caches = true>
 double submit_per_place(int loops = place_steps / Devices) {
@@ -32,7 +32,9 @@ double submit_per_place(int loops = place_steps / Devices) {
   };
   const auto reset = [&] {
     finish();
-    if (!Issues) rt.task(turn.rw(), [&release] { release.acquire(); });
+    const auto hold = [&release](auto... /*stream*/) { release.acquire(); };
+    // Behind a host task, steps would not be cached.
+    if (!Issues) rt.task(exec_place::device(Caches ? 0 : -1), turn.rw(), either{hold, hold});
   };
   const auto batch = [&] {
     for (int i = 0; i < loops; ++i, ++steps, std::swap(u, v)) {

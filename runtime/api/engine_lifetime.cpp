@@ -16,7 +16,7 @@ namespace {
 /// Plans the pending work that has waited long enough, and returns memory that is owed.
 bool on_tick(engine& core) {
   session locked(core, session::within_step);
-  plan_held_calls(locked);
+  interrupt_step(locked);
   forget_dropped(locked);
   // With bodies skipped nothing is lost by waiting, and a prediction must not depend on this timer.
   if (locked->is_closed || core.machine.simulation().skips_bodies()) return false;

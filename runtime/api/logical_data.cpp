@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "engine/session.hpp"
+#include "submit/steps.hpp"
 
 namespace placid::detail {
 
@@ -26,8 +27,8 @@ region bounds_of(const array_handle* array) {
 }
 
 void rename(array_handle* array, std::string_view name) {
-  const session locked(*require_array(array).owner, session::within_step);
-  array->state->name = label(in_quotes(name));
+  session locked(*require_array(array).owner, session::within_step);
+  set_name(locked, *array, label(in_quotes(name)));
 }
 
 std::string name_of(const array_handle* array) {

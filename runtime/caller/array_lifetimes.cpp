@@ -46,7 +46,7 @@ std::shared_ptr<const failure> await_memory(session& locked, array_handle& array
 }
 
 void forget(session& locked, array_handle& array) {
-  if (!locked->steps.held.empty()) plan_held_calls(locked);
+  if (!locked->steps.held.empty()) interrupt_step(locked);
   if (array.is_in_keys) locked->steps.plans.forget(*array.state);
   locked->arrays.erase(&array);
   if (!locked->is_closed && locked.core.entry->has_parts_elsewhere(array)) {
@@ -93,12 +93,15 @@ std::shared_ptr<array_handle> make_array(engine& core, const array_description& 
   std::shared_ptr<array_handle> array;  // outlives the session, because dropping it takes the lock
   session locked(core, session::within_step);
   if (first && locked->steps.matcher.has_begun()) end_step(locked);
-  const std::string name =
-      (shape.is_token() ? "token #" : "array #") + std::to_string(++locked->arrays_made);
+  const std::uint64_t number = ++locked->arrays_made;
+  const std::uint64_t identity = description.adopted || first
+                                     ? number
+                                     : locked->steps.spares.take_identity(shape).value_or(number);
+  const std::string name = (shape.is_token() ? "token #" : "array #") + std::to_string(identity);
   array.reset(new array_handle(core.shared_from_this(), shape, label(name)),
               [](array_handle* ended) { drop(*ended->owner, ended); });
-  array->identity = array->number = locked->arrays_made;
-  if (!description.adopted && !first) locked->steps.spares.give_identity(*array);
+  array->number = number;
+  array->identity = identity;
   locked->arrays.insert(array.get());
   array->was_adopted = description.adopted;
   array->keeper = description.keeper;

@@ -35,7 +35,7 @@ inline constexpr int capture_relaxed = 2;
 /// The longest pattern that driver::fill takes.
 inline constexpr std::size_t max_fill_pattern = 256;
 /// The most shapes that one kernel copies or fills. A periodic halo in three dimensions has 26.
-inline constexpr std::size_t max_joined_shapes = 28;
+inline constexpr std::size_t max_joined_shapes = 27;
 
 enum class memory_kind : std::uint8_t { pageable, pinned, managed, device };
 

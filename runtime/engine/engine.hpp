@@ -45,6 +45,7 @@ struct engine_state {
   std::uint64_t epoch = 1;
   std::size_t unplanned_tasks = 0;  // that graphs repeated, less the runtime's own, modulo 2^64
   std::size_t failures_worth_sweeping = 0;
+  std::size_t calls_since_sweep = 0;  // while the log of failures was not empty
 
   // What bodies have submitted, which a wait must cover too.
   serial_number last_nested = 0;

@@ -13,7 +13,7 @@ class session;
 // something that the caller did not ask for just there, so the next step still begins as it used
 // to.
 void end_step(session& locked);
-void plan_held_calls(session& locked);
+void interrupt_step(session& locked);
 
 /// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
 ///
@@ -52,7 +52,7 @@ public:
   void outside(Action&& action) {
     leave();
     const scope_exit back([this] {
-      if (!core.lock().steps.held.empty()) plan_held_calls(*this);  // another thread's
+      if (!core.lock().steps.held.empty()) interrupt_step(*this);  // another thread's
     });
     if (core.before_waiting) core.before_waiting();
     action();

@@ -20,14 +20,16 @@ bool has_needs_met(const planned_array& planned, box_map<cell>& cells) {
   return is_met;
 }
 
-void order_after_users(const planned_array& planned, task_graph& graph) {
+/// Visits the operations that the step conflicts with.
+template <class Visitor>
+void for_each_earlier_user(const planned_array& planned, Visitor visit) {
   for (const array_change::cell_change& box : planned.change->boxes) {
     planned.array->cells_in_cycle().inspect(box.cells, [&](cell& each) {
       for (const array_change::replica_change& use : box.replicas) {
         const replica& held = each.in(use.copy);
-        if (use.writer || use.is_read) graph.order_after(held.writer);
+        if (use.writer || use.is_read) visit(held.writer);
         if (!use.writer) continue;
-        for (const op_ref& reader : held.readers) graph.order_after(reader);
+        for (const op_ref& reader : held.readers) visit(reader);
       }
     });
   }
@@ -89,14 +91,29 @@ bool cached_plan::find_inputs(planned_array& each) {
   return is_exact;
 }
 
-bool cached_plan::fits(bool looks_always) {
+bool cached_plan::fits(bool checks_every_run) {
   return std::ranges::all_of(arrays, [&](planned_array& each) {
-    each.is_steady = !looks_always && each.array->cycle().is_steady_for(*each.change);
+    each.is_steady = !checks_every_run && each.array->cycle().is_steady_for(*each.change);
     if (each.is_steady) return true;
     box_map<cell>& cells = each.array->cells_in_cycle();
     each.array->cycle().turn_to(*each.change);
     return has_needs_met(each, cells) && find_inputs(each);
   });
+}
+
+op_ref cached_plan::find_host_task() const {
+  const bool is_on_device = (*operations)[0].op.processor.is_device();
+  op_ref found;
+  for (const planned_array& each : arrays) {
+    if (each.is_steady) continue;
+    for_each_earlier_user(each, [&](op_ref user) {
+      const operation* op = user.live();
+      if (op != nullptr && !op->is_resolved() && op->kind == operation_kind::task &&
+          !op->processor.is_device() && (is_on_device || !op->forms->is_loop()))
+        found = user;
+    });
+  }
+  return found;
 }
 
 op_ref cached_plan::commit(step_run& run) {
@@ -110,7 +127,8 @@ op_ref cached_plan::commit(step_run& run) {
   last_users.assign(1, whole);
   for (const planned_array& each : arrays) {
     change_cycle& cycle = each.array->cycle();
-    each.is_steady ? order_after_cycle(each, graph) : order_after_users(each, graph);
+    each.is_steady ? order_after_cycle(each, graph)
+                   : for_each_earlier_user(each, [&](op_ref user) { graph.order_after(user); });
     if (each.inputs) {
       run.arrays.push_back({each.inputs, run.earlier_runs.size()});
       for (const change_cycle::run& earlier : cycle.runs())

@@ -53,8 +53,12 @@ struct cached_plan : immovable {
   /// Whether an array has gained or lost a copy, so that it will never fit again.
   [[nodiscard]] bool is_outdated() const;
   /// Whether planning the step's calls now would give these operations. It is not outdated. If it
-  /// `looks_always`, it takes no array to be steady.
-  bool fits(bool looks_always);
+  /// `checks_every_run`, it takes no array to be steady.
+  bool fits(bool checks_every_run);
+  /// After fits(): an unfinished host task, of a kind that is not in the step, that some of the
+  /// step
+  /// must follow. There may be none.
+  [[nodiscard]] op_ref find_host_task() const;
   /// After fits(): plans one operation that stands for them all, and returns it.
   op_ref commit(step_run& run);
 

@@ -38,7 +38,8 @@ public:
   const std::uint64_t path_hash;  // of the step so far
   known_call* last_next = nullptr;
   bool ends_step = false;
-  int pauses = 0;  // how often in a row the caller has been slow to make the next call
+  int early_ends = 0;  // steps that are still to end here, because of pauses
+  int pauses = 0;      // how often in a row the caller has been slow to make the next call
 
   // For the first call of a step.
   int misses = 0;  // steps in a row that were held, and then had to be planned

@@ -19,7 +19,7 @@ class plan_cache {
 public:
   /// A plan for the step that fits now, or null. `named` has the array of each access.
   cached_plan* find(const known_call* last, std::span<array_handle* const> named,
-                    bool looks_always) {
+                    bool checks_every_run) {
     const auto state_of = [](const array_handle* each) -> const array_state* {
       return each->state.get();
     };
@@ -27,11 +27,19 @@ public:
       if (each->second->is_outdated() ||
           !std::ranges::equal(each->second->named, named, {}, {}, state_of)) {
         each = plans_.erase(each);
-      } else if (cached_plan& plan = *each++->second; plan.fits(looks_always)) {
-        return &plan;
+      } else if (cached_plan& plan = *each++->second; plan.fits(checks_every_run)) {
+        awaited_task_ = plan.find_host_task();
+        return is_held_up() ? nullptr : &plan;
       }
     }
     return nullptr;
+  }
+
+  /// A step starts as a whole, and a host task may take any time. So while some of a step waits for
+  /// one, calls are planned one by one, and those that do not need it go ahead.
+  [[nodiscard]] bool is_held_up() const {
+    const operation* task = awaited_task_.live();
+    return task != nullptr && !task->is_resolved();
   }
 
   void add(const known_call* last, std::unique_ptr<cached_plan> made) {
@@ -53,7 +61,10 @@ public:
       return std::ranges::count(each.second->arrays, &array, &planned_array::array) > 0;
     });
   }
-  void clear() { plans_.clear(); }
+  void clear() {
+    plans_.clear();
+    awaited_task_ = {};
+  }
 
   /// The run for the next step. It is the same one until commit_run().
   step_run& next_run() {
@@ -96,6 +107,7 @@ private:
   };
 
   std::unordered_multimap<const known_call*, std::unique_ptr<cached_plan>> plans_;
+  op_ref awaited_task_;
   std::unique_ptr<step_run> next_;
   std::deque<committed_run> runs_;  // oldest first
   std::vector<std::unique_ptr<step_run>> spare_runs_;

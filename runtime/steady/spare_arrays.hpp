@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "arrays/array_handle.hpp"
@@ -29,24 +30,26 @@ public:
         {dropped.identity, dropped.state->shape, keeps_copies ? dropped.state : nullptr});
   }
 
-  /// The lowest identity goes first, whatever the order in which the arrays were dropped.
-  void give_identity(array_handle& made) {
+  /// For a new array. The lowest goes first, whatever the order in which the arrays were dropped.
+  std::optional<std::uint64_t> take_identity(const array_shape& shape) {
     const auto rank = [&](const spare& each) {
-      return std::pair(each.is_claimed || each.shape != made.state->shape, each.identity);
+      return std::pair(each.is_claimed || each.shape != shape, each.identity);
     };
     const auto best = std::ranges::min_element(spares_, {}, rank);
-    if (best == spares_.end() || rank(*best).first) return;
-    made.identity = best->identity;
+    if (best == spares_.end() || rank(*best).first) return std::nullopt;
+    const std::uint64_t taken = best->identity;
     best->is_claimed = true;
     if (!best->state) spares_.erase(best);
+    return taken;
   }
 
-  /// For an array that no call has named yet, when the first one is known from an earlier step.
+  /// For an array that no call has named yet, when the first one is known from an earlier step. It
+  /// gets the dropped array's name too.
   void give_copies(array_handle& made) {
     const auto found = std::ranges::find_if(
         spares_, [&](const spare& each) { return each.identity == made.identity && each.state; });
     if (found == spares_.end() || made.state->is_plain) return;
-    found->state->name = made.state->name;
+
     made.state = std::move(found->state);
     spares_.erase(found);
   }

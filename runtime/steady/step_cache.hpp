@@ -17,7 +17,7 @@ struct step_cache {
 
   bool is_on;
   /// For tests: every run checks its plan against the cells, even in a steady cycle.
-  bool looks_always = false;
+  bool checks_every_run = false;
   step_matcher matcher;
   plan_cache plans;
   spare_arrays spares;
@@ -29,7 +29,7 @@ struct step_cache {
   clock::time_point last_call;
 
   /// The last step ended only because it was long enough, so the caller is running ahead.
-  bool is_streaming = false;
+  bool is_running_ahead = false;
   bool is_ticking = false;
   std::size_t runs = 0;  // of cached plans
 };

@@ -96,7 +96,7 @@ void step_matcher::restart() {
 void step_matcher::note_outcome(known_call& first, bool was_cached) {
   constexpr int free_misses = 4;
   has_paid_ |= was_cached;
-  first.misses = was_cached ? 0 : std::min(first.misses + 1, free_misses + 12);
+  first.misses = was_cached ? 0 : std::min(first.misses + 1, free_misses + 8);
   if (first.misses > free_misses) first.rest = 1 << (first.misses - free_misses);
 }
 

@@ -56,6 +56,7 @@ void make_room_in_backlog(session& locked) {
     });
   }
   locked.core.failures().keep_only(named);
+  locked->calls_since_sweep = 0;
   locked->failures_worth_sweeping =
       locked.core.failures().spoiled_count() + named.size() + cells + 256;
 }
@@ -73,7 +74,10 @@ void make_room(session& locked) {
   }
   if (locked.open_planner().graph().take_congestion()) wait_for_frees(locked, {});
   make_room_in_backlog(locked);
-  if (locked.core.failures().spoiled_count() > locked->failures_worth_sweeping) {
+  // Calls count too, since a log that is not empty slows them all.
+  const std::size_t spoiled = locked.core.failures().spoiled_count();
+  if (spoiled > 0 && spoiled + (pending.empty() ? ++locked->calls_since_sweep : 0) >
+                         locked->failures_worth_sweeping) {
     // The queue may hold arrays that no handle names any more.
     if (locked.may_wait()) empty_pending(locked);
     if (pending.empty()) forget_old_failures(locked);

@@ -18,13 +18,16 @@ namespace {
 /// the step so far should overlap.
 constexpr std::chrono::microseconds long_pause(50);
 constexpr int pauses_to_end_step = 3;
+/// Then the step ends there this many times, before the pause is timed again.
+constexpr int steps_between_timings = 64;
 /// The timer goes on for this many ticks after the last call, and then frees the spare arrays.
 constexpr int idle_ticks = 100;
 
-/// A step that keeps needing new plans gets them ever more seldom.
+/// A step that keeps needing new plans gets them ever more seldom, after this many.
+constexpr int free_lessons = 4;
 bool is_worth_learning(known_call& last) {
   const auto times = static_cast<unsigned>(++last.times_learned);
-  return times <= 4 || std::has_single_bit(times);
+  return times <= free_lessons || std::has_single_bit(times);
 }
 
 void plan_one_by_one(session& locked, step_learner* learner) {
@@ -50,10 +53,11 @@ void plan_one_by_one(session& locked, step_learner* learner) {
 bool run_from_cache(session& locked) {
   step_cache& steps = locked->steps;
   if (locked.core.failures().any_spoiled()) return false;
-  cached_plan* plan = steps.plans.find(steps.held.back(), steps.held_arrays, steps.looks_always);
+  cached_plan* plan =
+      steps.plans.find(steps.held.back(), steps.held_arrays, steps.checks_every_run);
   if (plan == nullptr) return false;
   step_run& run = steps.plans.next_run();
-  run.is_launched_apart = steps.is_streaming;
+  run.is_launched_apart = steps.is_running_ahead;
   steps.plans.commit_run(plan->commit(run));
   locked.core.runner.graphs().count_repeated(plan->tasks);
   steps.held.back()->times_learned = 0;
@@ -66,8 +70,9 @@ void plan_held(session& locked, bool is_whole) {
   step_cache& steps = locked->steps;
   if (steps.held.empty()) return;
   planner& plans = *locked->plans;
-  const bool was_cached = run_from_cache(locked);
-  if (!was_cached) {
+  bool has_plan = run_from_cache(locked);
+  if (!has_plan) {
+    is_whole &= !steps.plans.is_held_up();
     // No body may be destroyed under the lock, so an empty step takes them away after this turn.
     plans.graph().begin(operation_kind::step, place_id::host(), 0).body = &steps.plans.next_run();
     const op_ref next_turn = plans.graph().current();
@@ -78,10 +83,12 @@ void plan_held(session& locked, bool is_whole) {
     if (std::unique_ptr<cached_plan> made = learner ? learner->finish() : nullptr) {
       for (const array_handle* each : steps.held_arrays) made->named.push_back(each->state.get());
       steps.plans.add(steps.held.back(), std::move(made));
+      has_plan = steps.held.back()->times_learned <= free_lessons;
     }
     steps.plans.commit_run(next_turn);
   }
-  steps.matcher.note_outcome(*steps.held.front(), was_cached);
+  if (!has_plan) steps.held.back()->early_ends = 0;
+  steps.matcher.note_outcome(*steps.held.front(), has_plan || steps.plans.is_held_up());
   steps.held.clear();
   steps.held_arrays.clear();
   steps.held_drops.clear();
@@ -90,19 +97,13 @@ void plan_held(session& locked, bool is_whole) {
 /// `goes_on` says that only its length ends it.
 void finish_step(session& locked, bool goes_on) {
   step_cache& steps = locked->steps;
-  steps.is_streaming &= goes_on;
+  steps.is_running_ahead &= goes_on;
   plan_held(locked, true);
-  steps.is_streaming = goes_on;
+  steps.is_running_ahead = goes_on;
   steps.matcher.restart();
   if (!steps.matcher.is_full()) return;
   steps.plans.clear();
   steps.matcher.clear();
-}
-
-void interrupt_step(session& locked) {
-  locked->steps.is_streaming = false;
-  plan_held(locked, false);
-  locked->steps.matcher.lose_track();
 }
 
 /// Whether the call passes its checks, which it mostly need not go through again.
@@ -131,10 +132,16 @@ bool passes_checks(session& locked, known_call& known, const call_view& call) {
 known_call* follow(session& locked, const call_view& call) try {
   known_call* known = locked->steps.matcher.follow(call);
   if (known == nullptr) return nullptr;
+  bool has_new_name = false;
   call.for_each_access([&](const access_data& each) {
-    if (each.array->last_step == 0) locked->steps.spares.give_copies(*each.array);
+    if (each.array->last_step != 0) return;
+    const label name = each.array->state->name;
+    locked->steps.spares.give_copies(*each.array);
+    if (name.text() == each.array->state->name.text()) return;
+    has_new_name = true;
+    set_name(locked, *each.array, name);
   });
-  return passes_checks(locked, *known, call) ? known : nullptr;
+  return !has_new_name && passes_checks(locked, *known, call) ? known : nullptr;
 } catch (...) {
   return nullptr;  // planning the call throws it again
 }
@@ -145,7 +152,7 @@ void time_pause(step_cache& steps) {
   if (steps.held.empty()) return;
   known_call& last = *steps.held.back();
   last.pauses = was_long ? last.pauses + 1 : 0;
-  last.ends_step |= last.pauses >= pauses_to_end_step;
+  if (last.pauses >= pauses_to_end_step) last.early_ends = steps_between_timings;
 }
 
 /// Leaves the step open, even if it ends with this call.
@@ -181,8 +188,10 @@ bool add_to_step(session& locked, const call_view& call) {
 }
 
 void finish_if_complete(session& locked) {
-  const known_call& last = *locked->steps.held.back();
-  if (last.ends_step) finish_step(locked, last.pauses == 0);
+  known_call& last = *locked->steps.held.back();
+  const bool ends_early = last.early_ends > 0;
+  if (ends_early) --last.early_ends;
+  if (ends_early || last.ends_step) finish_step(locked, !ends_early);
 }
 
 }  // namespace
@@ -192,7 +201,7 @@ bool caches_steps(const session& locked) {
   if (!state.steps.is_on || !locked.may_wait() || !state.pending.empty()) return false;
   planner& plans = *locked->plans;
   return !plans.failures().any_spoiled() && !plans.store().index.has_pressure() &&
-         !plans.graph().has_scopes() &&
+         !plans.graph().has_scopes() && !state.steps.plans.is_held_up() &&
          !(state.estimator && state.estimator->outlook().is_following());
 }
 
@@ -201,8 +210,10 @@ void end_step(session& locked) {
   locked.core.may_wait() ? finish_step(locked, false) : interrupt_step(locked);
 }
 
-void plan_held_calls(session& locked) {
-  interrupt_step(locked);
+void interrupt_step(session& locked) {
+  locked->steps.is_running_ahead = false;
+  plan_held(locked, false);
+  locked->steps.matcher.lose_track();
 }
 
 bool hold_call(session& locked, const call_view& call) {
@@ -230,6 +241,14 @@ bool hold_drop(session& locked, std::unique_ptr<array_handle>& array) {
   steps.held_drops.push_back(std::move(array));
   finish_if_complete(locked);
   return true;
+}
+
+void set_name(session& locked, array_handle& array, const label& name) {
+  if (array.is_in_keys) {
+    interrupt_step(locked);
+    locked->steps.plans.forget(*array.state);
+  }
+  array.state->name = name;
 }
 
 void release_spare_arrays(session& locked) {

@@ -16,6 +16,9 @@ bool hold_call(session& locked, const call_view& call);
 /// The same for an array whose last handle has ended. If it is not taken, it must be freed.
 bool hold_drop(session& locked, std::unique_ptr<array_handle>& array);
 
+/// Drops the plans that have the array's old name in them.
+void set_name(session& locked, array_handle& array, const label& name);
+
 /// Frees the copies that are kept for arrays to come.
 void release_spare_arrays(session& locked);
 

@@ -209,6 +209,30 @@ TEST_P(driver_contract, strided_copies_and_fills_touch_their_bytes_at_every_alig
   }
 }
 
+TEST_P(driver_contract, one_copy_or_fill_takes_several_shapes_and_long_runs) {
+  constexpr std::size_t bytes = 1'500'000;
+  std::byte* source = pinned();
+  std::byte* target = pinned();
+  scramble(source, bytes);
+  std::vector<copy_shape> shapes{{target + 3001, source, 999, {{{1400, 1002, 1005}}}}};
+  for (std::size_t i = 1; i < detail::max_joined_shapes; ++i)
+    shapes.push_back({target + 100 * i, source + i, 3, {{{i, 3, 7}}}});
+  for (const bool fills : {false, true}) {
+    std::memset(target, 0, bytes);
+    const detail::shape_list all(shapes);
+    ASSERT_EQ(fills ? gpu->fill(order, all, {source, 3}) : gpu->copy_strided(order, all), ok);
+    ASSERT_EQ(gpu->synchronize(order), ok);
+    std::vector<std::byte> expected(bytes);
+    for (const copy_shape& shape : shapes) {
+      shape.for_each_run([&](std::byte* to, const std::byte* from) {
+        for (std::size_t i = 0; i < shape.run; ++i)
+          expected[to - target + i] = fills ? source[i % 3] : from[i];
+      });
+    }
+    EXPECT_EQ(std::memcmp(target, expected.data(), bytes), 0) << (fills ? "fill" : "copy");
+  }
+}
+
 TEST_P(driver_contract, a_copy_of_rows_takes_any_pitch) {
   std::byte* there = pinned();
   std::byte* back = pinned();

@@ -192,7 +192,7 @@ TEST(a_default_stream, stays_that_of_its_guards_gpu_when_another_is_current_at_t
 }
 
 TEST(a_callers_stream, blocks_no_call_while_its_work_is_held_up) {
-  const environment_variable setting("PLACID_MACHINE", "sim:seed=5");
+  const environment_variable setting("PLACID_MACHINE", "sim:seed=999999937");
   runtime rt;
   const owned_stream own;
   const owned_stream other;

@@ -153,6 +153,7 @@ TEST_P(device_traces, say_why_each_copy_was_made) {
   rt.migrate(x, data_place::host());
   touch(rt, first, x.read());
   add(rt, first, x.rw(), 1);
+  rt.wait();  // each device's times are placed on the host's clock only so exactly
   rt.prefetch(x.read().at(data_place::device(1)));
   rt.wait();
   (void)rt.acquire(x.read(box<1>(0, 1)));

@@ -49,11 +49,7 @@ stage::~stage() {
   detail::simulated_driver& driver = simulator_of(devices);
   driver.inject({});
   EXPECT_THAT(driver.violations(), ::testing::IsEmpty());
-  EXPECT_LE(live_objects(), objects_before);
-}
-
-std::size_t stage::live_objects() const {
-  return devices.simulation().runs_devices_on_host() ? simulator_of(devices).live_objects() : 0;
+  EXPECT_EQ(driver.live_objects(), 0U);
 }
 
 /// Under the driver's lock.

@@ -72,11 +72,10 @@ public:
   std::atomic<bool> refuses_pages = false;
   std::atomic<bool> has_broken = false;
   std::atomic<int> unreported = 0;
-  const std::size_t objects_before = live_objects();  // which other tests have left
+
   runtime rt;
 
 private:
-  [[nodiscard]] std::size_t live_objects() const;
   detail::result answer(std::string_view call);
 
   long sound_calls_ = setup.sound_calls;

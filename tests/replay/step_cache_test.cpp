@@ -1,6 +1,7 @@
 // The cache of steps when bodies fail, when it is full, and when the caller stops.
 #include <thread>
 
+#include "support/gate.hpp"
 #include "support/machines.hpp"
 #include "support/plans.hpp"
 #include "support/work.hpp"
@@ -31,6 +32,90 @@ TEST(cached_steps, spoil_only_what_follows_a_body_that_fails) {
     EXPECT_THROW(values_of(rt, x), task_error);
     expect_codes(rt, y.read(), steps);
     rt.wait();
+  }
+}
+
+class host_steps : public ::testing::Test {
+protected:
+  logical_data<word> zeros() {
+    auto made = rt.create<word>(8);
+    rt.fill(made.write(), 0);
+    return made;
+  }
+
+  void add_to(const logical_data<word>& array, int times) {
+    for (; times > 0; --times) add(rt, exec_place::host(), array.rw(), 1);
+  }
+
+  /// Returns whether the step has come to run from the cache.
+  template <class Step>
+  bool settles(Step step) {
+    const std::size_t enough = cached_runs(rt) + 3;
+    for (int i = 0; i < 5000 && cached_runs(rt) < enough; ++i) {
+      step();
+      rt.wait();
+    }
+    return cached_runs(rt) >= enough;
+  }
+
+  runtime rt{machine::host(), {.host_threads = 2}};
+  logical_data<word> x = zeros();
+};
+
+TEST_F(host_steps, are_cached_again_once_a_failure_is_over) {
+  rt.task(zeros().write(), [](view<word>) { throw std::runtime_error("planned"); });
+  EXPECT_THROW(rt.wait(), task_error);
+  EXPECT_TRUE(settles([&] { add_to(x, 5); }));
+}
+
+TEST_F(host_steps, are_joined_again_once_the_caller_stops_pausing) {
+  for (int i = 0; i < 10; ++i) {
+    add_to(x, 2);
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    add_to(x, 3);
+    rt.wait();
+  }
+  EXPECT_TRUE(settles([&] { add_to(x, 5); }));
+}
+
+TEST_F(host_steps, do_not_wait_as_a_whole_for_a_host_task_that_one_call_needs) {
+  const auto saved = zeros();
+  const auto step = [&] {
+    add_to(x, 4);
+    add_to(saved, 1);
+  };
+  ASSERT_TRUE(settles(step));
+  const word before = values_of(rt, x).front();
+  const gate started;
+  const gate held;
+  rt.task(saved.read(), [=](view<const word>) {
+    started.open();
+    held.pass();
+  });
+  started.pass();
+  for (word i = 1; i <= 3; ++i) {
+    step();
+    EXPECT_EQ(values_of(rt, x).front(), before + 4 * i);
+  }
+  held.open();
+  EXPECT_TRUE(settles(step));
+}
+
+TEST_F(host_steps, report_a_failure_with_the_names_that_arrays_have_now) {
+  for (const bool is_temporary : {false, true}) {
+    const auto step = [&](const char* name, bool fails) {
+      const auto array = is_temporary ? rt.create<word>(8).named(name) : x;
+      rt.fill(array.write(), 0);
+      add_to(array, 4);
+      rt.parallel_for(array.bounds(), array.rw(), [fails](index_t, view<word>) {
+        if (fails) throw std::runtime_error("planned");
+      });
+    };
+    ASSERT_TRUE(settles([&] { step("early", false); }));
+    x.named("late");
+    step("late", true);
+    EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("\"late\""));
+    x = zeros();
   }
 }
 

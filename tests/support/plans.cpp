@@ -25,7 +25,7 @@ std::size_t cached_runs(runtime& rt) {
 }
 
 void check_cached_plans(runtime& rt) {
-  detail::session(detail::runtime_core::of(rt))->steps.looks_always = true;
+  detail::session(detail::runtime_core::of(rt))->steps.checks_every_run = true;
 }
 
 std::vector<std::size_t> plan_query::of_kind(operation_kind kind, std::string_view name) const {

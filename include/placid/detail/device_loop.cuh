@@ -81,17 +81,13 @@ __device__ __forceinline__ void run_thread(const loop_tile& tile, Body& body, Vi
   }
 }
 
-/// The blocks that fill a multiprocessor, on the GPUs where that leaves 32 registers for a thread.
-#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
-inline constexpr int full_occupancy = 2048 / loop_block_threads;
-#else
-inline constexpr int full_occupancy = 0;
-#endif
+/// So many blocks on a multiprocessor leave 64 registers for a thread.
+inline constexpr int squeezed_blocks = 4;
 
 /// For distinct arrays of one layout. Their addresses come again as restricted pointers, so that
 /// the loads of one iteration may pass the stores of the one before.
 template <int N, loop_layout Layout, bool Squeezed, class Body, class... Views>
-__global__ void __launch_bounds__(loop_block_threads, Squeezed ? full_occupancy : 0)
+__global__ void __launch_bounds__(loop_block_threads, Squeezed ? squeezed_blocks : 0)
     tuned_loop(loop_tile tile, Body body, Views... views,
                typename Views::element_type* __restrict__... data) {
   run_thread<N, Layout>(tile, body, view_tuning::tuned<Layout>(views, data)...);
@@ -142,9 +138,10 @@ kernel_entry look_up_waiting_kernel(Kernel* entry) {
 
 template <class Kernel>
 bool spills(Kernel* entry) {
+  constexpr std::size_t harmless_bytes = 16;
   cudaFuncAttributes found{};
   return cudaFuncGetAttributes(&found, reinterpret_cast<const void*>(entry)) != cudaSuccess ||
-         found.localSizeBytes > 0;
+         found.localSizeBytes > harmless_bytes;
 }
 
 /// A body as a kernel's argument. What a kernel cannot see at the end of the user's body is zero,
@@ -171,8 +168,8 @@ template <int N, class Body, class... Views>
 struct device_loop {
   using form = loop_kernel::form;
 
-  /// Left alone, the compiler often gives a 3-D stencil a few registers too many for full
-  /// occupancy, which costs it 5%. Taking them away is free, unless the kernel then spills.
+  /// Left alone, the compiler gives a 3-D stencil too few registers to keep its loads in flight, or
+  /// a few too many for four blocks, which costs up to 12%. A limit helps unless it then spills.
   template <loop_layout Layout>
   static auto* best_tuned_loop() {
     auto* const squeezed = &tuned_loop<N, Layout, N == 3, Body, Views...>;

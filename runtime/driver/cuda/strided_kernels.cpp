@@ -69,11 +69,11 @@ std::string split_rest(std::size_t count_offset) {
                 label, ":\n");
 }
 
-/// Sets %to and %from to the addresses of word number %rest.
+/// Sets %to and %from to the addresses of the first word of turn number %rest.
 std::string find_addresses(std::size_t word_bytes) {
   std::string code = load_from_entry("%to", offsetof(entry, to)) +
                      load_from_entry("%from", offsetof(entry, from)) +
-                     split_rest(offsetof(entry, run)) +
+                     split_rest(offsetof(entry, turns_in_run)) +
                      concat("  mov.u64 %in_run, %index;\n  mad.lo.u64 %to, %index, ", word_bytes,
                             ", %to;\n  mad.lo.u64 %from, %index, ", word_bytes, ", %from;\n");
   for (std::size_t axis = 0; axis < max_rank; ++axis) {
@@ -98,9 +98,18 @@ std::string load_from_pattern(const word_type& word, std::size_t word_bytes) {
                 ", [%from+", offsetof(strided_arguments, pattern), "];\n");
 }
 
+/// Working out an address takes longer than moving a word. So in a large shape a turn has up to
+/// eight words, as long as each warp still moves neighbouring ones.
+std::size_t turns_for_run(std::size_t words_in_run, std::size_t words) {
+  constexpr std::size_t warp = 32;
+  constexpr std::size_t large = std::size_t{1} << 20;
+  return words < large ? words_in_run
+                       : std::min(words_in_run, divide_up(words_in_run, 8 * warp) * warp);
+}
+
 }  // namespace
 
-/// Each thread takes every word of its entry whose number is its own, modulo that entry's threads.
+/// Each thread takes every turn of its entry whose number is its own, modulo that entry's threads.
 std::string strided_kernel_ptx(std::size_t kernel, bool may_start_early) {
   const word_type& word = word_types[kernel / 4];
   const std::size_t word_bytes = std::size_t{1} << kernel / 4;
@@ -113,29 +122,36 @@ std::string strided_kernel_ptx(std::size_t kernel, bool may_start_early) {
 {
   .reg .pred %last;
   .reg .b32 %narrow, %block, %blocks, %thread, %threads;
-  .reg .b64 %wide, %wide2, %word, %words, %pace, %rest, %index, %in_run, %count, %to, %from;
-  .reg .b64 %temporary, %entry, %cursor;
+  .reg .b64 %wide, %wide2, %turn, %turns, %pace, %rest, %index, %in_run, %count, %to, %from;
+  .reg .b64 %temporary, %entry, %cursor, %spacing, %length;
   mov.u64 %entry, arguments;
   mov.u32 %block, %ctaid.x;
   mov.u32 %blocks, %nctaid.x;
 )",
       has_table ? find_entry() : "", R"(  mov.u32 %thread, %tid.x;
   mov.u32 %threads, %ntid.x;
-  cvt.u64.u32 %word, %thread;
-  mad.wide.u32 %word, %block, %threads, %word;
+  cvt.u64.u32 %turn, %thread;
+  mad.wide.u32 %turn, %block, %threads, %turn;
   mul.wide.u32 %pace, %blocks, %threads;
 )",
-      load_from_entry("%words", offsetof(entry, words)));
-  code += "NEXT:\n  mov.u64 %rest, %word;\n" + find_addresses(word_bytes);
+      load_from_entry("%turns", offsetof(entry, turns)),
+      load_from_entry("%spacing", offsetof(entry, turns_in_run)),
+      load_from_entry("%length", offsetof(entry, words_in_run)));
+  code += "NEXT:\n  mov.u64 %rest, %turn;\n" + find_addresses(word_bytes);
   // The addresses are worked out while the kernel before this one is still running.
   if (may_start_early) code += "  griddepcontrol.wait;\n  griddepcontrol.launch_dependents;\n";
-  code += "  setp.ge.u64 %last, %word, %words;\n  @%last ret;\n";
+  code += "  setp.ge.u64 %last, %turn, %turns;\n  @%last ret;\nWORD:\n";
   code += (kernel & fills_bit) != 0
               ? load_from_pattern(word, word_bytes)
               : concat("  ld.global.", word.suffix, ' ', word.registers, ", [%from];\n");
-  return code + concat("  st.global.", word.suffix, " [%to], ", word.registers, R"(;
-  add.u64 %word, %word, %pace;
-  setp.lt.u64 %last, %word, %words;
+  return code + concat("  st.global.", word.suffix, " [%to], ", word.registers,
+                       ";\n  mad.lo.u64 %to, %spacing, ", word_bytes,
+                       ", %to;\n  mad.lo.u64 %from, %spacing, ", word_bytes, R"(, %from;
+  add.u64 %in_run, %in_run, %spacing;
+  setp.lt.u64 %last, %in_run, %length;
+  @%last bra WORD;
+  add.u64 %turn, %turn, %pace;
+  setp.lt.u64 %last, %turn, %turns;
   @%last bra NEXT;
   ret;
 }
@@ -167,9 +183,16 @@ strided_launch::strided_launch(shape_list shapes, std::span<const std::byte> pat
     arguments.first_blocks[i] = static_cast<std::uint16_t>(blocks);
     if (i >= shapes.size()) continue;
     entry& next = arguments.entries[i];
-    next = {shapes[i].to, shapes[i].from, shapes[i].bytes() >> width, shapes[i].run >> width,
+    const std::size_t words = shapes[i].bytes() >> width;
+    const std::size_t run = shapes[i].run >> width;
+    const std::size_t turns = turns_for_run(run, words);
+    next = {shapes[i].to,
+            shapes[i].from,
+            words / std::max<std::size_t>(run, 1) * turns,
+            turns,
+            run,
             std::bit_cast<decltype(next.axes)>(shapes[i].axes)};
-    blocks += std::min<std::size_t>(divide_up(next.words, strided_threads), most_blocks);
+    blocks += std::min<std::size_t>(divide_up(next.turns, strided_threads), most_blocks);
   }
 }
 

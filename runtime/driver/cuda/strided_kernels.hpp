@@ -23,8 +23,9 @@ struct alignas(16) strided_arguments {
   struct entry {
     const void* to;
     const void* from;
-    std::uint64_t words;
-    std::uint64_t run;                                        // in words
+    std::uint64_t turns;         // in all runs
+    std::uint64_t turns_in_run;  // a turn takes every word of its run that is this many further on
+    std::uint64_t words_in_run;
     std::array<std::array<std::uint64_t, 3>, max_rank> axes;  // as copy_shape::axis
   };
 

@@ -88,8 +88,13 @@ void launch_loop(stream order, const loop_kernel& kernel, const region& range) {
     loop_tile tile{{}, {}, part.lo[0], steps, 0, kernel.reversed};
     std::ranges::copy(part.lo, tile.lo);
     std::ranges::copy(part.hi, tile.hi);
-    // Starting a stencil's warps at index 1, not 0, costs it an eighth of its speed.
-    if (extent(part, 0) >= 4 * warp) tile.x_origin &= ~(warp - 1);
+    // Starting a stencil's warps at index 1, not 0, costs it an eighth of its speed. One more block
+    // in each row would cost as much.
+    const index_t aligned = part.lo[0] & ~(warp - 1);
+    const index_t x_blocks = divide_up(extent(part, 0), covered[0]);
+    if (extent(part, 0) >= 4 * warp &&
+        divide_up(part.hi[0] - aligned, covered[0]) <= x_blocks + x_blocks / 16)
+      tile.x_origin = aligned;
     tile.z_blocks = static_cast<unsigned>(divide_up(extent(part, 2), covered[2]));
     small_tile narrowed{static_cast<int>(tile.x_origin), {}, {}};
     for (int axis = 0; axis < 3; ++axis) {

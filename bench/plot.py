@@ -9,22 +9,21 @@ from statistics import median
 import matplotlib.pyplot as plt
 
 ROWS = {
-    "empty_task": "Empty task",
-    "kernel_chain": "Chain of empty kernels",
-    "kernel_stencil": "Stencil of empty kernels",
-    "round_trip": "Kernel, host task, kernel",
-    "time_loop": "Time loop of small kernels",
+    "multigrid_64": "Multigrid, 64³",
+    "multigrid_256": "Multigrid, 256³",
     "weather": "Weather, 200 × 100",
-    "triad": "Triad, 2²⁷ doubles",
-    "stencil_3d": "7-point stencil, 512³",
+    "nas_mg_S": "NAS MG, class S",
+    "nas_mg_B": "NAS MG, class B",
     "cholesky": "Cholesky, n = 32768",
-    "host_stencil": "Stencil of host tasks",
+    "stencil_3d": "7-point stencil, 512³",
+    "time_loop": "Time loop of small kernels",
+    "round_trip": "Kernel, host task, kernel",
+    "empty_task": "Empty task",
 }
 BASELINES = {
     "cudastf": ("CUDASTF", "#1f77b4"),
     "handwritten": ("plain CUDA", "#ff7f0e"),
-    "starpu": ("StarPU", "#2ca02c"),
-    "openmp": ("OpenMP", "#9467bd"),
+    "own_graph": ("a hand-built graph", "#2ca02c"),
 }
 
 
@@ -50,8 +49,8 @@ def draw(times: dict[str, float], picture: Path) -> None:
             axes.text(max(ratio, 1) * 1.02, height, f"{ratio:.2f}× {name}", va="center", size=8)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log")
-    axes.set_xlim(0.7, 18)
-    axes.set_xticks([1, 2, 4, 8, 16], ["1×", "2×", "4×", "8×", "16×"])
+    axes.set_xlim(0.4, 18)
+    axes.set_xticks([0.5, 1, 2, 4, 8, 16], ["0.5×", "1×", "2×", "4×", "8×", "16×"])
     axes.minorticks_off()
     axes.set_xlabel("Placid's speed over the baseline's, in one run; under 1× is slower")
     axes.set_yticks(range(len(ROWS)), list(ROWS.values()))

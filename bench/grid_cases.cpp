@@ -14,11 +14,13 @@ constexpr index_t side = 16;       // of each place's piece
 constexpr int place_steps = 1024;  // in a batch, which the backlog has room for
 
 /// Periodic, so that every place has two neighbours. With Issues, the operations go to the
-/// simulated driver as they are submitted; without, a task holds them back until the clock has
+/// simulated driver as they are submitted; without, a host task holds them back until the clock has
 /// stopped.
-template <int Devices, bool Issues, bool Caches = true>
+template <int Devices, bool Issues, bool Caches = false>
 double submit_per_place(int loops = place_steps / Devices) {
-  runtime rt(machine::simulated(Devices), {.automatic_replay = Caches});
+  // The backlog has room for a whole batch, even if that is planned.
+  runtime rt(machine::simulated(Devices), {.backlog = Caches ? 1U << 17 : runtime_options{}.backlog,
+                                           .automatic_replay = Caches});
   const exec_place_grid grid = rt.all_devices();
   auto u = rt.create<double>(side * Devices, side);
   auto v = rt.create<double>(side * Devices, side);
@@ -32,9 +34,10 @@ double submit_per_place(int loops = place_steps / Devices) {
   };
   const auto reset = [&] {
     finish();
-    const auto hold = [&release](auto... /*stream*/) { release.acquire(); };
-    // Behind a host task, steps would not be cached.
-    if (!Issues) rt.task(exec_place::device(Caches ? 0 : -1), turn.rw(), either{hold, hold});
+    if (Issues) return;
+    rt.task(turn.rw(), [&release] { release.acquire(); });
+    // Right behind a host task, steps would not be cached.
+    rt.task(turn.rw(), [](stream /*unused*/) {});
   };
   const auto batch = [&] {
     for (int i = 0; i < loops; ++i, ++steps, std::swap(u, v)) {
@@ -79,12 +82,12 @@ double record_and_replay() {
 }  // namespace
 
 void add_grid_cases() {
-  add_case("plan_place/placid", [] { return submit_per_place<64, false, false>(); });
-  add_case("plan_place/two_devices", [] { return submit_per_place<2, false, false>(); });
+  add_case("plan_place/placid", [] { return submit_per_place<64, false>(); });
+  add_case("plan_place/two_devices", [] { return submit_per_place<2, false>(); });
   add_case("submit_place/placid", [] { return submit_per_place<64, true>(); });
   add_case("submit_place/two_devices", [] { return submit_per_place<2, true>(); });
-  add_case("steady_loop/placid", [] { return 64 * submit_per_place<64, false>(256); });
-  add_case("steady_loop/one_place", [] { return submit_per_place<1, false>(256); });
+  add_case("steady_loop/placid", [] { return 64 * submit_per_place<64, false, true>(256); });
+  add_case("steady_loop/one_place", [] { return submit_per_place<1, false, true>(256); });
   add_case("long_recording/placid", record_and_replay<10'240>);
   add_case("long_recording/short", record_and_replay<1024>);
 }

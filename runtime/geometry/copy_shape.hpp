@@ -47,7 +47,7 @@ struct copy_shape {
 
 /// One shape, or several that belong to someone else.
 struct shape_list : std::span<const copy_shape> {
-  using span::span;
+  using span::span;  // NOLINT(modernize-use-equals-default): these are inherited
   shape_list(const copy_shape& only) : span(&only, 1) {}
 
   [[nodiscard]] std::size_t bytes() const {

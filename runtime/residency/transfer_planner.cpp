@@ -94,6 +94,17 @@ void transfer_planner::note_stale(const replica& source, const wanted_cells& tar
   stale_.push_back({target, source.copy, nullptr, sound ? 0 : source.writer.serial});
 }
 
+/// The replica that is nearest to `to`, or null, and its distance.
+std::pair<const replica*, int> transfer_planner::nearest_source(const cell& held,
+                                                                const instance& to) {
+  std::pair<const replica*, int> best{nullptr, unreachable + 1};
+  for (const replica& source : held.replicas) {
+    if (!source.valid || source.copy->is_ghost()) continue;
+    if (const int found = distance(*source.copy, to); found < best.second) best = {&source, found};
+  }
+  return best;
+}
+
 std::vector<region> transfer_planner::fetch(array_state& array,
                                             std::span<const wanted_cells> wanted, int priority,
                                             transfer_cause cause) {
@@ -106,15 +117,7 @@ std::vector<region> transfer_planner::fetch(array_state& array,
       if (each.in(next.copy).valid) return;
       if (each.filling)
         return stale_.push_back({{next.copy, part}, nullptr, each.filling.get(), 0});
-      const replica* nearest = nullptr;
-      int least = unreachable + 1;
-      for (const replica& source : each.replicas) {
-        if (!source.valid || source.copy->is_ghost()) continue;
-        if (const int found = distance(*source.copy, *next.copy); found < least) {
-          nearest = &source;
-          least = found;
-        }
-      }
+      const auto [nearest, least] = nearest_source(each, *next.copy);
       if (least == unreachable) {
         out_of_reach.push_back(part);
       } else if (nearest != nullptr) {

@@ -76,6 +76,7 @@ private:
   };
 
   [[nodiscard]] int distance(const instance& from, const instance& to) const;
+  std::pair<const replica*, int> nearest_source(const cell& held, const instance& to);
   void note_stale(const replica& source, const wanted_cells& target);
   template <class Visitor>
   static void for_each_side(const instance& copy, const region& cells, Visitor visit);

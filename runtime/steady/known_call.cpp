@@ -14,9 +14,9 @@ std::shared_ptr<array_handle> borrowed(array_handle* array) {
 
 }  // namespace
 
-known_call::known_call(const call_view& call, const call_key& words, known_call* before,
+known_call::known_call(const call_view& call, call_key words, known_call* before,
                        std::uint64_t hash)
-    : key(words),
+    : key(std::move(words)),
       previous(before),
       path_hash(hash),
       call_(call),

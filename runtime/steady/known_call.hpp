@@ -14,7 +14,7 @@ namespace placid::detail {
 /// It keeps all of the call but its body and its arrays, and so keeps nothing of the user's alive.
 class known_call : immovable {
 public:
-  known_call(const call_view& call, const call_key& words, known_call* before, std::uint64_t hash);
+  known_call(const call_view& call, call_key words, known_call* before, std::uint64_t hash);
 
   /// 0 if a call with the same key is the same call. Otherwise a hash of what differs. It calls the
   /// region functions, and passes on what they throw.

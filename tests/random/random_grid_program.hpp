@@ -169,6 +169,12 @@ private:
       near.extents = to.model.bounds().hi;
       return scatter(from, to, split, grid, cells, near, is_relative ? &around : nullptr);
     }
+    gather(from, to, split, grid, cells, near, is_relative ? &around : nullptr);
+  }
+
+  void gather(array& from, array& to, const partitioner& split, const exec_place& grid,
+              const box<N>& cells, const neighbourhood<N>& near, const relative_region* around) {
+    const bool is_relative = around != nullptr;
     const bool skips = chance(2) && this->stage_.setup.sound_calls < 0;
     const bool has_function = near.wrapping == (1U << N) - 1 && chance(2);
     const auto grown = [radii = near.radii](box<N> part) {
@@ -179,7 +185,7 @@ private:
       return part;
     };
     const auto submit = [&] {
-      const auto reading = is_relative ? from.data.read(around) : from.data.read();
+      const auto reading = is_relative ? from.data.read(*around) : from.data.read();
       const auto writing = is_relative ? to.data.write(piece) : to.data.write();
       const auto updating = is_relative ? to.data.rw(piece) : to.data.rw();
       rt_.parallel_for(split, grid, cells, has_function ? from.data.read(periodic(grown)) : reading,

@@ -81,13 +81,20 @@ __device__ __forceinline__ void run_thread(const loop_tile& tile, Body& body, Vi
   }
 }
 
-/// So many blocks on a multiprocessor leave 64 registers for a thread.
-inline constexpr int squeezed_blocks = 4;
+/// The blocks that a multiprocessor should hold, if a thread is to have so many registers. It is 0,
+/// which leaves that to the compiler, if the GPU cannot hold them or `Registers` is 0.
+template <int Registers>
+inline constexpr int blocks_for =
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
+    Registers == 32 ? 8 :
+#endif
+    Registers == 64 ? 4
+                    : 0;
 
 /// For distinct arrays of one layout. Their addresses come again as restricted pointers, so that
 /// the loads of one iteration may pass the stores of the one before.
-template <int N, loop_layout Layout, bool Squeezed, class Body, class... Views>
-__global__ void __launch_bounds__(loop_block_threads, Squeezed ? squeezed_blocks : 0)
+template <int N, loop_layout Layout, int Registers, class Body, class... Views>
+__global__ void __launch_bounds__(loop_block_threads, blocks_for<Registers>)
     tuned_loop(loop_tile tile, Body body, Views... views,
                typename Views::element_type* __restrict__... data) {
   run_thread<N, Layout>(tile, body, view_tuning::tuned<Layout>(views, data)...);
@@ -137,8 +144,7 @@ kernel_entry look_up_waiting_kernel(Kernel* entry) {
 }
 
 template <class Kernel>
-bool spills(Kernel* entry) {
-  constexpr std::size_t harmless_bytes = 16;
+bool spills(Kernel* entry, std::size_t harmless_bytes) {
   cudaFuncAttributes found{};
   return cudaFuncGetAttributes(&found, reinterpret_cast<const void*>(entry)) != cudaSuccess ||
          found.localSizeBytes > harmless_bytes;
@@ -168,12 +174,15 @@ template <int N, class Body, class... Views>
 struct device_loop {
   using form = loop_kernel::form;
 
-  /// Left alone, the compiler gives a 3-D stencil too few registers to keep its loads in flight, or
-  /// a few too many for four blocks, which costs up to 12%. A limit helps unless it then spills.
+  /// Left alone, the compiler often gives a 3-D stencil a few registers too many for full or half
+  /// occupancy, which costs it up to 12%. Taking them away is free, unless the kernel then spills.
   template <loop_layout Layout>
   static auto* best_tuned_loop() {
-    auto* const squeezed = &tuned_loop<N, Layout, N == 3, Body, Views...>;
-    return N == 3 && spills(squeezed) ? &tuned_loop<N, Layout, false, Body, Views...> : squeezed;
+    if constexpr (N == 3) {
+      if (auto* full = &tuned_loop<N, Layout, 32, Body, Views...>; !spills(full, 0)) return full;
+      if (auto* half = &tuned_loop<N, Layout, 64, Body, Views...>; !spills(half, 16)) return half;
+    }
+    return &tuned_loop<N, Layout, 0, Body, Views...>;
   }
 
   template <loop_layout Layout>

@@ -13,6 +13,7 @@
 namespace placid::python {
 
 namespace nb = nanobind;
+using detail::immovable;
 
 /// Around each call into the library. Handing the GIL to a worker and back costs more than a task,
 /// so a call that cannot block may keep it until the library says that it is about to wait.

@@ -14,7 +14,7 @@ constexpr std::size_t least_operations = 4;
 constexpr std::size_t most_operations = 16384;
 /// Operations that touch more than this on average take far longer than planning them does. Streams
 /// serve them better than a graph, since those have priorities and copy engines.
-constexpr std::size_t most_average_bytes = 128 * mib;
+constexpr std::size_t most_average_bytes = 96 * mib;
 /// A plan keeps the memory of its temporaries.
 constexpr std::size_t most_temporary_bytes = 8 * mib;
 

@@ -14,9 +14,7 @@ namespace placid::detail {
 
 namespace {
 
-/// A caller that keeps stopping for this long after some call is doing work of its own there, which
-/// the step so far should overlap.
-constexpr std::chrono::microseconds long_pause(50);
+/// So many long pauses in a row after a call make its step end there.
 constexpr int pauses_to_end_step = 3;
 /// Then the step ends there this many times, before the pause is timed again.
 constexpr int steps_between_timings = 64;
@@ -148,7 +146,7 @@ known_call* follow(session& locked, const call_view& call) try {
 
 void time_pause(step_cache& steps) {
   const clock::time_point now = clock::now();
-  const bool was_long = now - std::exchange(steps.last_call, now) > long_pause;
+  const bool was_long = now - std::exchange(steps.last_call, now) > steps.long_pause;
   if (steps.held.empty()) return;
   known_call& last = *steps.held.back();
   last.pauses = was_long ? last.pauses + 1 : 0;

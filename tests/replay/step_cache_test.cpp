@@ -12,6 +12,7 @@ namespace {
 TEST(cached_steps, spoil_only_what_follows_a_body_that_fails) {
   for (const char* where : {"host", "sim"}) {
     runtime rt(machine::parse(where));
+    ignore_pauses(rt);
     const auto place = exec_place::device(rt.device_count() - 1);
     const auto x = rt.create<word>(8);
     const auto y = rt.create<word>(8);
@@ -50,6 +51,7 @@ protected:
   /// Returns whether the step has come to run from the cache.
   template <class Step>
   bool settles(Step step) {
+    ignore_pauses(rt);
     const std::size_t enough = cached_runs(rt) + 3;
     for (int i = 0; i < 5000 && cached_runs(rt) < enough; ++i) {
       step();
@@ -121,6 +123,7 @@ TEST_F(host_steps, report_a_failure_with_the_names_that_arrays_have_now) {
 
 TEST(cached_steps, stay_right_when_there_are_more_than_the_cache_holds) {
   runtime rt(machine::host());
+  ignore_pauses(rt);
   const auto x = rt.create<word>(400);
   rt.fill(x.write(), 0);
   for (index_t length = x.size(); length > 0; --length) {

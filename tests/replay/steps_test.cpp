@@ -33,6 +33,7 @@ protected:
   void SetUp() override {
     on_machine::SetUp();
     if (IsSkipped()) return;
+    ignore_pauses(rt);
     x = zeros();
     y = zeros();
   }
@@ -55,8 +56,8 @@ protected:
     return rt.get(*total);
   }
 
-  /// Calls step(1), step(2) and so on until several have run from the cache, which a slow computer
-  /// may put off. Returns how many that took.
+  /// Calls step(1), step(2) and so on until several have run from the cache. Returns how many that
+  /// took.
   template <class Step>
   word repeat(Step step) {
     const std::size_t enough = cached_runs(rt) + 6;

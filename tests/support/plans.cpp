@@ -24,6 +24,12 @@ std::size_t cached_runs(runtime& rt) {
   return detail::session(detail::runtime_core::of(rt), detail::session::within_step)->steps.runs;
 }
 
+void ignore_pauses(runtime& rt) {
+  detail::engine& core = detail::runtime_core::of(rt);
+  core.step_timer.stop();
+  detail::session(core)->steps.long_pause = detail::clock::duration::max();
+}
+
 void check_cached_plans(runtime& rt) {
   detail::session(detail::runtime_core::of(rt))->steps.checks_every_run = true;
 }

@@ -42,6 +42,8 @@ private:
 
 /// How many steps have run from cached plans. Asking does not end the caller's step.
 std::size_t cached_runs(runtime& rt);
+/// From now on, where steps end does not depend on how slow the computer is.
+void ignore_pauses(runtime& rt);
 /// Makes every such run check its plan against the cells, even in a steady cycle.
 void check_cached_plans(runtime& rt);
 

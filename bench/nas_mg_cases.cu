@@ -60,7 +60,8 @@ PLACID_FUNCTION void apply(int i, int j, int k, int n, stencil smoother, In from
 template <class System>
 void run_all(System& with, const problem& chosen) {
   using enum operation;
-  auto &u = with.u, &r = with.r;
+  auto& u = with.u;
+  auto& r = with.r;
   const int top = chosen.levels - 1;
   with.clear_solution();
   with.template run<residual>(top, u[top], r[top]);

@@ -121,7 +121,7 @@ __global__ void __launch_bounds__(loop_block_threads)
     general_loop(loop_tile tile, Body body, Views... views) {
   index_t at[max_rank] = {};
   locate_thread<N>(tile, 1, at);
-  const bool is_idle = is_outside<(N < 3 ? N : 3)>(tile, at);
+  const bool is_idle = is_outside<N - (N == 4 ? 1 : 0)>(tile, at);  // the grid covers w exactly
   await_earlier_kernel();
   if (!is_idle) run_iteration<N>(body, tile.reversed, at, std::make_index_sequence<N>{}, views...);
 }

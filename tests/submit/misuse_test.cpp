@@ -78,14 +78,12 @@ TEST_P(misuse, of_its_parents_runtime_is_refused_in_a_child_that_can_still_end) 
   std::vector<word> own(8, 1);
   auto x = rt.adopt(own);
   auto held = rt.acquire(rt.create<word>(8).write());
-  const gate started;
   const gate later;
-  rt.task(x.rw(), [=](view<word>) {
-    started.open();
-    later.pass();
-  });
+  rt.task(x.rw(), [later](view<word>) { later.pass(); });
   add(rt, far(), x.rw(), 1);
-  started.pass();  // a thread that is starting may hold a lock of the sanitizer's allocator
+#ifdef __SANITIZE_ADDRESS__  // whose allocator stays locked in the child if a busy thread held it
+  usleep(500'000);
+#endif
   (void)std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {

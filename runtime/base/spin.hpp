@@ -1,6 +1,8 @@
 // Waiting without the kernel, for waits that are usually shorter than a wake-up.
 #pragma once
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -24,7 +26,14 @@ inline void relax_cpu() {
 #endif
 }
 
-/// Paces a polling loop: it spins, then yields, then sleeps for a small part of the time so far.
+/// How many cores the calling thread may run on.
+inline int allowed_cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+}
+
+/// Paces a polling loop: it spins, then yields, then sleeps for a small part of the time so far. On
+/// one core, as an MPI rank often has, spinning would only keep out the thread that it waits for.
 class backoff {
 public:
   using duration = std::chrono::microseconds;
@@ -32,8 +41,9 @@ public:
   explicit backoff(duration awake = duration(200)) : awake_(awake) {}
 
   void pause() {
+    static const duration spinning(allowed_cores() > 1 ? 20 : 0);
     const clock::duration so_far = waited();
-    if (so_far < duration(20)) {
+    if (so_far < spinning) {
       for (int i = 0; i < 4; ++i) relax_cpu();
     } else if (so_far < awake_) {
       std::this_thread::yield();

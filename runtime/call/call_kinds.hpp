@@ -13,13 +13,14 @@ struct call_traits {
 };
 
 /// In the order of call_kind.
-inline constexpr std::array<call_traits, 7> call_kinds{{{"task", true, false},
+inline constexpr std::array<call_traits, 8> call_kinds{{{"task", true, false},
                                                         {"loop", true, false},
                                                         {"fill", true, false},
                                                         {"copy", true, false},
                                                         {"prefetch", false, false},
                                                         {"migrate", false, true},
-                                                        {"discard", false, true}}};
+                                                        {"discard", false, true},
+                                                        {"drop", false, false}}};
 
 inline const call_traits& traits_of(call_kind kind) {
   return call_kinds[static_cast<std::size_t>(kind)];

@@ -23,7 +23,9 @@ struct replica {
   /// The graph's current operation reads these bytes.
   void note_read(task_graph& graph) {
     graph.use_result_of(writer);
-    add_reader(graph.current());
+    // Waiting for it covers an earlier reader that it follows, as each task of a chain does.
+    if (readers.empty() || !graph.is_after(readers.back())) return add_reader(graph.current());
+    readers.back() = graph.current();
   }
 
   void add_reader(op_ref reader) {
@@ -51,7 +53,7 @@ struct replica {
   friend bool operator==(const replica&, const replica&) = default;
 
 private:
-  void thin_readers() {
+  [[gnu::noinline]] void thin_readers() {
     std::size_t kept = 0;
     lane_point last;  // of the reader kept last, if it has been issued
     for (const op_ref& reader : readers) {
@@ -98,6 +100,12 @@ struct cell {
   void note_read(task_graph& graph, const instance* copy) {
     if (lost_by != 0) graph.use_result_of({nullptr, lost_by});
     in(copy).note_read(graph);
+  }
+
+  /// The same if it writes the cell too, so that it need not be noted as a reader.
+  void note_update(task_graph& graph, const instance* copy) {
+    if (lost_by != 0) graph.use_result_of({nullptr, lost_by});
+    graph.use_result_of(in(copy).writer);
   }
 
   /// The current operation writes the cell in `copy`, which leaves every other copy stale.

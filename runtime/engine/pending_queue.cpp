@@ -42,12 +42,9 @@ void pending_queue::own_references(entry& held) {
     each.name = held.name;
     if (each.extended != nullptr) each.extended = &held.places.emplace_back(*each.extended);
     if (!each.arguments.empty()) each.arguments = held.arguments;
-    if ((each.kind != step::action::fill && each.kind != step::action::note_fill) ||
-        each.source == nullptr)
-      return;
-    const auto* element = static_cast<const std::byte*>(each.source);
-    const std::size_t bytes = each.requests.front().array->shape.element_bytes;
-    each.source = held.elements.emplace_back(element, element + bytes).data();
+    if (each.kind != step::action::fill && each.kind != step::action::note_fill) return;
+    const std::span element = each.element();
+    each.source = held.elements.emplace_back(element.begin(), element.end()).data();
   });
   call.for_each_request([&](request& each) {
     if (each.space == nullptr) return;

@@ -150,6 +150,7 @@ operation* executor::start_step_on_host(operation& op) {
   operation* ready = run_of(op).operations->start_on_host(op);
   destroy_bodies(op);
   operation* kept = nullptr;
+  const issue_batch batch;
   while (ready != nullptr) advance(*std::exchange(ready, ready->next_ready), &kept);
   end_outside(op);
   return kept;

@@ -143,6 +143,8 @@ struct alignas(cache_line) operation {
     return &mark;
   }
 
+  /// Whether it belongs to a cached step, and not to the task graph's own records.
+  [[nodiscard]] bool is_stored() const { return occupant == 0; }
   /// Whether it is a transfer or a fill that coherence made.
   [[nodiscard]] bool is_fetch() const {
     return (kind == operation_kind::transfer || kind == operation_kind::fill) && task_number == 0;

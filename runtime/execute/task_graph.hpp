@@ -127,6 +127,11 @@ public:
     return {committed ? current_ : nullptr, last_serial_};
   }
 
+  /// Whether `earlier` is the current operation, or already one of its predecessors.
+  [[nodiscard]] bool is_after(op_ref earlier) const {
+    const operation* named = earlier.live();
+    return named != nullptr && named->last_waiter == last_serial_;
+  }
   /// The current operation goes after `earlier`.
   void order_after(op_ref earlier) {
     operation* named = earlier.live();

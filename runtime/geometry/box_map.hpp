@@ -87,8 +87,9 @@ public:
   template <class Simplify>
   void tidy(Simplify&& simplify) {
     if (only_ != nullptr) return;
-    if (boxes_ > 2 * merged_boxes_ + 64 || extra_visits_ > 32 * boxes_ + 256)
-      merge_all(simplify, visits_at_cut_ < extra_visits_ / 2);
+    const bool is_steady = visits_at_cut_ < extra_visits_ / 2;
+    if (boxes_ > 2 * merged_boxes_ + 64 || extra_visits_ > (is_steady ? 32 : 16) * (boxes_ + 8))
+      merge_all(simplify, is_steady);
   }
 
 private:

@@ -5,6 +5,17 @@
 
 namespace placid::detail {
 
+namespace {
+
+/// Whether noting a fill's value may cost less than writing it.
+bool pays_to_note(const access_data& filled, const topology& machine) {
+  const array_state& array = *filled.array->state;
+  if (machine.device_count() == 0 && array.bytes < kib) return false;
+  return filled.whole || !array.fillings.is_full();
+}
+
+}  // namespace
+
 /// A call that is not divided into parts is one step.
 [[gnu::always_inline]] inline step& lowering::begin_only_step(const call_view& call,
                                                               step::action kind) {
@@ -66,6 +77,9 @@ work& lowering::lower(const call_view& call, check_mode mode) {
       break;
     case call_kind::discard:
       lower_discard(call, *call.arguments[0].first);
+      break;
+    case call_kind::drop:
+      lower_drop(call, *call.arguments[0].first);
   }
   builder.finish_step();
   return plain_;
@@ -74,7 +88,7 @@ work& lowering::lower(const call_view& call, check_mode mode) {
 void lowering::add_elsewhere(const call_view& call, const access_data& access,
                              resolved_place affine) {
   const resolved_place where = builder.places.resolve(access.place, affine, access.array.get());
-  builder.add(access, where, (call.forms->only_lends ? where : affine).place.processor());
+  builder.add(access, where, (call.forms->is_message ? where : affine).place.processor());
 }
 
 /// The place of a built-in's access. Once a place has been chosen, device_auto() means that.
@@ -105,11 +119,10 @@ bool lowering::may_choose_places(const access_data& written) const {
 work& lowering::lower_fill(const call_view& call, const access_data& to) {
   step& made = begin_only_step(call, step::action::fill);
   made.source = call.element.data();
-  plain_.counts_as_task = !call.element.empty();  // without a value, it stands for a drop
   const resolved_place where = run_beside(call, to);
   builder.run_on(made.processor);
   builder.checks.check_handle(to.array.get());
-  if (may_choose_places(to) && (to.whole || !to.array->state->fillings.is_full())) {
+  if (may_choose_places(to) && pays_to_note(to, builder.machine)) {
     made.kind = step::action::note_fill;
     builder.add_without_memory(to).mode = access_mode::overwrite;
     return plain_;
@@ -167,6 +180,12 @@ void lowering::lower_discard(const call_view& call, const access_data& all) {
   made.processor = place_id::host();
   made.requests.emplace_back(all.array->state.get(), all.mode, region{{}, {}}, made.processor,
                              made.processor);
+}
+
+void lowering::lower_drop(const call_view& call, const access_data& all) {
+  begin_only_step(call, step::action::drop);
+  builder.run_on(place_id::host());
+  builder.add_without_memory(all);
 }
 
 step& lowering::lower_acquire(const access_data& access, const guard_state* own, check_mode mode) {

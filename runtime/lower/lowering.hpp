@@ -37,6 +37,7 @@ private:
   [[gnu::noinline]] void lower_prefetch(const call_view& call, const access_data& access);
   [[gnu::noinline]] void lower_migration(const call_view& call, const access_data& all);
   [[gnu::noinline]] void lower_discard(const call_view& call, const access_data& all);
+  [[gnu::noinline]] void lower_drop(const call_view& call, const access_data& all);
 
   work plain_;  // for a call of one step
   grid_lowering grids_{builder};

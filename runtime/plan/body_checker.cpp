@@ -59,7 +59,7 @@ void body_checker::write_views(operation& op, const step& task) {
 
 bool body_checker::poisons(const task_forms& forms, place_id processor) const {
   if (!checks_all_ || graph_.mode() != planning::as_usual || forms.replay == replay_form::own ||
-      forms.only_lends)
+      forms.is_message)
     return false;
   if (!processor.is_device()) return is_asked_for_;
   return machine_.simulation().runs_devices_on_host() ? forms.portable

@@ -24,7 +24,7 @@ void note_footprints(operation& op, const step& next) {
   op.checked = true;
   for (const request& each : next.requests) {
     if (each.copy == nullptr || each.is_token || each.role == request_role::view) continue;
-    if (op.forms != nullptr && op.forms->only_lends && each.place.is_device()) continue;
+    if (op.forms != nullptr && op.forms->is_message && each.place.is_device()) continue;
     // Which of the shared cells each part writes is not known, so their join stands for them.
     const bool writes = each.mode != access_mode::read && each.role != request_role::shared;
     op.footprints.push_back(footprint_of(each.copy->memory, each.cells, writes));
@@ -97,11 +97,15 @@ void step_planner::describe_as(operation& op, const step& next) {
   for (const request& each : requests) {
     if (!each.has_cells) continue;
     if (each.copy->kind == memory_kind::managed) graph_.order_after(each.copy->last_move);
-    if (!each.uses_cells() || !each.reads()) continue;
-    each.update_cells([&](cell& held) { held.note_read(graph_, each.copy); });
+    if (each.mode == access_mode::read_write && each.uses_cells())
+      each.update_cells([&](cell& held) { held.note_update(graph_, each.copy); });
   }
   for (const request& each : requests) {
-    if (!each.has_cells || !each.writes()) continue;
+    if (each.mode == access_mode::read && each.uses_cells())
+      each.update_cells([&](cell& held) { held.note_read(graph_, each.copy); });
+  }
+  for (const request& each : requests) {
+    if (!each.writes() || !each.has_cells) continue;
     if (each.uses_cells()) {
       each.update_cells([&](cell& held) { held.note_write(graph_, each.copy, each.mode); });
     } else if (each.role == request_role::shared) {
@@ -112,7 +116,7 @@ void step_planner::describe_as(operation& op, const step& next) {
 
 void step_planner::commit(const step& next, std::span<const request> requests) {
   order_after_conflicts(requests);
-  data_.note_scratch_user();
+  if (data_.has_scratch()) data_.note_scratch_user();
   if (observer_ != nullptr) observer_->note_task(*graph_.current().op, next, requests);
   graph_.commit();
 }
@@ -166,10 +170,11 @@ void step_planner::plan_body(step& next) {
 void step_planner::plan_fill(const step& next) {
   const request& to = next.requests.front();
   if (to.is_empty) return;
-  const std::span value(static_cast<const std::byte*>(next.source), to.array->shape.element_bytes);
+
   operation& op = graph_.begin(operation_kind::fill, next.processor, next.priority);
   write_payload(op, fill_work{},
-                shape_by_element(to.copy->memory, to.cells, to.copy->memory, to.cells.lo), value);
+                shape_by_element(to.copy->memory, to.cells, to.copy->memory, to.cells.lo),
+                next.element());
   describe_as(op, next);
   commit(next, next.requests);
 }
@@ -177,9 +182,7 @@ void step_planner::plan_fill(const step& next) {
 void step_planner::note_fill(const step& next) {
   const request& to = next.requests.front();
   if (to.is_empty) return;
-  fill_value value;
-  if (const auto* element = static_cast<const std::byte*>(next.source))
-    value = to.array->fillings.share({element, to.array->shape.element_bytes});
+  const fill_value value = to.array->fillings.share(next.element());
   to.update_cells([&](cell& held) {
     held.invalidate();
     held.filling = value;
@@ -226,6 +229,10 @@ void step_planner::plan_failure(const step& failed, const std::exception_ptr& ca
   }
 }
 
+void step_planner::plan_drop(const request& all) {
+  if (!all.is_empty) all.update_cells([](cell& held) { held.invalidate(); });
+}
+
 /// Adopted memory stays, with whatever is in it.
 void step_planner::plan_discard(array_state& array) {
   if (array.adopted == nullptr) return data_.store().release_all(array);
@@ -236,7 +243,9 @@ void step_planner::plan_discard(array_state& array) {
 }
 
 void step_planner::plan(step& next) {
-  const scope_exit done([this] { data_.release_scratch(); });
+  const scope_exit done([this] {
+    if (data_.has_scratch()) data_.release_scratch();
+  });
   switch (next.kind) {
     case step::action::run:
       return plan_body(next);
@@ -244,6 +253,8 @@ void step_planner::plan(step& next) {
       return plan_fill(next);
     case step::action::note_fill:
       return note_fill(next);
+    case step::action::drop:
+      return plan_drop(next.requests.front());
     case step::action::copy:
       return plan_copy(next);
     case step::action::migrate:

@@ -34,10 +34,7 @@ coordinator::coordinator(engine& core, own_communicator over, rank_table all)
       all_(std::move(all)),
       all_devices_(devices_of(all_)),
       transport_(core, std::move(over), false),
-      on_finalize_([this] { detail::close(core_); }) {
-  // Each call has its messages worked out and planned between its parts and the last call's.
-  session(core)->steps.is_on = false;
-}
+      on_finalize_([this] { detail::close(core_); }) {}
 
 std::string coordinator::describe() const {
   return concat(all_.size(), all_.size() == 1 ? " rank" : " ranks", "; rank ", all_.self, " has ",

@@ -26,7 +26,7 @@ struct cell_owner {
   bool is_here = true;
   std::shared_ptr<const rank_partition> owners{};
   /// The value that fill() gave the cell. A rank writes it only when it needs the cell.
-  std::shared_ptr<const std::vector<std::byte>> filling{};
+  fill_value filling{};
   /// Where this rank wrote it.
   data_place place = data_place::affine();
   /// Every rank has acquired the cell, so it is not spoiled. A guard may still hold it.

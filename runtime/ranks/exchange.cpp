@@ -177,7 +177,7 @@ void exchange::submit(const call_stamp& call) {
     }
   }
   for (const auto& [key, bytes] : avoidable) {
-    if (const session locked(context_.core); locked->trace)
+    if (const session locked(context_.core, session::within_step); locked->trace)
       locked->trace->note_messages(*key.first->state, key.second, bytes);
   }
 }

@@ -59,7 +59,7 @@ private:
     data_place place{};
   };
   struct due_fill {
-    std::shared_ptr<const std::vector<std::byte>> element;
+    fill_value element;
     cell_batch cells;
   };
 

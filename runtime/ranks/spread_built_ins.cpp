@@ -65,7 +65,7 @@ void copy(const rank_context& context, const access_data& from, const access_dat
 }  // namespace
 
 void check_built_in(const rank_context& context, const call_view& call, bool is_recorded) {
-  const session locked(context.core);
+  const session locked(context.core, session::within_step);
   locked.require_open();
   // Guards are local to a rank, so for a change of a whole array they are checked only when it is
   // submitted. A rank that then refuses the call tells the others.

@@ -18,7 +18,7 @@ void spread_task::use::for_each_box(const region& part,
 
 spread_task::spread_task(const rank_context& context, const call_view& call, bool is_recorded)
     : context_(context), call_(call) {
-  const session locked(context.core);
+  const session locked(context.core, session::within_step);
   step_builder& builder = begin_checks(locked, traits_of(call.kind).noun, call.name,
                                        {.is_timeless = is_recorded, .is_for_all_ranks = true});
   whole_call whole;

@@ -14,6 +14,8 @@ struct transfer_cause {
   const region* piece = nullptr;
   /// The size of the access that wants them, if there is one.
   std::size_t wanted_bytes = 0;
+  /// The kernel that wants them is too long for a graph, which would only hold them back.
+  bool is_for_long_work = false;
 };
 
 /// Some cells, in a copy or a ghost.

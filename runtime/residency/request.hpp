@@ -148,8 +148,8 @@ struct step {
     run,        // a body
     join,       // nothing, but it stands as the writer of the cells that earlier steps shared
     fill,       // with the element at `source`
-    note_fill,  // the same, but no copy is written until one is needed. Without a source, the cells
-                // lose their values.
+    note_fill,  // the same, but no copy is written until one is needed
+    drop,       // the cells lose their values, and keep their memory
     copy,       // the requests are the source, the destination, and scratch if those overlap
     prefetch,   // nothing follows the transfers
     migrate,    // the same, and then the array's other copies are freed
@@ -179,6 +179,20 @@ struct step {
   section::pointer within{};  // only if the runtime is observed
   loop_part part{};
   region piece{};  // of a loop, if a request has a margin
+
+  [[nodiscard]] std::size_t bytes() const {
+    std::size_t sum = 0;
+    for (const request& each : requests) sum += each.bytes;
+    return sum;
+  }
+  /// Of a fill.
+  [[nodiscard]] std::span<const std::byte> element() const {
+    return {static_cast<const std::byte*>(source), requests.front().array->shape.element_bytes};
+  }
+  /// Whether it only changes what is known of some cells, and so needs no copy of them.
+  [[nodiscard]] bool only_notes() const {
+    return kind == action::note_fill || kind == action::drop;
+  }
 
   void make_body(void* to) const {
     if (origin == body_origin::moved) return forms->move(to, const_cast<void*>(source));

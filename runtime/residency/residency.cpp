@@ -7,6 +7,26 @@
 
 namespace placid::detail {
 
+namespace {
+
+/// How many of the first requests one transfer may serve: the boxes of one access, or a list of
+/// like accesses that go on through one copy.
+std::size_t count_fetched_together(std::span<const request> requests) {
+  const request& first = requests.front();
+  region so_far = first.cells;
+  std::size_t count = 1;
+  for (const request& next : requests.subspan(1)) {
+    const bool is_alike = first.role == request_role::plain && next.role == first.role &&
+                          next.has_cells && next.copy == first.copy && next.mode == first.mode;
+    if (!next.continues_access && (!is_alike || overlap(so_far, next.cells))) break;
+    so_far = hull(so_far, next.cells);
+    ++count;
+  }
+  return count;
+}
+
+}  // namespace
+
 /// Null if the work is deferred.
 instance* residency::bind(const request& wanted, int priority) {
   // The host has pageable memory to fall back on, so only a device's use of it need be exact.
@@ -35,9 +55,7 @@ instance* residency::bind(const request& wanted, int priority) {
 bool residency::bind_requests(step& next) {
   executor_.devices().open(next.processor);
   const std::uint64_t additions = store_.additions();
-  std::size_t bytes = 0;
-  for (const request& each : next.requests) bytes += each.bytes;
-  evictor_.set_step_bytes(bytes);
+  evictor_.set_step_bytes(next.bytes());
   for (request& each : next.requests) {
     if (each.is_empty) continue;
     if (each.array == nullptr) {
@@ -59,18 +77,19 @@ bool residency::bind_requests(step& next) {
 void residency::fetch_requests(step& next, std::uint64_t removals) {
   graph_.set_paced(store_.index.has_pressure());
   const serial_number before = graph_.last_serial();
-  for (auto first = next.requests.begin(); first != next.requests.end();) {
-    const request& each = *first;
+  const bool is_long = next.bytes() >= small_kernel_bytes;
+  for (std::span<const request> rest = next.requests; !rest.empty();) {
+    const request& each = rest.front();
     wanted_.clear();
-    do {
-      wanted_.push_back({first->copy, first->cells});
-    } while (++first != next.requests.end() && first->continues_access);
+    for (const request& box : rest.first(count_fetched_together(rest)))
+      wanted_.push_back({box.copy, box.cells});
+    rest = rest.subspan(wanted_.size());
     if (store_.removals() != removals || !each.uses_cells() ||
         !(each.fetches() || graph_.mode() == planning::rehearsal))
       continue;
     binder_.fetch(*each.array, wanted_, next.priority,
                   {each.mode == access_mode::write ? transfer_reason::kept : next.fetches_for,
-                   each.margin != reach::none ? &next.piece : nullptr, each.bytes});
+                   each.margin != reach::none ? &next.piece : nullptr, each.bytes, is_long});
   }
   next.waits_for_memory |= graph_.last_serial() != before;
 }
@@ -133,7 +152,7 @@ void residency::note_scratch_user() {
 
 deferral residency::prepare(step& next) {
   next.waits_for_memory = next.cuts_no_map = false;
-  if (next.kind == step::action::note_fill) return {};
+  if (next.only_notes()) return {};
   return executor_.devices().is_ready(next.processor) && bind_resident(next)
              ? deferral()
              : prepare_together({&next, 1});

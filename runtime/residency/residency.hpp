@@ -27,7 +27,9 @@ public:
   deferral prepare(step& next);
   /// The same for steps that must all see the values from before the first of them.
   deferral prepare_together(std::span<step> steps);
-  /// The graph's current operation uses the scratch memory of the step last prepared.
+  /// Whether the step last prepared has scratch memory.
+  [[nodiscard]] bool has_scratch() const { return !scratch_.empty(); }
+  /// The graph's current operation uses that.
   void note_scratch_user();
   void release_scratch();
 

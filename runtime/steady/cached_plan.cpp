@@ -102,14 +102,13 @@ bool cached_plan::fits(bool checks_every_run) {
 }
 
 op_ref cached_plan::find_host_task() const {
-  const bool is_on_device = (*operations)[0].op.processor.is_device();
   op_ref found;
   for (const planned_array& each : arrays) {
     if (each.is_steady) continue;
     for_each_earlier_user(each, [&](op_ref user) {
       const operation* op = user.live();
       if (op != nullptr && !op->is_resolved() && op->kind == operation_kind::task &&
-          !op->processor.is_device() && (is_on_device || !op->forms->is_loop()))
+          !op->processor.is_device() && (operations->is_graph() || !is_predictable(*op->forms)))
         found = user;
     });
   }
@@ -119,7 +118,8 @@ op_ref cached_plan::find_host_task() const {
 op_ref cached_plan::commit(step_run& run) {
   task_graph& graph = plans.graph();
   const operation& first = (*operations)[0].op;
-  graph.begin(operation_kind::step, first.processor, first.priority).body = &run;
+  const place_id starter = operations->is_graph() ? first.processor : place_id::host();
+  graph.begin(operation_kind::step, starter, first.priority).body = &run;
   const op_ref whole = graph.current();
   run.operations = operations;
   run.tasks_before = plans.steps().tasks();

@@ -56,8 +56,7 @@ struct cached_plan : immovable {
   /// `checks_every_run`, it takes no array to be steady.
   bool fits(bool checks_every_run);
   /// After fits(): an unfinished host task, of a kind that is not in the step, that some of the
-  /// step
-  /// must follow. There may be none.
+  /// step must follow. There may be none.
   [[nodiscard]] op_ref find_host_task() const;
   /// After fits(): plans one operation that stands for them all, and returns it.
   op_ref commit(step_run& run);

@@ -100,14 +100,13 @@ private:
 }  // namespace
 
 bool call_key::read(const call_view& call, const call_checks& checks) {
-  if (call.is_automatic || call.share != nullptr || call.arguments.size() > most_arguments)
-    return false;
+  if (call.is_automatic || call.arguments.size() > most_arguments) return false;
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): it is written before it is read
   std::array<std::uint64_t, (1 + most_arguments) * most_words> words;
   key_writer key(words.data());
   key.add(reinterpret_cast<std::uintptr_t>(call.forms));
-  key.add(
-      packed(call.kind, call.has_parts, call.rank, call.split != nullptr, call.arguments.size()));
+  key.add(packed(call.kind, call.has_parts, call.rank, call.split != nullptr, call.share != nullptr,
+                 call.arguments.size()));
   key.add(call.priority);
   key.add(call.name.empty() ? 0 : std::hash<std::string_view>{}(call.name));
   key.add(call.range, call.rank);

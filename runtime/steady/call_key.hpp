@@ -5,17 +5,21 @@
 #include <placid/detail/call_view.hpp>
 #include <vector>
 
+#include "geometry/region.hpp"
 #include "lower/call_checks.hpp"
 
 namespace placid::detail {
 
-/// Whether a call of this kind can be part of a cached step. A body that the runtime cannot see
-/// into may block or enqueue anything, so those are planned one by one.
+/// Whether a call can be part of a cached step. A body that the runtime cannot see into may block
+/// or enqueue anything, and a very long loop should start at once, so those are planned one by one.
 inline bool suits_steps(const call_view& call) {
-  if (call.kind == call_kind::task) return call.forms->replay == replay_form::launches;
-  return call.kind == call_kind::loop
-             ? call.forms->make_part != nullptr
-             : call.kind != call_kind::migrate && call.kind != call_kind::discard;
+  constexpr index_t most_iterations = index_t{1} << 26;
+  if (call.kind == call_kind::task)
+    return call.forms->replay == replay_form::launches || call.forms->is_message;
+  if (call.kind != call_kind::loop)
+    return call.kind != call_kind::migrate && call.kind != call_kind::discard;
+  return call.forms->make_part != nullptr && is_countable(call.range) &&
+         volume(call.range) < most_iterations;
 }
 
 /// Calls with equal keys are lowered alike, if their grids are equal too, and their region

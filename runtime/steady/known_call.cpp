@@ -29,6 +29,10 @@ known_call::known_call(const call_view& call, call_key words, known_call* before
   call_.arguments = arguments_;
   call_.keeps_body = false;
   if (call.split != nullptr) call_.split = &split_.emplace(*call.split);
+  if (call.share != nullptr) {
+    own_places_.assign(call.share->numbers.begin(), call.share->numbers.end());
+    call_.share = &share_.emplace(grid_share{call.share->extents, call.share->rank, own_places_});
+  }
   for (argument& each : arguments_) {
     const access_data& given = *each.first;
     access_data& kept =
@@ -50,6 +54,9 @@ known_call::known_call(const call_view& call, call_key words, known_call* before
 
 std::uint64_t known_call::difference_from(const call_view& call) const {
   if (call.place != call_.place) return std::hash<exec_place>{}(call.place) | 1U;
+  if (share_ && (call.share->extents != share_->extents || call.share->rank != share_->rank ||
+                 !std::ranges::equal(call.share->numbers, own_places_)))
+    return 1;
   for (const auto& [access, answers] : answers_) {
     const region_function& function = *call.arguments[access].first->relative.function;
     for (const auto& [part, known] : answers.by_part) {

@@ -56,6 +56,8 @@ private:
   call_view call_;
   std::string name_;
   std::optional<partitioner> split_;
+  std::optional<grid_share> share_;
+  std::vector<std::size_t> own_places_;
   std::vector<std::byte> element_;
   std::vector<argument> arguments_;
   std::vector<std::shared_ptr<access_data>> accesses_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -72,7 +73,7 @@ private:
     bool is_claimed = false;  // a live array has its identity
   };
 
-  std::vector<spare> spares_;  // oldest first
+  std::deque<spare> spares_;  // oldest first
 };
 
 }  // namespace placid::detail

@@ -19,8 +19,7 @@ struct step_cache {
   /// For tests: every run checks its plan against the cells, even in a steady cycle.
   bool checks_every_run = false;
   /// A caller that keeps stopping for this long after some call is doing work of its own there,
-  /// which
-  /// the step so far should overlap.
+  /// which the step so far should overlap.
   clock::duration long_pause = std::chrono::microseconds(50);
   step_matcher matcher;
   plan_cache plans;

@@ -21,13 +21,8 @@ constexpr std::size_t most_temporary_bytes = 8 * mib;
 bool can_be_stored(const operation& op) {
   if (op.lanes == lane_class::borrowed || (op.has_checks && op.checks->is_on_device()))
     return false;
-  if (op.kind == operation_kind::transfer) {
-    const auto& work = op.payload_as<transfer>();
-    return work.way == route::host || work.suits_graphs();
-  }
   // The host form of a kernel task is a body like any other.
-  return op.kind == operation_kind::fill || op.processor.is_device() || op.forms->is_loop() ||
-         op.forms->replay == replay_form::own;
+  return op.kind != operation_kind::task || op.processor.is_device() || is_predictable(*op.forms);
 }
 
 }  // namespace
@@ -87,13 +82,12 @@ void step_learner::begin_call(const known_call& call, work& lowered) {
 void step_learner::add(operation& op, body_source source) {
   stored_step& stored = *made_->operations;
   is_usable_ &=
-      can_be_stored(op) && op.serial == first_ + stored.size() && stored.size() < most_operations &&
-      (stored.size() == 0 || op.processor.is_device() == stored[0].op.processor.is_device());
+      can_be_stored(op) && op.serial == first_ + stored.size() && stored.size() < most_operations;
   if (!is_usable_) return;
   plans_.graph().order_after(gate_);
-  op.pattern = 0;  // a graph for just this run would be wasted
   source.call = made_->calls - 1;
   stored.add(op, plans_.graph().predecessors(), std::move(source));
+  op.pattern = 0;  // a graph for just this run would be wasted
 }
 
 /// The operation last added uses the cells, some of which no operation of the step has written.
@@ -198,7 +192,8 @@ void step_learner::describe(watched_array& watched) const {
 std::unique_ptr<cached_plan> step_learner::finish() {
   stop_watching();
   const std::size_t operations = made_->operations->size();
-  if (!is_usable_ || operations < least_operations || bytes_ / operations > most_average_bytes ||
+  if (!is_usable_ || !made_->operations->pays_as_a_whole() || operations < least_operations ||
+      bytes_ / operations > most_average_bytes ||
       plans_.graph().last_serial() + 1 != first_ + operations ||
       plans_.store().layout_version() != layout_version_ || plans_.failures().any_spoiled() ||
       plans_.store().index.has_pressure())

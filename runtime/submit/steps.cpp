@@ -220,7 +220,6 @@ bool hold_call(session& locked, const call_view& call) {
   return true;
 }
 
-/// To the step, a drop is a fill without a value.
 bool hold_drop(session& locked, std::unique_ptr<array_handle>& array) {
   step_cache& steps = locked->steps;
   const array_state& state = *array->state;
@@ -229,7 +228,7 @@ bool hold_drop(session& locked, std::unique_ptr<array_handle>& array) {
                             !state.has_grown && steps.spares.make_room();
   const access_data all({std::shared_ptr<void>(), array.get()}, access_mode::overwrite);
   const bool is_held =
-      may_be_spare && add_to_step(locked, built_in_call(call_kind::fill, all).view());
+      may_be_spare && add_to_step(locked, built_in_call(call_kind::drop, all).view());
   if (may_be_spare) steps.spares.add(*array, is_held);
   if (!is_held) {
     if (!may_be_spare && steps.matcher.has_begun()) end_step(locked);

@@ -19,7 +19,7 @@ namespace {
     estimator->forget_held_before(pending.begin());
     for (const step& each : lowered.main_steps()) {
       if (each.kind != step::action::join && each.kind != step::action::discard &&
-          each.kind != step::action::note_fill)
+          !each.only_notes())
         estimator->note_held(pending.end(), each);
     }
   }

@@ -43,6 +43,31 @@ protected:
   const exec_place_grid all = rt.all_devices();
 };
 
+TEST_F(planning, gives_a_writer_one_edge_for_a_whole_chain_of_readers) {
+  const auto x = rt.create<word>(side);
+  const auto sum = rt.create<word>(side);
+  const plan_query plan(rt, [&] {
+    task("first", 0, x.overwrite(), sum.overwrite());
+    task("apart", 0, x.read());
+    for (int i = 0; i < 5; ++i) task("chained", 0, x.read(), sum.rw());
+    task("last", 0, x.overwrite());
+  });
+  EXPECT_THAT(
+      plan[plan.tasks("last").front()].after,
+      ::testing::UnorderedElementsAre(plan.tasks("first").front(), plan.tasks("apart").front(),
+                                      plan.tasks("chained").back()));
+}
+
+TEST_F(planning, brings_a_list_of_neighbouring_accesses_in_one_transfer) {
+  const auto x = rt.create<word>(side);
+  task("room", 1, x.overwrite());
+  task("values", 0, x.overwrite());
+  std::vector<data_access<const word>> cells;
+  for (index_t i = 0; i < side / 2; ++i) cells.push_back(x.read(box<1>(i, i + 1)));
+  const plan_query plan(rt, [&] { task("reader", 1, cells); });
+  EXPECT_THAT(plan.bytes(device(0), device(1)), ElementsAre(row_bytes / 2));
+}
+
 TEST_F(planning, orders_readers_after_a_writer_and_before_the_next_but_not_among_themselves) {
   const auto x = rt.create<word>(side);
   const plan_query plan(rt, [&] {

@@ -1,8 +1,9 @@
 # The tests of placid::mpi. One program holds most, and runs on one to four ranks.
-placid_compile_for_gpus(messages_test.cpp random_ranks_test.cpp spread_test.cpp)
+placid_compile_for_gpus(messages_test.cpp random_ranks_test.cpp spread_test.cpp steps_test.cpp)
 placid_add_program(placid_mpi_tests main.cpp defaults_test.cpp docs_test.cpp faults_test.cpp
-                   messages_test.cpp parts_test.cpp random_ranks_test.cpp spread_test.cpp)
-placid_unify_for_gpus(placid_mpi_tests messages_test.cpp random_ranks_test.cpp spread_test.cpp)
+                   messages_test.cpp parts_test.cpp random_ranks_test.cpp spread_test.cpp
+                   steps_test.cpp)
+placid_unify_for_gpus(placid_mpi_tests messages_test.cpp random_ranks_test.cpp spread_test.cpp steps_test.cpp)
 target_link_libraries(placid_mpi_tests PRIVATE placid::mpi test_support)
 if(TARGET atmosphere)
   target_sources(placid_mpi_tests PRIVATE weather_test.cpp)

@@ -3,6 +3,7 @@
 
 #include "ranks/fixtures.hpp"
 #include "ranks/kernels.hpp"
+#include "support/plans.hpp"
 
 namespace placid::testing {
 namespace {
@@ -34,15 +35,19 @@ public:
                      3 * sizeof(word) * (rows_ + 4) * (columns_ + 4) + 65536);
   }
 
-  void run() {
+  /// Returns how many steps ran from the cache.
+  std::size_t run() {
     using step = void (ranks_program::*)();
-    constexpr std::array<step, 16> steps{
-        &ranks_program::stencil,        &ranks_program::stencil, &ranks_program::stencil,
-        &ranks_program::flip,           &ranks_program::fill,    &ranks_program::copy,
-        &ranks_program::reduce,         &ranks_program::deposit, &ranks_program::host_task,
-        &ranks_program::check,          &ranks_program::change,  &ranks_program::fail,
-        &ranks_program::regrow,         &ranks_program::stencil, &ranks_program::write_some,
-        &ranks_program::wait_and_change};
+    constexpr std::array<step, 17> steps{
+        &ranks_program::stencil,    &ranks_program::stencil,
+        &ranks_program::stencil,    &ranks_program::flip,
+        &ranks_program::fill,       &ranks_program::copy,
+        &ranks_program::reduce,     &ranks_program::deposit,
+        &ranks_program::host_task,  &ranks_program::check,
+        &ranks_program::change,     &ranks_program::fail,
+        &ranks_program::regrow,     &ranks_program::stencil,
+        &ranks_program::write_some, &ranks_program::wait_and_change,
+        &ranks_program::repeat};
     for (int i = 0; i < 60; ++i) {
       from_ = pick(3);
       to_ = (from_ + 1 + pick(2)) % 3;
@@ -53,6 +58,7 @@ public:
     pick(2) == 0 ? arrays_[2].detach() : void(arrays_[2] = {});
     EXPECT_EQ(memory_, expected_[2]);
     rt_.wait();
+    return cached_runs(rt_);
   }
 
 private:
@@ -125,6 +131,20 @@ private:
     submit(from_, to_);
     for (index_t round = 0; round <= 2 * rounds; ++round)
       round % 2 == 0 ? expect(from_, to_) : expect(to_, from_);
+  }
+
+  /// The same few calls come again and again, so that they run from the cache.
+  void repeat() {
+    const std::mt19937 phase = random_;
+    const std::pair arrays(from_, to_);
+    for (int round = 0; round < 6; ++round) {
+      random_ = phase;
+      std::tie(from_, to_) = arrays;
+      stencil();
+      std::swap(from_, to_);
+      pick(2) == 0 ? deposit() : pick(2) == 0 ? flip() : copy();
+      pick(2) == 0 ? reduce() : check();
+    }
   }
 
   void flip() {
@@ -290,9 +310,13 @@ INSTANTIATE_TEST_SUITE_P(on, random_ranks, rank_machines, name_machine);
 
 TEST_P(random_ranks, programs_match_the_interpreter) {
   const auto [first, count] = test_seeds(12);
+  std::size_t cached = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     SCOPED_TRACE("PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1");
-    ranks_program(seed, each()).run();
+    cached += ranks_program(seed, each()).run();
+  }
+  if (count >= 12) {
+    EXPECT_GT(cached, 0U);
   }
 }
 

@@ -64,6 +64,18 @@ protected:
   logical_data<word> x = zeros();
 };
 
+TEST_F(host_steps, leave_out_a_very_long_loop) {
+  const auto step = [&] {
+    rt.parallel_for(box<1>(0, index_t{1} << 26), x.read(), [](index_t, view<const word>) {});
+    add_to(x, 5);
+  };
+  ignore_pauses(rt);
+  for (int i = 0; i < 4; ++i) step();
+  rt.wait();
+  EXPECT_EQ(cached_runs(rt), 2U);
+  EXPECT_EQ(rt.stats().tasks_replayed(), 10U);
+}
+
 TEST_F(host_steps, are_cached_again_once_a_failure_is_over) {
   rt.task(zeros().write(), [](view<word>) { throw std::runtime_error("planned"); });
   EXPECT_THROW(rt.wait(), task_error);

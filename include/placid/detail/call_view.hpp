@@ -55,8 +55,8 @@ struct task_forms {
   /// Otherwise each round calls a copy. Null if the body is not known to be copyable.
   void (*copy)(void* to, const void* from) = nullptr;
   index_checking checks = index_checking::never;
-  /// It hands addresses to MPI, so its data may be where the host cannot reach.
-  bool only_lends = false;
+  /// It only hands addresses to MPI, so it never blocks, and the host need not reach its data.
+  bool is_message = false;
   /// It runs even if some of the cells that it reads are spoiled.
   bool takes_spoiled_cells = false;
   /// For a body that only points to a recorded one: the forms of that.
@@ -87,8 +87,9 @@ struct grid_share {
   std::span<const std::size_t> numbers;  // of those places, in the larger grid
 };
 
-/// All but tasks and loops are *built-ins*, which have no body.
-enum class call_kind : std::uint8_t { task, loop, fill, copy, prefetch, migrate, discard };
+/// All but tasks and loops are *built-ins*, which have no body. A drop is the end of an array
+/// whose memory the next step will use again.
+enum class call_kind : std::uint8_t { task, loop, fill, copy, prefetch, migrate, discard, drop };
 
 /// Every call that submits work has this one form. It borrows all that it points to.
 struct call_view {

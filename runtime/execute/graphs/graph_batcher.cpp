@@ -120,7 +120,8 @@ lane_point graph_batcher::hold(const operation& op, const graph_spec& work) {
   last_nodes_.push_back(static_cast<std::uint32_t>(batch_.work.size() - 1));
   is_spoiled_ |= op.status != nullptr || failures_.find(op.serial) != nullptr;
   const bool is_users = op.kind != operation_kind::task || op.forms->replay != replay_form::own;
-  if (op.task_number > last_task_ && is_users) {
+  // A cached step has counted its own.
+  if (op.task_number > last_task_ && is_users && !op.is_stored()) {
     last_task_ = op.task_number;
     tasks_.fetch_add(1, std::memory_order_relaxed);
   }

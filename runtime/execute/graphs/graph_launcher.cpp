@@ -131,9 +131,8 @@ void graph_launcher::launch_soon(held_batch& batch) {
   std::swap(handed_.records, batch.records);
   handed_.order = batch.order;
   handed_.operations = std::exchange(batch.operations, 0);
-  state_ = state::handed_over;
-  if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
-  state_.notify_one();
+  is_behind_ = true;
+  helper_.wake();
 }
 
 void graph_launcher::catch_up() {
@@ -141,27 +140,12 @@ void graph_launcher::catch_up() {
   const std::scoped_lock held(launching_);
   if (!is_behind()) return;
   launch_now(handed_, 0);
-  state_ = state::idle;
-}
-
-void graph_launcher::serve() {
-  for (backoff pace; state_ != state::stopping;) {
-    if (is_behind()) {
-      catch_up();
-      pace.reset();
-    } else if (pace.tired()) {
-      state_.wait(state::idle);
-    } else {
-      pace.pause();
-    }
-  }
+  is_behind_ = false;
 }
 
 void graph_launcher::stop() {
   catch_up();
-  state_ = state::stopping;
-  state_.notify_one();
-  if (thread_.joinable()) thread_.join();
+  helper_.stop();
   if (!used_gpu_) return;
   const context_scope scope(*driver_, *std::exchange(used_gpu_, std::nullopt));
   cache_.clear();

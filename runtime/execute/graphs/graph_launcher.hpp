@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstdint>
 #include <optional>
-#include <thread>
 
+#include "base/ticker.hpp"
 #include "driver/scopes.hpp"
 #include "execute/graphs/graph_cache.hpp"
 #include "execute/streams/device_set.hpp"
@@ -66,7 +66,7 @@ public:
   void launch_soon(held_batch& batch);
   /// Returns once the batch given to launch_soon() has been launched.
   void catch_up();
-  [[nodiscard]] bool is_behind() const { return state_.load() == state::handed_over; }
+  [[nodiscard]] bool is_behind() const { return is_behind_; }
   [[nodiscard]] bool times_batches() const { return timer_ != nullptr; }
 
   /// Whether a launch since the last call has had to do more than update a graph.
@@ -75,13 +75,10 @@ public:
   void stop();
 
 private:
-  enum class state : int { idle, handed_over, stopping };
-
   bool launch_now(held_batch& batch, std::size_t repeats);
   void launch_each_node(graph_spec& nodes, lane& main);
   void begin(held_batch& batch, operation_timer::started& timer);
   void end(held_batch& batch, operation_timer::started timer);
-  void serve();
 
   driver* driver_;
   failure_log& failures_;
@@ -93,8 +90,11 @@ private:
 
   spin_mutex launching_;  // the batch that was handed over
   held_batch handed_;
-  alignas(cache_line) std::atomic<state> state_{state::idle};
-  std::thread thread_;
+  alignas(cache_line) std::atomic<bool> is_behind_{false};
+  ticker helper_{std::chrono::microseconds(0), [this] {
+                   catch_up();
+                   return false;
+                 }};
 };
 
 }  // namespace placid::detail

@@ -33,6 +33,26 @@ void copy_payload(const operation& from, operation& to) {
   to.checks->move_payload(from.payload, to.payload);
 }
 
+/// It also makes room for this many edges, which must not move.
+void forget_last_run(operation& op, std::size_t edges) {
+  op.successors.store(nullptr, std::memory_order_relaxed);
+  op.blockers.store(0, std::memory_order_relaxed);
+  op.edges.clear();
+  op.edges.reserve(edges);
+  op.issued = {};
+  op.next_ready = nullptr;
+  op.status = nullptr;
+  op.awaits_status = false;
+}
+
+/// Neither has started.
+void link_unstarted(operation& earlier, operation& later) {
+  constexpr auto relaxed = std::memory_order_relaxed;
+  earlier.successors.store(
+      &later.edges.emplace_back(edge{earlier.successors.load(relaxed), &later}), relaxed);
+  later.blockers.store(static_cast<std::uint32_t>(later.edges.size()), relaxed);
+}
+
 }  // namespace
 
 void stored_step::add(const operation& planned, std::span<operation* const> predecessors,
@@ -43,6 +63,9 @@ void stored_step::add(const operation& planned, std::span<operation* const> pred
   op.kind = planned.kind;
   op.processor = planned.processor;
   op.priority = planned.priority;
+  op.lanes = planned.lanes;
+  op.is_small = planned.is_small;
+  op.pattern = planned.pattern;
   op.forms = added.forms = planned.forms;
   op.iterations = planned.iterations;
   op.name = planned.name;
@@ -52,6 +75,10 @@ void stored_step::add(const operation& planned, std::span<operation* const> pred
   op.checked = planned.checked;
   op.footprints = planned.footprints;
   copy_payload(planned, op);
+  is_graph_ &= op.processor.is_device() &&
+               (op.kind != operation_kind::transfer || op.payload_as<transfer>().suits_graphs());
+  uses_devices_ |= op.processor.is_device();
+  has_messages_ |= op.forms != nullptr && op.forms->is_message;
 
   added.source = std::move(source);
   added.task = planned.task_number == 0 ? 0 : planned.task_number - tasks_before_;
@@ -117,36 +144,23 @@ void stored_step::make_body(member& next, const held_bodies& bodies) {
   }
 }
 
-void stored_step::link_on_host() {
-  end_.kind = operation_kind::step_end;
-  end_.owner = members_.front().op.owner;
-  const auto link = [](member& earlier, operation& later) {
-    earlier.first_successor = &later.edges.emplace_back(edge{earlier.first_successor, &later});
-  };
-  for (member& each : members_) {
-    each.op.edges.reserve(each.after.size());
-    for (const std::uint32_t earlier : each.after) link(members_[earlier], each.op);
-  }
-  end_.edges.reserve(size());
-  for (member& each : members_) {
-    if (each.first_successor == nullptr) link(each, end_);
-  }
-}
-
 operation* stored_step::start_on_host(operation& whole) {
-  if (end_.edges.empty()) link_on_host();
   renumber(whole);
-  end_.body = &whole;
-  end_.blockers.store(static_cast<std::uint32_t>(end_.edges.size()), std::memory_order_relaxed);
   operation* ready = nullptr;
   operation** ready_end = &ready;
   for (member& each : members_) {
-    operation& op = each.op;
     make_body(each, run_of(whole).bodies);
-    op.successors.store(each.first_successor, std::memory_order_relaxed);
-    op.blockers.store(static_cast<std::uint32_t>(each.after.size()), std::memory_order_relaxed);
-    op.next_ready = nullptr;
-    if (each.after.empty()) *std::exchange(ready_end, &op.next_ready) = &op;
+    forget_last_run(each.op, each.after.size());
+    for (const std::uint32_t earlier : each.after) link_unstarted(members_[earlier].op, each.op);
+    if (each.after.empty()) *std::exchange(ready_end, &each.op.next_ready) = &each.op;
+  }
+  end_.kind = operation_kind::step_end;
+  end_.owner = whole.owner;
+  end_.body = &whole;
+  forget_last_run(end_, size());
+  for (member& each : members_) {
+    if (each.op.successors.load(std::memory_order_relaxed) == nullptr)
+      link_unstarted(each.op, end_);
   }
   return ready;
 }

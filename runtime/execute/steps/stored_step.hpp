@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <memory>
+#include <placid/detail/call_view.hpp>
 #include <span>
 #include <vector>
 
@@ -22,8 +23,14 @@ struct body_source {
   loop_part part{};
 };
 
-/// They are all on the host, or all on devices. Runs never overlap: the planner orders each after
-/// the last. It is made and destroyed under the engine's lock, since operations have labels.
+/// Whether a body on the host is sure not to wait for the caller, as a user's task might.
+inline bool is_predictable(const task_forms& forms) {
+  return forms.is_loop() || forms.is_message || forms.replay == replay_form::own;
+}
+
+/// They run as one graph if they can, and otherwise the host starts them one by one. Runs never
+/// overlap: the planner orders each after the last. It is made and destroyed under the engine's
+/// lock, since operations have labels.
 class stored_step : immovable {
 public:
   struct member {
@@ -34,7 +41,6 @@ public:
     std::vector<std::uint32_t> after;
     std::vector<serial_number> inputs;  // by their numbers within the step
     std::vector<std::shared_ptr<poison>> poisons;
-    edge* first_successor = nullptr;
   };
 
   /// The next operation to be planned has the number `first`, and follows this many tasks.
@@ -46,25 +52,31 @@ public:
 
   [[nodiscard]] std::size_t size() const { return members_.size(); }
   member& operator[](std::size_t number) { return members_[number]; }
+  [[nodiscard]] bool is_graph() const { return is_graph_; }
+  /// Not if the host and devices both have work, which could overlap from one run to the next. The
+  /// work around messages keeps in step anyway.
+  [[nodiscard]] bool pays_as_a_whole() const {
+    return is_graph_ || !uses_devices_ || has_messages_;
+  }
 
   /// Gives every operation its numbers, inputs and poison for the run that `whole` stands for.
   void renumber(const operation& whole);
   /// Gives one its body. If making that throws, it has failed and will do nothing.
   static void make_body(member& next, const held_bodies& bodies);
 
-  /// For a step on the host: prepares every operation, and returns the list of those that are
-  /// ready.
+  /// Unless it is a graph: prepares every operation, and returns the list of those that are ready.
   operation* start_on_host(operation& whole);
 
-  step_graph graph;  // for a step on devices
+  step_graph graph;  // if is_graph()
 
 private:
-  void link_on_host();
-
   const serial_number first_;
   const std::size_t tasks_before_;
   std::deque<member> members_;
   operation end_;
+  bool is_graph_ = true;
+  bool uses_devices_ = false;
+  bool has_messages_ = false;
 };
 
 }  // namespace placid::detail

@@ -69,7 +69,7 @@ constexpr task_forms make_message_forms(bool takes_spoiled_cells) {
   made.host = [](void* body, const std::byte* views, index_t /*begin*/, index_t /*end*/) {
     static_cast<message_body*>(body)->state->run(views);
   };
-  made.only_lends = true;
+  made.is_message = true;
   made.checks = index_checking::never;
   made.takes_spoiled_cells = takes_spoiled_cells;
   return made;

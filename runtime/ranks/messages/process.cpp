@@ -1,8 +1,6 @@
 // The blocking MPI calls, all of which are made as a runtime or communicator starts.
 #include "ranks/messages/process.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -12,6 +10,7 @@
 #include <thread>
 
 #include "base/scope_exit.hpp"
+#include "base/spin.hpp"
 #include "base/text.hpp"
 #include "places/settings.hpp"
 #include "places/topology.hpp"
@@ -143,11 +142,8 @@ machine node_position::share_of(machine wanted) const {
 }
 
 int node_position::share_of_cores() const {
-  int cores = static_cast<int>(std::thread::hardware_concurrency()) / ranks_;
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    cores = std::min(cores, CPU_COUNT(&allowed));
-  return std::max(cores, 1);
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / ranks_, 1,
+                    allowed_cores());
 }
 
 /// MPI_Finalize first deletes the attributes of MPI_COMM_SELF, with all of MPI still usable.

@@ -32,15 +32,8 @@ double submit_per_place(int loops = place_steps / Devices) {
     if (!Issues && steps > 0) release.release();
     rt.wait();
   };
-  const auto reset = [&] {
-    finish();
-    if (Issues) return;
-    rt.task(turn.rw(), [&release] { release.acquire(); });
-    // Right behind a host task, steps would not be cached.
-    rt.task(turn.rw(), [](stream /*unused*/) {});
-  };
-  const auto batch = [&] {
-    for (int i = 0; i < loops; ++i, ++steps, std::swap(u, v)) {
+  const auto submit = [&](int count) {
+    for (int i = 0; i < count; ++i, ++steps, std::swap(u, v)) {
       rt.parallel_for(grid, u.bounds(), turn.read(), u.read(halo({1, 0}).periodic()),
                       v.write(piece),
                       [](index_t row, index_t j, view<const double, 2> a, view<double, 2> b) {
@@ -48,7 +41,17 @@ double submit_per_place(int loops = place_steps / Devices) {
                       });
     }
   };
-  const double seconds = median_time(loops * Devices, batch, reset);
+  const auto reset = [&] {
+    finish();
+    if (Issues) return;
+    rt.task(turn.rw(), [&release] { release.acquire(); });
+    // Right behind a host task, steps would not be cached.
+    rt.task(turn.rw(), [](stream /*unused*/) {});
+    // The first steps after those tasks are not steady: they look at every piece.
+    if (Caches) submit(loops / 2);
+  };
+  const double seconds = median_time(
+      loops * Devices, [&] { submit(loops); }, reset);
   finish();
   require(rt.acquire(u.read())(0, 0) == steps, "stencil");
   return seconds;

@@ -90,6 +90,7 @@ public:
   bool detached = false;
   notice notices = notice::none;
   std::uint64_t number = 0;  // unique in its engine
+  std::size_t slot = 0;      // in the engine's list
   /// Stands for it in the keys of calls. An array may have that of one which has been dropped.
   std::uint64_t identity = 0;
   bool is_in_keys = false;

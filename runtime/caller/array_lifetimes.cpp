@@ -48,7 +48,7 @@ std::shared_ptr<const failure> await_memory(session& locked, array_handle& array
 void forget(session& locked, array_handle& array) {
   if (!locked->steps.held.empty()) interrupt_step(locked);
   if (array.is_in_keys) locked->steps.plans.forget(*array.state);
-  locked->arrays.erase(&array);
+  locked->arrays.remove(array);
   if (!locked->is_closed && locked.core.entry->has_parts_elsewhere(array)) {
     locked->plans->record_failure(
         "handing back " + array.state->name.text(),
@@ -102,7 +102,7 @@ std::shared_ptr<array_handle> make_array(engine& core, const array_description& 
               [](array_handle* ended) { drop(*ended->owner, ended); });
   array->number = number;
   array->identity = identity;
-  locked->arrays.insert(array.get());
+  locked->arrays.add(*array);
   array->was_adopted = description.adopted;
   array->keeper = description.keeper;
   if (first) {
@@ -135,13 +135,14 @@ void resize(engine& core, array_handle& array, index_t length) {
   locked->steps.plans.forget(*array.state);
   array.identity = scrambled(locked->epoch);  // its calls are no longer those that were known
   const std::shared_ptr<array_state> from = array.reshape(shape, core.running_operation());
-  in_order(
-      locked, [&state = locked.state(), handle = &array, from, to = array.state](planner& plans) {
-        resize_copies(plans.store(), *from, *to);
-        const task_graph& graph = plans.graph();
-        if (state.arrays.contains(handle))
-          handle->lengths.take_effect(to.get(), graph.last_serial() + 1, graph.oldest_serial());
-      });
+  in_order(locked, [handle = &array, alive = array.weak_from_this(), from,
+                    to = array.state](planner& plans) {
+    resize_copies(plans.store(), *from, *to);
+    const task_graph& graph = plans.graph();
+    // An array is destroyed only after a turn with the lock, so this one lasts for now.
+    if (!alive.expired())
+      handle->lengths.take_effect(to.get(), graph.last_serial() + 1, graph.oldest_serial());
+  });
 }
 
 void detach(engine& core, array_handle& array, const stream* order) {

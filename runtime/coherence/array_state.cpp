@@ -14,6 +14,7 @@ instance& array_state::add_copy(instance made) {
 }
 
 void array_state::enter(instance& copy, const region& added) {
+  if (cells().uniform() != nullptr) cells_.orient_for(added);
   cells().update(added, [&](cell& each) {
     each.replicas.push_back({.copy = &copy, .readers = copy.earlier_users});
   });

@@ -87,12 +87,14 @@ struct cell {
   void invalidate() {
     for (replica& each : replicas) each.valid = false;
     lost_by = 0;
-    if (filling) filling.reset();
+    if (filling) [[unlikely]]
+      filling.reset();
   }
 
   replica& in(const instance* copy) {
     replica* found = replicas.data();
-    while (found->copy != copy) ++found;
+    while (found->copy != copy) [[unlikely]]
+      ++found;
     return *found;
   }
 

@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <unordered_set>
 
 #include "base/ticker.hpp"
 #include "clock/run_clock.hpp"
@@ -19,6 +18,25 @@
 #include "steady/step_cache.hpp"
 
 namespace placid::detail {
+
+/// The arrays whose handles have not ended, in no order.
+class live_arrays {
+public:
+  void add(array_handle& made) {
+    made.slot = all_.size();
+    all_.push_back(&made);
+  }
+  void remove(const array_handle& ended) {
+    all_.back()->slot = ended.slot;
+    all_[ended.slot] = all_.back();
+    all_.pop_back();
+  }
+  [[nodiscard]] auto begin() const { return all_.begin(); }
+  [[nodiscard]] auto end() const { return all_.end(); }
+
+private:
+  std::vector<array_handle*> all_;
+};
 
 /// What the engine's lock guards. It is reached through a session.
 struct engine_state {
@@ -38,7 +56,7 @@ struct engine_state {
   /// How many operations had finished when a wait for their timings last ran out.
   std::optional<std::size_t> gave_up_learning_at;
 
-  std::unordered_set<array_handle*> arrays;
+  live_arrays arrays;
   std::size_t arrays_made = 0;
   std::size_t guards = 0;
   /// Goes up whenever a call that passed its checks may now fail them, but for a guard's sake.

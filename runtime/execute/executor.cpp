@@ -170,7 +170,7 @@ lane_point executor::enqueue(operation& op) {
   const std::scoped_lock held(order.issuing());
   const context_scope context = machine_.enter(op.processor);
   for (const edge& each : op.edges) order.wait_for(each.after);
-  if (is_watched_ || samples(op)) {
+  if (is_watched_ || samples(op)) [[unlikely]] {
     enqueue_watched(op, order, context);
   } else {
     runner_.enqueue(op, order, context);

@@ -137,6 +137,13 @@ struct alignas(cache_line) operation {
     pattern = static_cast<std::uint32_t>(scrambled(hash) >> 32U) | 1U;
   }
 
+  /// Records take turns, so the next one has left the nearest cache by the time it is needed.
+  void prefetch() const {
+    for (const void* line : std::initializer_list<const void*>{
+             this, &successors, &payload, &inline_payload[0], &inline_payload[cache_line],
+             &inline_payload[2 * cache_line], &inputs, &name, &work})
+      __builtin_prefetch(line, 1);
+  }
   /// What `successors` holds once resolved.
   static edge* closed() {
     static edge mark;

@@ -49,7 +49,8 @@ void run_with_checks(const operation& op, Body body) {
 
 template <class Work>
 void operation_runner::attempt(operation& op, Work&& work) {
-  if (failures_.faulted() || failures_.skips(op) || op.has_run) return;
+  if (failures_.faulted() || failures_.skips(op) || op.has_run) [[unlikely]]
+    return;
   if (has_body(op) && op.iterations == 0) return;  // an empty loop
   try {
     work();
@@ -131,7 +132,8 @@ void operation_runner::enqueue(operation& op, lane& order, const context_scope& 
   attempt(op, [&] {
     context.check();
     const bool is_simulated = machine_.simulation().runs_devices_on_host();
-    if (op.has_poison && !is_simulated) enqueue_poison(op, order, into);
+    if (op.has_poison && !is_simulated) [[unlikely]]
+      enqueue_poison(op, order, into);
     const bool has_records = op.has_checks && op.checks->is_on_device();
     if (has_records)
       op.status = op.checks->attach_on_device(devices_.statuses(op.processor), order.handle());

@@ -17,9 +17,9 @@ constexpr std::size_t chunk_size = 64;
 /// or a wait on a long backlog, must not leave that much in every record in turn.
 template <class T>
 void reset(std::vector<T>& items) {
-  if (items.capacity() == 0) return;
   items.clear();
-  if (items.capacity() * sizeof(T) > 4096) items.shrink_to_fit();
+  if (items.capacity() * sizeof(T) > 4096) [[unlikely]]
+    items.shrink_to_fit();
 }
 
 /// False if the predecessor is already resolved.
@@ -157,9 +157,11 @@ void task_graph::commit() {
   if (!scopes_.empty()) [[unlikely]]
     join_scopes();
   free_.pop_back();
+  if (!free_.empty()) free_.back()->prefetch();
   in_flight_.push_back(&op);
   for (graph_observer* each : observers_) {
-    if (each != nullptr) each->note(op, predecessors_);
+    if (each != nullptr) [[unlikely]]
+      each->note(op, predecessors_);
   }
   if (context_.held != nullptr) [[unlikely]]
     context_.held->add(op, predecessors_);

@@ -10,7 +10,7 @@
 
 namespace placid::detail {
 
-/// The slowest dimension is cut into slabs, each slab is cut along the next dimension, and so on;
+/// The outermost dimension is cut into slabs, each slab is cut along the next dimension, and so on;
 /// the leaves are the boxes. Finding one costs a search for each dimension.
 template <class T>
 class box_map {
@@ -38,6 +38,23 @@ public:
 
   /// The value of every cell, or null if there are several boxes.
   [[nodiscard]] T* uniform() const { return only_; }
+
+  /// For a map that is still one box, and whose user does not mind the order of visits: makes the
+  /// dimensions in which `cells` are narrow the outermost. Regions like it, such as the columns of
+  /// a row-major array, are then one slab each, and not a box in every row.
+  void orient_for(const region& cells) {
+    const auto is_narrow = [&](int d) { return extent(cells, d) <= extent(bounds_, d) / 2; };
+    const auto end = order_.begin() + depth_;
+    if (std::is_partitioned(order_.begin(), end, is_narrow)) return;
+    std::stable_partition(order_.begin(), end, is_narrow);
+    node* at = &root_;
+    for (int level = 0; level < depth_; ++level) {
+      auto only = at->slabs.extract(at->slabs.begin());
+      only.key() = bounds_.hi[order_[level]];
+      at = &at->slabs.insert(std::move(only)).position->second;
+      at->lo = bounds_.lo[order_[level]];
+    }
+  }
 
   /// The value of one cell.
   T& at(const indices& cell) {

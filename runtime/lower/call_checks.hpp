@@ -66,13 +66,16 @@ public:
     if (array.detached) refuse_detached(made);
     using enum array_handle::notice;
     if (array.notices != none && !made.is_empty && (array.notices == all || made.writes()))
+        [[unlikely]]
       note_adopted(made, *array.memory);
   }
   /// That what it reads has been written, and that no guard conflicts with it.
   void check_cells(const request& made, array_handle& array) {
     if (made.is_empty || mode_.is_timeless) return;
-    if (mode_.is_for_all_ranks || !array.written.is_full()) check_written(made, array);
-    if (!array.guards.empty()) check_guards(made, array);
+    if (mode_.is_for_all_ranks || !array.written.is_full()) [[unlikely]]
+      check_written(made, array);
+    if (!array.guards.empty()) [[unlikely]]
+      check_guards(made, array);
   }
   void check_same_shape(const request& from, const request& to) const;
   /// For a call that changes a whole array.
@@ -82,8 +85,10 @@ public:
   /// Records what the call writes and which adopted memory it borrows.
   void commit() {
     for (const auto& [array, cells] : first_writes_) array->written.add(cells);
-    if (!adopted_.empty()) lend_adopted();
-    if (discarded_ != nullptr) discarded_->forget_writes();
+    if (!adopted_.empty()) [[unlikely]]
+      lend_adopted();
+    if (discarded_ != nullptr) [[unlikely]]
+      discarded_->forget_writes();
   }
 
 private:

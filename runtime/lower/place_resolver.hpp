@@ -32,7 +32,7 @@ public:
 
   /// Puts a request in the composite or extension that it names, if any, and checks its reach.
   void settle(request& made, const data_place* space) {
-    if (space != nullptr && !made.is_token)
+    if (space != nullptr && !made.is_token) [[unlikely]]
       space->is_composite() ? settle_in_composite(made, *space) : settle_in_extension(made, *space);
     if (made.place != made.user) check_reach(made, made.place);
   }

@@ -81,7 +81,8 @@ public:
   /// The checks that concern all of a step's requests.
   void finish_step() {
     if (repeats_array_) join_overlaps(step_->requests, parents_, checks);
-    if (may_not_fit_ || budgets.has_budgets()) budgets.check({step_, 1});
+    if (may_not_fit_ || budgets.has_budgets()) [[unlikely]]
+      budgets.check({step_, 1});
   }
 
   /// Only the checks of add() that do not depend on the processor. Returns the cells checked.
@@ -169,7 +170,7 @@ private:
 [[gnu::always_inline]] inline void step_builder::settle(request& made, const data_place* space) {
   places.settle(made, space);
   if (__builtin_add_overflow(total_bytes_, made.bytes, &total_bytes_) ||
-      total_bytes_ > machine.capacity(made.place))
+      total_bytes_ > machine.capacity(made.place)) [[unlikely]]
     may_not_fit_ = true;
 }
 

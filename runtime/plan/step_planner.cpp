@@ -84,32 +84,37 @@ void step_planner::describe_as(operation& op, const step& next) {
     op.is_paced = true;
     op.lanes = lane_class::urgent;
   }
-  if (next.extended != nullptr && next.processor.is_device()) {
+  if (next.extended != nullptr && next.processor.is_device()) [[unlikely]] {
     op.borrowed_lane = executor_.devices().borrow(*next.extended);
     if (op.borrowed_lane != nullptr) op.lanes = lane_class::borrowed;
   }
-  if (machine_.simulation().checks_accesses()) note_footprints(op, next);
+  if (machine_.simulation().checks_accesses()) [[unlikely]]
+    note_footprints(op, next);
 }
 
-/// Flattened, since its calls for each access would slow a small task by 4%.
-[[gnu::flatten]] void step_planner::order_after_conflicts(std::span<const request> requests) {
+void step_planner::order_after_conflicts(std::span<const request> requests) {
   // All reads come first: a task that names an array twice reads what was there before it.
   for (const request& each : requests) {
     if (!each.has_cells) continue;
-    if (each.copy->kind == memory_kind::managed) graph_.order_after(each.copy->last_move);
+    if (each.copy->kind == memory_kind::managed) [[unlikely]]
+      graph_.order_after(each.copy->last_move);
     if (each.mode == access_mode::read_write && each.uses_cells())
-      each.update_cells([&](cell& held) { held.note_update(graph_, each.copy); });
+      each.update_cells(
+          [&graph = graph_, &each](cell& held) { held.note_update(graph, each.copy); });
   }
   for (const request& each : requests) {
     if (each.mode == access_mode::read && each.uses_cells())
-      each.update_cells([&](cell& held) { held.note_read(graph_, each.copy); });
+      each.update_cells([&graph = graph_, &each](cell& held) { held.note_read(graph, each.copy); });
   }
   for (const request& each : requests) {
     if (!each.writes() || !each.has_cells) continue;
     if (each.uses_cells()) {
-      each.update_cells([&](cell& held) { held.note_write(graph_, each.copy, each.mode); });
+      each.update_cells(
+          [&graph = graph_, &each](cell& held) { held.note_write(graph, each.copy, each.mode); });
     } else if (each.role == request_role::shared) {
-      each.update_cells([&](cell& held) { held.note_shared_write(graph_, each.copy, each.mode); });
+      each.update_cells([&graph = graph_, &each](cell& held) {
+        held.note_shared_write(graph, each.copy, each.mode);
+      });
     }
   }
 }
@@ -141,7 +146,7 @@ void step_planner::tidy(std::span<const request> requests) {
 operation& step_planner::begin_task(const step& next, held_body* made) {
   const task_forms& forms = *next.forms;
   operation& op = graph_.begin(operation_kind::task, next.processor, next.priority);
-  if (made != nullptr) {
+  if (made != nullptr) [[unlikely]] {
     op.large_payload = std::move(made->memory);
     op.payload = made->payload;
     op.body = std::exchange(made->body, nullptr);

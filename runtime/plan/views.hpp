@@ -44,7 +44,8 @@ std::byte* write_view_of_rank(std::byte* out, const layout& memory, const region
 /// `memory` has no address if `cells` is empty. Returns the end of what was written.
 inline std::byte* write_view(std::byte* out, int rank, const layout& memory, const region& cells,
                              operator_code combines = {}) {
-  if (rank <= 1) return write_view_of_rank<1>(out, memory, cells, combines);
+  if (rank <= 1) [[likely]]
+    return write_view_of_rank<1>(out, memory, cells, combines);
   if (rank == 2) return write_view_of_rank<2>(out, memory, cells, combines);
   if (rank == 3) return write_view_of_rank<3>(out, memory, cells, combines);
   return write_view_of_rank<4>(out, memory, cells, combines);

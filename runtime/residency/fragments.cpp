@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t least_thinned = 64;
 /// Moving a copy larger than this takes longer than any search among its like.
 constexpr std::size_t most_freed_bytes = 256 * kib;
-/// The memory that it is worth to be rid of one small copy, or of one box of the map.
+/// The memory that it is worth to be rid of one small copy.
 constexpr std::size_t fragment_bytes = 16 * kib;
 constexpr std::size_t most_joined_waste = 4;
 
@@ -62,8 +62,7 @@ std::optional<instance_shape> thin_fragments(instance_store& store, const reques
   if (small < std::max(least_thinned, copies.size()) / 2) return {};
   // Both must fit for a while, and one large copy could not be evicted in pieces.
   const std::size_t most =
-      std::min(most_joined_waste * used + fragment_bytes * std::max(small, array.cells().boxes()),
-               memory.limit() / 16);
+      std::min(most_joined_waste * used + fragment_bytes * small, memory.limit() / 16);
   for (const region& box : {shape.bounds, with_slack(around, 2, shape.bounds)}) {
     if (shape.bytes_of(box) > most || !memory.has_room(shape.bytes_of(box))) continue;
     countdown = least_thinned;

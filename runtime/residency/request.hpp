@@ -93,7 +93,13 @@ struct request {
   /// Calls change(cell) for each box of the region, after cutting those that reach outside it.
   template <class Change>
   void update_cells(Change change) const {
-    if (cell* all = is_whole ? array->cells().uniform() : nullptr) return change(*all);
+    if (cell* all = is_whole ? array->cells().uniform() : nullptr) [[likely]]
+      return change(*all);
+    update_boxes(change);
+  }
+  /// Out of line, so that the code for an undivided array stays in one short run.
+  template <class Change>
+  [[gnu::noinline, gnu::flatten]] void update_boxes(Change change) const {
     array->cells().update(cells, [&](cell& held) { change(held); });
   }
 

@@ -98,7 +98,7 @@ void residency::fetch_requests(step& next, std::uint64_t removals) {
 /// where it is wanted, which is valid if its values are needed.
 bool residency::bind_resident(step& next) {
   if (executor_.failures().any_spoiled() || store_.index.has_pressure() ||
-      graph_.mode() == planning::rehearsal)
+      graph_.mode() == planning::rehearsal) [[unlikely]]
     return false;
   store_.index.begin();
   bool is_all_whole = true;

@@ -77,7 +77,7 @@ void make_room(session& locked) {
   // Calls count too, since a log that is not empty slows them all.
   const std::size_t spoiled = locked.core.failures().spoiled_count();
   if (spoiled > 0 && spoiled + (pending.empty() ? ++locked->calls_since_sweep : 0) >
-                         locked->failures_worth_sweeping) {
+                         locked->failures_worth_sweeping) [[unlikely]] {
     // The queue may hold arrays that no handle names any more.
     if (locked.may_wait()) empty_pending(locked);
     if (pending.empty()) forget_old_failures(locked);

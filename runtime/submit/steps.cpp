@@ -234,7 +234,7 @@ bool hold_drop(session& locked, std::unique_ptr<array_handle>& array) {
     if (!may_be_spare && steps.matcher.has_begun()) end_step(locked);
     return false;
   }
-  locked->arrays.erase(array.get());
+  locked->arrays.remove(*array);
   steps.held_drops.push_back(std::move(array));
   finish_if_complete(locked);
   return true;

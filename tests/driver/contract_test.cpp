@@ -217,19 +217,24 @@ TEST_P(driver_contract, one_copy_or_fill_takes_several_shapes_and_long_runs) {
   std::vector<copy_shape> shapes{{target + 3001, source, 999, {{{1400, 1002, 1005}}}}};
   for (std::size_t i = 1; i < detail::max_joined_shapes; ++i)
     shapes.push_back({target + 100 * i, source + i, 3, {{{i, 3, 7}}}});
-  for (const bool fills : {false, true}) {
+  shapes[1].axes = {{{3, 6, 7}, {4, 21, 30}}};
+  shapes.back().axes = {{{2, 6, 7}, {3, 15, 30}, {2, 48, 101}}};
+  // The kernels have a short table, a long one, and one for shapes of more axes.
+  for (const auto& [count, fills] :
+       {std::pair(8, false), {8, true}, {9, false}, {26, true}, {27, false}, {27, true}}) {
     std::memset(target, 0, bytes);
-    const detail::shape_list all(shapes);
+    const detail::shape_list all(shapes.data(), count);
     ASSERT_EQ(fills ? gpu->fill(order, all, {source, 3}) : gpu->copy_strided(order, all), ok);
     ASSERT_EQ(gpu->synchronize(order), ok);
     std::vector<std::byte> expected(bytes);
-    for (const copy_shape& shape : shapes) {
+    for (const copy_shape& shape : all) {
       shape.for_each_run([&](std::byte* to, const std::byte* from) {
         for (std::size_t i = 0; i < shape.run; ++i)
           expected[to - target + i] = fills ? source[i % 3] : from[i];
       });
     }
-    EXPECT_EQ(std::memcmp(target, expected.data(), bytes), 0) << (fills ? "fill" : "copy");
+    EXPECT_EQ(std::memcmp(target, expected.data(), bytes), 0)
+        << count << (fills ? " filled" : " copied");
   }
 }
 

@@ -70,6 +70,18 @@ TEST(box_map, agrees_with_a_value_for_every_cell) {
   }
 }
 
+TEST(box_map, has_two_boxes_for_each_column_of_a_triangle_once_oriented_for_it) {
+  constexpr index_t order = 100;
+  const auto column = [](index_t j) { return region{{j, j}, {order, j + 1, 1, 1}}; };
+  box_map<index_t> boxes({{}, {order, order, 1, 1}}, 2, {0, 1, 2, 3});
+  *boxes.uniform() = -1;
+  boxes.orient_for(column(0));
+  for (index_t j = 0; j < order; ++j) boxes.assign(column(j), j);
+  EXPECT_EQ(boxes.boxes(), 2 * order - 1);
+  EXPECT_EQ(boxes.at({70, 30}), 30);
+  EXPECT_EQ(boxes.at({30, 70}), -1);
+}
+
 TEST(box_map, stays_small_under_a_sliding_window) {
   box_map<int> boxes({{}, {100'000, 1, 1, 1}}, 1, {0, 1, 2, 3});
   std::size_t most = 0;

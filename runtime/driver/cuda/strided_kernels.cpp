@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <cstring>
 
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
@@ -11,8 +12,6 @@
 namespace placid::detail::cuda {
 
 namespace {
-
-using entry = strided_arguments::entry;
 
 struct word_type {
   const char* suffix;
@@ -28,75 +27,126 @@ constexpr std::array<word_type, 5> word_types{{
 }};
 constexpr std::size_t widest_word = 16;
 
-// A kernel's number is four times the logarithm of its word's size, plus these.
-constexpr std::size_t fills_bit = 1;
-constexpr std::size_t table_bit = 2;
+/// How a kernel's argument is laid out: the first block of each entry, the entries, and for a fill
+/// the pattern and its length in words. An entry has a shape's two addresses and then its numbers.
+struct table_format {
+  enum number : std::uint8_t {
+    turns,         // in all runs
+    turns_in_run,  // a turn takes every word of its run that is this many further on
+    words_in_run,
+    first_axis,  // each has the three numbers of a copy_shape::axis
+  };
 
-static_assert(sizeof(strided_arguments) <= 4096, "that is the most that any driver passes");
+  std::size_t capacity;
+  std::size_t axes;
+  std::size_t number_bytes;
 
-std::string load_from_entry(const char* into, std::size_t offset) {
-  return concat("  ld.param.u64 ", into, ", [%entry+",
-                offsetof(strided_arguments, entries) + offset, "];\n");
-}
-
-/// Finds this block's entry by bisection, and then numbers the blocks within that entry.
-std::string find_entry() {
-  std::string code = "  mov.u64 %cursor, %entry;\n";
-  for (std::size_t step = 16; step > 0; step /= 2) {
-    code +=
-        concat("  ld.param.u16 %narrow, [%cursor+", 2 * step, "];\n",
-               "  setp.ge.u32 %last, %block, %narrow;\n", "  @%last add.u64 %cursor, %cursor, ",
-               2 * step, ";\n", "  @%last add.u64 %entry, %entry, ", step * sizeof(entry), ";\n");
+  /// From the end of the table on, a slot has the number of blocks.
+  [[nodiscard]] constexpr std::size_t block_slots() const { return round_up(capacity + 1, 8); }
+  [[nodiscard]] constexpr std::size_t offset_in_entry(std::size_t which) const {
+    return 2 * sizeof(void*) + which * number_bytes;
   }
-  return code + R"(  ld.param.u16 %narrow, [%cursor];
+  [[nodiscard]] constexpr std::size_t entry_bytes() const {
+    return round_up(offset_in_entry(first_axis + 3 * axes), sizeof(void*));
+  }
+  [[nodiscard]] constexpr std::size_t entry_at(std::size_t which) const {
+    return block_slots() * sizeof(std::uint16_t) + which * entry_bytes();
+  }
+  [[nodiscard]] constexpr std::size_t pattern_at() const {
+    return round_up(entry_at(capacity), widest_word);
+  }
+  [[nodiscard]] constexpr std::size_t period_at() const { return pattern_at() + max_fill_pattern; }
+  [[nodiscard]] constexpr std::size_t bytes(bool fills) const {
+    return fills ? period_at() + sizeof(std::uint64_t) : pattern_at();
+  }
+
+  [[nodiscard]] bool holds(const copy_shape& shape) const {
+    const auto& [x, y, z, w] = shape.axes;
+    const std::size_t largest =
+        std::max({shape.bytes(), x.to_stride, x.from_stride, y.to_stride, y.from_stride});
+    return axes == max_rank || (z.count == 1 && largest <= INT32_MAX);
+  }
+};
+
+/// A launch takes the first that holds its shapes, since each kilobyte of arguments costs a small
+/// kernel about 0.15 microseconds.
+constexpr std::array<table_format, 4> formats{
+    {{1, max_rank, 8}, {8, 2, 4}, {max_joined_shapes, 2, 4}, {max_joined_shapes, max_rank, 8}}};
+
+static_assert(formats.back().bytes(true) <= sizeof(strided_launch::arguments));
+static_assert(strided_kernel_count == word_types.size() * 2 * formats.size());
+
+/// Writes the parts of one kernel that depend on its format.
+struct table_code {
+  table_format format;
+
+  [[nodiscard]] std::string load(const char* into, std::size_t number) const {
+    return concat("  ld.param.u", 8 * format.number_bytes, ' ', into, ", [%entry+",
+                  format.entry_at(0) + format.offset_in_entry(number), "];\n");
+  }
+
+  /// Finds this block's entry by bisection, and then numbers the blocks within that entry.
+  [[nodiscard]] std::string find_entry() const {
+    std::string code = "  mov.u64 %cursor, %entry;\n";
+    for (std::size_t step = std::bit_ceil(format.capacity) / 2; step > 0; step /= 2) {
+      code += concat("  ld.param.u16 %narrow, [%cursor+", 2 * step, "];\n",
+                     "  setp.ge.u32 %last, %block, %narrow;\n",
+                     "  @%last add.u64 %cursor, %cursor, ", 2 * step, ";\n",
+                     "  @%last add.u64 %entry, %entry, ", step * format.entry_bytes(), ";\n");
+    }
+    return code + R"(  ld.param.u16 %narrow, [%cursor];
   ld.param.u16 %blocks, [%cursor+2];
   sub.u32 %block, %block, %narrow;
   sub.u32 %blocks, %blocks, %narrow;
 )";
-}
-
-/// Splits %rest into an index below the count at that offset, and what is left for slower axes.
-/// Division is skipped once those are all at 0.
-std::string split_rest(std::size_t count_offset) {
-  const std::string label = concat("SPLIT", count_offset);
-  return load_from_entry("%count", count_offset) +
-         concat("  mov.u64 %index, %rest;\n  setp.lt.u64 %last, %rest, %count;\n  @%last bra ",
-                label, R"(;
-  div.u64 %rest, %index, %count;
-  mul.lo.u64 %temporary, %rest, %count;
-  sub.u64 %index, %index, %temporary;
-)",
-                label, ":\n");
-}
-
-/// Sets %to and %from to the addresses of the first word of turn number %rest.
-std::string find_addresses(std::size_t word_bytes) {
-  std::string code = load_from_entry("%to", offsetof(entry, to)) +
-                     load_from_entry("%from", offsetof(entry, from)) +
-                     split_rest(offsetof(entry, turns_in_run)) +
-                     concat("  mov.u64 %in_run, %index;\n  mad.lo.u64 %to, %index, ", word_bytes,
-                            ", %to;\n  mad.lo.u64 %from, %index, ", word_bytes, ", %from;\n");
-  for (std::size_t axis = 0; axis < max_rank; ++axis) {
-    const std::size_t at = offsetof(entry, axes) + axis * sizeof(copy_shape::axis);
-    code += "  @%last bra FOUND;\n" + split_rest(at) +
-            load_from_entry("%temporary", at + offsetof(copy_shape::axis, to_stride)) +
-            "  mad.lo.u64 %to, %index, %temporary, %to;\n" +
-            load_from_entry("%temporary", at + offsetof(copy_shape::axis, from_stride)) +
-            "  mad.lo.u64 %from, %index, %temporary, %from;\n";
   }
-  return code + "FOUND:\n";
-}
 
-std::string load_from_pattern(const word_type& word, std::size_t word_bytes) {
-  return concat("  ld.param.u64 %count, [arguments+", offsetof(strided_arguments, period), R"(];
+  /// Splits %rest into an index below that number, and what is left for slower axes. Division is
+  /// skipped once those are all at 0.
+  [[nodiscard]] std::string split_rest(std::size_t count) const {
+    const char* divide = format.number_bytes == 8 ? "  div.u64 %rest, %index, %count;\n"
+                                                  : R"(  cvt.u32.u64 %narrow, %index;
+  cvt.u32.u64 %divisor, %count;
+  div.u32 %narrow, %narrow, %divisor;
+  cvt.u64.u32 %rest, %narrow;
+)";
+    return concat(
+        load("%count", count),
+        "  mov.u64 %index, %rest;\n  setp.lt.u64 %last, %rest, %count;\n  @%last bra SPLIT", count,
+        ";\n", divide,
+        "  mul.lo.u64 %temporary, %rest, %count;\n  sub.u64 %index, %index, %temporary;\nSPLIT",
+        count, ":\n");
+  }
+
+  /// Sets %to and %from to the addresses of the first word of turn number %rest.
+  [[nodiscard]] std::string find_addresses(std::size_t word_bytes) const {
+    std::string code = concat(
+        "  ld.param.u64 %to, [%entry+", format.entry_at(0), "];\n  ld.param.u64 %from, [%entry+",
+        format.entry_at(0) + sizeof(void*), "];\n", split_rest(table_format::turns_in_run),
+        "  mov.u64 %in_run, %index;\n  mad.lo.u64 %to, %index, ", word_bytes,
+        ", %to;\n  mad.lo.u64 %from, %index, ", word_bytes, ", %from;\n");
+    for (std::size_t axis = 0; axis < format.axes; ++axis) {
+      const std::size_t count = table_format::first_axis + 3 * axis;
+      code +=
+          concat("  @%last bra FOUND;\n",
+                 axis + 1 < format.axes ? split_rest(count) : "  mov.u64 %index, %rest;\n",
+                 load("%temporary", count + 1), "  mad.lo.u64 %to, %index, %temporary, %to;\n",
+                 load("%temporary", count + 2), "  mad.lo.u64 %from, %index, %temporary, %from;\n");
+    }
+    return code + "FOUND:\n";
+  }
+
+  [[nodiscard]] std::string load_from_pattern(const word_type& word, std::size_t word_bytes) const {
+    return concat("  ld.param.u64 %count, [arguments+", format.period_at(), R"(];
   mov.u64 %from, arguments;
   setp.eq.u64 %last, %count, 1;
   @%last bra LOAD;
   rem.u64 %index, %in_run, %count;
   mad.lo.u64 %from, %index, )",
-                word_bytes, ", %from;\nLOAD:\n  ld.param.", word.suffix, ' ', word.registers,
-                ", [%from+", offsetof(strided_arguments, pattern), "];\n");
-}
+                  word_bytes, ", %from;\nLOAD:\n  ld.param.", word.suffix, ' ', word.registers,
+                  ", [%from+", format.pattern_at(), "];\n");
+  }
+};
 
 /// Working out an address takes longer than moving a word. So in a large shape a turn has up to
 /// eight words, as long as each warp still moves neighbouring ones.
@@ -111,39 +161,41 @@ std::size_t turns_for_run(std::size_t words_in_run, std::size_t words) {
 
 /// Each thread takes every turn of its entry whose number is its own, modulo that entry's threads.
 std::string strided_kernel_ptx(std::size_t kernel, bool may_start_early) {
-  const word_type& word = word_types[kernel / 4];
-  const std::size_t word_bytes = std::size_t{1} << kernel / 4;
-  const bool has_table = (kernel & table_bit) != 0;
+  const table_code table{formats[kernel % formats.size()]};
+  const bool fills = kernel / formats.size() % 2 != 0;
+  const std::size_t width = kernel / formats.size() / 2;
+  const word_type& word = word_types[width];
+  const std::size_t word_bytes = std::size_t{1} << width;
   std::string code = concat(
       may_start_early ? ".version 7.8\n.target sm_90\n" : ".version 7.0\n.target sm_60\n",
       ".address_size 64\n.visible .entry placid_kernel(.param .align 16 .b8 arguments[",
-      has_table ? sizeof(strided_arguments) : offsetof(strided_arguments, entries) + sizeof(entry),
+      table.format.bytes(fills),
       R"(])
 {
   .reg .pred %last;
-  .reg .b32 %narrow, %block, %blocks, %thread, %threads;
+  .reg .b32 %narrow, %divisor, %block, %blocks, %thread, %threads;
   .reg .b64 %wide, %wide2, %turn, %turns, %pace, %rest, %index, %in_run, %count, %to, %from;
   .reg .b64 %temporary, %entry, %cursor, %spacing, %length;
   mov.u64 %entry, arguments;
   mov.u32 %block, %ctaid.x;
   mov.u32 %blocks, %nctaid.x;
 )",
-      has_table ? find_entry() : "", R"(  mov.u32 %thread, %tid.x;
+      // The next kernel may start at once too, since it waits for all of this one.
+      may_start_early ? "  griddepcontrol.launch_dependents;\n" : "",
+      table.format.capacity > 1 ? table.find_entry() : "", R"(  mov.u32 %thread, %tid.x;
   mov.u32 %threads, %ntid.x;
   cvt.u64.u32 %turn, %thread;
   mad.wide.u32 %turn, %block, %threads, %turn;
   mul.wide.u32 %pace, %blocks, %threads;
 )",
-      load_from_entry("%turns", offsetof(entry, turns)),
-      load_from_entry("%spacing", offsetof(entry, turns_in_run)),
-      load_from_entry("%length", offsetof(entry, words_in_run)));
-  code += "NEXT:\n  mov.u64 %rest, %turn;\n" + find_addresses(word_bytes);
+      table.load("%turns", table_format::turns), table.load("%spacing", table_format::turns_in_run),
+      table.load("%length", table_format::words_in_run));
+  code += "NEXT:\n  mov.u64 %rest, %turn;\n" + table.find_addresses(word_bytes);
   // The addresses are worked out while the kernel before this one is still running.
-  if (may_start_early) code += "  griddepcontrol.wait;\n  griddepcontrol.launch_dependents;\n";
+  if (may_start_early) code += "  griddepcontrol.wait;\n";
   code += "  setp.ge.u64 %last, %turn, %turns;\n  @%last ret;\nWORD:\n";
-  code += (kernel & fills_bit) != 0
-              ? load_from_pattern(word, word_bytes)
-              : concat("  ld.global.", word.suffix, ' ', word.registers, ", [%from];\n");
+  code += fills ? table.load_from_pattern(word, word_bytes)
+                : concat("  ld.global.", word.suffix, ' ', word.registers, ", [%from];\n");
   return code + concat("  st.global.", word.suffix, " [%to], ", word.registers,
                        ";\n  mad.lo.u64 %to, %spacing, ", word_bytes,
                        ", %to;\n  mad.lo.u64 %from, %spacing, ", word_bytes, R"(, %from;
@@ -173,26 +225,37 @@ strided_launch::strided_launch(shape_list shapes, std::span<const std::byte> pat
     }
   }
   const auto width = static_cast<std::size_t>(std::countr_zero(sizes));
-  kernel = 4 * width + (fills ? fills_bit : 0) + (shapes.size() > 1 ? table_bit : 0);
+  const table_format& format = *std::ranges::find_if(formats, [&](const table_format& each) {
+    return shapes.size() <= each.capacity &&
+           std::ranges::all_of(shapes, [&](const copy_shape& shape) { return each.holds(shape); });
+  });
+  kernel = (2 * width + (fills ? 1 : 0)) * formats.size() + (&format - formats.data());
 
-  arguments.period = std::max<std::size_t>(pattern.size() >> width, 1);
+  // GPUs and their hosts are little-endian, so a short number is the first bytes of a long one.
+  const auto put = [this](std::size_t at, std::uint64_t value, std::size_t bytes = 8) {
+    std::memcpy(&arguments[at], &value, bytes);
+  };
+  put(format.period_at(), std::max<std::size_t>(pattern.size() >> width, 1));
   for (std::size_t i = 0; i < pattern_bytes; ++i)
-    arguments.pattern[i] = pattern[i % pattern.size()];
+    arguments[format.pattern_at() + i] = pattern[i % pattern.size()];
   const std::size_t most_blocks = UINT16_MAX / shapes.size();
-  for (std::size_t i = 0; i < arguments.first_blocks.size(); ++i) {
-    arguments.first_blocks[i] = static_cast<std::uint16_t>(blocks);
+  for (std::size_t i = 0; i < format.block_slots(); ++i) {
+    put(i * sizeof(std::uint16_t), blocks, sizeof(std::uint16_t));
     if (i >= shapes.size()) continue;
-    entry& next = arguments.entries[i];
-    const std::size_t words = shapes[i].bytes() >> width;
-    const std::size_t run = shapes[i].run >> width;
-    const std::size_t turns = turns_for_run(run, words);
-    next = {shapes[i].to,
-            shapes[i].from,
-            words / std::max<std::size_t>(run, 1) * turns,
-            turns,
-            run,
-            std::bit_cast<decltype(next.axes)>(shapes[i].axes)};
-    blocks += std::min<std::size_t>(divide_up(next.turns, strided_threads), most_blocks);
+    const copy_shape& shape = shapes[i];
+    const std::size_t words = shape.bytes() >> width;
+    const std::size_t run = shape.run >> width;
+    const std::size_t turns_in_run = turns_for_run(run, words);
+    const std::size_t turns = words / std::max<std::size_t>(run, 1) * turns_in_run;
+    put(format.entry_at(i), reinterpret_cast<std::uintptr_t>(shape.to));
+    put(format.entry_at(i) + sizeof(void*), reinterpret_cast<std::uintptr_t>(shape.from));
+    auto add = [&, next = std::size_t{0}](auto... numbers) mutable {
+      (put(format.entry_at(i) + format.offset_in_entry(next++), numbers, format.number_bytes), ...);
+    };
+    add(turns, turns_in_run, run);
+    for (const copy_shape::axis& axis : std::span(shape.axes).first(format.axes))
+      add(axis.count, axis.to_stride, axis.from_stride);
+    blocks += std::min<std::size_t>(divide_up(turns, strided_threads), most_blocks);
   }
 }
 

@@ -36,6 +36,10 @@ public:
   /// to be cleared, if they are not of the same kernels.
   bool replace(std::size_t first, const graph_spec& work);
 
+  /// Once it is complete: if it is nearly one chain on one device, makes it one. A graph with any
+  /// branch takes longer to launch and to run, and a few short branches do not make up for that.
+  void straighten();
+
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
   [[nodiscard]] bool uses_locals() const { return uses_locals_; }
   [[nodiscard]] place_id device_of(std::size_t node) const { return nodes_[node].device; }

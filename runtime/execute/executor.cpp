@@ -201,7 +201,7 @@ lane_point executor::hold(operation& op) {
 }
 
 void executor::issue(operation& op) {
-  if (machine_.simulation().skips_bodies()) {
+  if (machine_.simulation().skips_bodies()) [[unlikely]] {
     operation_runner::skip(op);
     return resolve(op, nullptr);
   }
@@ -209,7 +209,8 @@ void executor::issue(operation& op) {
               : batcher_.wants(op)            ? hold(op)
                                               : enqueue(op);
   if (op.kind == operation_kind::signal) return deliver(op);
-  if (op.status == nullptr) return resolve(op, nullptr);
+  if (op.status == nullptr) [[likely]]
+    return resolve(op, nullptr);
   op.awaits_status = true;
   op.edges.assign(1, {.after = op.issued});
   advance(op, nullptr);

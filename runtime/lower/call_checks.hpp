@@ -56,7 +56,7 @@ public:
     return array != nullptr && array->owner.get() == &owner_;
   }
   void check_handle(const array_handle* array) const {
-    if (!owns(array))
+    if (!owns(array)) [[unlikely]]
       refuse(array == nullptr ? "was given an empty handle" : "was given another runtime's data");
   }
   /// That the cells are in bounds, that the array is attached, and that no other adoption of its

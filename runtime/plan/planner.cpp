@@ -94,7 +94,8 @@ deferral planner::plan(work& call, bool has_caller) {
 }
 
 void planner::release_temporaries(work& call) {
-  if (call.temporaries.empty()) return;
+  if (call.temporaries.empty()) [[likely]]
+    return;
   if (kept_temporaries_ != nullptr)
     return kept_temporaries_->splice(kept_temporaries_->end(), call.temporaries);
   for (array_state& each : call.temporaries) store().release_all(each);

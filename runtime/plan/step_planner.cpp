@@ -121,8 +121,10 @@ void step_planner::order_after_conflicts(std::span<const request> requests) {
 
 void step_planner::commit(const step& next, std::span<const request> requests) {
   order_after_conflicts(requests);
-  if (data_.has_scratch()) data_.note_scratch_user();
-  if (observer_ != nullptr) observer_->note_task(*graph_.current().op, next, requests);
+  if (data_.has_scratch()) [[unlikely]]
+    data_.note_scratch_user();
+  if (observer_ != nullptr) [[unlikely]]
+    observer_->note_task(*graph_.current().op, next, requests);
   graph_.commit();
 }
 
@@ -249,7 +251,8 @@ void step_planner::plan_discard(array_state& array) {
 
 void step_planner::plan(step& next) {
   const scope_exit done([this] {
-    if (data_.has_scratch()) data_.release_scratch();
+    if (data_.has_scratch()) [[unlikely]]
+      data_.release_scratch();
   });
   switch (next.kind) {
     case step::action::run:

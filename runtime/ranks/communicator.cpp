@@ -22,7 +22,7 @@ public:
   message_cells check(const char* verb, access_data access, access_mode mode, int peer) {
     require_not_recording(*core_, verb);
     transport_.throw_if_broken();
-    const session locked(*core_, session::within_step);
+    const session locked(*core_);
     step_builder& builder = begin_checks(locked, verb, {}, {});
     const call_checks& checks = builder.checks;
     if (is_closed_) checks.refuse("comes after MPI_Finalize");

@@ -66,7 +66,7 @@ void make_room_in_backlog(session& locked) {
 void make_room(session& locked) {
   constexpr std::size_t most_held = 1024;
   pending_queue& pending = locked->pending;
-  if (!pending.empty()) {
+  if (!pending.empty()) [[unlikely]] {
     const std::size_t kept =
         pending.emptiers > 0 ? 0 : std::min(most_held, locked.core.backlog - 1);
     if (pending.size() > kept && locked.may_wait())

@@ -36,7 +36,8 @@ namespace {
   if (!locked->pending.empty() || plans.plan(lowered, true))
     queue(locked, lowered, locked.context.capture != 0);
   locked->calls.builder.checks.commit();
-  if (call.kind == call_kind::discard) ++locked->epoch;
+  if (call.kind == call_kind::discard) [[unlikely]]
+    ++locked->epoch;
 }
 
 [[gnu::noinline]] void place_and_plan(session& locked, const call_view& call) {

@@ -28,6 +28,19 @@ protected:
 };
 INSTANTIATE_TEST_SUITE_P(on, messages, rank_machines, name_machine);
 
+TEST_P(messages, a_receive_may_wait_for_the_next_round_of_a_steady_loop) {
+  start();
+  constexpr word rounds = 400;
+  const words u = numbered_by(0, 1, 1);
+  const words late = numbered_by(0, 1, 1);
+  for (word round = 0; round <= rounds; ++round) {
+    for (int i = 0; i < 4; ++i) rt.parallel_for(u.bounds(), u.write(), number_cells{round});
+    if (round > 0) post->send(u.read(), right());
+    if (round < rounds) post->receive(late.write(), left());
+  }
+  EXPECT_EQ(rt.acquire(late.read())(0, 0), rounds);
+}
+
 TEST_P(messages, a_region_of_any_size_can_be_replaced_by_a_neighbours) {
   start();
   for (const index_t rows : {0, 1, 30, 3000}) {

@@ -71,17 +71,23 @@ void run_stretch(Body& shared, const box<N> range, index_t begin, index_t end,
     at[d] = range.lo[d] + rest % range.extent(d);
     rest /= range.extent(d);
   }
+  constexpr int across = N == 1 ? 0 : Reversed ? 1 : N - 2;
   for (index_t left = end - begin; left > 0;) {
     const index_t in_line = range.hi[fastest] - at[fastest];
-    run_line<Unchecks, fastest>(body, at, in_line < left ? in_line : left,
-                                std::make_index_sequence<N>{},
-                                view_tuning::tuned<Layout>(views, views.data())...);
-    left -= in_line;
+    const index_t count = in_line < left ? in_line : left;
+    // Whole lines have a loop of their own, so that addresses just step from one to the next.
+    index_t lines = N > 1 && count == range.extent(fastest) ? left / count : 1;
+    if (lines > range.hi[across] - at[across]) lines = range.hi[across] - at[across];
+    for (index_t line = 0; line < lines; ++line, ++at[across]) {
+      run_line<Unchecks, fastest>(body, at, count, std::make_index_sequence<N>{},
+                                  view_tuning::tuned<Layout>(views, views.data())...);
+    }
+    left -= lines * count;
     at[fastest] = range.lo[fastest];
-    for (int speed = 1; speed < N; ++speed) {
-      const int d = dimension(speed);
-      if (++at[d] < range.hi[d]) break;
-      at[d] = range.lo[d];
+    for (int speed = 1; speed + 1 < N && at[dimension(speed)] == range.hi[dimension(speed)];
+         ++speed) {
+      at[dimension(speed)] = range.lo[dimension(speed)];
+      ++at[dimension(speed + 1)];
     }
   }
   if constexpr (copies && carries_state<Body>) new (&shared) Body(body);

@@ -25,7 +25,7 @@ struct body_source {
 
 /// Whether a body on the host is sure not to wait for the caller, as a user's task might.
 inline bool is_predictable(const task_forms& forms) {
-  return forms.is_loop() || forms.is_message || forms.replay == replay_form::own;
+  return forms.is_loop() || forms.replay == replay_form::own;
 }
 
 /// They run as one graph if they can, and otherwise the host starts them one by one. Runs never

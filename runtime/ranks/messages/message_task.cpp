@@ -36,7 +36,7 @@ struct message_state {
     dimension_order order{0, 1, 2, 3};
     if (is_column_major) std::reverse(order.begin(), order.begin() + rank);
     // If it throws, it has told the peer nothing, and the destructor does.
-    work.start(std::make_shared<lent_cells>(memory, order, work.is_reported), {});
+    work.start(std::make_shared<lent_cells>(memory, order, work.is_users), {});
     work.start = nullptr;
   }
 
@@ -64,18 +64,25 @@ struct message_body {
   std::shared_ptr<message_state> state;
 };
 
-constexpr task_forms make_message_forms(bool takes_spoiled_cells) {
+constexpr task_forms make_message_forms(bool is_users, bool takes_spoiled_cells) {
   task_forms made = storage_forms<message_body>();
   made.host = [](void* body, const std::byte* views, index_t /*begin*/, index_t /*end*/) {
     static_cast<message_body*>(body)->state->run(views);
   };
   made.is_message = true;
+  // The user's receive may be waiting for a later call, which a cached step would hold up.
+  made.replay = is_users ? replay_form::none : replay_form::own;
   made.checks = index_checking::never;
   made.takes_spoiled_cells = takes_spoiled_cells;
   return made;
 }
 
-constexpr std::array message_forms{make_message_forms(false), make_message_forms(true)};
+const task_forms& forms_for(bool is_users, bool takes_spoiled_cells) {
+  static constexpr task_forms users = make_message_forms(true, false);
+  static constexpr std::array own{make_message_forms(false, false),
+                                  make_message_forms(false, true)};
+  return is_users ? users : own[takes_spoiled_cells ? 1 : 0];
+}
 
 }  // namespace
 
@@ -139,7 +146,7 @@ void submit_message(engine& core, const message_cells& message, message_task wor
                            .place = exec_place::host(),
                            .name = state->work.name,
                            .arguments = {&only, 1},
-                           .forms = &message_forms[message.may_be_spoiled ? 1 : 0],
+                           .forms = &forms_for(state->work.is_users, message.may_be_spoiled),
                            .body = &body});
     } catch (const error&) {
       problem = std::current_exception();

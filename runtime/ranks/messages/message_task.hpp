@@ -49,8 +49,9 @@ using message_start =
 struct message_task {
   std::string_view name;
   int self;
-  /// Whether wait() on this rank reports an error that comes from another rank.
-  bool is_reported;
+  /// It comes from a communicator, and not from an mpi::runtime. Then wait() on this rank reports
+  /// an error that comes from another rank.
+  bool is_users;
   message_start start;
 };
 

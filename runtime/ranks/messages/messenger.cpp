@@ -45,11 +45,11 @@ access_data with_mode(access_data access, access_mode mode) {
 
 }  // namespace
 
-messenger::messenger(engine& core, own_communicator over, bool reports_peers)
+messenger::messenger(engine& core, own_communicator over, bool is_users)
     : core_(core),
       self_(over.rank()),
       size_(over.size()),
-      reports_peers_(reports_peers),
+      is_users_(is_users),
       is_direct_(all_take_device_memory(over)),
       progress_(std::move(over), calls_, core.machine, is_direct_) {}
 
@@ -167,7 +167,7 @@ void messenger::send(const message_cells& message, envelope to) {
     if (cells) return start_send(to, cells, is_on_device);
     progress_.post([to, why_not](protocol& link) { link.send(to, nullptr, why_not, [] {}); });
   };
-  submit_message(core_, staged.value_or(at_host(message)), {"send", self_, reports_peers_, start},
+  submit_message(core_, staged.value_or(at_host(message)), {"send", self_, is_users_, start},
                  problem);
 }
 
@@ -186,8 +186,7 @@ void messenger::receive(const message_cells& message, envelope from) {
     });
   };
   const std::optional<message_cells> staged = staging_for(message, from);
-  submit_message(core_, staged.value_or(at_host(message)),
-                 {"receive", self_, reports_peers_, start});
+  submit_message(core_, staged.value_or(at_host(message)), {"receive", self_, is_users_, start});
   try {
     if (staged) submit_copy(core_, with_mode(staged->access, access_mode::read), message.access);
   } catch (const error&) {
@@ -215,7 +214,7 @@ void messenger::submit_tree(message_cells message, std::string_view name, tree_w
     };
     progress_.post([shared](protocol& link) { walk_tree(link, shared); });
   };
-  submit_message(core_, at_host(std::move(message)), {name, self_, reports_peers_, start});
+  submit_message(core_, at_host(std::move(message)), {name, self_, is_users_, start});
 }
 
 void messenger::broadcast(const message_cells& message, const call_stamp& call, int root) {

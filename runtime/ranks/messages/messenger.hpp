@@ -14,8 +14,8 @@ namespace placid::detail::across {
 /// is told. A message's access names the place where its cells are, or are wanted.
 class messenger {
 public:
-  /// Collective. See message_task::is_reported.
-  messenger(engine& core, own_communicator over, bool reports_peers);
+  /// Collective. See message_task::is_users.
+  messenger(engine& core, own_communicator over, bool is_users);
 
   [[nodiscard]] int rank() const { return self_; }
   [[nodiscard]] int size() const { return size_; }
@@ -60,7 +60,7 @@ private:
   engine& core_;
   const int self_;
   const int size_;
-  const bool reports_peers_;
+  const bool is_users_;
   const bool is_direct_;
   call_hash_log calls_;
   std::atomic<std::size_t> bytes_sent_{0};

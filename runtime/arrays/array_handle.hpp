@@ -94,6 +94,7 @@ public:
   /// Stands for it in the keys of calls. An array may have that of one which has been dropped.
   std::uint64_t identity = 0;
   bool is_in_keys = false;
+  bool is_used = false;                 // a call of this engine has named some of its cells
   std::uint64_t last_step = 0;          // finds an array that one task names twice
   interval_index<guard_state*> guards;  // by span_of() their cells
   cell_set written;

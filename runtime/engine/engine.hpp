@@ -27,6 +27,7 @@ public:
     all_.push_back(&made);
   }
   void remove(const array_handle& ended) {
+    if (ended.slot >= all_.size() || all_[ended.slot] != &ended) return;  // adding it failed
     all_.back()->slot = ended.slot;
     all_[ended.slot] = all_.back();
     all_.pop_back();

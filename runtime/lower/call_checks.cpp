@@ -48,6 +48,7 @@ void call_checks::check_box(request& made, bool is_relative) const {
 }
 
 void call_checks::check_written(const request& made, array_handle& array) {
+  array.is_used |= !mode_.is_for_all_ranks;
   if (made.writes() && !mode_.is_for_all_ranks) first_writes_.emplace_back(&array, made.cells);
   if (!made.reads()) return;
   cell_set& written = mode_.is_for_all_ranks ? *array.written_on_any_rank : array.written;

@@ -10,7 +10,7 @@ namespace {
 /// Whether noting a fill's value may cost less than writing it.
 bool pays_to_note(const access_data& filled, const topology& machine) {
   const array_state& array = *filled.array->state;
-  if (machine.device_count() == 0 && array.bytes < kib) return false;
+  if (machine.device_count() == 0 && array.shape.rank == 0) return false;
   return filled.whole || !array.fillings.is_full();
 }
 

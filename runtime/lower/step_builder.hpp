@@ -36,11 +36,8 @@ public:
     checks.begin(noun, name, mode, own);
     places.begin_call();
   }
-  /// For a call that is known to pass its checks. Returns a value for array_handle::last_step.
-  std::uint64_t skip_call() {
-    ++calls_;
-    return ++steps_;
-  }
+  /// For a call that is known to pass its checks.
+  void skip_call() { ++calls_; }
   /// Clears a step, and makes it the current one.
   step& begin_step(step& into, int priority = 0);
   /// The same for a step of the builder's own, which is valid until the next.

@@ -47,12 +47,13 @@ public:
   /// For an array that no call has named yet, when the first one is known from an earlier step. It
   /// gets the dropped array's name too.
   void give_copies(array_handle& made) {
-    const auto found = std::ranges::find_if(
-        spares_, [&](const spare& each) { return each.identity == made.identity && each.state; });
-    if (found == spares_.end() || made.state->is_plain) return;
-
+    // The latest, or two with one identity would take turns, and no plan would fit twice.
+    const auto found = std::find_if(spares_.rbegin(), spares_.rend(), [&](const spare& each) {
+      return each.identity == made.identity && each.state;
+    });
+    if (found == spares_.rend() || made.state->is_plain) return;
     made.state = std::move(found->state);
-    spares_.erase(found);
+    spares_.erase(std::prev(found.base()));
   }
 
   /// Returns the states whose copies are kept. Their identities stay.

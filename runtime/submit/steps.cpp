@@ -28,20 +28,31 @@ bool is_worth_learning(known_call& last) {
   return times <= free_lessons || std::has_single_bit(times);
 }
 
+/// All of an array stands for a relative region.
+std::vector<access_data> boxes_written(const call_view& call) {
+  std::vector<access_data> found;
+  call.for_each_access([&](const access_data& each) {
+    if (!is_writing(each.mode)) return;
+    found.emplace_back(each.array, access_mode::overwrite,
+                       each.whole || each.relative.exists ? each.array->bounds() : each.cells);
+  });
+  return found;
+}
+
 void plan_one_by_one(session& locked, step_learner* learner) {
   step_cache& steps = locked->steps;
-  planner& plans = *locked->plans;
   std::span<array_handle* const> arrays = steps.held_arrays;
   for (std::size_t i = 0; i < steps.held.size(); ++i) {
     known_call& call = *steps.held[i];
+    const call_view made = call.view(arrays, steps.plans.next_run().bodies[i].body);
     try {
-      work& lowered = locked->calls.lower(call.view(arrays, steps.plans.next_run().bodies[i].body),
-                                          {.is_planned_next = locked->pending.empty()});
+      work& lowered = locked->calls.lower(made, {.is_planned_next = locked->pending.empty()});
 
       if (learner != nullptr) learner->begin_call(call, lowered);
       if (!plan_or_queue(locked, lowered) && learner != nullptr) learner->give_up();
     } catch (...) {
-      plans.record_failure("a call that was held back");
+      if (learner != nullptr) learner->give_up();
+      plan_failure(locked, made.name, boxes_written(made), std::current_exception());
     }
     arrays = arrays.subspan(call.accesses());
   }
@@ -109,8 +120,7 @@ bool passes_checks(session& locked, known_call& known, const call_view& call) {
   step_builder& builder = locked->calls.builder;
   if (known.is_checked(call, locked->epoch) &&
       (locked->guards == 0 || !builder.budgets.has_budgets())) {
-    const std::uint64_t step = builder.skip_call();
-    call.for_each_access([&](const access_data& each) { each.array->last_step = step; });
+    builder.skip_call();
     return true;
   }
   // Adoptions that overlap take turns, which needs the earlier calls planned.
@@ -132,7 +142,7 @@ known_call* follow(session& locked, const call_view& call) try {
   if (known == nullptr) return nullptr;
   bool has_new_name = false;
   call.for_each_access([&](const access_data& each) {
-    if (each.array->last_step != 0) return;
+    if (each.array->is_used) return;
     const label name = each.array->state->name;
     locked->steps.spares.give_copies(*each.array);
     if (name.text() == each.array->state->name.text()) return;

@@ -83,9 +83,8 @@ call_places check_call(session& locked, const call_view& call, check_mode mode) 
   return found;
 }
 
-void submit_failure(engine& core, std::string_view name, std::span<const access_data> writes,
-                    const std::exception_ptr& cause) {
-  session locked(core);
+void plan_failure(session& locked, std::string_view name, std::span<const access_data> writes,
+                  const std::exception_ptr& cause) {
   step task;
   std::vector<std::shared_ptr<array_state>> kept;
   for (const access_data& each : writes) {

@@ -24,8 +24,13 @@ inline step_builder& begin_checks(const session& locked, const char* noun, std::
 
 /// A task that fails at once, for work that was refused too late to tell its caller. The accesses
 /// write boxes, and have been checked.
-void submit_failure(engine& core, std::string_view name, std::span<const access_data> writes,
-                    const std::exception_ptr& cause);
+void plan_failure(session& locked, std::string_view name, std::span<const access_data> writes,
+                  const std::exception_ptr& cause);
+inline void submit_failure(engine& core, std::string_view name, std::span<const access_data> writes,
+                           const std::exception_ptr& cause) {
+  session locked(core);
+  plan_failure(locked, name, writes, cause);
+}
 /// Keeps a failure that its caller cannot throw.
 void note_failure(engine& core, const std::string& subject, const std::exception_ptr& cause);
 [[noreturn]] void refuse_capture(const std::string& why);

@@ -36,6 +36,11 @@ protected:
 
   [[nodiscard]] int cells() const { return 12 * size; }
 
+  [[nodiscard]] std::size_t peak_bytes() const {
+    return rt->stats().peak_bytes(rt->device_count() > 0 ? data_place::device(0)
+                                                         : data_place::host());
+  }
+
   void pass(int added) {
     rt->parallel_for(rt->all_devices(), x.bounds(), x.read(faces(1).periodic()), y.overwrite(piece),
                      pass_on{added});
@@ -69,6 +74,21 @@ TEST_P(steps_on_ranks, are_cached_with_a_reduction_that_every_rank_reads) {
     ASSERT_EQ(sum(), cells() * (step + step * (step + 1) / 2));
   }
   EXPECT_GE(cached_runs(*rt), 20U);
+}
+
+TEST_P(steps_on_ranks, give_each_temporary_the_memory_of_the_last) {
+  std::size_t settled = 0;
+  for (int step = 1; step <= 40; ++step) {
+    const auto between = rt->create<int>(cells());
+    rt->parallel_for(rt->all_devices(), x.bounds(), x.read(faces(1).periodic()),
+                     between.overwrite(piece), pass_on{1});
+    rt->parallel_for(rt->all_devices(), x.bounds(), between.read(faces(1).periodic()),
+                     x.overwrite(piece), pass_on{1});
+    ASSERT_EQ(sum(), 2 * step * cells());
+    if (step == 1) settled = peak_bytes();
+  }
+  EXPECT_GE(cached_runs(*rt), 25U);
+  EXPECT_LE(peak_bytes(), 2 * settled);
 }
 
 TEST_P(steps_on_ranks, tell_every_rank_of_a_failure_in_a_cached_run) {

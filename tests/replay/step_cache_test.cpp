@@ -36,6 +36,27 @@ TEST(cached_steps, spoil_only_what_follows_a_body_that_fails) {
   }
 }
 
+TEST(cached_steps, spoil_what_a_held_call_was_to_write_if_it_no_longer_fits) {
+  constexpr index_t size = 4096;
+  runtime rt(machine::simulated(2));
+  ignore_pauses(rt);
+  rt.set_budget(data_place::device(1), size * sizeof(word) * 3 / 2);
+  const auto x = rt.create<word>(size);
+  const auto y = rt.create<word>(size);
+  const auto step = [&] {
+    write_codes(rt, exec_place::device(0), x.write());
+    (void)rt.stats();
+    // The copy is checked while its source is on device 0, but runs where this loop leaves that.
+    add(rt, exec_place::device(1), x.rw(), 1);
+    rt.copy(x.read(), y.write());
+  };
+  EXPECT_THROW(step(), out_of_memory);
+  rt.fill(y.write(), 7);
+  step();
+  EXPECT_THROW(values_of(rt, y), out_of_memory);
+  EXPECT_THROW(rt.wait(), out_of_memory);
+}
+
 class host_steps : public ::testing::Test {
 protected:
   logical_data<word> zeros() {

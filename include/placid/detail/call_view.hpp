@@ -55,7 +55,7 @@ struct task_forms {
   /// Otherwise each round calls a copy. Null if the body is not known to be copyable.
   void (*copy)(void* to, const void* from) = nullptr;
   index_checking checks = index_checking::never;
-  /// It hands addresses to MPI, so its data may be where the host cannot reach.
+  /// It sends or receives through MPI, so its data may be where the host cannot reach.
   bool is_message = false;
   /// It runs even if some of the cells that it reads are spoiled.
   bool takes_spoiled_cells = false;

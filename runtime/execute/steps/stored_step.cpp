@@ -65,6 +65,8 @@ void stored_step::add(const operation& planned, std::span<operation* const> pred
   op.priority = planned.priority;
   op.lanes = planned.lanes;
   op.is_small = planned.is_small;
+  op.bytes = planned.bytes;
+  op.work = planned.work;
   op.pattern = planned.pattern;
   op.forms = added.forms = planned.forms;
   op.iterations = planned.iterations;

@@ -107,9 +107,10 @@ std::optional<message_cells> messenger::staging_for(const message_cells& message
   const std::scoped_lock held(lock_);
   if (staging_.size() >= most_kept) dropped.swap(staging_);
   auto& [of, staging] =
-      staging_[{access.array.get(), access.cells.lo, access.cells.hi, address.peer,
+      staging_[{access.array->identity, access.cells.lo, access.cells.hi, address.peer,
                 address.of.call == 0 ? address.channel : 0, access.mode}];
-  if (of.expired()) {
+  of = access.array;
+  if (!staging) {
     staging = make_array(core_, {.element_bytes = message.holds.element_bytes,
                                  .rank = message.rank,
                                  .bounds = access.cells,
@@ -117,7 +118,6 @@ std::optional<message_cells> messenger::staging_for(const message_cells& message
                                                                    : layout_kind::row_major});
     use_plain_memory(staging.get());
     rename(staging.get(), "a message");
-    of = access.array;
     for (auto next = staging_.begin(); next != staging_.end();) {
       if (const auto each = next++; each->second.first.expired())
         dropped.insert(staging_.extract(each));

@@ -47,8 +47,8 @@ public:
   bool close(bool own = false);
 
 private:
-  /// An array's region, with a peer, a channel and a direction.
-  using route = std::tuple<const array_handle*, indices, indices, int, std::uint64_t, access_mode>;
+  /// An array's identity and region, with a peer, a channel and a direction.
+  using route = std::tuple<std::uint64_t, indices, indices, int, std::uint64_t, access_mode>;
 
   /// Returns a token. close() waits until every copy of it is destroyed.
   std::shared_ptr<void> keep_open();

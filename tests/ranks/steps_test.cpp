@@ -13,6 +13,16 @@ struct pass_on {
   }
 };
 
+struct fail_first_cell {
+  bool fails;
+
+  PLACID_FUNCTION void operator()([[maybe_unused]] index_t i, view<int> /*cells*/) const {
+#ifndef __CUDA_ARCH__
+    if (fails && i == 0) throw std::runtime_error("no fuel");
+#endif
+  }
+};
+
 struct add_up {
   PLACID_FUNCTION void operator()(index_t i, view<const int> cells, int& total) const {
     total += cells(i);
@@ -94,9 +104,7 @@ TEST_P(steps_on_ranks, give_each_temporary_the_memory_of_the_last) {
 TEST_P(steps_on_ranks, tell_every_rank_of_a_failure_in_a_cached_run) {
   if (GetParam().starts_with("cuda")) GTEST_SKIP() << "a kernel cannot throw";
   const auto step = [&](bool fails) {
-    rt->parallel_for(rt->all_devices(), x.bounds(), x.rw(piece), [fails](index_t i, view<int>) {
-      if (fails && i == 0) throw std::runtime_error("no fuel");
-    });
+    rt->parallel_for(rt->all_devices(), x.bounds(), x.rw(piece), fail_first_cell{fails});
     pass(1);
     pass(1);
     return sum();

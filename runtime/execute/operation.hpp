@@ -140,7 +140,7 @@ struct alignas(cache_line) operation {
   /// Records take turns, so the next one has left the nearest cache by the time it is needed.
   void prefetch() const {
     for (const void* line : std::initializer_list<const void*>{
-             this, &successors, &payload, &inline_payload[0], &inline_payload[cache_line],
+             this, &successors, &payload, inline_payload.data(), &inline_payload[cache_line],
              &inline_payload[2 * cache_line], &inputs, &name, &work})
       __builtin_prefetch(line, 1);
   }

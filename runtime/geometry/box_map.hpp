@@ -44,9 +44,9 @@ public:
   /// a row-major array, are then one slab each, and not a box in every row.
   void orient_for(const region& cells) {
     const auto is_narrow = [&](int d) { return extent(cells, d) <= extent(bounds_, d) / 2; };
-    const auto end = order_.begin() + depth_;
-    if (std::is_partitioned(order_.begin(), end, is_narrow)) return;
-    std::stable_partition(order_.begin(), end, is_narrow);
+    int* const end = order_.data() + depth_;
+    if (std::is_partitioned(order_.data(), end, is_narrow)) return;
+    std::stable_partition(order_.data(), end, is_narrow);
     node* at = &root_;
     for (int level = 0; level < depth_; ++level) {
       auto only = at->slabs.extract(at->slabs.begin());

@@ -20,6 +20,8 @@ bool is_countable(const region& cells) {
 
 void coalesce(std::vector<region>& boxes) {
   for (int d = max_rank - 1; d >= 0 && boxes.size() > 1; --d) {
+    const auto starts_alike = [&](const region& each) { return each.lo[d] == boxes.front().lo[d]; };
+    if (std::ranges::all_of(boxes, starts_alike)) continue;
     const auto face = [d](region cells) {
       cells.lo[d] = cells.hi[d] = 0;
       return std::tuple(cells.lo, cells.hi);

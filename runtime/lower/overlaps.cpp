@@ -29,9 +29,21 @@ void meet_in_pairs(std::span<const request> all, Meet meet) {
   }
 }
 
+/// Whether each request lies beyond all the earlier ones of its array, as in most long lists.
+bool are_in_order(std::span<const request> all) {
+  std::unordered_map<const array_state*, region> hulls;
+  return std::ranges::all_of(all, [&](const request& each) {
+    if (!has_memory(each)) return true;
+    const auto [so_far, is_first] = hulls.try_emplace(each.array, each.cells);
+    return is_first ||
+           !overlap(std::exchange(so_far->second, hull(so_far->second, each.cells)), each.cells);
+  });
+}
+
 /// Of the writers of a cell, each meets only the one before it, and readers only the last.
 template <class Meet>
 void meet_on_maps(std::span<const request> all, Meet meet) {
+  if (are_in_order(all)) return;
   std::unordered_map<const array_state*, claims> written;
   for (std::size_t i = 0; i < all.size(); ++i) {
     if (!has_memory(all[i]) || !all[i].writes()) continue;

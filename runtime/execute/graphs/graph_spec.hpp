@@ -44,6 +44,10 @@ public:
   [[nodiscard]] bool uses_locals() const { return uses_locals_; }
   [[nodiscard]] place_id device_of(std::size_t node) const { return nodes_[node].device; }
   [[nodiscard]] std::span<const std::uint32_t> predecessors_of(std::size_t node) const;
+  /// A kernel's arguments, packed.
+  std::span<std::byte> bytes_of(std::size_t node) {
+    return std::span(bytes_).subspan(nodes_[node].first_byte, nodes_[node].bytes);
+  }
   /// The result points into this spec, and is valid until the next call.
   graph_work work_of(std::size_t node);
   /// Null unless the node is a captured part.

@@ -8,18 +8,44 @@
 
 namespace placid::detail {
 
-void step_graph::find_changed_calls(stored_step& step, const held_bodies& bodies) {
-  const std::size_t calls = step[step.size() - 1].source.call + 1;
-  captures_.resize(calls);
-  has_changed_.assign(calls, false);
-  for (std::size_t call = 0; call < calls; ++call) {
+bool step_graph::find_changed_calls(stored_step& step, const held_bodies& bodies) {
+  captures_.resize(step[step.size() - 1].source.call + 1);
+  for (std::size_t call = 0; call < captures_.size(); ++call) {
     const auto& [forms, body] = bodies[call];
     if (forms == nullptr || forms->captures == nullptr) continue;
-    const std::span<const std::byte> now = forms->captures(body);
-    if (std::ranges::equal(now, captures_[call])) continue;
-    captures_[call].assign(now.begin(), now.end());
-    has_changed_[call] = true;
+    const std::span<const std::byte> given = forms->captures(body);
+    call_captures& known = captures_[call];
+    known.have_changed = !std::ranges::equal(given, known.now);
+    if (!known.have_changed) continue;
+    known.before.swap(known.now);
+    known.now.assign(given.begin(), given.end());
   }
+  return std::ranges::any_of(captures_, &call_captures::have_changed);
+}
+
+/// Finds them if `next_` differs from the old launch in just the way that the captures do.
+std::optional<std::size_t> step_graph::find_captures(launches& old, const call_captures& captures) {
+  if (old.work.size() != 1 || next_.size() != 1) return std::nullopt;
+  const std::span<std::byte> before = old.work.bytes_of(0);
+  const std::span<std::byte> now = next_.bytes_of(0);
+  const auto first_change = [](const auto& one, const auto& other) -> std::size_t {
+    return std::ranges::mismatch(one, other).in1 - one.begin();
+  };
+  const std::size_t at = first_change(before, now) - first_change(captures.before, captures.now);
+  const std::size_t length = captures.now.size();
+  const bool is_there = before.size() == now.size() && at <= now.size() &&
+                        length <= now.size() - at &&
+                        std::ranges::equal(before.subspan(at, length), captures.before) &&
+                        std::ranges::equal(now.subspan(at, length), captures.now) &&
+                        std::ranges::equal(before.subspan(at + length), now.subspan(at + length));
+  return is_there ? std::optional(at) : std::nullopt;
+}
+
+void step_graph::write_captures(launches& old, const call_captures& captures) {
+  for (const std::span<std::byte> arguments :
+       {old.work.bytes_of(0), kept_.work.bytes_of(old.first_node)})
+    std::ranges::copy(captures.now, arguments.subspan(*old.captures_at).begin());
+  kept_.changed.push_back(old.first_node);
 }
 
 /// Puts `next_` into the graph instead. Returns false if the graph needs other nodes for that.
@@ -46,7 +72,7 @@ void step_graph::assemble(stored_step& step) {
 }
 
 /// A loop's kernel cannot fail on a GPU. So while nothing is spoiled, one with the same captures as
-/// last time is not even looked at.
+/// last time is not even looked at, and new captures go straight into its arguments.
 kept_graph& step_graph::prepare(stored_step& step, const operation& whole,
                                 const topology& machine) {
   executor& runner = *whole.owner;
@@ -55,9 +81,7 @@ kept_graph& step_graph::prepare(stored_step& step, const operation& whole,
   const auto has_failures = [&] {
     return runner.failures().any_spoiled() || runner.failures().faulted();
   };
-  find_changed_calls(step, bodies);
-  if (is_all_reusable_ && !has_failures() && std::ranges::count(has_changed_, true) == 0)
-    return kept_;
+  if (!find_changed_calls(step, bodies) && is_all_reusable_ && !has_failures()) return kept_;
 
   step.renumber(whole);
   bool has_same_nodes = !written_.empty();
@@ -67,13 +91,19 @@ kept_graph& step_graph::prepare(stored_step& step, const operation& whole,
     stored_step::member& each = step[i];
     launches& old = written_[i];
     const bool has_calls_body = each.source.made != body_source::way::none && !each.source.access;
-    if (old.is_reusable && !has_failures() && !(has_calls_body && has_changed_[each.source.call]))
+    const call_captures& captures = captures_[each.source.call];
+    const bool is_reusable = old.is_reusable && !has_failures();
+    if (is_reusable && !(has_calls_body && captures.have_changed)) continue;
+    if (is_reusable && old.captures_at) {
+      write_captures(old, captures);
       continue;
+    }
     const bool is_task = each.op.kind == operation_kind::task;
     const bool depends_on_run = is_task && (is_simulated || each.op.has_poison ||
                                             (has_calls_body && each.forms->captures == nullptr));
     stored_step::make_body(each, bodies);
     runner.work().write_launches(each.op, next_);
+    old.captures_at = is_reusable ? find_captures(old, captures) : std::nullopt;
     has_same_nodes = has_same_nodes && is_task && replace(old);
     std::swap(old.work, next_);
     old.is_reusable = !depends_on_run && !has_failures();

@@ -1,6 +1,7 @@
 // The graph of a cached step on devices, which changes only where its bodies do.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "execute/graphs/graph_launcher.hpp"
@@ -25,15 +26,25 @@ private:
     graph_spec work;
     std::size_t first_node = 0;
     bool is_reusable = false;
+    /// Where its body's captures are among its one kernel's arguments, once a change has shown
+    /// that.
+    std::optional<std::size_t> captures_at;
+  };
+  struct call_captures {
+    std::vector<std::byte> now;
+    std::vector<std::byte> before;  // if they have changed in this run
+    bool have_changed = false;
   };
 
-  void find_changed_calls(stored_step& step, const held_bodies& bodies);
+  /// Returns whether there are any.
+  bool find_changed_calls(stored_step& step, const held_bodies& bodies);
+  std::optional<std::size_t> find_captures(launches& old, const call_captures& captures);
+  void write_captures(launches& old, const call_captures& captures);
   bool replace(launches& old);
   void assemble(stored_step& step);
 
-  std::vector<launches> written_;                 // by operation
-  std::vector<std::vector<std::byte>> captures_;  // by call
-  std::vector<bool> has_changed_;                 // by call, in this run
+  std::vector<launches> written_;        // by operation
+  std::vector<call_captures> captures_;  // by call
   bool is_all_reusable_ = false;
   graph_spec next_;
   kept_graph kept_;

@@ -39,8 +39,9 @@ def medians(results: list[Path]) -> dict[str, float]:
 
 def draw(times: dict[str, float], picture: Path) -> None:
     figure, axes = plt.subplots(figsize=(8, 4.6), layout="constrained")
-    for position, row in enumerate(ROWS):
-        present = [each for each in BASELINES if {f"{row}/{each}", f"{row}/placid"} <= times.keys()]
+    rows = {row: title for row, title in ROWS.items() if f"{row}/placid" in times}
+    for position, row in enumerate(rows):
+        present = [each for each in BASELINES if f"{row}/{each}" in times]
         for nth, baseline in enumerate(present):
             ratio = times[f"{row}/{baseline}"] / times[f"{row}/placid"]
             name, colour = BASELINES[baseline]
@@ -53,7 +54,7 @@ def draw(times: dict[str, float], picture: Path) -> None:
     axes.set_xticks([0.5, 1, 2, 4, 8, 16], ["0.5×", "1×", "2×", "4×", "8×", "16×"])
     axes.minorticks_off()
     axes.set_xlabel("Placid's speed over the baseline's, in one run; under 1× is slower")
-    axes.set_yticks(range(len(ROWS)), list(ROWS.values()))
+    axes.set_yticks(range(len(rows)), list(rows.values()))
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(picture, dpi=110)

@@ -1,15 +1,13 @@
 // Lists the checks of a machine. One that fails runs again under each setting that might help.
 #include "checks.hpp"
 
-#include <future>
-#include <iostream>
 #include <list>
-#include <thread>
 
 #include "base/text.hpp"
 #include "known_answers.hpp"
 #include "places/topology.hpp"
 #include "settings_advice.hpp"
+#include "watchdog.hpp"
 
 namespace info {
 
@@ -37,9 +35,14 @@ check_result run_on(const check& each, const machine& where, bool replays = true
   });
 }
 
+struct remedy {
+  advised_settings settings;
+  std::string why_skipped;  // empty if the check passes under them
+};
+
 /// Returns the settings that avoid earlier failures, with the cheapest change that avoids this one
 /// too.
-std::optional<advised_settings> find_remedy(const check& failing, const advised_settings& so_far) {
+std::optional<remedy> find_remedy(const check& failing, const advised_settings& so_far) {
   std::vector<advised_settings> remedies{so_far};
   if (const auto link = failing.link)
     remedies.push_back(so_far.with(concat("unlinked=", link->first, '-', link->second)));
@@ -47,7 +50,8 @@ std::optional<advised_settings> find_remedy(const check& failing, const advised_
     remedies.push_back(so_far.with(option));
   remedies.push_back(so_far.without_replay());
   for (const advised_settings& each : remedies) {
-    if (run_on(failing, each.machine(), each.replays()).found != failed) return each;
+    const check_result again = run_on(failing, each.machine(), each.replays());
+    if (again.found != failed) return remedy{each, again.why};
   }
   return std::nullopt;
 }
@@ -67,14 +71,6 @@ exec_place_grid linked_devices(const topology& places) {
     if (linked.size() > most.size()) most = linked;
   }
   return exec_place_grid(most);
-}
-
-/// A broken link can hang a kernel, which nothing in the process could then stop.
-void end_if_stuck(const std::string& name, const std::future<void>& ended) {
-  if (ended.wait_for(std::chrono::minutes(2)) == std::future_status::ready) return;
-  std::cerr << "placid-info: the check \"" << name
-            << "\" has hung; try the machine option peers=none\n";
-  std::_Exit(1);
 }
 
 void add_link_checks(const topology& places, std::size_t page, std::vector<check>& all) {
@@ -119,9 +115,7 @@ void add_loop_checks(std::size_t page, std::vector<check>& all) {
 }  // namespace
 
 check_result run_check(const std::string& name, const std::function<void()>& body) try {
-  std::jthread watchdog;
-  std::promise<void> running;  // its end wakes the watchdog
-  watchdog = std::jthread([&name, ended = running.get_future()] { end_if_stuck(name, ended); });
+  const watchdog limit(name);
   body();
   return {name};
 } catch (const not_applicable& reason) {
@@ -158,9 +152,10 @@ std::vector<check_result> check_machine(const machine& wanted, std::string_view 
   for (const check& each : all) {
     check_result& result = results.emplace_back(run_on(each, wanted));
     if (result.found != failed || gpu == nullptr) continue;
-    if (const std::optional<advised_settings> remedy = find_remedy(each, advice)) {
-      advice = *remedy;
+    if (const std::optional<remedy> found = find_remedy(each, advice)) {
+      advice = found->settings;
       result.avoided_by = advice.text();
+      result.then_skipped = found->why_skipped;
     }
   }
   return results;

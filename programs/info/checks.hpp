@@ -14,8 +14,10 @@ struct check_result {
   std::string name;
   outcome found = outcome::passed;
   std::string why{};
-  std::string
-      avoided_by{};  // variables that avoid it and the failures before it, if any were found
+  /// Variables that avoid it and the failures before it, if any were found.
+  std::string avoided_by{};
+  /// If it does not pass under those, but cannot run: why not.
+  std::string then_skipped{};
 };
 
 /// Runs one check, and turns what it throws into its result.

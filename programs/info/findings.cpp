@@ -13,6 +13,7 @@
 #include "places/topology.hpp"
 #include "places/variables.hpp"
 #include "ranks.hpp"
+#include "watchdog.hpp"
 
 namespace info {
 
@@ -99,6 +100,7 @@ void measure_links(const machine& wanted, findings& found) {
       if (from == to) continue;
       const data_place source = data_place::device(from);
       const data_place target = data_place::device(to);
+      const watchdog limit("timing " + source.to_string() + " -> " + target.to_string());
       found.speeds.push_back(
           {source.to_string(), target.to_string(), measure_speed(rt, data, source, target)});
     }
@@ -113,6 +115,7 @@ findings survey(depth wanted_depth) {
   std::optional<machine> usable;
   note_errors(found, [&] {
     const machine wanted = found.rank ? share_of_machine() : machine::from_environment();
+    const watchdog limit("starting");
     describe_machine(detail::topology::tried(wanted), found);
     usable = wanted;
     detail::environment_budgets(static_cast<int>(found.devices.size()));

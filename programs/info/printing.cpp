@@ -42,7 +42,9 @@ const char* name_of(check_result::outcome found) {
 std::string check_text(const check_result& each) {
   if (each.why.empty()) return each.name;
   std::string text = concat(each.name, ": ", each.why);
-  return each.avoided_by.empty() ? text : concat(text, "; ", each.avoided_by, " avoids it");
+  if (!each.avoided_by.empty()) text += concat("; ", each.avoided_by, " avoids it");
+  if (!each.then_skipped.empty()) text += concat(", but only because ", each.then_skipped, " then");
+  return text;
 }
 
 class json_writer : public rapidjson::PrettyWriter<rapidjson::StringBuffer> {
@@ -143,6 +145,7 @@ std::string as_json(const findings& found) {
     json.key("outcome").text(name_of(each.found));
     json.key("why").text(each.why);
     json.key("avoided_by").text(each.avoided_by);
+    json.key("then_skipped").text(each.then_skipped);
     json.EndObject();
   });
   json.key("variables").StartObject();

@@ -1,8 +1,9 @@
-// What every driver shares: the names and severity of result codes, and the errors they raise.
+// What every driver shares: the names and severity of result codes, and calls made of several.
 #include "driver/driver.hpp"
 
 #include <algorithm>
 
+#include "base/scope_exit.hpp"
 #include "base/text.hpp"
 #include "driver/graph_driver.hpp"
 
@@ -79,6 +80,17 @@ void driver::raise(result code, std::string_view action) const {
                                              : "");
   if (code == result::out_of_memory) throw out_of_memory(message);
   throw driver_failure(message, code);
+}
+
+void driver::map_new_pages(std::byte* address, std::size_t bytes, int location,
+                           std::span<const int> users, std::string_view action) {
+  pages_handle pages = 0;
+  check(create_pages(location, bytes, &pages), action);
+  const scope_exit release([&] { (void)release_pages(pages); });  // the mapping keeps them
+  check(map(address, bytes, pages), action);
+  scope_exit undo([&] { (void)unmap(address, bytes); });
+  check(grant(address, bytes, users), action);
+  undo.dismiss();
 }
 
 result launch_alone(driver& gpu, stream_handle order, const graph_work& work) {

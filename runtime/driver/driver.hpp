@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/immovable.hpp"
+#include "driver/passed_trials.hpp"
 #include "driver/result.hpp"
 #include "geometry/copy_shape.hpp"
 #include "geometry/footprint.hpp"
@@ -151,6 +152,7 @@ public:
   virtual ~driver() = default;
 
   [[nodiscard]] const driver_info& info() const { return info_; }
+  [[nodiscard]] passed_trials& trials() { return trials_; }
   [[nodiscard]] virtual std::string explain(result code) const { return name_of(code); }
 
   /// Throws out_of_memory or device_error, saying what could not be done, unless `code` is success.
@@ -184,6 +186,10 @@ public:
   virtual result map(std::byte* address, std::size_t bytes, pages_handle pages) = 0;
   virtual result unmap(std::byte* address, std::size_t bytes) = 0;
   virtual result grant(std::byte* address, std::size_t bytes, std::span<const int> locations) = 0;
+  /// Creates, maps and grants pages, which go back to the driver when they are unmapped. If it
+  /// throws, saying that it could not do `action`, nothing has changed.
+  void map_new_pages(std::byte* address, std::size_t bytes, int location,
+                     std::span<const int> users, std::string_view action);
 
   // Plain memory, in context. Device memory is ordered on `order`, unless that is null.
   virtual result allocate(memory_kind kind, std::size_t bytes, stream_handle order,
@@ -251,6 +257,8 @@ protected:
 
 private:
   [[noreturn]] void raise(result code, std::string_view action) const;
+
+  passed_trials trials_;
 };
 
 }  // namespace placid::detail

@@ -1,7 +1,6 @@
 // Maps trial pages, and copies known bytes between them.
 #include "driver/trials.hpp"
 
-#include <array>
 #include <numeric>
 #include <vector>
 
@@ -18,12 +17,8 @@ void with_page(driver& owner, int location, std::span<const int> users, Use use)
   std::byte* address = nullptr;
   owner.check(owner.reserve(bytes, &address), "reserve addresses");
   const scope_exit unreserve([&] { (void)owner.unreserve(address, bytes); });
-  pages_handle page = 0;
-  owner.check(owner.create_pages(location, bytes, &page), "create a page");
-  const scope_exit release([&] { (void)owner.release_pages(page); });
-  owner.check(owner.map(address, bytes, page), "map a page");
+  owner.map_new_pages(address, bytes, location, users, "make a page");
   const scope_exit unmap([&] { (void)owner.unmap(address, bytes); });
-  owner.check(owner.grant(address, bytes, users), "grant a page");
   use(address);
 }
 
@@ -64,20 +59,24 @@ void send_pattern(driver& owner, trial_page from, trial_page to, int carrier, un
 
 }  // namespace
 
-void try_host_pages(driver& owner, int location, std::span<const int> users) {
-  with_page(owner, location, users, [](std::byte* /*address*/) {});
+void try_host_pages(driver& owner, int location, std::vector<int> gpus) {
+  gpus.push_back(location);
+  owner.trials().require(gpus,
+                         [&] { with_page(owner, location, gpus, [](std::byte* /*address*/) {}); });
 }
 
 void link_trials::try_link(int a, int b) {
-  const std::array both{a, b};
-  for (const int gpu : both) contexts_.try_emplace(gpu, driver_, gpu);
-  with_page(driver_, a, both, [&](std::byte* at_a) {
-    with_page(driver_, b, both, [&](std::byte* at_b) {
-      unsigned seed = 0;
-      for (const int carrier : both) {
-        send_pattern(driver_, {a, at_a}, {b, at_b}, carrier, ++seed);
-        send_pattern(driver_, {b, at_b}, {a, at_a}, carrier, ++seed);
-      }
+  const std::vector both{a, b};
+  driver_.trials().require(both, [&] {
+    for (const int gpu : both) contexts_.try_emplace(gpu, driver_, gpu);
+    with_page(driver_, a, both, [&](std::byte* at_a) {
+      with_page(driver_, b, both, [&](std::byte* at_b) {
+        unsigned seed = 0;
+        for (const int carrier : both) {
+          send_pattern(driver_, {a, at_a}, {b, at_b}, carrier, ++seed);
+          send_pattern(driver_, {b, at_b}, {a, at_a}, carrier, ++seed);
+        }
+      });
     });
   });
 }

@@ -1,15 +1,17 @@
-// Trials of what a driver offers, but may not deliver. Each throws placid::error if it fails.
+// Trials of what a driver offers, but may not deliver. Each throws placid::error if it fails,
+// and does nothing if the driver has passed it before.
 #pragma once
 
 #include <map>
-#include <span>
+#include <vector>
 
 #include "driver/scopes.hpp"
 
 namespace placid::detail {
 
-/// Makes one page at a host location, and grants it to `users`. It needs no context.
-void try_host_pages(driver& owner, int location, std::span<const int> users);
+/// Makes one page at a host location, and grants it to the host and these GPUs. It needs no
+/// context.
+void try_host_pages(driver& owner, int location, std::vector<int> gpus);
 
 /// Keeps the contexts that it has needed until it ends, since making one is slow.
 class link_trials : immovable {

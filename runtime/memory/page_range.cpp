@@ -8,7 +8,6 @@
 #include <placid/error.hpp>
 
 #include "base/arithmetic.hpp"
-#include "base/scope_exit.hpp"
 #include "base/text.hpp"
 #include "driver/scopes.hpp"
 
@@ -143,17 +142,8 @@ void page_range::back(byte_range wanted, place_id owner) {
 }
 
 void page_range::map_pages(byte_range gap, place_id place) {
-  driver& owner = *machine_.gpu_driver();
-  const std::string action = allocating(gap.size(), place);
-  std::byte* address = base_ + gap.begin;
-  pages_handle pages = 0;
-  owner.check(owner.create_pages(machine_.pages_at(place), gap.size(), &pages), action);
-  // The mapping keeps the memory; it goes back to the driver when that is undone.
-  const scope_exit release([&] { (void)owner.release_pages(pages); });
-  owner.check(owner.map(address, gap.size(), pages), action);
-  scope_exit undo([&] { (void)owner.unmap(address, gap.size()); });
-  owner.check(owner.grant(address, gap.size(), machine_.users_of(place)), action);
-  undo.dismiss();
+  machine_.gpu_driver()->map_new_pages(base_ + gap.begin, gap.size(), machine_.pages_at(place),
+                                       machine_.users_of(place), allocating(gap.size(), place));
 }
 
 void page_range::note_backed(byte_range gap) {

@@ -71,10 +71,8 @@ void capabilities::choose_links(const driver_info& offered, const machine& wante
 void capabilities::try_out(driver& owner) {
   try_links(owner);
   if (!has_host_pages_) return;
-  std::vector<int> users = gpus_;
-  users.push_back(host_pages_at_);
   try {
-    try_host_pages(owner, host_pages_at_, users);
+    try_host_pages(owner, host_pages_at_, gpus_);
   } catch (const error& problem) {
     has_host_pages_ = false;
     fallbacks_.push_back({no_host_pages, concat("host pages failed their trial: ", problem.what()),

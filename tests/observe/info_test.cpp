@@ -1,6 +1,7 @@
 // placid-info, and a profiler's view, from outside the process.
 #include <nlohmann/json.hpp>
 
+#include "../programs/info/watchdog.hpp"
 #include "support/files.hpp"
 #include "support/machines.hpp"
 
@@ -83,6 +84,22 @@ TEST(placid_info, names_the_links_that_corrupt_and_a_setting_that_avoids_them) {
                                        "dev1 -> dev2: " + both, "dev2 -> dev1: " + both,
                                        "halos: " + both}));
   EXPECT_EQ(run_info(both, "--check").status, 0);
+}
+
+TEST(placid_info, says_when_a_setting_only_keeps_a_check_from_running) {
+  const outcome done = run_info("PLACID_MACHINE=sim:corrupts=0-1,devices=2,memory=4m", "--check");
+  EXPECT_THAT(done.output,
+              AllOf(HasSubstr("unlinked=0-1 avoids it\n"),
+                    HasSubstr("avoids it, but only because no two devices are linked then\n")));
+}
+
+TEST(placid_info, ends_a_step_that_hangs_and_names_it) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto hang = [] {
+    const info::watchdog limit("dev0 -> dev1", std::chrono::milliseconds(10));
+    std::this_thread::sleep_for(std::chrono::minutes(1));
+  };
+  EXPECT_EXIT(hang(), ::testing::ExitedWithCode(1), "dev0 -> dev1\" has hung.*peers=none");
 }
 
 TEST(placid_info, names_what_failed_its_trial) {

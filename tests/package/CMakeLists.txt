@@ -66,6 +66,12 @@ add_test(NAME package.each_header_stands_alone_without_cuda_or_tbb
                  -DHEADERS=${PROJECT_SOURCE_DIR}/include -P ${CMAKE_CURRENT_SOURCE_DIR}/headers.cmake)
 set_tests_properties(package.each_header_stands_alone_without_cuda_or_tbb PROPERTIES TIMEOUT 300)
 
+add_test(NAME package.compiles_for_the_gpus_that_are_there
+         COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DGENERATOR=${CMAKE_GENERATOR}
+                 -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/architectures
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/architectures.cmake)
+set_tests_properties(package.compiles_for_the_gpus_that_are_there PROPERTIES TIMEOUT 60)
+
 function(placid_test_mistake macro explanation)
   add_test(NAME package.compiler_explains_${macro}
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -D${macro}

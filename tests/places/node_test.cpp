@@ -60,6 +60,20 @@ TEST(links, over_pcie_are_tried_and_one_that_corrupts_is_not_used) {
   EXPECT_EQ(broken.send(0, 2), 800U);
 }
 
+TEST(trials, that_passed_are_not_repeated_by_a_later_runtime) {
+  node first("devices=3,links=pcie");
+  const std::size_t pages = first.driver.calls_to("create_pages");
+  EXPECT_EQ(pages, 7U);  // two for each link, and the host's
+  const node second("devices=3,links=pcie");
+  ASSERT_EQ(&second.driver, &first.driver);
+  EXPECT_EQ(second.driver.calls_to("create_pages"), pages);
+}
+
+TEST(trials, that_failed_fail_for_a_later_runtime_too) {
+  const node first("devices=2,links=pcie,corrupts=0-1");
+  EXPECT_EQ(node("devices=2,links=pcie,corrupts=0-1").send(0, 1), 0U);
+}
+
 TEST(links, over_pcie_join_a_gpu_to_at_most_eight_others) {
   node wide("devices=12,memory=8M,links=pcie");
   EXPECT_THAT(wide.rt.describe(),

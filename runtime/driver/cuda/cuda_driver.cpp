@@ -198,10 +198,15 @@ public:
   }
   result allow_shared_memory(void* function, int gpu, unsigned bytes) override {
     constexpr int limit = cuda::most_dynamic_shared_bytes;
+    const auto is_allowed = [&] {
+      int allowed = 0;
+      return relaxed(cu_.kernel_attribute, &allowed, limit, function, gpu) == result::success &&
+             static_cast<int>(bytes) <= allowed;
+    };
+    // The answer is not kept, since the program may change the limit or unload the kernel.
+    if (is_allowed()) return result::success;
     const std::scoped_lock held(setting_attributes_);
-    int allowed = 0;
-    const result code = relaxed(cu_.kernel_attribute, &allowed, limit, function, gpu);
-    if (code != result::success || static_cast<int>(bytes) <= allowed) return code;
+    if (is_allowed()) return result::success;  // or this would lower what another thread has set
     return relaxed(cu_.set_kernel_attribute, limit, static_cast<int>(bytes), function, gpu);
   }
 

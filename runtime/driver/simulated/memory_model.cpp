@@ -153,11 +153,12 @@ void memory_model::unmap(std::byte* address, std::size_t bytes) {
 
 void memory_model::connect(int gpu, int owner) {
   require(gpu >= 0 && machine_.gpus[gpu].links[owner].reaches, result::invalid_device);
-  if (!machine_.gpus[gpu].links[owner].is_pcie || pcie_peers_[gpu].contains(owner)) return;
-  require(std::max(pcie_peers_[gpu].size(), pcie_peers_[owner].size()) < max_pcie_peers,
+  if (gpu == owner || peers_[gpu].contains(owner)) return;
+  require(!machine_.gpus[gpu].links[owner].is_pcie ||
+              std::max(peers_[gpu].size(), peers_[owner].size()) < max_pcie_peers,
           result::too_many_peers);
-  pcie_peers_[gpu].insert(owner);
-  pcie_peers_[owner].insert(gpu);
+  peers_[gpu].insert(owner);
+  peers_[owner].insert(gpu);
 }
 
 void memory_model::grant(std::byte* address, std::size_t bytes, std::span<const int> locations) {

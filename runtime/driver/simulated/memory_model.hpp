@@ -94,7 +94,7 @@ private:
   const driver_info& machine_;
   const bool is_backed_;
   const bool has_host_pages_;
-  std::map<int, std::set<int>> pcie_peers_;  // that each GPU has shared memory with
+  std::map<int, std::set<int>> peers_;  // that each GPU has shared memory with
   std::vector<std::size_t> used_;
   std::vector<std::size_t> managed_;  // on each GPU
   std::vector<std::size_t> peaks_;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <placid/detail/region.hpp>
 #include <placid/operators.hpp>
 #include <placid/places.hpp>
@@ -68,7 +69,7 @@ struct access_data {
   data_place place = data_place::affine();
   std::size_t scratch_element_bytes = 0;
   region cells;
-  relative_rule relative;
+  std::optional<relative_rule> relative;
 };
 
 template <class Access>

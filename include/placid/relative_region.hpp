@@ -108,7 +108,6 @@ struct region_function {
 
 /// Either form of a relative region, as the library takes it.
 struct relative_rule {
-  bool exists = false;  // not in an access of another kind
   region_margin grown{};
   std::shared_ptr<const region_function> function{};
 };
@@ -138,7 +137,7 @@ concept relative = N > 0 &&
 template <int N, class Region>
 relative_rule rule_of(const Region& given) {
   if constexpr (std::is_same_v<Region, relative_region>) {
-    return {true, given};
+    return {given};
   } else {
     constexpr int rank = part_rank<Region, N, 1, 2, 3, 4>();
     static_assert(std::is_same_v<std::invoke_result_t<const Region&, box<rank>>, box<N>>,
@@ -147,7 +146,7 @@ relative_rule rule_of(const Region& given) {
     const auto erased = [kept = std::decay_t<Region>(given)](const region& part) {
       return to_region(kept(to_box<rank>(part)));
     };
-    return {true, {}, std::make_shared<const region_function>(region_function{erased, rank})};
+    return {{}, std::make_shared<const region_function>(region_function{erased, rank})};
   }
 }
 

@@ -12,8 +12,8 @@ namespace {
 
 /// The function may refer to the caller's variables. It is called only under the engine's lock.
 void keep_answers(access_data& access) {
-  if (!access.relative.exists || !access.relative.function) return;
-  std::shared_ptr<const region_function>& function = access.relative.function;
+  if (!access.relative || !access.relative->function) return;
+  std::shared_ptr<const region_function>& function = access.relative->function;
   const auto remembering = [function, answers = std::map<std::pair<indices, indices>, region>{}](
                                const region& part) mutable {
     const auto known = answers.find({part.lo, part.hi});
@@ -64,7 +64,7 @@ owned_call::owned_call(const call_view& given, bool runs_once)
     }
     for (access_data& each : kept) {
       keep_answers(each);
-      const bool follows_array = each.whole || (each.relative.exists && !each.relative.function);
+      const bool follows_array = each.whole || (each.relative && !each.relative->function);
       if (follows_array && each.array && call_.rank > 0 && !is_empty(call_.range) &&
           contains(each.array->bounds(), call_.range))
         covering_.push_back(each.array.get());

@@ -18,7 +18,7 @@ constexpr index_t most_dealt_by_function = index_t{1} << 31;
 
 bool has_relative_regions(const call_view& call) {
   bool found = false;
-  call.for_each_access([&](const access_data& each) { found |= each.relative.exists; });
+  call.for_each_access([&](const access_data& each) { found |= each.relative.has_value(); });
   return found;
 }
 

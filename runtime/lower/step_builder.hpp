@@ -159,7 +159,7 @@ private:
                                          cells != nullptr ? *cells : access.cells, place, user);
   made.combines = access.combines;
   made.accumulates = access.accumulates;
-  checks.check_request(made, array, cells == nullptr && access.relative.exists);
+  checks.check_request(made, array, cells == nullptr && access.relative.has_value());
   if (!made.is_empty) repeats_array_ |= std::exchange(array.last_step, steps_) == steps_;
   return made;
 }

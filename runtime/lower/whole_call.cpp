@@ -66,7 +66,7 @@ void whole_call::check(const call_checks& checks, const call_view& call) {
       added.finisher = list.finisher;
       added.rule.reset();
       added.hulls.clear();
-      if (rank > 0 || !access.relative.exists) continue;
+      if (rank > 0 || !access.relative) continue;
       range = access.array->state->shape.bounds;
       rank = access.array->state->shape.rank;
     }
@@ -79,10 +79,10 @@ void whole_call::check(const call_checks& checks, const call_view& call) {
   }
   if (!is_countable(range)) checks.refuse("has more iterations than index_t can count");
   for (access_use& each : uses) {
-    if (!each.access->relative.exists) continue;
+    if (!each.access->relative) continue;
     const array_shape& shape = each.array().state->shape;
     applying_rule(checks, each, [&] {
-      each.rule.emplace(each.access->relative, shape.bounds, shape.rank, range, rank);
+      each.rule.emplace(*each.access->relative, shape.bounds, shape.rank, range, rank);
     });
     if (each.writes() && !each.accumulates() && each.rule->is_periodic()) {
       checks.refuse(each.array(),

@@ -32,8 +32,9 @@ void place_candidates::add_need(const access_data& access, const call_view& call
     if (!lowering_.builder.checks.owns(access.array.get())) return;
     made.array = access.array->state.get();
     const array_shape& shape = made.array->shape;
-    const bool is_piece = access.relative.exists && !call.is_built_in() && call.rank == shape.rank;
-    made.cells = access.whole || (access.relative.exists && !is_piece)
+    const bool is_piece =
+        access.relative.has_value() && !call.is_built_in() && call.rank == shape.rank;
+    made.cells = access.whole || (access.relative.has_value() && !is_piece)
                      ? shape.bounds
                      : intersection(is_piece ? call.range : access.cells, shape.bounds);
     if (is_empty(made.cells)) return;

@@ -106,7 +106,7 @@ fingerprint spread_task::hash() const {
          << (each.finisher != nullptr);
     for (const region& cells : each.boxes) made << cells;
     if (!each.rule) continue;
-    const region_margin& grown = each.access->relative.grown;
+    const region_margin& grown = each.access->relative->grown;
     made << grown.radii << grown.has_corners << grown.wraps_everywhere << grown.wrapping;
     if (!each.rule->is_function() || !grid_->spans()) continue;
     partition_->parts().for_each_piece(range_, [&](std::size_t /*place*/, const region& part) {

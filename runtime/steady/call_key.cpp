@@ -68,16 +68,15 @@ public:
   bool add(const access_data& access, const combiner* finisher) {
     array_handle& array = *access.array;
     const array_shape& shape = array.state->shape;
-    const relative_rule& rule = access.relative;
-    const region_margin& grown = rule.grown;
     const data_place& place = access.place;
     array.is_in_keys = true;
     add(array.identity);
-    add(packed(access.mode, access.whole, access.combines, access.accumulates, rule.exists,
-               place.is_affine()));
-    if (rule.exists) {
+    add(packed(access.mode, access.whole, access.combines, access.accumulates,
+               access.relative.has_value(), place.is_affine()));
+    if (access.relative) {
+      const auto& [grown, function] = *access.relative;
       add(packed(grown.rank, grown.has_corners, grown.must_fit, grown.wraps_everywhere,
-                 grown.wrapping, rule.function ? rule.function->rank : 0));
+                 grown.wrapping, function ? function->rank : 0));
       add(grown.radii, shape.rank);
     } else if (!access.whole) {
       add(access.cells, shape.rank);

@@ -40,15 +40,15 @@ known_call::known_call(const call_view& call, call_key words, known_call* before
                                                          : std::make_shared<access_data>(given));
     each.first = &kept;
     kept.array = nullptr;
-    if (!kept.relative.function) continue;
+    if (!kept.relative || !kept.relative->function) continue;
     const auto remembering = [&answers = answers_[accesses_.size() - 1]](const region& part) {
       const auto known = answers.by_part.find({part.lo, part.hi});
       return known != answers.by_part.end()
                  ? known->second
                  : answers.by_part[{part.lo, part.hi}] = answers.asked->cells_for(part);
     };
-    kept.relative.function = std::make_shared<region_function>(
-        region_function{remembering, given.relative.function->rank});
+    kept.relative->function = std::make_shared<region_function>(
+        region_function{remembering, given.relative->function->rank});
   }
 }
 
@@ -58,7 +58,7 @@ std::uint64_t known_call::difference_from(const call_view& call) const {
                  !std::ranges::equal(call.share->numbers, own_places_)))
     return 1;
   for (const auto& [access, answers] : answers_) {
-    const region_function& function = *call.arguments[access].first->relative.function;
+    const region_function& function = *call.arguments[access].first->relative->function;
     for (const auto& [part, known] : answers.by_part) {
       const region now = function.cells_for({part.first, part.second});
       if (now == known) continue;
@@ -80,7 +80,7 @@ call_view known_call::view(const call_view& made) {
   for (std::size_t i = 0; i < accesses_.size(); ++i)
     accesses_[i]->array = borrowed(made.arguments[i].first->array.get());
   for (auto& [access, answers] : answers_)
-    answers.asked = made.arguments[access].first->relative.function.get();
+    answers.asked = made.arguments[access].first->relative->function.get();
   call_.body = made.body;
   return call_;
 }

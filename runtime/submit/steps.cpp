@@ -34,7 +34,7 @@ std::vector<access_data> boxes_written(const call_view& call) {
   call.for_each_access([&](const access_data& each) {
     if (!is_writing(each.mode)) return;
     found.emplace_back(each.array, access_mode::overwrite,
-                       each.whole || each.relative.exists ? each.array->bounds() : each.cells);
+                       each.whole || each.relative.has_value() ? each.array->bounds() : each.cells);
   });
   return found;
 }

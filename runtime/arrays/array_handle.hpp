@@ -53,8 +53,8 @@ public:
 
   array_handle(std::shared_ptr<engine> core, const array_shape& shape, const label& name)
       : owner(std::move(core)),
-        written(shape.bounds, shape.rank, shape.order),
         state(std::make_shared<array_state>(shape, name)),
+        written(shape.bounds, shape.rank, shape.order),
         lengths(shape.bounds, shape.order.front()) {}
 
   /// It needs no lock.
@@ -85,23 +85,25 @@ public:
     held.position = guards.add(span.begin, span.end, &held);
   }
 
+  // Every access reads these, so they are kept together.
   const std::shared_ptr<engine> owner;
-  std::shared_ptr<void> keeper;  // of adopted memory
-  bool was_adopted = false;
+  /// Each length has its own. The pending queue keeps those that its tasks still name.
+  std::shared_ptr<array_state> state;
+  std::uint64_t last_step = 0;  // finds an array that one task names twice
   bool detached = false;
   notice notices = notice::none;
+  interval_index<guard_state*> guards;  // by span_of() their cells
+  cell_set written;
+
+  std::shared_ptr<void> keeper;  // of adopted memory
+  bool was_adopted = false;
   std::uint64_t number = 0;    // unique in its engine
   std::size_t slot = no_slot;  // in the engine's list
   /// Stands for it in the keys of calls. An array may have that of one which has been dropped.
   std::uint64_t identity = 0;
   bool is_in_keys = false;
   bool is_used = false;  // a call of this engine, and not just of another rank, has named cells
-  std::uint64_t last_step = 0;          // finds an array that one task names twice
-  interval_index<guard_state*> guards;  // by span_of() their cells
-  cell_set written;
   cell_set* written_on_any_rank = nullptr;  // in a runtime over several ranks
-  /// Each length has its own. The pending queue keeps those that its tasks still name.
-  std::shared_ptr<array_state> state;
   /// In a runtime over several ranks. It is the coordinator's, and not under the lock.
   std::shared_ptr<across::directory> spread;
   length_history lengths;

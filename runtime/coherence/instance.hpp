@@ -30,12 +30,12 @@ struct instance {
   memory_kind kind;
   layout memory;
   std::uint64_t last_use = 0;  // on the clock that orders eviction
-  block pooled{};
   std::shared_ptr<page_range> pages{};
-  /// Whose memory it is: the index of its place, of the host's pageable memory, or of an extension.
-  std::size_t account = place.index();
   /// The composite or extension that it is in; invalid in the place's own memory.
   data_place space{};
+  block pooled{};
+  /// Whose memory it is: the index of its place, of the host's pageable memory, or of an extension.
+  std::size_t account = place.index();
   std::shared_ptr<page_owners> owners{};  // of a composite
 
   /// What eviction can take: its block, and its mappings or visits by their first byte.

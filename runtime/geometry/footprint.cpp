@@ -2,6 +2,7 @@
 #include "geometry/footprint.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace placid::detail {
 
@@ -12,6 +13,19 @@ footprint one_side(const copy_shape& shape, const std::byte* first,
   footprint side{reinterpret_cast<std::uintptr_t>(first), shape.run, {}, writes};
   for (int i = 0; i < max_rank; ++i) side.axes[i] = {shape.axes[i].count, shape.axes[i].*stride};
   return side;
+}
+
+/// Boxes that lie side by side in one array take different parts of every row. Halving would find
+/// that only row by row. `a` begins first, and one of the two has gaps.
+bool are_side_by_side(const footprint& a, const footprint& b) {
+  std::size_t row = 0;
+  for (const footprint* each : {&a, &b}) {
+    for (const auto& [count, stride] : each->axes) {
+      if (count > 1 && stride != row) row = std::gcd(row, stride);
+    }
+  }
+  const std::size_t shift = (b.begin - a.begin) % row;
+  return shift >= a.run && shift + b.run <= row;
 }
 
 }  // namespace
@@ -51,6 +65,7 @@ bool conflict(const footprint& a, const footprint& b) {
   if (!a.writes && !b.writes) return false;
   if (a.end() <= b.begin || b.end() <= a.begin) return false;
   if (!a.has_gaps() && !b.has_gaps()) return true;
+  if (a.begin <= b.begin ? are_side_by_side(a, b) : are_side_by_side(b, a)) return false;
   const bool cut_a = a.has_gaps() && (!b.has_gaps() || a.end() - a.begin >= b.end() - b.begin);
   const std::array<footprint, 2> parts = (cut_a ? a : b).halves();
   const footprint& other = cut_a ? b : a;

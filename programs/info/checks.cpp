@@ -7,7 +7,6 @@
 #include "known_answers.hpp"
 #include "places/topology.hpp"
 #include "settings_advice.hpp"
-#include "watchdog.hpp"
 
 namespace info {
 
@@ -26,8 +25,8 @@ struct check {
   std::optional<gpu_pair> link{};
 };
 
-check_result run_on(const check& each, const machine& where, bool replays = true) {
-  return run_check(each.name, [&] {
+check_result run_on(watchdog& timer, const check& each, const machine& where, bool replays = true) {
+  return run_check(timer, each.name, [&] {
     runtime rt(where, {.automatic_replay = replays,
                        .on_unreported = [](const error& /*follows_the_first*/) {}});
     each.body(rt, where);
@@ -42,7 +41,8 @@ struct remedy {
 
 /// Returns the settings that avoid earlier failures, with the cheapest change that avoids this one
 /// too.
-std::optional<remedy> find_remedy(const check& failing, const advised_settings& so_far) {
+std::optional<remedy> find_remedy(watchdog& timer, const check& failing,
+                                  const advised_settings& so_far) {
   std::vector<advised_settings> remedies{so_far};
   if (const auto link = failing.link)
     remedies.push_back(so_far.with(concat("unlinked=", link->first, '-', link->second)));
@@ -50,7 +50,7 @@ std::optional<remedy> find_remedy(const check& failing, const advised_settings& 
     remedies.push_back(so_far.with(option));
   remedies.push_back(so_far.without_replay());
   for (const advised_settings& each : remedies) {
-    const check_result again = run_on(failing, each.machine(), each.replays());
+    const check_result again = run_on(timer, failing, each.machine(), each.replays());
     if (again.found != failed) return remedy{each, again.why};
   }
   return std::nullopt;
@@ -114,8 +114,9 @@ void add_loop_checks(std::size_t page, std::vector<check>& all) {
 
 }  // namespace
 
-check_result run_check(const std::string& name, const std::function<void()>& body) try {
-  const watchdog limit(name);
+check_result run_check(watchdog& timer, const std::string& name,
+                       const std::function<void()>& body) try {
+  timer.begin(name);
   body();
   return {name};
 } catch (const not_applicable& reason) {
@@ -124,7 +125,8 @@ check_result run_check(const std::string& name, const std::function<void()>& bod
   return {name, failed, problem.what()};
 }
 
-std::vector<check_result> check_machine(const machine& wanted, std::string_view text) {
+std::vector<check_result> check_machine(watchdog& timer, const machine& wanted,
+                                        std::string_view text) {
   const topology places = topology::tried(wanted);
   if (places.simulation().skips_bodies())
     throw usage_error("a machine that skips bodies has no answers to check");
@@ -150,9 +152,9 @@ std::vector<check_result> check_machine(const machine& wanted, std::string_view 
     results.push_back({"loops", skipped, "placid-info was built without nvcc"});
   }
   for (const check& each : all) {
-    check_result& result = results.emplace_back(run_on(each, wanted));
+    check_result& result = results.emplace_back(run_on(timer, each, wanted));
     if (result.found != failed || gpu == nullptr) continue;
-    if (const std::optional<remedy> found = find_remedy(each, advice)) {
+    if (const std::optional<remedy> found = find_remedy(timer, each, advice)) {
       advice = found->settings;
       result.avoided_by = advice.text();
       result.then_skipped = found->why_skipped;

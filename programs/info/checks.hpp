@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "watchdog.hpp"
+
 namespace info {
 
 struct check_result {
@@ -21,9 +23,10 @@ struct check_result {
 };
 
 /// Runs one check, and turns what it throws into its result.
-check_result run_check(const std::string& name, const std::function<void()>& body);
+check_result run_check(watchdog& timer, const std::string& name, const std::function<void()>& body);
 
 /// All that concern one process. `text` is that of PLACID_MACHINE.
-std::vector<check_result> check_machine(const placid::machine& wanted, std::string_view text);
+std::vector<check_result> check_machine(watchdog& timer, const placid::machine& wanted,
+                                        std::string_view text);
 
 }  // namespace info

@@ -13,7 +13,6 @@
 #include "places/topology.hpp"
 #include "places/variables.hpp"
 #include "ranks.hpp"
-#include "watchdog.hpp"
 
 namespace info {
 
@@ -90,7 +89,7 @@ double measure_speed(runtime& rt, const logical_data<std::byte>& data, const dat
   return static_cast<double>(data.size()) / least;
 }
 
-void measure_links(const machine& wanted, findings& found) {
+void measure_links(watchdog& timer, const machine& wanted, findings& found) {
   runtime rt(wanted, {.on_unreported = [](const error& /*follows_the_first*/) {}});
   std::size_t bytes = std::size_t{64} << 20;
   for (const device& each : found.devices) bytes = std::min(bytes, each.hardware.memory / 4);
@@ -100,7 +99,7 @@ void measure_links(const machine& wanted, findings& found) {
       if (from == to) continue;
       const data_place source = data_place::device(from);
       const data_place target = data_place::device(to);
-      const watchdog limit("timing " + source.to_string() + " -> " + target.to_string());
+      timer.begin("timing " + source.to_string() + " -> " + target.to_string());
       found.speeds.push_back(
           {source.to_string(), target.to_string(), measure_speed(rt, data, source, target)});
     }
@@ -112,10 +111,11 @@ void measure_links(const machine& wanted, findings& found) {
 findings survey(depth wanted_depth) {
   findings found;
   if (wanted_depth == depth::checking) found.rank = join_ranks();
+  watchdog timer;
   std::optional<machine> usable;
   note_errors(found, [&] {
     const machine wanted = found.rank ? share_of_machine() : machine::from_environment();
-    const watchdog limit("starting");
+    timer.begin("opening the GPUs, and trying their links");
     describe_machine(detail::topology::tried(wanted), found);
     usable = wanted;
     detail::environment_budgets(static_cast<int>(found.devices.size()));
@@ -130,10 +130,10 @@ findings survey(depth wanted_depth) {
   const std::string machine_text(detail::environment_text("PLACID_MACHINE"));
   take_variables(found);
   if (wanted_depth == depth::checking && usable && found.errors.empty())
-    note_errors(found, [&] { found.checks = check_machine(*usable, machine_text); });
+    note_errors(found, [&] { found.checks = check_machine(timer, *usable, machine_text); });
   if (wanted_depth >= depth::measuring && usable)
-    note_errors(found, [&] { measure_links(*usable, found); });
-  if (found.rank) note_errors(found, [&] { check_ranks(usable, found); });
+    note_errors(found, [&] { measure_links(timer, *usable, found); });
+  if (found.rank) note_errors(found, [&] { check_ranks(timer, usable, found); });
   return found;
 }
 

@@ -90,7 +90,7 @@ void check_replay(runtime& rt) {
   if (rt.stats().tasks_replayed() == 0) throw not_applicable("no step was replayed");
 }
 
-/// Each device reads every other's pages in place.
+/// Each device reads every other's pages in place. Then one copies them all to its own memory.
 void check_composite(runtime& rt, const exec_place_grid& linked, std::size_t page) {
   if (linked.size() < 2) throw not_applicable("no two devices are linked");
   const data_place everywhere = data_place::composite(blocked{}, linked);
@@ -101,6 +101,8 @@ void check_composite(runtime& rt, const exec_place_grid& linked, std::size_t pag
     rt.parallel_for(reader, x.bounds(), x.read().at(everywhere), sum.reduce(op::sum), add_up{});
     require_sum(rt, sum, x.size());
   }
+  rt.parallel_for(linked[0], x.bounds(), x.read(), sum.reduce(op::sum), add_up{});
+  require_sum(rt, sum, x.size());
 }
 
 void check_eviction(runtime& rt, std::size_t page) {

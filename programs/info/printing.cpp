@@ -43,7 +43,8 @@ std::string check_text(const check_result& each) {
   if (each.why.empty()) return each.name;
   std::string text = concat(each.name, ": ", each.why);
   if (!each.avoided_by.empty()) text += concat("; ", each.avoided_by, " avoids it");
-  if (!each.then_skipped.empty()) text += concat(", but only because ", each.then_skipped, " then");
+  if (!each.then_skipped.empty())
+    text += concat(", but the check is then skipped: ", each.then_skipped);
   return text;
 }
 

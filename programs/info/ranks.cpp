@@ -49,14 +49,15 @@ double pass_on(runtime& rt, mpi::communicator& post, int distance, index_t rows)
   return static_cast<double>(sent.size() * sizeof(word)) / least;
 }
 
-void check_messages(const machine& own, const runtime_options& options, findings& found) {
+void check_messages(watchdog& timer, const machine& own, const runtime_options& options,
+                    findings& found) {
   runtime rt(own, options);
   mpi::communicator post(rt);
   const auto rows = static_cast<index_t>(found.driver ? found.driver->page_bytes / 1024 : 2048);
   for (int distance = 1; distance < post.size(); distance = next_distance(distance)) {
     const std::string from = concat("rank ", (post.rank() + post.size() - distance) % post.size());
     const std::string to = concat("rank ", post.rank());
-    found.checks.push_back(run_check(concat(from, " -> ", to), [&] {
+    found.checks.push_back(run_check(timer, concat(from, " -> ", to), [&] {
       found.speeds.push_back({from, to, pass_on(rt, post, distance, rows)});
     }));
   }
@@ -79,9 +80,11 @@ machine share_of_machine() {
   return mpi::machine_for(MPI_COMM_WORLD);
 }
 
-void check_ranks(const std::optional<machine>& own, findings& found) {
+void check_ranks(watchdog& timer, const std::optional<machine>& own, findings& found) {
   bool can_run = own && found.errors.empty();
+  timer.pause();
   MPI_Allreduce(MPI_IN_PLACE, &can_run, 1, MPI_CXX_BOOL, MPI_LAND, MPI_COMM_WORLD);
+  timer.begin("joining the ranks");
   if (!can_run || !own) {
     found.checks.push_back({"ranks", check_result::outcome::skipped, "a rank has an error"});
     return;
@@ -92,12 +95,12 @@ void check_ranks(const std::optional<machine>& own, findings& found) {
                  "PLACID_MPI_DIRECT=off avoids it.\n";
   const runtime_options options{.on_unreported = [](const error& /*follows_the_first*/) {}};
   const std::size_t first = found.checks.size();
-  check_messages(*own, options, found);
+  check_messages(timer, *own, options, found);
   const bool has_loops = loops_run_on_gpus() || !found.driver || found.driver->simulated;
   for (const auto& [name, body] : {std::pair("halos across ranks", &check_halos),
                                    {"a reduction across ranks", &check_reduction}}) {
     mpi::runtime all(MPI_COMM_WORLD, has_loops ? *own : machine::host(), options);
-    found.checks.push_back(run_check(name, [&all, body = body] { body(all); }));
+    found.checks.push_back(run_check(timer, name, [&all, body = body] { body(all); }));
   }
   for (check_result& each : std::span(found.checks).subspan(first)) {
     if (each.found == check_result::outcome::failed && is_direct)

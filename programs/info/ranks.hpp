@@ -15,7 +15,7 @@ std::optional<int> join_ranks();
 /// This rank's share of PLACID_MACHINE's machine.
 placid::machine share_of_machine();
 /// Adds the checks and speeds of messages, unless some rank has no machine.
-void check_ranks(const std::optional<placid::machine>& own, findings& found);
+void check_ranks(watchdog& timer, const std::optional<placid::machine>& own, findings& found);
 /// At rank 0, the text of every rank.
 std::vector<std::string> gather(const std::string& own);
 

@@ -11,7 +11,8 @@ placid::machine share_of_machine() {
   return placid::machine::from_environment();
 }
 
-void check_ranks(const std::optional<placid::machine>& /*own*/, findings& /*found*/) {}
+void check_ranks(watchdog& /*timer*/, const std::optional<placid::machine>& /*own*/,
+                 findings& /*found*/) {}
 
 std::vector<std::string> gather(const std::string& own) {
   return {own};

@@ -1,28 +1,12 @@
 // Finds overlaps among adoptions, and keeps the list of those that are lent.
 #include "arrays/adoptions.hpp"
 
-#include <numeric>
-
 #include "arrays/array_handle.hpp"
 #include "base/slots.hpp"
 
 namespace placid::detail {
 
 namespace {
-
-/// Columns or tiles of one matrix lie at different offsets within every row, which is quicker to
-/// see than by comparing their rows.
-bool are_interleaved(const footprint& a, const footprint& b) {
-  std::size_t period = 0;
-  for (const footprint* side : {&a, &b}) {
-    for (const footprint::axis& each : side->axes) {
-      if (each.count > 1 && each.stride != period) period = std::gcd(period, each.stride);
-    }
-  }
-  if (period == 0) return false;
-  const std::size_t offset = (b.begin % period + period - a.begin % period) % period;
-  return offset >= a.run && offset + b.run <= period;
-}
 
 void notice(const adoption& memory, array_handle::notice wanted) {
   if (memory.array != nullptr) memory.array->notices = wanted;
@@ -33,7 +17,7 @@ void notice(const adoption& memory, array_handle::notice wanted) {
 std::shared_ptr<adoption> adoptions::add(array_handle& array, const footprint& bytes) {
   auto made = std::make_shared<adoption>(bytes, array);
   by_address_.for_each_near(bytes.begin, bytes.end(), [&](adoption* other) {
-    if (are_interleaved(other->bytes, bytes) || !conflict(other->bytes, bytes)) return;
+    if (!conflict(other->bytes, bytes)) return;
     made->overlapping.push_back(other);
     other->overlapping.push_back(made.get());
     notice(*other, array_handle::notice::all);

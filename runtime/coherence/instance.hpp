@@ -26,6 +26,7 @@ struct evictable;
 /// array's edge, and a *ghost* is a part of that margin, seen as a copy of the cells on the far
 /// side.
 struct instance {
+  // Every access reads these, so they are kept together.
   place_id place;  // of a composite: its first device
   memory_kind kind;
   layout memory;
@@ -33,6 +34,7 @@ struct instance {
   std::shared_ptr<page_range> pages{};
   /// The composite or extension that it is in; invalid in the place's own memory.
   data_place space{};
+
   block pooled{};
   /// Whose memory it is: the index of its place, of the host's pageable memory, or of an extension.
   std::size_t account = place.index();

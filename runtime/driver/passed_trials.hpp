@@ -9,7 +9,8 @@ namespace placid::detail {
 
 class passed_trials {
 public:
-  /// Runs the trial of these locations, unless it has passed before. It fails by throwing.
+  /// Runs the trial of these locations, unless it has passed before. It fails by throwing. Only
+  /// the trial of host pages names a location of the host, so the two kinds stay apart.
   template <class Trial>
   void require(const std::vector<int>& locations, Trial trial) {
     const std::scoped_lock held(lock_);

@@ -15,17 +15,18 @@ footprint one_side(const copy_shape& shape, const std::byte* first,
   return side;
 }
 
-/// Boxes that lie side by side in one array take different parts of every row. Halving would find
-/// that only row by row. `a` begins first, and one of the two has gaps.
-bool are_side_by_side(const footprint& a, const footprint& b) {
-  std::size_t row = 0;
-  for (const footprint* each : {&a, &b}) {
-    for (const auto& [count, stride] : each->axes) {
-      if (count > 1 && stride != row) row = std::gcd(row, stride);
+/// Columns or tiles of one matrix lie at different offsets within every row, which is quicker to
+/// see than by comparing their rows.
+bool are_interleaved(const footprint& a, const footprint& b) {
+  std::size_t period = 0;
+  for (const footprint* side : {&a, &b}) {
+    for (const footprint::axis& each : side->axes) {
+      if (each.count > 1 && each.stride != period) period = std::gcd(period, each.stride);
     }
   }
-  const std::size_t shift = (b.begin - a.begin) % row;
-  return shift >= a.run && shift + b.run <= row;
+  if (period == 0) return false;
+  const std::size_t offset = (b.begin % period + period - a.begin % period) % period;
+  return offset >= a.run && offset + b.run <= period;
 }
 
 }  // namespace
@@ -65,7 +66,7 @@ bool conflict(const footprint& a, const footprint& b) {
   if (!a.writes && !b.writes) return false;
   if (a.end() <= b.begin || b.end() <= a.begin) return false;
   if (!a.has_gaps() && !b.has_gaps()) return true;
-  if (a.begin <= b.begin ? are_side_by_side(a, b) : are_side_by_side(b, a)) return false;
+  if (are_interleaved(a, b)) return false;
   const bool cut_a = a.has_gaps() && (!b.has_gaps() || a.end() - a.begin >= b.end() - b.begin);
   const std::array<footprint, 2> parts = (cut_a ? a : b).halves();
   const footprint& other = cut_a ? b : a;

@@ -1,4 +1,4 @@
-// The exact bytes that a piece of work touches, for the simulated driver's checks.
+// The exact bytes of a piece of work or of an adopted array, for finding those that overlap.
 #pragma once
 
 #include <array>

@@ -87,17 +87,24 @@ TEST(placid_info, names_the_links_that_corrupt_and_a_setting_that_avoids_them) {
 }
 
 TEST(placid_info, says_when_a_setting_only_keeps_a_check_from_running) {
-  const outcome done = run_info("PLACID_MACHINE=sim:corrupts=0-1,devices=2,memory=4m", "--check");
-  EXPECT_THAT(done.output,
-              AllOf(HasSubstr("unlinked=0-1 avoids it\n"),
-                    HasSubstr("avoids it, but only because no two devices are linked then\n")));
+  const std::string broken = "PLACID_MACHINE=sim:corrupts=0-1,devices=2,memory=4m";
+  EXPECT_THAT(
+      run_info(broken, "--check").output,
+      AllOf(HasSubstr("unlinked=0-1 avoids it\n"),
+            HasSubstr("avoids it, but the check is then skipped: no two devices are linked")));
+  EXPECT_THAT(run_info(broken, "--check --json").output,
+              HasSubstr(R"("then_skipped": "no two devices are linked")"));
 }
 
 TEST(placid_info, ends_a_step_that_hangs_and_names_it) {
+  using namespace std::chrono_literals;
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto hang = [] {
-    const info::watchdog limit("dev0 -> dev1", std::chrono::milliseconds(10));
-    std::this_thread::sleep_for(std::chrono::minutes(1));
+    info::watchdog timer(10ms);
+    timer.pause();
+    std::this_thread::sleep_for(50ms);
+    timer.begin("dev0 -> dev1");
+    std::this_thread::sleep_for(1min);
   };
   EXPECT_EXIT(hang(), ::testing::ExitedWithCode(1), "dev0 -> dev1\" has hung.*peers=none");
 }

@@ -177,6 +177,32 @@ void expect_memory_in_proportion(index_t usual, index_t large, Submit submit_all
   EXPECT_LE(bytes_for_each(large), usual_bytes * 5 / 4);
 }
 
+TEST(heap, small_cached_graphs_do_not_come_to_hold_the_memory_of_a_large_one) {
+  runtime rt(machine::simulated());
+  const auto x = rt.create<int>(4);
+  rt.fill(x.write(), 0);
+  const auto record = [&](int loops) {
+    return rt.record([&] {
+      for (int i = 0; i < loops; ++i)
+        rt.parallel_for(x.bounds(), x.rw(), [](index_t k, view<int> cells) { ++cells(k); });
+    });
+  };
+  const auto play = [&](const recording& steps) {
+    steps.replay();
+    rt.wait();
+  };
+  const recording large = record(1000);
+  std::vector<recording> small;
+  for (int loops = 2; loops < 34; ++loops) play(small.emplace_back(record(loops)));
+  for (int i = 0; i < 8; ++i) play(large);
+  const long before = live_bytes;
+  for (const recording& each : small) {
+    play(large);
+    play(each);
+  }
+  EXPECT_LT(live_bytes - before, 1 << 19);
+}
+
 TEST(heap, grows_no_faster_than_arrays_tiles_windows_and_accesses) {
   expect_memory_in_proportion(10'000, 100'000, [](runtime& rt, index_t count) {
     std::vector<logical_data<int, 0>> arrays(count);

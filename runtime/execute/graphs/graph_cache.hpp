@@ -56,10 +56,16 @@ public:
     undo.dismiss();
     return {chosen.graph, is_new};
   }
-  /// After prepare(): stores `work` for the next comparison, by a swap that leaves it unspecified.
+  /// After prepare(): stores `work` for the next comparison, and leaves it unspecified.
   void keep(graph_spec& work) {
     work.drop_captured();
-    std::swap(entries_.front().work, work);
+    graph_spec& kept = entries_.front().work;
+    // Swaps alone would in time leave every small graph with the memory of the largest.
+    if (work.is_oversized()) {
+      kept = work;
+    } else {
+      std::swap(kept, work);
+    }
   }
   /// Instead of keep(): discards the graph that prepare() returned.
   void drop() { remove(entries_.begin()); }

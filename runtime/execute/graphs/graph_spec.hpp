@@ -40,6 +40,8 @@ public:
   bool set_captures(std::size_t node, std::span<const std::byte> captures);
 
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
+  /// Whether it keeps the memory of far more nodes than it has.
+  [[nodiscard]] bool is_oversized() const { return nodes_.capacity() > 2 * nodes_.size() + 16; }
   [[nodiscard]] bool uses_locals() const { return uses_locals_; }
   [[nodiscard]] place_id device_of(std::size_t node) const { return nodes_[node].device; }
   [[nodiscard]] std::span<const std::uint32_t> predecessors_of(std::size_t node) const;

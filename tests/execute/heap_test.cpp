@@ -83,7 +83,15 @@ long allocations_of_stencil(runtime& rt, const exec_place_grid& grid, relative_r
       std::swap(x, y);
     }
   };
-  run(4000);
+  // A slow task fills the backlog, so that the runtime makes all its records now, and not whenever
+  // a worker first falls behind.
+  for (int round = 0; round < 4; ++round) {
+    run(500);
+    rt.task(exec_place::host(), x.rw(), [](view<int, 2> /*cells*/) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    });
+    run(500);
+  }
   const long before = allocations;
   run(2000);
   return allocations - before;

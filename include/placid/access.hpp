@@ -47,6 +47,11 @@ constexpr access_mode setting_all(access_mode mode) {
 /// Every block that the runtime allocates is aligned to this.
 inline constexpr std::size_t block_alignment = 256;
 
+// GCC can warn that a copy of an empty optional reads its value, which is not so (its bug 80635).
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 struct access_data {
   access_data(const std::shared_ptr<array_handle>& whole_array, access_mode how)
       : array(whole_array), mode(how) {}
@@ -71,6 +76,9 @@ struct access_data {
   region cells;
   std::optional<relative_rule> relative;
 };
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
 
 template <class Access>
 Access placed_at(Access access, const data_place& where) {

@@ -4,7 +4,7 @@ set -euo pipefail
 tests=$1
 seconds=$2
 seed=${3:-$((SRANDOM % 1000000 * 1000))}
-batch=16
+batch=4
 if [[ ! $seconds =~ ^[1-9][0-9]{0,8}$ || ! $seed =~ ^(0|[1-9][0-9]{0,12})$ ]]; then
   echo "soak: the time, in seconds, and the first seed are whole numbers such as 600" >&2
   exit 2

@@ -17,13 +17,14 @@ constexpr int growth_repeats = 5;
 /// Seconds for each item of program(rt), in a new runtime each time. With one host thread the time
 /// is Placid's own, and not that of handing tasks between cores.
 template <class Program>
-double time_program(double items, Program program, const machine& where = machine::host()) {
+double time_program(double items, Program program, const machine& where = machine::host(),
+                    int repeats = growth_repeats) {
   const auto batch = [&] {
     runtime rt(where, {.host_threads = 1});
     program(rt);
     rt.wait();
   };
-  return median_time(items, batch, {}, growth_repeats);
+  return median_time(items, batch, {}, repeats);
 }
 
 double live_arrays(int count) {
@@ -168,7 +169,7 @@ double random_boxes(int count) {
     for (index_t i = 0; i < x.size(); ++i) sum += all(i / 1024, i % 1024);
     require(sum == count, "random boxes");
   };
-  return time_program(count, program, four_devices());
+  return time_program(count, program, four_devices(), count > 10'000 ? 1 : growth_repeats);
 }
 
 /// Each step writes one new cell.
@@ -227,6 +228,8 @@ void add_growth_cases() {
   add_growth("more_columns", triangle<true>, 200, 2000);
   add_growth("more_rows", triangle<false>, 200, 2000);
   add_growth("more_boxes", random_boxes, 1000, 10'000);
+  // The first thousand boxes seldom meet, so they have less to move than any later ones.
+  add_growth("yet_more_boxes", random_boxes, 10'000, 100'000);
   add_growth("longer_log", log_cells, 10'000, 100'000);
   add_growth("more_loop_tiles", tiled_loops, 1000, 10'000);
   add_growth("more_guards", live_guards, 3000, 30'000);

@@ -112,6 +112,7 @@ constexpr auto targets = std::to_array<target>({
     {"more_columns", "usual", 1 / 1.5},
     {"more_rows", "usual", 1 / 1.5},
     {"more_boxes", "usual", 1 / 1.5},
+    {"yet_more_boxes", "usual", 1 / 1.5},
     {"longer_log", "usual", 1 / 1.5},
     {"more_loop_tiles", "usual", 1 / 1.5},
     {"more_guards", "usual", 1 / 1.5},

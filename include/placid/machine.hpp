@@ -1,7 +1,6 @@
 // Which devices a runtime uses: the typed form of PLACID_MACHINE.
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -31,8 +30,7 @@ struct simulated_node {
   /// These links change a byte of each copy.
   std::vector<gpu_pair> corrupting{};
 
-  // NOLINTNEXTLINE(readability-implicit-bool-conversion): in the code that the compiler writes
-  friend auto operator<=>(const simulated_node&, const simulated_node&) = default;
+  friend bool operator==(const simulated_node&, const simulated_node&) = default;
 };
 
 struct machine {
@@ -66,9 +64,9 @@ struct machine {
   int ranks_on_node = 1;
   simulated_node node{};
 
-  static machine host() { return {.type = kind::host}; }
-  static machine cuda(int count = 0) { return {.type = kind::cuda, .devices = count}; }
-  static machine simulated(int count = 1) { return {.type = kind::simulated, .devices = count}; }
+  static machine host();
+  static machine cuda(int count = 0);
+  static machine simulated(int count = 1);
 
   /// Reads text such as "sim:devices=4,memory=256M". Throws usage_error naming a wrong word.
   static machine parse(std::string_view text);

@@ -26,7 +26,7 @@ public:
 private:
   struct state;
 
-  std::unique_ptr<state> state_;
+  std::shared_ptr<state> state_;  // never shared, but quicker to compile than a unique_ptr
 };
 
 }  // namespace placid

@@ -6,7 +6,6 @@
 #include <placid/observation.hpp>
 #include <placid/places.hpp>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace placid {
@@ -37,11 +36,7 @@ class statistics {
 public:
   statistics() = default;
   statistics(const detail::task_counters& tasks, std::size_t machine_places,
-             std::vector<detail::place_counters> places, std::shared_ptr<const run_profile> timed)
-      : tasks_(tasks),
-        machine_places_(machine_places),
-        places_(std::move(places)),
-        profile_(std::move(timed)) {}
+             std::vector<detail::place_counters> places, std::shared_ptr<const run_profile> timed);
 
   /// Tasks, loops, fills and copies.
   [[nodiscard]] std::size_t tasks() const { return tasks_.all; }

@@ -10,6 +10,14 @@
 
 namespace placid {
 
+statistics::statistics(const detail::task_counters& tasks, std::size_t machine_places,
+                       std::vector<detail::place_counters> places,
+                       std::shared_ptr<const run_profile> timed)
+    : tasks_(tasks),
+      machine_places_(machine_places),
+      places_(std::move(places)),
+      profile_(std::move(timed)) {}
+
 statistics detail::statistics_of(const session& locked) {
   planner& plans = locked.open_planner();
   std::vector<place_counters> places = plans.data().counters();

@@ -33,9 +33,11 @@ public:
     for (auto next = entries_.begin(); next != entries_.end();) {
       const int power = next->first.first;
       const std::uint64_t reach = std::min(std::uint64_t{1} << power, begin);
-      const auto last = entries_.upper_bound({power, end});
-      for (next = entries_.lower_bound({power, begin - reach}); next != last; ++next)
+      const std::pair last(power, end);
+      for (next = entries_.lower_bound({power, begin - reach});
+           next != entries_.end() && next->first <= last; ++next)
         visit(next->second);
+      if (power == entries_.rbegin()->first.first) return;
       next = entries_.lower_bound({power + 1, 0});
     }
   }

@@ -15,26 +15,20 @@ footprint one_side(const copy_shape& shape, const std::byte* first,
   return side;
 }
 
-/// Columns or tiles of one matrix lie at different offsets within every row, which is quicker to
-/// see than by comparing their rows.
-bool are_interleaved(const footprint& a, const footprint& b) {
-  std::size_t period = 0;
-  for (const footprint* side : {&a, &b}) {
-    for (const footprint::axis& each : side->axes) {
-      if (each.count > 1 && each.stride != period) period = std::gcd(period, each.stride);
-    }
-  }
-  if (period == 0) return false;
-  const std::size_t offset = (b.begin % period + period - a.begin % period) % period;
-  return offset >= a.run && offset + b.run <= period;
-}
-
 }  // namespace
 
 std::uintptr_t footprint::end() const {
   std::uintptr_t last = begin + run;
   for (const axis& each : axes) last += (each.count - 1) * each.stride;
   return last;
+}
+
+std::size_t footprint::period() const {
+  std::size_t common = 0;
+  for (const axis& each : axes) {
+    if (each.count > 1) common = std::gcd(common, each.stride);
+  }
+  return common;
 }
 
 std::array<footprint, 2> footprint::halves() const {
@@ -66,7 +60,8 @@ bool conflict(const footprint& a, const footprint& b) {
   if (!a.writes && !b.writes) return false;
   if (a.end() <= b.begin || b.end() <= a.begin) return false;
   if (!a.has_gaps() && !b.has_gaps()) return true;
-  if (are_interleaved(a, b)) return false;
+  const std::size_t period = std::gcd(a.period(), b.period());
+  if (are_interleaved(period, a.begin % period, a.run, b.begin % period, b.run)) return false;
   const bool cut_a = a.has_gaps() && (!b.has_gaps() || a.end() - a.begin >= b.end() - b.begin);
   const std::array<footprint, 2> parts = (cut_a ? a : b).halves();
   const footprint& other = cut_a ? b : a;

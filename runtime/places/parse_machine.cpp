@@ -155,6 +155,18 @@ machine parse_from(std::string_view source, std::string_view text) {
 
 }  // namespace
 
+machine machine::host() {
+  return {.type = kind::host};
+}
+
+machine machine::cuda(int count) {
+  return {.type = kind::cuda, .devices = count};
+}
+
+machine machine::simulated(int count) {
+  return {.type = kind::simulated, .devices = count};
+}
+
 machine machine::parse(std::string_view text) {
   return parse_from("machine", text);
 }

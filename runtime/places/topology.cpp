@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
 #include <mutex>
 #include <numeric>
 #include <placid/error.hpp>
@@ -22,23 +21,29 @@ namespace placid::detail {
 namespace {
 
 std::shared_ptr<driver> shared_simulated_driver(const simulated_machine& wanted) {
+  struct entry {
+    pid_t process;
+    simulated_machine hardware;
+    std::weak_ptr<driver> shared;
+  };
   struct registry {
     std::mutex lock;
-    std::map<std::pair<pid_t, simulated_machine>, std::weak_ptr<driver>> drivers;
+    std::vector<entry> drivers;
   };
   static auto* const known = new registry;  // never destroyed: static objects may still call
   const std::scoped_lock held(known->lock);
-  std::erase_if(known->drivers, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(known->drivers, [](const entry& each) { return each.shared.expired(); });
   // A forked child lacks the threads of its parent's drivers, so it neither uses nor ends them.
   const pid_t process = getpid();
-  std::weak_ptr<driver>& listed = known->drivers[{process, wanted}];
-  std::shared_ptr<driver> found = listed.lock();
-  if (found) return found;
-  found.reset(new simulated_driver(wanted), [process](const driver* ended) {
+  for (const entry& each : known->drivers) {
+    if (each.process != process || each.hardware != wanted) continue;
+    if (std::shared_ptr<driver> found = each.shared.lock()) return found;
+  }
+  std::shared_ptr<driver> made(new simulated_driver(wanted), [process](const driver* ended) {
     if (getpid() == process) delete ended;
   });
-  listed = found;
-  return found;
+  known->drivers.push_back({process, wanted, made});
+  return made;
 }
 
 std::vector<int> first_ordinals(std::size_t count) {

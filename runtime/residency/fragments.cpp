@@ -15,6 +15,16 @@ constexpr std::size_t most_freed_bytes = 256 * kib;
 /// The memory that it is worth to be rid of one small copy.
 constexpr std::size_t fragment_bytes = 16 * kib;
 constexpr std::size_t most_joined_waste = 4;
+/// Each row that moves into a joined copy costs a miss of the cache, and may touch a fresh page. So
+/// a long column costs more to move than to keep, however few its bytes.
+constexpr index_t most_moved_rows = 256;
+
+bool is_fragment(const array_shape& shape, const region& cells) {
+  const int fastest = shape.order[std::max(shape.rank, 1) - 1];
+  const index_t row = extent(cells, fastest);
+  return shape.bytes_of(cells) <= fragment_bytes &&
+         (row == extent(shape.bounds, fastest) || volume(cells) <= most_moved_rows * row);
+}
 
 bool has_valid_cells(array_state& array, const instance& copy) {
   bool found = false;
@@ -54,10 +64,9 @@ std::optional<instance_shape> thin_fragments(instance_store& store, const reques
   std::size_t used = wanted.bytes_of_room();
   std::size_t small = 0;
   for (const instance* each : copies) {
-    const std::size_t bytes = shape.bytes_of(each->memory.box);
     around = hull(around, each->memory.box);
-    used += bytes;
-    small += bytes <= fragment_bytes || array.has_grown ? 1 : 0;
+    used += shape.bytes_of(each->memory.box);
+    small += is_fragment(shape, each->memory.box) || array.has_grown ? 1 : 0;
   }
   if (small < std::max(least_thinned, copies.size()) / 2) return {};
   // Both must fit for a while, and one large copy could not be evicted in pieces.

@@ -36,7 +36,7 @@ private:
   /// On the machine of `beside`, if that is not null: devices may have been renumbered since.
   void allocate(const data_place& place, std::size_t count, std::size_t each, const state* beside);
 
-  std::unique_ptr<state> state_;
+  std::shared_ptr<state> state_;  // never shared, but quicker to compile than a unique_ptr
 };
 
 /// Throws usage_error unless `wanted` is at most `held`.

@@ -127,7 +127,7 @@ public:
     if constexpr (std::is_base_of_v<partitioner, Split>) {
       call_.split = &split;
     } else {
-      split_ = std::make_unique<partitioner>(split);
+      split_ = std::make_shared<const partitioner>(split);
       call_.split = split_.get();
     }
   }
@@ -158,7 +158,7 @@ private:
 
   call_view call_;
   std::array<argument, Capacity> arguments_;
-  std::unique_ptr<partitioner> split_;
+  std::shared_ptr<const partitioner> split_;  // quicker to compile than a unique_ptr
 };
 
 template <class Argument>

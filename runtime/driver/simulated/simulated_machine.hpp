@@ -28,8 +28,7 @@ struct simulated_machine {
 
   [[nodiscard]] driver_info describe() const;
 
-  // NOLINTNEXTLINE(readability-implicit-bool-conversion): in the code that the compiler writes
-  friend auto operator<=>(const simulated_machine&, const simulated_machine&) = default;
+  friend bool operator==(const simulated_machine&, const simulated_machine&) = default;
 };
 
 }  // namespace placid::detail

@@ -17,9 +17,10 @@ void join(std::vector<std::int32_t>& into, const std::vector<std::int32_t>& othe
   for (std::size_t i = 0; i < other.size(); ++i) into[i] = std::max(into[i], other[i]);
 }
 
-bool any_conflict(std::span<const footprint> these, std::span<const footprint> those) {
-  return std::ranges::any_of(these, [&](const footprint& a) {
-    return std::ranges::any_of(those, [&](const footprint& b) { return conflict(a, b); });
+bool any_conflict(const outlines& these, const outlines& those) {
+  return std::ranges::any_of(these, [&](const outlined_footprint& a) {
+    return std::ranges::any_of(those,
+                               [&](const outlined_footprint& b) { return a.conflicts_with(b); });
   });
 }
 
@@ -124,31 +125,9 @@ void stream_model::wait(stream_handle order, event_handle event) {
   order_after(*queues_[slot_of(order)], state.point, state.clock);
 }
 
-stream_model::index_entries stream_model::add_to(footprint_index& index,
-                                                 std::span<const footprint> bytes,
-                                                 std::uint64_t number) {
-  index_entries added;
-  for (const footprint& each : bytes)
-    added.push_back(index.add(each.begin, each.end(), {each, number}));
-  return added;
-}
-
-/// Whether `bytes` conflict with an entry whose number is at least `from`.
-bool stream_model::has_conflict(const footprint_index& index, std::span<const footprint> bytes,
-                                std::uint64_t from) {
-  bool found = false;
-  for (const footprint& each : bytes) {
-    index.for_each_near(each.begin, each.end(), [&](const auto& entry) {
-      found = found || (entry.second >= from && conflict(each, entry.first));
-    });
-  }
-  return found;
-}
-
-bool stream_model::has_conflict(queue& other, std::span<const footprint> bytes,
-                                std::uint64_t from) {
+bool stream_model::has_conflict(queue& other, const outlines& bytes, std::uint64_t from) {
   constexpr std::uint64_t most_scanned = 64;
-  if (other.enqueued - from <= most_scanned) {
+  if (other.enqueued - from <= most_scanned / bytes.size()) {
     return std::any_of(other.items.begin() + static_cast<std::ptrdiff_t>(from - other.observed),
                        other.items.end(),
                        [&](const item& each) { return any_conflict(bytes, each.bytes); });
@@ -156,21 +135,23 @@ bool stream_model::has_conflict(queue& other, std::span<const footprint> bytes,
   for (auto& next = other.indexed_until = std::max(other.indexed_until, other.observed);
        next < other.enqueued; ++next) {
     item& each = other.items[next - other.observed];
-    each.indexed = add_to(other.index, each.bytes, next);
+    each.indexed = other.index.add(each.bytes, next);
   }
-  return has_conflict(other.index, bytes, from);
+  return other.index.has_conflict(bytes, from);
 }
 
-void stream_model::check_order(std::span<const footprint> bytes, const vector_clock& after,
-                               const char* user) {
-  if (bytes.empty()) return;
+outlines stream_model::check_order(std::span<const footprint> bytes, const vector_clock& after,
+                                   const char* user) {
+  outlines outlined = outlines_of(bytes);
+  if (bytes.empty()) return outlined;
   const auto is_idle = [this](std::size_t slot) { return queues_[slot]->items.empty(); };
   for (const std::size_t slot : users_.find(bytes, is_idle)) {
     queue& other = *queues_[slot];
-    if (has_conflict(other, bytes, std::max(other.items_before(after), other.observed)))
+    if (has_conflict(other, outlined, std::max(other.items_before(after), other.observed)))
       throw violation{concat(user, " races with work on a stream of GPU ", other.gpu)};
   }
-  if (has_conflict(host_bytes_, bytes, 0)) throw violation{concat(user, " races with the host")};
+  if (host_bytes_.has_conflict(outlined, 0)) throw violation{concat(user, " races with the host")};
+  return outlined;
 }
 
 void stream_model::enqueue(stream_handle order, std::span<const footprint> bytes, action perform) {
@@ -178,9 +159,8 @@ void stream_model::enqueue(stream_handle order, std::span<const footprint> bytes
   queue& own = *queues_[slot];
   require(own.enqueued < std::numeric_limits<std::int32_t>::max(),
           "a stream has run more work than it can count");
-  check_order(bytes, own.clock, "work on a stream");
-  own.items.push_back(
-      {std::exchange(own.waits, {}), {bytes.begin(), bytes.end()}, std::move(perform)});
+  outlines checked = check_order(bytes, own.clock, "work on a stream");
+  own.items.push_back({std::exchange(own.waits, {}), std::move(checked), std::move(perform)});
   users_.add(slot, bytes);
   if (own.enqueued++ == 0) {
     own.column = columns_++;
@@ -215,20 +195,19 @@ void stream_model::observe(history point) {
     point.pop_back();
     for (queue& each = *queues_[next.slot]; each.observed < next.items; ++each.observed) {
       point.insert(point.end(), each.items.front().after.begin(), each.items.front().after.end());
-      for (const auto entry : each.items.front().indexed) each.index.remove(entry);
+      each.index.remove(each.items.front().indexed);
       each.items.pop_front();
     }
   }
 }
 
 std::uint64_t stream_model::begin_host_access(std::span<const footprint> bytes) {
-  check_order(bytes, {}, "the host");
-  host_accesses_[next_ticket_] = add_to(host_bytes_, bytes, next_ticket_);
+  host_accesses_[next_ticket_] = host_bytes_.add(check_order(bytes, {}, "the host"), next_ticket_);
   return next_ticket_++;
 }
 
 void stream_model::end_host_access(std::uint64_t ticket) {
-  for (const auto entry : host_accesses_[ticket]) host_bytes_.remove(entry);
+  host_bytes_.remove(host_accesses_[ticket]);
   host_accesses_.erase(ticket);
 }
 

@@ -12,9 +12,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/interval_index.hpp"
 #include "base/spin.hpp"
 #include "driver/driver.hpp"
+#include "driver/simulated/footprint_index.hpp"
 #include "driver/simulated/user_index.hpp"
 
 namespace placid::detail::simulated {
@@ -91,16 +91,12 @@ private:
     clock::duration busy{};  // of its stream, until then
   };
 
-  /// Footprints, each with the number of its item, or the ticket of its host access.
-  using footprint_index = interval_index<std::pair<footprint, std::uint64_t>>;
-  using index_entries = std::vector<footprint_index::position>;
-
   struct item {
     history after;  // what the stream waited for since the item before
-    std::vector<footprint> bytes;
+    outlines bytes;
     action perform;
     std::shared_ptr<timestamp> timed{};
-    index_entries indexed{};
+    footprint_index::positions indexed{};
   };
 
   struct queue {
@@ -134,12 +130,10 @@ private:
 
   [[nodiscard]] std::size_t slot_of(stream_handle order) const;
   [[nodiscard]] event_state& state_of(event_handle event) const;
-  static index_entries add_to(footprint_index& index, std::span<const footprint> bytes,
-                              std::uint64_t number);
-  static bool has_conflict(const footprint_index& index, std::span<const footprint> bytes,
-                           std::uint64_t from);
-  static bool has_conflict(queue& other, std::span<const footprint> bytes, std::uint64_t from);
-  void check_order(std::span<const footprint> bytes, const vector_clock& after, const char* user);
+  static bool has_conflict(queue& other, const outlines& bytes, std::uint64_t from);
+  /// Returns the outlines of `bytes`.
+  outlines check_order(std::span<const footprint> bytes, const vector_clock& after,
+                       const char* user);
   void order_after(queue& waiter, const history& point, const vector_clock& known);
   void consider(std::size_t slot);
 
@@ -150,7 +144,7 @@ private:
   std::unordered_map<stream_handle, std::size_t> slots_;
   std::unordered_map<event_handle, std::unique_ptr<event_state>> events_;
   footprint_index host_bytes_;
-  std::map<std::uint64_t, index_entries> host_accesses_;
+  std::map<std::uint64_t, footprint_index::positions> host_accesses_;
   std::uint64_t next_ticket_ = 1;
   std::size_t waiting_ = 0;
   std::size_t columns_ = 0;

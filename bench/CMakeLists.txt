@@ -8,7 +8,7 @@ endif()
 
 placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp growth_cases.cpp
                    host_cases.cpp host_pattern_cases.cpp language_cases.cpp placement_cases.cpp)
-target_include_directories(placid_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+target_include_directories(placid_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(placid_bench PRIVATE cholesky_tasks benchmark::benchmark OpenMP::OpenMP_CXX)
 
 if(TARGET placid_mpi)
@@ -29,8 +29,8 @@ endif()
 if(NOT PLACID_CUDA)
   return()
 endif()
-set(gpu_cases gpu_pattern_cases.cu handwritten_cases.cu placement_gpu_cases.cu placid_gpu_cases.cu
-              replay_cases.cu scaling_cases.cu)
+set(gpu_cases gpu_pattern_cases.cu handwritten_cases.cu mesh_cases.cu placement_gpu_cases.cu
+              placid_gpu_cases.cu replay_cases.cu scaling_cases.cu)
 target_sources(placid_bench PRIVATE ${gpu_cases} multigrid_cases.cu nas_mg_cases.cu weather_cases.cu
                                     compile_cases.cpp)
 placid_unify_for_gpus(placid_bench ${gpu_cases})

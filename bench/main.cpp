@@ -68,6 +68,16 @@ constexpr auto targets = std::to_array<target>({
     {"nas_mg_B", "wrapped", 1 / 1.05},
     {"nas_mg_B", "own_graph", 1 / 1.05},
     {"nas_mg_B", "handwritten", 0},
+    {"edges_10M", "handwritten", 1 / 1.05},
+    {"edges_10M_on_4", "one_device", 1 / 1.15},
+    {"edges_100M", "handwritten", 1 / 1.05},
+    {"edges_100M_on_4", "one_device", 1 / 1.15},
+    {"product_10M", "handwritten", 1 / 1.05},
+    {"product_10M_on_4", "one_device", 1 / 1.15},
+    {"product_100M", "handwritten", 1 / 1.05},
+    {"product_100M_on_4", "one_device", 1 / 1.15},
+    {"ghosts", "fifty_steps", 1},
+    {"more_ghosts", "usual", 1 / 1.5},
     {"first_run", "replay_off", 1 / 1.1},
     {"second_run", "replay_off", 1 / 1.1},
     {"steady_loop", "one_place", 0},
@@ -135,7 +145,7 @@ public:
   }
 
   void Finalize() override {
-    std::printf("\n%-15s %14s  %-12s %14s %9s %8s\n", "row", "Placid (us)", "baseline", "(us)",
+    std::printf("\n%-17s %14s  %-12s %14s %9s %8s\n", "row", "Placid (us)", "baseline", "(us)",
                 "speed-up", "target");
     for (const target& each : targets) print_row(each);
     for (const int count : bench::scaling_counts(devices_)) {
@@ -159,10 +169,10 @@ private:
     const double ours = median(row, "placid");
     const double theirs = median(row, wanted.baseline);
     if (ours == 0 || theirs == 0) {
-      std::printf("%-15s %14s  %-12s not measured\n", row.c_str(), "", wanted.baseline);
+      std::printf("%-17s %14s  %-12s not measured\n", row.c_str(), "", wanted.baseline);
       return;
     }
-    std::printf("%-15s %14.3f  %-12s %14.3f %9.3f", row.c_str(), ours, wanted.baseline, theirs,
+    std::printf("%-17s %14.3f  %-12s %14.3f %9.3f", row.c_str(), ours, wanted.baseline, theirs,
                 theirs / ours);
     wanted.print_verdict(ours, theirs);
     std::printf("\n");
@@ -201,6 +211,7 @@ int main(int argc, char** argv) try {
     bench::add_weather_cases();
     bench::add_multigrid_cases();
     bench::add_nas_mg_cases();
+    bench::add_mesh_cases();
     bench::add_gpu_pattern_cases();
     bench::add_scaling_cases(devices);
 #endif

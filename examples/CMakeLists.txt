@@ -1,6 +1,6 @@
 placid_compile_for_gpus(axpy.cpp cholesky/residual.cpp conjugate_gradient.cpp heat3d.cpp
                         particles.cpp ring.cpp weather/atmosphere.cpp embedding/framework.cpp
-                        nas_mg/solver.cpp)
+                        mesh/main.cpp nas_mg/solver.cpp)
 placid_add_program(axpy axpy.cpp)
 placid_add_program(framework embedding/framework.cpp)
 placid_add_program(guarded_place guarded_place.cpp)
@@ -11,8 +11,10 @@ if(PkgConfig_FOUND)
 endif()
 find_package(CLI11 QUIET)
 find_package(PNG QUIET GLOBAL)
-if(NOT (dense_algebra_FOUND AND CLI11_FOUND AND PNG_FOUND))
-  placid_leave_out("the larger examples" "OpenBLAS, LAPACKE, libpng and CLI11")
+find_library(PLACID_METIS metis)
+find_path(PLACID_METIS_HEADERS metis.h)
+if(NOT (dense_algebra_FOUND AND CLI11_FOUND AND PNG_FOUND AND PLACID_METIS AND PLACID_METIS_HEADERS))
+  placid_leave_out("the larger examples" "OpenBLAS, LAPACKE, libpng, METIS and CLI11")
   return()
 endif()
 
@@ -44,6 +46,12 @@ endif()
 
 placid_add_example_library(matrix_market common/matrix_market.cpp)
 
+placid_add_example_library(graph_partition common/graph_partition.cpp)
+target_include_directories(graph_partition SYSTEM PRIVATE ${PLACID_METIS_HEADERS})
+target_link_libraries(graph_partition PRIVATE ${PLACID_METIS})
+placid_add_example_library(triangles mesh/triangles.cpp)
+target_link_libraries(triangles PUBLIC graph_partition)
+
 placid_add_example_library(cholesky_tasks cholesky/factor.cpp cholesky/host_kernels.cpp
                            cholesky/residual.cpp)
 target_link_libraries(cholesky_tasks PRIVATE PkgConfig::dense_algebra)
@@ -58,9 +66,10 @@ placid_add_example_library(atmosphere weather/atmosphere.cpp)
 placid_add_example_library(mg_solver nas_mg/solver.cpp)
 
 placid_add_example(cholesky cholesky/main.cpp cholesky_tasks matrix_market)
-placid_add_example(conjugate_gradient conjugate_gradient.cpp matrix_market)
+placid_add_example(conjugate_gradient conjugate_gradient.cpp graph_partition matrix_market)
 placid_add_example(heat3d heat3d.cpp)
 placid_add_example(matrix_product matrix_product.cpp cholesky_tasks)
+placid_add_example(mesh mesh/main.cpp triangles PNG::PNG)
 placid_add_example(nas_mg nas_mg/main.cpp mg_solver)
 placid_add_example(particles particles.cpp)
 placid_add_example(weather weather/main.cpp atmosphere PNG::PNG)

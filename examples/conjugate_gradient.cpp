@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/command_line.hpp"
+#include "common/graph_partition.hpp"
 #include "common/machine.hpp"
 #include "common/matrix_market.hpp"
 #include "common/progress.hpp"
@@ -19,73 +20,66 @@ using in = view<const double>;
 using out = view<double>;
 using scalar_in = view<const double, 0>;
 
-struct entry {
-  double value;
-  index_t column;
-};
-
-/// Compressed rows. `reach` bounds the columns: lo of those from this row on, hi of those up to it.
 struct compressed_rows {
   std::vector<index_t> starts{0};
-  std::vector<entry> entries;
+  std::vector<int> columns;
+  std::vector<double> values;
   std::vector<double> diagonal;
-  std::vector<box<1>> reach;
+  std::vector<index_t> offsets;  // of the parts
 
-  void end_row() {
-    const index_t row = std::ssize(diagonal);
-    box<1> columns(row, std::max(row + 1, reach.empty() ? 0 : reach.back().hi[0]));
-    double own = 0;
-    for (const entry& each : std::span(entries).subspan(starts.back())) {
-      columns = {std::min(columns.lo[0], each.column), std::max(columns.hi[0], each.column + 1)};
-      if (each.column == row) own = each.value;
-    }
-    if (own <= 0) {
-      throw std::runtime_error("the matrix is not positive definite: diagonal entry " +
-                               std::to_string(row + 1) + " (counting from 1) is not positive");
-    }
-    starts.push_back(std::ssize(entries));
-    diagonal.push_back(own);
-    reach.push_back(columns);
+  void add(index_t column, double value) {
+    columns.push_back(static_cast<int>(column));
+    values.push_back(value);
   }
-
-  void end_matrix() {
-    for (index_t row = std::ssize(reach) - 1; row > 0; --row) {
-      reach[row - 1].lo[0] = std::min(reach[row - 1].lo[0], reach[row].lo[0]);
-    }
+  void end_row(double own) {
+    starts.push_back(std::ssize(values));
+    diagonal.push_back(own);
   }
 };
 
-compressed_rows poisson(index_t side) {
+compressed_rows poisson(index_t side, int parts) {
   compressed_rows a;
+  for (int part = 0; part <= parts; ++part) a.offsets.push_back(side * side * part / parts);
   for (index_t row = 0; row < side * side; ++row) {
-    if (row >= side) a.entries.push_back({-1, row - side});
-    if (row % side > 0) a.entries.push_back({-1, row - 1});
-    a.entries.push_back({4, row});
-    if (row % side < side - 1) a.entries.push_back({-1, row + 1});
-    if (row + side < side * side) a.entries.push_back({-1, row + side});
-    a.end_row();
+    if (row >= side) a.add(row - side, -1);
+    if (row % side > 0) a.add(row - 1, -1);
+    a.add(row, 4);
+    if (row % side < side - 1) a.add(row + 1, -1);
+    if (row + side < side * side) a.add(row + side, -1);
+    a.end_row(4);
   }
-  a.end_matrix();
   return a;
 }
 
-compressed_rows from_file(const std::string& path) {
-  compressed_rows a;
-  for (const auto& line : examples::read_matrix_market(path).columns) {  // it is symmetric
-    for (const auto& [column, value] : line) a.entries.push_back({value, column});
-    a.end_row();
+/// The rows are put in an order that leaves few entries between the parts.
+compressed_rows from_file(const std::string& path, int parts) {
+  const auto lines = examples::read_matrix_market(path).columns;  // it is symmetric
+  std::vector<std::vector<int>> neighbours(lines.size());
+  for (index_t row = 0; row < std::ssize(lines); ++row) {
+    if (!lines[row].contains(row) || lines[row].at(row) <= 0) {
+      throw std::runtime_error("the matrix is not positive definite: diagonal entry " +
+                               std::to_string(row + 1) + " (counting from 1) is not positive");
+    }
+    for (const auto& [column, value] : lines[row]) {
+      if (column != row) neighbours[row].push_back(static_cast<int>(column));
+    }
   }
-  a.end_matrix();
+  const examples::node_order order = examples::partition_graph(neighbours, parts);
+  compressed_rows a;
+  a.offsets = order.offsets;
+  for (const int row : order.old_of_new) {
+    for (const auto& [column, value] : lines[row]) a.add(order.new_of_old[column], value);
+    a.end_row(lines[row].at(row));
+  }
   return a;
 }
 
 /// y = A x, and the product of x and y.
 struct multiply {
-  PLACID_FUNCTION void operator()(index_t i, view<const index_t> starts, view<const entry> entries,
-                                  in x, out y, double& xy) const {
+  PLACID_FUNCTION void operator()(index_t i, view<const index_t> starts, view<const int> columns,
+                                  in values, in x, out y, double& xy) const {
     double sum = 0;
-    for (index_t k = starts(i); k < starts(i + 1); ++k)
-      sum += entries(k).value * x(entries(k).column);
+    for (index_t k = starts(i); k < starts(i + 1); ++k) sum += values(k) * x(columns(k));
     y(i) = sum;
     xy += x(i) * sum;
   }
@@ -142,15 +136,15 @@ struct squared_distance {
   }
 };
 
-int solve(const compressed_rows& a, double tolerance, index_t most_iterations) {
-  runtime rt(examples::usable_machine(examples::loops_run_on_gpus));
+int solve(runtime& rt, const compressed_rows& a, double tolerance, index_t most_iterations) {
   const exec_place_grid grid = rt.all_devices();
   const box<1> rows(0, a.diagonal.size());
   std::cout << "machine:    " << rt.describe() << "\nmatrix:     " << rows.size() << " rows, "
-            << a.entries.size() << " entries" << std::endl;
+            << a.values.size() << " entries" << std::endl;
 
   const auto starts = rt.adopt(a.starts).named("starts");
-  const auto entries = rt.adopt(a.entries).named("entries");
+  const auto columns = rt.adopt(a.columns).named("columns");
+  const auto values = rt.adopt(a.values).named("values");
   const auto diagonal = rt.adopt(a.diagonal).named("diagonal");
   const auto vector = [&](const char* name) { return rt.create<double>(rows.size()).named(name); };
   const auto scalar = [&](const char* name) { return rt.create<double>().named(name); };
@@ -164,24 +158,21 @@ int solve(const compressed_rows& a, double tolerance, index_t most_iterations) {
   const auto pq = scalar("p.q");
   const auto rr = scalar("r.r");
 
-  // What some rows need of the other arrays. A place holds, and is sent, only that.
-  const auto their_starts = [](box<1> part) { return box<1>(part.lo[0], part.hi[0] + 1); };
-  const auto their_entries = [&a](box<1> part) {
-    return box<1>(a.starts[part.lo[0]], a.starts[part.hi[0]]);
+  const blocked_at split(a.offsets);
+  const auto for_rows = [&](const auto&... arguments) {
+    rt.parallel_for(split, grid, rows, arguments...);
   };
-  const auto their_columns = [&a](box<1> part) {
-    return box<1>(a.reach[part.lo[0]].lo[0], a.reach[part.hi[0] - 1].hi[0]);
-  };
+  // A place holds only its own rows, and is sent only the columns that they name.
   const auto apply_a = [&](const auto& from, const auto& to, const auto& product) {
-    rt.parallel_for(grid, task_name("multiply"), rows, starts.read(their_starts),
-                    entries.read(their_entries), from.read(their_columns), to.write(piece),
-                    product.reduce(op::sum), multiply{});
+    for_rows(task_name("multiply"), starts.read(halo(1)), columns.read(segments(starts)),
+             values.read(segments(starts)), from.read(via(columns, starts)), to.write(piece),
+             product.reduce(op::sum), multiply{});
   };
 
-  rt.parallel_for(grid, rows, x.write(piece), set_solution{});
+  for_rows(x.write(piece), set_solution{});
   apply_a(x, b, pq);
-  rt.parallel_for(grid, rows, b.read(piece), diagonal.read(piece), x.write(piece), r.write(piece),
-                  p.write(piece), rz.reduce(op::sum), rr.reduce(op::sum), begin_at_zero{});
+  for_rows(b.read(piece), diagonal.read(piece), x.write(piece), r.write(piece), p.write(piece),
+           rz.reduce(op::sum), rr.reduce(op::sum), begin_at_zero{});
   const double bb = rt.get(rr);
   if (!std::isnormal(bb))
     throw std::runtime_error(
@@ -191,11 +182,9 @@ int solve(const compressed_rows& a, double tolerance, index_t most_iterations) {
   rt.fill(goes_on.write(), true);
   const auto iterate = [&] {
     apply_a(p, q, pq);
-    rt.parallel_for(grid, rows, rz.read(), pq.read(), p.read(piece), q.read(piece),
-                    diagonal.read(piece), x.rw(piece), r.rw(piece), next_rz.reduce(op::sum),
-                    rr.reduce(op::sum), advance_along_p{});
-    rt.parallel_for(grid, rows, rz.read(), next_rz.read(), r.read(piece), diagonal.read(piece),
-                    p.rw(piece), turn_p{});
+    for_rows(rz.read(), pq.read(), p.read(piece), q.read(piece), diagonal.read(piece), x.rw(piece),
+             r.rw(piece), next_rz.reduce(op::sum), rr.reduce(op::sum), advance_along_p{});
+    for_rows(rz.read(), next_rz.read(), r.read(piece), diagonal.read(piece), p.rw(piece), turn_p{});
     rt.single(pq.read(), rr.read(), next_rz.read(), rz.write(), goes_on.write(),
               end_iteration{tolerance * tolerance * bb});
   };
@@ -214,7 +203,7 @@ int solve(const compressed_rows& a, double tolerance, index_t most_iterations) {
             << " s\nmoved:      " << rt.stats().bytes_copied() << " bytes\n";
 
   apply_a(x, q, pq);
-  rt.parallel_for(grid, rows, b.read(piece), q.read(piece), rr.reduce(op::sum), squared_distance{});
+  for_rows(b.read(piece), q.read(piece), rr.reduce(op::sum), squared_distance{});
   const double residual = std::sqrt(rt.get(rr) / bb);
   const bool passed = residual <= 10 * tolerance;
   std::cout << "residual:   " << residual << (passed ? " (passed" : " (FAILED") << "; the limit is "
@@ -235,6 +224,9 @@ int main(int argc, char** argv) {
   app.add_amount("--tolerance", tolerance, "The relative residual at which to stop (1e-8)");
   app.add_count("--iterations", most_iterations, index_t{1} << 40, "The most to run (100000)");
   return app.parse_and_run(argc, argv, [&] {
-    return solve(input ? from_file(*input) : poisson(side), tolerance, most_iterations);
+    runtime rt(examples::usable_machine(examples::loops_run_on_gpus));
+    const auto parts = static_cast<int>(rt.all_devices().size());
+    return solve(rt, input ? from_file(*input, parts) : poisson(side, parts), tolerance,
+                 most_iterations);
   });
 }

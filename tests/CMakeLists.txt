@@ -14,7 +14,8 @@ if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 endif()
 
-add_library(test_support STATIC support/caller.cpp support/machines.cpp support/plans.cpp support/work.cpp)
+add_library(test_support STATIC support/caller.cpp support/machines.cpp support/mesh_program.cpp
+                                support/plans.cpp support/work.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}
                                                ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gtest_main)
@@ -45,7 +46,7 @@ placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test
                         gpu/mdspan_test.cpp support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
                         execute/loops_test.cpp observe/check_test.cpp observe/unoptimised_test.cpp
                         random/random_program_test.cpp coherence/skipped_cells_test.cpp grids/nan_test.cpp
-                        replay/steps_test.cpp submit/adoption_test.cpp)
+                        replay/steps_test.cpp submit/adoption_test.cpp support/mesh_program.cpp grids/meshes_test.cpp)
 placid_add_tests(placid_tests
   bindings/c_defaults_test.cpp
   bindings/c_interface_test.cpp
@@ -65,10 +66,13 @@ placid_add_tests(placid_tests
   execute/tasks_test.cpp
   execute/unreported_test.cpp
   geometry/geometry_test.cpp
+  geometry/row_set_test.cpp
   grids/combining_test.cpp
   grids/composite_test.cpp
   grids/grid_loops_test.cpp
   grids/grid_refusals_test.cpp
+  grids/mesh_refusals_test.cpp
+  grids/meshes_test.cpp
   grids/nan_test.cpp
   memory/control_test.cpp
   memory/eviction_test.cpp
@@ -84,9 +88,11 @@ placid_add_tests(placid_tests
   places/fuzz_test.cpp
   places/node_test.cpp
   places/places_test.cpp
+  plan/mesh_plan_test.cpp
   plan/plan_test.cpp
   random/access_lists_test.cpp
   random/fragments_test.cpp
+  random/random_mesh_test.cpp
   random/random_program_test.cpp
   random/stage.cpp
   replay/automatic_test.cpp
@@ -123,7 +129,8 @@ if(PLACID_CUDA)
   placid_unify_for_gpus(placid_tests embedding/bounds_test.cpp embedding/callers_capture_test.cpp
     execute/loops_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/embedding_test.cu
     gpu/mdspan_test.cpp grids/combining_test.cpp grids/grid_loops_test.cpp random/random_program_test.cpp
-    coherence/skipped_cells_test.cpp grids/nan_test.cpp replay/steps_test.cpp submit/adoption_test.cpp)
+    coherence/skipped_cells_test.cpp grids/nan_test.cpp replay/steps_test.cpp submit/adoption_test.cpp
+    grids/meshes_test.cpp)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)
   find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   set_source_files_properties(driver/cuda_abi_test.cpp PROPERTIES
@@ -148,7 +155,7 @@ if(TARGET cholesky)
                    examples/programs_test.cpp)
   target_link_libraries(placid_example_tests PRIVATE cholesky_tasks matrix_market PNG::PNG)
   add_dependencies(placid_example_tests axpy cholesky conjugate_gradient framework guarded_place
-                   heat3d matrix_product nas_mg particles weather)
+                   heat3d matrix_product mesh nas_mg particles weather)
   if(TARGET placid-info AND nlohmann_json_FOUND)
     target_sources(placid_example_tests PRIVATE observe/info_test.cpp)
     target_link_libraries(placid_example_tests PRIVATE nlohmann_json::nlohmann_json)

@@ -2,8 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <cstring>
-#include <fstream>
 #include <iostream>
 #include <map>
 #include <optional>
@@ -11,9 +9,9 @@
 #include "common/command_line.hpp"
 #include "common/launch.hpp"
 #include "common/machine.hpp"
+#include "common/picture.hpp"
 #include "common/progress.hpp"
 #include "weather/atmosphere.hpp"
-#include "weather/picture.hpp"
 
 using namespace weather;
 
@@ -33,10 +31,7 @@ struct options {
 
 int run(const options& chosen) {
   placid::runtime rt = examples::make_runtime(examples::usable_machine(atmosphere::runs_on_gpus()));
-  // Better now than after the run. Appending leaves an earlier picture as it is.
-  if (chosen.picture && !std::ofstream(*chosen.picture, std::ios::app)) {
-    throw std::runtime_error(*chosen.picture + ": " + std::strerror(errno));
-  }
+  if (chosen.picture) examples::require_writable(*chosen.picture);
   std::cout << "machine: " << rt.describe() << std::endl;
   atmosphere air(rt, rt.all_devices(), scenarios.at(chosen.scenario), chosen.nx, chosen.nz);
   const diagnostics before = air.diagnose();
@@ -55,7 +50,7 @@ int run(const options& chosen) {
   std::printf("took %.3f s, and moved %zu bytes\n", progress.seconds(), rt.stats().bytes_copied());
   const std::vector<double> warmth = chosen.picture ? air.warmth() : std::vector<double>();
   if (chosen.picture && examples::is_first_rank()) {
-    const double largest = write_picture(*chosen.picture, warmth, chosen.nx);
+    const double largest = examples::write_picture(*chosen.picture, warmth, chosen.nx);
     std::printf("in the picture, full red is %+.3g K and full blue %+.3g K\n", largest, -largest);
   }
 

@@ -107,7 +107,8 @@ public:
     return {shared(), mode::read, detail::to_region(cells)};
   }
 
-  /// For a loop: `piece`, halo(r), faces(r), or a function from a place's part to a box<N>.
+  /// For a loop: `piece`, halo(r), faces(r), via(indices), segments(starts), or a function from a
+  /// place's part to a box<N>.
   template <detail::relative<N> Region>
   [[nodiscard]] reading read(const Region& cells) const {
     return {shared(), mode::read, detail::rule_of<N>(cells)};

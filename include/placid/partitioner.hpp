@@ -11,6 +11,7 @@
 #include <string>
 #include <type_traits>
 #include <typeinfo>
+#include <vector>
 
 namespace placid {
 
@@ -38,6 +39,8 @@ struct partition_rule {
 
   kind type = kind::blocked;
   std::optional<int> dimension{};  // blocked: the one that a 1-D grid splits
+  std::shared_ptr<const std::vector<index_t>>
+      offsets{};  // blocked: where the pieces start, if given
   indices tile{1, 1, 1, 1};
   int tile_rank = 0;  // 0 if one length serves every dimension
   region over{};
@@ -49,9 +52,9 @@ struct partition_rule {
 
 }  // namespace detail
 
-/// A blocked, cyclic or tiled, or a pure function (cell, extents, grid's extents) that returns a
-/// position in the grid as `coordinates`, or the number of a place in it. `cell` counts from the
-/// corner of the box being split.
+/// A blocked, blocked_at, cyclic or tiled, or a pure function (cell, extents, grid's extents) that
+/// returns a position in the grid as `coordinates`, or the number of a place in it. `cell` counts
+/// from the corner of the box being split.
 class partitioner {
 public:
   /// blocked{}.
@@ -124,6 +127,13 @@ public:
     anchored.anchor(cells);
     return anchored;
   }
+};
+
+/// Place p of a 1-D grid gets [offsets[p], offsets[p + 1]) of the first dimension. So there is one
+/// more offset than there are places.
+class blocked_at : public partitioner {
+public:
+  explicit blocked_at(const std::vector<index_t>& offsets);
 };
 
 /// Index i of dimension d goes to position i modulo the extent of the grid's dimension d.

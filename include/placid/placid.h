@@ -70,7 +70,9 @@ enum {
   PLACID_PIECE = 2,
   PLACID_HALO = 3,
   PLACID_FACES = 4,
-  PLACID_CLIPPED_PIECE = 5 /* for a task whose box passes the array's edge on purpose */
+  PLACID_CLIPPED_PIECE = 5, /* for a task whose box passes the array's edge on purpose */
+  PLACID_VIA = 6,           /* of `indices`, whose rows have one length unless there are `starts` */
+  PLACID_SEGMENTS = 7       /* of `starts` */
 };
 
 /* What an element is. With its size, that is its type. */
@@ -94,6 +96,8 @@ typedef struct placid_access {
   unsigned periodic; /* a bit for each dimension */
   placid_place place;
   placid_grid grid;
+  placid_array indices; /* these two are signed, unless their kind is PLACID_UNSIGNED */
+  placid_array starts;
 } placid_access;
 
 /* Beyond the rank, bounds are [0, 1). */
@@ -199,6 +203,9 @@ placid_status placid_array_detach_on(placid_array array, placid_stream consumer)
 placid_status placid_grid_create(const placid_place* places, int rank, const int64_t* extents,
                                  int split, placid_grid* made);
 placid_status placid_grid_of_all_devices(placid_runtime runtime, int split, placid_grid* made);
+/* The same places, of which number p gets [offsets[p], offsets[p + 1]) of the first dimension. */
+placid_status placid_grid_blocked_at(placid_grid grid, const int64_t* offsets, size_t count,
+                                     placid_grid* made);
 placid_status placid_grid_destroy(placid_grid grid);
 
 placid_status placid_submit(placid_runtime runtime, const placid_task* task);

@@ -12,6 +12,7 @@
 #include <placid/error.hpp>
 #include <placid/extension.hpp>
 #include <placid/guard.hpp>
+#include <placid/indirect_region.hpp>
 #include <placid/kernel_task.hpp>
 #include <placid/layout.hpp>
 #include <placid/logical_data.hpp>

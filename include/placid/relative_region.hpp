@@ -106,10 +106,38 @@ struct region_function {
   int rank;  // of the box that it takes
 };
 
-/// Either form of a relative region, as the library takes it.
+class array_handle;
+struct named_rows;
+
+struct index_array {
+  std::shared_ptr<array_handle> array{};
+  bool is_signed = true;
+};
+
+/// What via() and segments() make.
+struct indirection {
+  /// `given` is for the runtime's own calls, whose rows are known and have no parts.
+  enum class kind : std::uint8_t { rows, segmented_rows, segments, given };
+
+  kind type;
+  index_array indices{};
+  index_array starts{};
+
+  /// The runtime sets it each time that it takes a call with this access.
+  std::shared_ptr<const named_rows> named{};
+};
+
+}  // namespace detail
+
+struct indirect_region : detail::indirection {};
+
+namespace detail {
+
+/// Any form of a relative region, as the library takes it.
 struct relative_rule {
   region_margin grown{};
   std::shared_ptr<const region_function> function{};
+  std::shared_ptr<indirection> through{};
 };
 
 /// The rank of the box that F takes, or 0. A generic lambda is given the array's rank N.
@@ -132,12 +160,15 @@ inline constexpr bool is_region_function<periodic_function<Function>, N> =
 
 template <class Region, int N>
 concept relative = N > 0 &&
-                   (std::is_same_v<Region, relative_region> || is_region_function<Region, N>);
+                   (std::is_same_v<Region, relative_region> ||
+                    std::is_same_v<Region, indirect_region> || is_region_function<Region, N>);
 
 template <int N, class Region>
 relative_rule rule_of(const Region& given) {
   if constexpr (std::is_same_v<Region, relative_region>) {
     return {given};
+  } else if constexpr (std::is_same_v<Region, indirect_region>) {
+    return {.through = std::make_shared<Region>(given)};
   } else {
     constexpr int rank = part_rank<Region, N, 1, 2, 3, 4>();
     static_assert(std::is_same_v<std::invoke_result_t<const Region&, box<rank>>, box<N>>,

@@ -386,13 +386,14 @@ private:
     }
   }
 
-  /// Whether a partitioner other than blocked comes before the body.
+  /// Whether a partitioner that may deal more than blocks comes before the body.
   template <class First, class... Rest>
   static constexpr bool may_scatter() {
     if constexpr (sizeof...(Rest) == 0) {
       return false;
     } else {
-      return (detail::partitioning<First> && !std::is_same_v<First, blocked>) ||
+      return (detail::partitioning<First> && !std::is_same_v<First, blocked> &&
+              !std::is_same_v<First, blocked_at>) ||
              may_scatter<Rest...>();
     }
   }

@@ -37,6 +37,7 @@ bool finish_and_stop(engine& core) {
   wait_for_everything(locked);
   for (array_handle* array : locked->arrays) give_back_in_order(locked, *array);
   wait_for_everything(locked);
+  locked->lists.clear([&](array_state& list) { locked->plans->store().release_all(list); });
   if (core.observed.report) (void)std::fputs(statistics_of(locked).report().c_str(), stderr);
   locked->is_closed = true;
   locked->steps.plans.release_runs();

@@ -6,6 +6,7 @@
 #include "caller/array_lifetimes.hpp"
 #include "caller/caller_streams.hpp"
 #include "caller/hand_back.hpp"
+#include "caller/index_reader.hpp"
 #include "caller/waits.hpp"
 #include "record/stream_capture.hpp"
 #include "submit/submit.hpp"
@@ -21,7 +22,7 @@ public:
   [[nodiscard]] exec_place_grid all_devices() const override { return devices_; }
 
   void submit(const call_view& call, const submit_context& context) override {
-    detail::submit(core_, call, context);
+    call.is_indirect ? submit_indirect(core_, call, context) : detail::submit(core_, call, context);
   }
   call_places check_for_recording(const call_view& call) override {
     session locked(core_);

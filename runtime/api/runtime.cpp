@@ -190,6 +190,7 @@ void runtime::trim() {
   locked->steps.plans.clear();
   release_spare_arrays(locked);
   in_order(locked, [&timer = core().timer](planner& plans) {
+    plans.store().sweep_lists();
     plans.store().accounts.trim(false);
     if (plans.store().accounts.reclaim()) timer.wake();
   });
@@ -206,6 +207,7 @@ statistics runtime::stats() const {
   if (!users_policy::is_asking()) {
     release_spare_arrays(locked);
     plan_pending(locked, locked->pending.end(), false);
+    locked.open_planner().store().sweep_lists();
   }
   return statistics_of(locked);
 }

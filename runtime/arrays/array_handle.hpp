@@ -9,6 +9,7 @@
 #include <placid/logical_data.hpp>
 
 #include "arrays/adoptions.hpp"
+#include "arrays/derivations.hpp"
 #include "arrays/length_history.hpp"
 #include "base/slots.hpp"
 #include "coherence/array_state.hpp"
@@ -92,6 +93,8 @@ public:
   std::uint64_t last_step = 0;  // finds an array that one task names twice
   bool detached = false;
   notice notices = notice::none;
+  /// In a runtime over several ranks, it hears only of the changes that all of them see.
+  mutable change_watch changes;
   interval_index<guard_state*> guards;  // by span_of() their cells
   cell_set written;
 
@@ -107,6 +110,7 @@ public:
   /// In a runtime over several ranks. It is the coordinator's, and not under the lock.
   std::shared_ptr<across::directory> spread;
   length_history lengths;
+  derivations derived;  // from its values, if it serves as indices or starts
 
   std::shared_ptr<adoption> memory;  // null unless it was adopted and has cells
   /// How many array_references an adopted array has, but for captured ones. It needs no lock.

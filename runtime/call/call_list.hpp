@@ -40,6 +40,7 @@ struct call_list {
   std::size_t steps = 0;  // in one round; it stops counting at a large number
   std::unordered_set<array_handle*> arrays{};
   std::unordered_set<array_handle*> written{};
+  std::unordered_set<array_handle*> indices{};  // and starts
   bool uses_host = false;
   bool discards = false;
   bool waits = false;    // it has a repeat_while
@@ -48,6 +49,12 @@ struct call_list {
   std::optional<place_id> first_device{};
   bool suits_device_loop = true;
   bool suits_steps = true;  // every call could be part of a cached step
+
+  /// If so, what a round reads is known only once the one before it has run.
+  [[nodiscard]] bool rewrites_indices() const {
+    return std::ranges::any_of(indices,
+                               [this](array_handle* each) { return written.contains(each); });
+  }
 
   /// Under the engine's lock: the engine's epoch when a round was last found to pass its checks,
   /// and the same for a round that follows another.

@@ -54,6 +54,7 @@ void start_if_due(session& locked, write_back& due, std::uint64_t wait_number) {
 void finish_hand_back(session& locked, array_handle& array) {
   adoption& memory = *array.memory;
   const bool may_change = memory.bytes.writes || !memory.overlapping.empty();
+  if (may_change && !array.spread) array.changes.note_change();
   if (may_change && has_values_elsewhere(*array.state)) {
     ++locked->epoch;
     if (!locked->plans->data().forget_other_copies(*array.state)) return;
@@ -69,6 +70,7 @@ void add_adoption(session& locked, array_handle& array, bool is_const) {
   array.memory = locked->adopted.add(array, bytes);
   // The copies of const memory have stayed valid, but now tasks can change it.
   for (const adoption* other : array.memory->overlapping) {
+    if (other->array != nullptr) other->array->changes.note_change();
     if (!other->is_lent && other->array != nullptr && !other->array->detached && !locked->is_closed)
       locked->plans->data().forget_other_copies(*other->array->state);
   }

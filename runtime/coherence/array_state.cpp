@@ -24,6 +24,7 @@ void array_state::enter(instance& copy, const region& added) {
 void array_state::leave(const instance& copy, const region& cut, std::vector<op_ref>& users) {
   cells().update(cut, [&](cell& each) {
     each.in(&copy).append_unfinished_users(users);
+    each.invalidate(&copy);
     std::erase_if(each.replicas, [&](const replica& held) { return held.copy == &copy; });
   });
 }

@@ -92,6 +92,7 @@ struct array_state {
   bool has_grown = false;
 
   bool is_plain = false;      // see logical_data::in_plain_memory
+  bool is_list = false;       // see row_lists
   bool is_temporary = false;  // it lasts for one call
   /// The composite place that it was last lowered for, and the owners of its pages there.
   data_place composite;

@@ -7,6 +7,7 @@
 
 #include "coherence/fillings.hpp"
 #include "coherence/instance.hpp"
+#include "coherence/scattered_rows.hpp"
 #include "execute/task_graph.hpp"
 
 namespace placid::detail {
@@ -77,10 +78,12 @@ private:
 
 struct cell {
   std::vector<replica> replicas;  // one for each copy whose box covers the cell
-  /// The task that was to write it but got no memory. Set only while no replica is valid.
+  /// The task that was to write it but got no memory. A write of the whole box clears it.
   serial_number lost_by = 0;
   /// The value that a fill without a place gave it. A copy that needs it writes it for itself.
   fill_value filling{};
+  /// What via() has left of some rows only. row_holders reads and changes it.
+  scattering scattered{};
 
   /// No copy has its value any more.
   void invalidate() {
@@ -88,6 +91,17 @@ struct cell {
     lost_by = 0;
     if (filling) [[unlikely]]
       filling.reset();
+    if (scattered) [[unlikely]]
+      scattered = {};
+  }
+  /// The same for one copy.
+  void invalidate(const instance* copy) {
+    in(copy).valid = false;
+    if (scattered.find(copy) != nullptr) lose_rows(copy);
+  }
+  /// Whether any of its rows may be valid there.
+  [[nodiscard]] bool has_values_in(const replica& held) const {
+    return held.valid || scattered.find(held.copy) != nullptr;
   }
 
   replica& in(const instance* copy) {
@@ -113,7 +127,7 @@ struct cell {
   /// The current operation writes the cell in `copy`, which leaves every other copy stale.
   void note_write(task_graph& graph, const instance* copy, access_mode mode) {
     replica& held = in(copy);
-    if (mode == access_mode::write && held.valid) graph.keep_result_of(held.writer);
+    if (mode == access_mode::write && has_values_in(held)) graph.keep_result_of(held.writer);
     invalidate();
     held.note_write(graph);
     held.is_original = true;
@@ -123,7 +137,7 @@ struct cell {
   void note_shared_write(task_graph& graph, const instance* copy, access_mode mode) {
     const replica& held = in(copy);
     const bool reads = is_reading(mode);
-    if (mode == access_mode::write && held.valid) graph.keep_result_of(held.writer);
+    if (mode == access_mode::write && has_values_in(held)) graph.keep_result_of(held.writer);
     if (reads && lost_by != 0) graph.use_result_of({nullptr, lost_by});
     reads ? graph.use_result_of(held.writer) : graph.order_after(held.writer);
     for (const op_ref& reader : held.readers) graph.order_after(reader);
@@ -138,20 +152,27 @@ struct cell {
     // A ghost is never a source, so it cannot be the one that remains.
     const auto sound = std::ranges::find_if(
         replicas, [&](const replica& each) { return !each.copy->is_ghost() && is_sound(each); });
-    if (sound == replicas.end() && !filling) return;
-    for (replica& each : replicas) each.valid = &each == std::to_address(sound) || is_sound(each);
+    if (sound == replicas.end() && !filling) return scattered ? drop_failed_rows(failures) : void();
+    for (replica& each : replicas) {
+      if (&each != std::to_address(sound) && failures.find(each.writer.serial))
+        invalidate(each.copy);
+    }
   }
   /// Forgets the operations that no longer matter, so that equal neighbours look equal.
   void forget_finished(const failure_log& failures) {
     for (replica& each : replicas) {
       std::erase_if(each.readers, [](const op_ref& reader) { return reader.is_finished(); });
       each.is_original &= each.valid;
-      if (each.writer.is_finished() && !(each.valid && failures.find(each.writer.serial)))
+      if (each.writer.is_finished() && !(has_values_in(each) && failures.find(each.writer.serial)))
         each.writer = {};
     }
   }
 
   friend bool operator==(const cell&, const cell&) = default;
+
+private:
+  void lose_rows(const instance* copy);
+  void drop_failed_rows(const failure_log& failures);
 };
 
 }  // namespace placid::detail

@@ -52,6 +52,7 @@ box_map<cell>& change_cycle::settle(box_map<cell>& cells) {
     for (const array_change::cell_change& box : next.change->boxes) {
       cells.update(box.cells, [&](cell& each) {
         each.filling = box.filling;
+        each.scattered = box.scattered;
         for (const auto& change : box.replicas) apply(change, next.first, each.in(change.copy));
       });
     }

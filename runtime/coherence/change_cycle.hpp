@@ -24,6 +24,7 @@ struct array_change {
   struct cell_change {
     region cells;
     fill_value filling;
+    scattering scattered;
     std::vector<replica_change> replicas;
   };
 

@@ -53,6 +53,8 @@ inline constexpr int capture_relaxed = 2;
 inline constexpr std::size_t max_fill_pattern = 256;
 /// The most shapes that one kernel copies or fills. A periodic halo in three dimensions has 26.
 inline constexpr std::size_t max_joined_shapes = 27;
+/// The same if any of them is listed.
+inline constexpr std::size_t max_listed_shapes = 16;
 
 enum class memory_kind : std::uint8_t { pageable, pinned, managed, device };
 

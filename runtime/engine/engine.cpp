@@ -38,8 +38,9 @@ const runtime_options& checked(const topology& machine, const runtime_options& o
 }  // namespace
 
 engine_state::engine_state(engine& owner, const runtime_options& options)
-    : calls(owner, owner.machine, owner.runner, adopted),
-      plans(std::in_place, owner.machine, owner.runner, options.allocators, owner.observed.check),
+    : calls(owner, owner.machine, owner.runner, adopted, lists, owner.observed.check),
+      plans(std::in_place, owner.machine, owner.runner, lists, options.allocators,
+            owner.observed.check),
       steps(owner.replays, owner.backlog),
       candidates(owner.machine, calls),
       placed(owner.machine.place_count()) {

@@ -25,6 +25,7 @@ struct engine_state {
   engine_state(engine& owner, const runtime_options& options);
 
   adoptions adopted;
+  row_lists lists;
   lowering calls;
   std::optional<planner> plans;  // gone once closed, unless a guard still needs its memory
   pending_queue pending;

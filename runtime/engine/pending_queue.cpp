@@ -36,11 +36,11 @@ void pending_queue::own_references(entry& held) {
   work& call = held.call;
   step& first = call.main_steps().front();
   held.name = first.name;
-  held.arguments.assign(first.arguments.begin(), first.arguments.end());
   first.name = held.name;  // even if it has been planned, it names a later failure
   call.for_each_step_left([&](step& each) {
     each.name = held.name;
     if (each.extended != nullptr) each.extended = &held.places.emplace_back(*each.extended);
+    if (held.arguments.empty()) held.arguments.assign(each.arguments.begin(), each.arguments.end());
     if (!each.arguments.empty()) each.arguments = held.arguments;
     if (each.kind != step::action::fill && each.kind != step::action::note_fill) return;
     const std::span element = each.element();

@@ -57,6 +57,8 @@ public:
   /// After that, and after all copies are freed: gives the devices up.
   void release_devices();
 
+  host_pool& pool() { return pool_; }
+
 private:
   class issue_batch;
 

@@ -16,8 +16,8 @@ constexpr std::size_t piece_bytes = 2 * mib;
 /// A copy engine runs beside kernels, but pays for each row: narrow ones go faster by a kernel.
 bool suits_copy_engine(const transfer& work, const copy_shape& shape) {
   const bool crosses_link = !work.from.is_device() || !work.to.is_device();
-  return crosses_link && !work.has_holes && !work.is_composite && shape.axes[1].count == 1 &&
-         shape.run >= 512 &&
+  return crosses_link && !shape.is_listed() && !work.has_holes && !work.is_composite &&
+         shape.axes[1].count == 1 && shape.run >= 512 &&
          std::max(shape.axes[0].to_stride, shape.axes[0].from_stride) < 2048 * mib;
 }
 

@@ -1,11 +1,23 @@
 // A set of an array's cells that only grows.
 #pragma once
 
-#include <optional>
-
 #include "geometry/box_map.hpp"
+#include "geometry/row_set.hpp"
 
 namespace placid::detail {
+
+/// The boxes that count as written if `cells`, or only these rows of them, are. Where the rows are
+/// widely scattered, the shortest gaps between them count too, as cells that a write() skips do.
+inline std::vector<region> boxes_written(const region& cells, int d, const row_set& rows) {
+  constexpr std::size_t most_boxes = 256;
+  if (!rows) return {cells};
+  row_set stretches = rows;
+  for (index_t gap = 1; stretches.runs().size() > most_boxes; gap *= 8)
+    stretches = rows.bridged(gap);
+  std::vector<region> boxes;
+  for (const row_run& each : stretches.runs()) boxes.push_back(with_rows(cells, d, each));
+  return boxes;
+}
 
 /// The boxes given to it are in bounds and not empty.
 class cell_set {
@@ -28,12 +40,6 @@ public:
       members_.tidy([](bool /*member*/) {});
     }
     return added;
-  }
-
-  /// Some of `cells` that are not in the set, if there are any.
-  std::optional<region> find_missing(const region& cells) {
-    const std::vector<region> found = boxes_missing(cells);
-    return found.empty() ? std::nullopt : std::optional(found.front());
   }
 
   /// The members among `cells`, in few boxes.

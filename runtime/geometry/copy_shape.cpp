@@ -36,10 +36,23 @@ copy_shape shape_by_element(const layout& to, const region& to_cells, const layo
   return shape;
 }
 
+copy_shape shape_by_row(const layout& to, const region& to_cells, const layout& from,
+                        const indices& from_corner, int d, index_t count) {
+  region first = to_cells;
+  first.hi[d] = first.lo[d] + 1;
+  copy_shape shape = shape_by_element(to, first, from, from_corner);
+  shape.axes.back() = {static_cast<std::size_t>(count),
+                       static_cast<std::size_t>(to.strides[d]) * shape.run,
+                       static_cast<std::size_t>(from.strides[d]) * shape.run};
+  return shape;
+}
+
 copy_shape simplified(const copy_shape& shape) {
-  copy_shape simple{shape.to, shape.from, shape.run};
+  copy_shape simple{shape.to, shape.from, shape.run, {}, shape.to_list, shape.from_list};
+  if (shape.is_listed()) simple.axes.back() = shape.axes.back();
   std::size_t used = 0;
-  for (const copy_shape::axis& axis : shape.axes) {
+  for (const copy_shape::axis& axis :
+       std::span(shape.axes).first(max_rank - (shape.is_listed() ? 1 : 0))) {
     if (axis.count == 1) continue;
     if (used == 0 && axis.to_stride == simple.run && axis.from_stride == simple.run) {
       simple.run *= axis.count;
@@ -60,11 +73,13 @@ copy_shape simplified(const copy_shape& shape) {
 
 copy_shape from_packed(copy_shape shape, std::byte* buffer) {
   shape.from = buffer;
+  shape.from_list = nullptr;
   return packed(shape, &copy_shape::axis::from_stride);
 }
 
 copy_shape to_packed(copy_shape shape, std::byte* buffer) {
   shape.to = buffer;
+  shape.to_list = nullptr;
   return packed(shape, &copy_shape::axis::to_stride);
 }
 
@@ -83,8 +98,11 @@ shape_pieces::shape_pieces(const copy_shape& whole, std::size_t limit) : whole_(
 copy_shape shape_pieces::operator[](std::size_t index) const {
   copy_shape piece = whole_;
   const auto narrow = [&piece](copy_shape::axis& axis, std::size_t first, std::size_t count) {
-    piece.to += first * axis.to_stride;
-    piece.from += first * axis.from_stride;
+    const bool is_last = &axis == &piece.axes.back();
+    is_last&& piece.to_list != nullptr ? void(piece.to_list += first)
+                                       : void(piece.to += first * axis.to_stride);
+    is_last&& piece.from_list != nullptr ? void(piece.from_list += first)
+                                         : void(piece.from += first * axis.from_stride);
     axis.count = std::min(count, axis.count - first);
   };
   copy_shape::axis run{whole_.run, 1, 1};

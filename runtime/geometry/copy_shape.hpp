@@ -22,21 +22,28 @@ struct copy_shape {
   std::byte* from = nullptr;
   std::size_t run = 0;                // bytes that are contiguous on both sides
   std::array<axis, max_rank> axes{};  // fastest first; unused ones have a count of 1 and come last
+  /// A *listed* side takes step k along the last axis at list[k] strides from its address, and not
+  /// at k. That axis then stays last. Whatever runs the shape must be able to read the list.
+  const index_t* to_list = nullptr;
+  const index_t* from_list = nullptr;
 
   [[nodiscard]] std::size_t bytes() const {
     return run * axes[0].count * axes[1].count * axes[2].count * axes[3].count;
   }
-  [[nodiscard]] bool is_flat() const { return axes[0].count == 1; }
+  [[nodiscard]] bool is_listed() const { return to_list != nullptr || from_list != nullptr; }
+  [[nodiscard]] bool is_flat() const { return axes[0].count == 1 && !is_listed(); }
 
   /// Calls action(to, from) for each run.
   template <class Action>
   void for_each_run(Action&& action) const {
     const auto& [x, y, z, w] = axes;
     for (std::size_t l = 0; l < w.count; ++l) {
+      std::byte* const row_to = to + (to_list != nullptr ? to_list[l] : l) * w.to_stride;
+      std::byte* const row_from = from + (from_list != nullptr ? from_list[l] : l) * w.from_stride;
       for (std::size_t k = 0; k < z.count; ++k) {
         for (std::size_t j = 0; j < y.count; ++j) {
-          std::byte* line_to = to + l * w.to_stride + k * z.to_stride + j * y.to_stride;
-          std::byte* line_from = from + l * w.from_stride + k * z.from_stride + j * y.from_stride;
+          std::byte* line_to = row_to + k * z.to_stride + j * y.to_stride;
+          std::byte* line_from = row_from + k * z.from_stride + j * y.from_stride;
           for (std::size_t i = 0; i < x.count; ++i)
             action(line_to + i * x.to_stride, line_from + i * x.from_stride);
         }
@@ -61,6 +68,11 @@ struct shape_list : std::span<const copy_shape> {
 /// run is one element.
 copy_shape shape_by_element(const layout& to, const region& to_cells, const layout& from,
                             const indices& from_corner);
+
+/// The same for `count` rows along dimension d, of which `to_cells` and `from_corner` begin with
+/// the first. They are side by side until the caller gives the shape its lists.
+copy_shape shape_by_row(const layout& to, const region& to_cells, const layout& from,
+                        const indices& from_corner, int d, index_t count);
 
 /// The same bytes, with every axis that continues the one before joined to it.
 copy_shape simplified(const copy_shape& shape);

@@ -9,9 +9,10 @@ namespace placid::detail {
 namespace {
 
 footprint one_side(const copy_shape& shape, const std::byte* first,
-                   std::size_t copy_shape::axis::*stride, bool writes) {
+                   std::size_t copy_shape::axis::*stride, bool is_listed, bool writes) {
   footprint side{reinterpret_cast<std::uintptr_t>(first), shape.run, {}, writes};
   for (int i = 0; i < max_rank; ++i) side.axes[i] = {shape.axes[i].count, shape.axes[i].*stride};
+  if (is_listed) side.axes.back() = {};
   return side;
 }
 
@@ -43,17 +44,28 @@ std::array<footprint, 2> footprint::halves() const {
 }
 
 footprint written_by(const copy_shape& shape) {
-  return one_side(shape, shape.to, &copy_shape::axis::to_stride, true);
+  return one_side(shape, shape.to, &copy_shape::axis::to_stride, shape.to_list != nullptr, true);
 }
 
 footprint read_by(const copy_shape& shape) {
-  return one_side(shape, shape.from, &copy_shape::axis::from_stride, false);
+  return one_side(shape, shape.from, &copy_shape::axis::from_stride, shape.from_list != nullptr,
+                  false);
 }
 
 footprint footprint_of(const layout& memory, const region& cells, bool writes) {
   footprint touched = written_by(simplified(shape_by_element(memory, cells, memory, cells.lo)));
   touched.writes = writes;
   return touched;
+}
+
+void append_footprints(std::vector<footprint>& all, const layout& memory, const region& cells,
+                       int d, const row_set& rows, bool writes) {
+  constexpr index_t least_page_bytes = 1 << 16;
+  const index_t pitch =
+      std::max<index_t>(memory.strides[d] * static_cast<index_t>(memory.element_bytes), 1);
+  const row_set stretches = rows.within(rows_in(cells, d)).bridged((least_page_bytes - 1) / pitch);
+  for (const row_run& each : stretches.runs())
+    all.push_back(footprint_of(memory, with_rows(cells, d, each), writes));
 }
 
 bool conflict(const footprint& a, const footprint& b) {

@@ -4,8 +4,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "geometry/copy_shape.hpp"
+#include "geometry/row_set.hpp"
 
 namespace placid::detail {
 
@@ -30,9 +32,14 @@ struct footprint {
   [[nodiscard]] std::array<footprint, 2> halves() const;
 };
 
+/// Of a listed side, these two give only the first row of its set.
 footprint written_by(const copy_shape& shape);
 footprint read_by(const copy_shape& shape);
 footprint footprint_of(const layout& memory, const region& cells, bool writes);
+
+/// Appends footprints that cover some rows along dimension d of `cells`, and no page without one.
+void append_footprints(std::vector<footprint>& all, const layout& memory, const region& cells,
+                       int d, const row_set& rows, bool writes);
 
 /// Whether two sets of runs never meet, if each run starts at its set's phase within some period.
 /// So it is with columns or tiles of one matrix, and that is quicker to see than by their rows.

@@ -10,12 +10,17 @@ namespace placid {
 
 using detail::concat;
 
+blocked_at::blocked_at(const std::vector<index_t>& offsets) {
+  rule_.offsets = std::make_shared<const std::vector<index_t>>(offsets);
+}
+
 std::string partitioner::to_string() const {
   using kind = detail::partition_rule::kind;
   std::string text = "function";
   if (rule_.type == kind::cyclic) text = "cyclic";
   if (rule_.type == kind::blocked)
     text = rule_.dimension ? concat("blocked{", *rule_.dimension, '}') : "blocked";
+  if (rule_.offsets) text = "blocked_at";
   if (rule_.type == kind::tiled)
     text = concat("tiled{", detail::to_string(rule_.tile, std::max(rule_.tile_rank, 1), ", "), '}');
   if (rule_.over_rank == 0) return text;
@@ -27,7 +32,9 @@ bool operator==(const partitioner& a, const partitioner& b) {
     return std::tie(rule.type, rule.dimension, rule.tile, rule.tile_rank, rule.over, rule.over_rank,
                     rule.identity);
   };
-  return key(a.rule_) == key(b.rule_);
+  const auto& ours = a.rule_.offsets;
+  const auto& theirs = b.rule_.offsets;
+  return key(a.rule_) == key(b.rule_) && (ours == theirs || (ours && theirs && *ours == *theirs));
 }
 
 namespace detail {
@@ -36,6 +43,19 @@ namespace {
 
 /// Longer than any box, and small enough to multiply by a grid's extent.
 constexpr index_t longest_tile = index_t{1} << 42;
+
+void check_offsets(std::span<const index_t> offsets, const indices& grid, int grid_rank) {
+  if (grid_rank > 1)
+    throw usage_error(concat("blocked_at needs a grid of rank 1, not ", grid_rank));
+  if (std::ssize(offsets) != grid[0] + 1) {
+    throw usage_error(concat("blocked_at has ", offsets.size(), " offsets, but ", grid[0],
+                             grid[0] == 1 ? " place needs " : " places need ", grid[0] + 1));
+  }
+  const auto fall = std::ranges::is_sorted_until(offsets);
+  if (fall == offsets.end()) return;
+  throw usage_error(concat("offset ", fall - offsets.begin(), " of blocked_at is ", *fall,
+                           ", which is less than the ", *(fall - 1), " before it"));
+}
 
 void check(const partitioner& split, int rank, int grid_rank) {
   const partition_rule& rule = partition_rule::of(split);
@@ -69,10 +89,18 @@ partition::partition(const partitioner& split, const region& cells, int rank, co
       grid_(grid),
       grid_rank_(grid_rank) {
   check(split, rank, grid_rank);
+  if (rule_.offsets) check_offsets(*rule_.offsets, grid, grid_rank);
   for (int d = grid_rank - 1; d >= 0; --d) {
     axes_[rule_.dimension.value_or(d)] = {grid[d], places_, std::min(rule_.tile[d], longest_tile)};
     places_ *= grid[d];
   }
+}
+
+void partition::require_covers(const region& loop) const {
+  if (!rule_.offsets || is_empty(loop)) return;
+  const region dealt = line(rule_.offsets->front(), rule_.offsets->back());
+  if (dealt.lo[0] <= loop.lo[0] && loop.hi[0] <= dealt.hi[0]) return;
+  throw usage_error("the offsets of blocked_at cover only " + to_string(dealt, 1));
 }
 
 index_map::axis partition::own(std::size_t place, const region& cells, int d) const {
@@ -83,6 +111,8 @@ index_map::axis partition::own(std::size_t place, const region& cells, int d) co
     const index_t length = extent(split_, d);
     const auto start_of = [&](index_t which) {
       if (which == 0) return cells.lo[d];
+      if (rule_.offsets && which < along.places)
+        return std::clamp((*rule_.offsets)[which], cells.lo[d], cells.hi[d]);
       if (which >= std::min(along.places, length)) return cells.hi[d];
       const index_t start =
           which * (length / along.places) + std::min(which, length % along.places);
@@ -134,6 +164,10 @@ void partition::for_each_box(std::size_t place, const region& cells,
 index_t partition::turn_of(index_t index, int d) const {
   const axis& along = axes_[d];
   if (rule_.type != kind::blocked) return divide_down(index - split_.lo[d], along.tile);
+  if (rule_.offsets) {
+    const auto inner = std::span(*rule_.offsets).subspan(1, along.places - 1);
+    return std::ranges::upper_bound(inner, index) - inner.begin();
+  }
   const index_t length = extent(split_, d);
   const index_t at = std::clamp(index, split_.lo[d], split_.hi[d] - 1) - split_.lo[d];
   const index_t shorter = length / along.places;

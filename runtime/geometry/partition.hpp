@@ -23,6 +23,9 @@ public:
   [[nodiscard]] kind type() const { return rule_.type; }
   [[nodiscard]] std::size_t places() const { return places_; }
 
+  /// Throws as the constructor does if offsets leave out some of a loop's iterations.
+  void require_covers(const region& loop) const;
+
   // These four are not for a partitioning function.
 
   /// Calls visit(box) for a place's block, or each of its tiles, as far as they are in `cells`.

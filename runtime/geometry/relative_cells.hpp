@@ -6,7 +6,7 @@
 #include <placid/relative_region.hpp>
 
 #include "base/arithmetic.hpp"
-#include "geometry/region.hpp"
+#include "geometry/named_rows.hpp"
 
 namespace placid::detail {
 
@@ -42,17 +42,30 @@ void for_each_wrap(const region& unwrapped, const region& bounds, Visitor visit)
 
 class relative_cells {
 public:
-  /// Throws usage_error, with a reason that can follow the access's name.
-  relative_cells(const relative_rule& rule, const region& bounds, int rank, const region& loop,
-                 int loop_rank);
+  /// Throws usage_error, with a reason that can follow the access's name. Unless the indices
+  /// `are_read`, via() and segments() name no cells.
+  relative_cells(const relative_rule& rule, const region& bounds, int rank,
+                 const dimension_order& order, const region& loop, int loop_rank, bool are_read);
 
-  [[nodiscard]] bool is_function() const { return static_cast<bool>(rule_.function); }
-  [[nodiscard]] index_t radius(int d) const { return radii_[d]; }
-  [[nodiscard]] bool wraps(int d) const { return (wrapping_ >> d & 1U) != 0; }
+  /// Whether each part's cells must be looked up, and do not follow from its shape.
+  [[nodiscard]] bool is_function() const { return rule_.function || rule_.through; }
+  [[nodiscard]] bool is_indirect() const { return rule_.through != nullptr; }
+  /// Null unless it is a via() whose indices have been read.
+  [[nodiscard]] const named_rows* via() const {
+    return named_ != nullptr && rule_.through->type != indirection::kind::segments ? named_
+                                                                                   : nullptr;
+  }
+  /// Whether the array has dimensions that the loop lacks, and that each part takes whole.
+  [[nodiscard]] bool has_more_dimensions() const { return !is_function() && loop_rank_ < rank_; }
+  // These two take a dimension of the loop.
+  [[nodiscard]] index_t radius(int d) const { return radii_[dimensions_[d]]; }
+  [[nodiscard]] bool wraps(int d) const { return wraps_in_array(dimensions_[d]); }
   [[nodiscard]] bool is_periodic() const { return wrapping_ != 0; }
   [[nodiscard]] bool is_piece() const {
     return !is_function() && radii_ == indices{} && !is_periodic();
   }
+  /// A part as a box of the array's rank, which may pass its edges.
+  [[nodiscard]] region piece_for(const region& part) const;
 
   /// The smallest box around a part's cells. It passes the array's edge where they are periodic.
   /// Throws as the constructor does.
@@ -85,13 +98,21 @@ public:
   }
 
   [[nodiscard]] bool is_box() const {
-    return rule_.grown.has_corners || std::ranges::count(radii_, 0) >= max_rank - 1;
+    return rule_.grown.has_corners || has_more_dimensions() ||
+           std::ranges::count(radii_, 0) >= max_rank - 1;
   }
 
 private:
+  [[nodiscard]] bool wraps_in_array(int d) const { return (wrapping_ >> d & 1U) != 0; }
+  void check_margin(const region& loop);
+
   const relative_rule& rule_;
+  const named_rows* named_;
   region bounds_;
   int rank_;
+  int loop_rank_;
+  int slowest_;
+  dimension_order dimensions_{0, 1, 2, 3};  // of the array, for each of the loop's
   indices radii_{};
   unsigned wrapping_ = 0;
 };

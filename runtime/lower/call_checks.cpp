@@ -49,10 +49,20 @@ void call_checks::check_box(request& made, bool is_relative) const {
 
 void call_checks::check_written(const request& made, array_handle& array) {
   array.is_used |= !mode_.is_for_all_ranks;
-  if (made.writes() && !mode_.is_for_all_ranks) first_writes_.emplace_back(&array, made.cells);
+  if (made.writes() && !mode_.is_for_all_ranks) {
+    for (const region& cells : boxes_written(made.cells, made.array->slowest(), made.rows()))
+      first_writes_.emplace_back(&array, cells);
+  }
   if (!made.reads()) return;
   cell_set& written = mode_.is_for_all_ranks ? *array.written_on_any_rank : array.written;
-  const std::optional<region> missing = written.find_missing(made.cells);
+  std::optional<region> missing;
+  for (const region& cells : written.boxes_missing(made.cells)) {
+    if (missing || !made.touches(cells)) continue;
+    const int d = made.array->slowest();
+    missing = made.named == nullptr
+                  ? cells
+                  : with_rows(cells, d, made.rows().within(rows_in(cells, d)).runs().front());
+  }
   if (!missing) return;
   refuse(*missing == made.cells
              ? action_of(made) + ", which was never written"
@@ -63,7 +73,8 @@ void call_checks::check_written(const request& made, array_handle& array) {
 void call_checks::check_guards(const request& made, const array_handle& array) const {
   const byte_range span = array.span_of(made.cells);
   array.guards.for_each_near(span.begin, span.end, [&](guard_state* held) {
-    if (held == own_guard_ || !(held->writes || made.writes()) || !overlap(held->cells, made.cells))
+    if (held == own_guard_ || !(held->writes || made.writes()) ||
+        !overlap(held->cells, made.cells) || !made.touches(held->cells))
       return;
     if (held->is_for_graph) {
       if (mode_.is_for_capture) return;
@@ -119,6 +130,7 @@ void call_checks::check_same_shape(const request& from, const request& to) const
 
 void call_checks::check_change(const array_handle* array) const {
   check_handle(array);
+  array->changes.note_change();
   if (!array->detached && (array->guards.empty() || mode_.is_timeless)) return;
   throw usage_error(concat("cannot ", noun_, ' ', array->state->name.text(),
                            array->detached ? ": it has been detached" : holder_of(*array)));

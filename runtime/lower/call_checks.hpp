@@ -20,6 +20,8 @@ struct check_mode {
   bool is_for_capture = false;
   /// All earlier calls have been planned, so the arrays' cells are as this call will find them.
   bool is_planned_next = false;
+  /// It is only being tried, so it is not known what its via() and segments() name.
+  bool has_unread_indices = false;
 };
 
 /// Such as `reads "u" [0,64)x[63,65)`.
@@ -72,6 +74,9 @@ public:
   /// That what it reads has been written, and that no guard conflicts with it.
   void check_cells(const request& made, array_handle& array) {
     if (made.is_empty || mode_.is_timeless) return;
+    if (array.changes.is_on && made.writes() && (mode_.is_for_all_ranks || !array.spread))
+        [[unlikely]]
+      array.changes.note_change();
     if (mode_.is_for_all_ranks || !array.written.is_full()) [[unlikely]]
       check_written(made, array);
     if (!array.guards.empty()) [[unlikely]]
@@ -80,6 +85,11 @@ public:
   void check_same_shape(const request& from, const request& to) const;
   /// For a call that changes a whole array.
   void check_change(const array_handle* array) const;
+  /// For a write whose cells are not known yet, so that later reads are not refused.
+  void assume_written(array_handle& array) {
+    if (!mode_.is_timeless && !array.state->is_empty)
+      first_writes_.emplace_back(&array, array.state->shape.bounds);
+  }
   void note_discard(array_handle& array) { discarded_ = &array; }
 
   /// Records what the call writes and which adopted memory it borrows.

@@ -11,19 +11,6 @@ array_shape line_of(index_t length, const array_state& like) {
   return {line(0, length), {0, 1, 2, 3}, 1, like.shape.element_bytes};
 }
 
-/// Begins a step that combines `range` at the place of a part, and returns its affine memory.
-resolved_place begin_combining(split_call& split, const split_access& each, std::size_t which,
-                               const region& range, index_t iterations) {
-  step& made = split.add_step(combining_phase);
-  const resolved_place affine = split.begin_step(made, which);
-  made.is_combining = true;
-  made.iterations = iterations;
-  made.forms = &each.use->finisher->forms;
-  made.source = each.use->access;
-  made.part = {range};
-  return affine;
-}
-
 /// Where a part's one result goes: to the scalar itself if there is no other part.
 void add_result(split_call& split, split_access& each, std::size_t which, resolved_place affine) {
   if (split.parts.size() == 1)
@@ -39,7 +26,8 @@ void add_result(split_call& split, split_access& each, std::size_t which, resolv
 /// Each part's results are folded at its own place, and those of the parts at the first's.
 void lower_folds(split_call& split, split_access& each) {
   const auto begin_fold = [&](array_state& results, std::size_t which) {
-    const resolved_place affine = begin_combining(split, each, which, results.shape.bounds, 1);
+    const resolved_place affine =
+        begin_combining(split, each, split.place_of(which), results.shape.bounds, 1);
     split.add_temporary(results, access_mode::read, results.shape.bounds);
     return affine;
   };
@@ -65,7 +53,8 @@ box_map<std::optional<std::size_t>> mergers_of(const split_call& split, const sp
   index_t dealt = 0;
   for (std::size_t which = 0; which < split.parts.size(); ++which) {
     if (each.use->rule && !each.use->rule->is_function())
-      give(intersection(split.parts[which].part.range, shape.bounds), which);
+      give(intersection(each.use->rule->piece_for(split.parts[which].part.range), shape.bounds),
+           which);
     if (each.use->rule || each.outputs[which] == nullptr) continue;
     region band = each.outputs[which]->shape.bounds;
     if (shape.bytes_of(band) < mib || !each.use->access->place.is_affine()) break;
@@ -90,10 +79,12 @@ void lower_merges(split_call& split, split_access& each) {
     if (output == nullptr) continue;
     for_each_wrap(output->shape.bounds, bounds, [&](const region& cells, const wrap_counts& wraps) {
       homes.inspect(cells, [&](const std::optional<std::size_t>& home, const region& part) {
-        const resolved_place affine = begin_combining(
-            split, each, home.value_or(each.use->rule ? which : 0), part, volume(part));
+        const resolved_place affine =
+            begin_combining(split, each, split.place_of(home.value_or(each.use->rule ? which : 0)),
+                            part, volume(part));
         split.add_temporary(*output, access_mode::read, shifted(part, wraps, bounds));
         split.builder.add_at_own_place(*each.use->access, affine, &part);
+        split.add_no_list();
         split.builder.finish_step();
       });
     });
@@ -101,6 +92,18 @@ void lower_merges(split_call& split, split_access& each) {
 }
 
 }  // namespace
+
+resolved_place begin_combining(split_call& split, const split_access& each, const exec_place& place,
+                               const region& range, index_t iterations) {
+  step& made = split.add_step(combining_phase);
+  const resolved_place affine = split.begin_step(made, place);
+  made.is_combining = true;
+  made.iterations = iterations;
+  made.forms = &each.use->finisher->forms;
+  made.source = each.use->access;
+  made.part = {range};
+  return affine;
+}
 
 void add_reduction(split_call& split, split_access& each, std::size_t which,
                    resolved_place affine) {

@@ -11,6 +11,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
+#include "residency/eviction_order.hpp"
 
 namespace placid::detail {
 
@@ -99,6 +100,16 @@ std::size_t composite_bytes(std::span<request* const> wanted, place_id place, st
   return bytes;
 }
 
+/// Sparse requests share one copy, in which those with the same stretches share their pages.
+std::size_t sparse_bytes(std::span<request* const> wanted) {
+  std::unordered_set<std::uint64_t> seen;
+  std::size_t bytes = 0;
+  for (const request* each : wanted) {
+    if (seen.insert(each->named->backed.id()).second) bytes += each->named->backed_bytes;
+  }
+  return bytes;
+}
+
 /// No place needs more than this for the requests.
 std::size_t most_needed(std::span<request* const> wanted) {
   std::size_t most = 0;
@@ -113,7 +124,7 @@ std::string names_of(std::span<request* const> wanted) {
   std::string names;
   std::size_t left_out = 0;
   for (const request* each : wanted) {
-    if (each->role == request_role::cells) continue;
+    if (each->is_extra()) continue;
     if (names.size() > 200) {
       ++left_out;
     } else {
@@ -164,7 +175,7 @@ void fit_check::set_guarded(guard_state& held, instance* copy) {
 bool fit_check::is_served(const request& wanted) const {
   if (wanted.array == nullptr) return false;
   const auto serves = [&](const instance* copy) {
-    return copy != nullptr && copy->is_at(wanted.place, wanted.space) && copy->holds(wanted.room) &&
+    return copy != nullptr && copy->is_at(wanted.place, wanted.space) && wanted.fits(*copy) &&
            (copy->kind != memory_kind::pageable || !wanted.user.is_device());
   };
   return serves(wanted.array->adopted) || std::ranges::any_of(guarded_, [&](const auto& each) {
@@ -186,7 +197,7 @@ void fit_check::check_at(const std::string& name, std::span<request*> wanted, re
                          std::size_t limit, bool is_budget) const {
   const std::size_t guarded = is_budget && limit != no_budget ? guarded_bytes(where) : 0;
   const auto key = [](const request* each) {
-    return std::tuple(each->array, each->owners, each->place.index());
+    return std::tuple(each->array, each->owners, each->place.index(), each->is_sparse);
   };
   std::vector<request*> sorted(wanted.begin(), wanted.end());
   std::ranges::stable_sort(sorted, {}, key);
@@ -200,6 +211,8 @@ void fit_check::check_at(const std::string& name, std::span<request*> wanted, re
       if (alike.front()->owners != nullptr) {
         needed = saturating_sum(
             needed, composite_bytes(alike, where.place, machine_.gpu_driver()->info().page_bytes));
+      } else if (alike.front()->is_sparse) {
+        needed = saturating_sum(needed, sparse_bytes(alike));
       } else if (shares && alike.front()->array != nullptr) {
         needed = saturating_sum(needed, share_rooms(alike));
       } else {

@@ -4,17 +4,15 @@
 #include <algorithm>
 #include <placid/detail/loop_call.hpp>
 
+#include "base/scope_exit.hpp"
+#include "lower/indirect_requests.hpp"
+#include "lower/interior.hpp"
+
 namespace placid::detail {
 
 namespace {
 
 using treatment = split_access::treatment;
-
-/// A part this large has its edges run apart from its interior, which then overlaps the exchange.
-/// Below it, the extra launches would cost more than the wait.
-constexpr index_t overlapped_iterations = index_t{1} << 22;
-/// The same on the host, where only messages between ranks are slow enough to be worth hiding.
-constexpr index_t overlapped_host_iterations = index_t{1} << 18;
 
 /// Enough blocks to fill any GPU several times over, or stretches for any host's threads.
 index_t shares_of(index_t iterations, bool on_device) {
@@ -53,6 +51,7 @@ void grid_lowering::classify(access_use& use) {
   each.way = treatment::alike;
   each.outputs.clear();
   each.results = nullptr;
+  each.sums = nullptr;
   const bool has_several = split_.parts.size() > 1;
   if (use.rule) {
     applying_rule(builder_.checks, use, [&] {
@@ -61,6 +60,8 @@ void grid_lowering::classify(access_use& use) {
     });
     each.way = use.accumulates() && (has_several || use.rule->is_periodic()) ? treatment::collected
                                                                              : treatment::relative;
+    if (use.accumulates() && use.is_via() && (has_several || split_.places.size() > 1))
+      each.way = treatment::summed;
   } else if (use.reduces()) {
     each.way = treatment::reduced;
     reduces_ = true;
@@ -101,6 +102,12 @@ void grid_lowering::share_scratch(split_access& each, std::size_t which, request
 void grid_lowering::add_relative(const access_use& use, std::size_t which, resolved_place where) {
   const region& hull = use.hulls[which];
   const region& bounds = use.array().state->shape.bounds;
+  if (use.is_via()) {
+    const row_set rows = use.rows_of(split_.parts[which].part.range);
+    return void(add_rows(builder_, split_.lowered, *use.access, where, bounds, rows, rows));
+  }
+  if (use.rule->is_indirect() && builder_.checks.mode().has_unread_indices && !use.reads())
+    builder_.checks.assume_written(use.array());
   region inside = hull;
   for (int d = 0; d < max_rank && !is_empty(hull); ++d) {
     inside.lo[d] = std::clamp<index_t>(hull.lo[d], bounds.lo[d], bounds.hi[d] - 1);
@@ -121,6 +128,8 @@ void grid_lowering::add_access(split_access& each, std::size_t which, resolved_p
       return add_reduction(split_, each, which, affine);
     case treatment::collected:
       return add_collection(split_, each, which, affine);
+    case treatment::summed:
+      return each.sums->add_view(split_, each, which, affine);
     case treatment::shared:
       whole_part_.requests.emplace_back(split_.join.requests[each.in_join]).role =
           request_role::shared;
@@ -136,13 +145,8 @@ void grid_lowering::add_access(split_access& each, std::size_t which, resolved_p
 }
 
 /// Devices read the list at the host, since each uses its numbers just once.
-void grid_lowering::add_list(std::size_t which) {
-  const place_id processor = whole_part_.processor;
-  if (list_ == nullptr) {
-    whole_part_.requests.emplace_back(nullptr, access_mode::scratch, region{{}, {}}, processor,
-                                      processor);
-    return;
-  }
+void grid_lowering::add_iterations(std::size_t which) {
+  if (list_ == nullptr) return split_.add_no_list();
   const placed_part& at = split_.parts[which];
   const region cells{{at.listed_from}, {at.listed_from + volume(at.part.range), 1, 1, 1}};
   split_.add_temporary(*list_, access_mode::read, cells, place_id::host());
@@ -163,8 +167,10 @@ void grid_lowering::add_step(std::size_t which, const region& range, int priorit
   for (std::size_t i = 0; i < split_.accesses.size(); ++i) {
     const access_use& use = *split_.accesses[i].use;
     const request& shown = whole_part_.requests[i];
-    if (split_.accesses[i].way != treatment::relative || shown.is_empty) continue;
-    if (range == part.range && use.rule->is_box() && use.hulls[which] == shown.cells) {
+    if (use.is_via() && !shown.is_empty) add_named_cells(made, i, which);
+    if (split_.accesses[i].way != treatment::relative || shown.is_empty || use.is_via()) continue;
+    if ((range == part.range || use.rule->is_indirect()) && use.rule->is_box() &&
+        use.hulls[which] == shown.cells) {
       builder_.checks.check_cells(shown, use.array());
       continue;
     }
@@ -186,51 +192,50 @@ void grid_lowering::add_step(std::size_t which, const region& range, int priorit
   }
 }
 
-bool grid_lowering::pays_to_overlap(const region& part) const {
-  const bool has_ranks = split_.call->share != nullptr;
-  if (!whole_part_.processor.is_device())
-    return has_ranks && volume(part) >= overlapped_host_iterations;
-  return (has_ranks || split_.parts.size() > 1) && volume(part) >= overlapped_iterations;
-}
-
-/// The iterations of a part that read nothing from other parts, if it pays to run those apart.
-std::optional<region> grid_lowering::interior_of(const region& part) {
-  if (split_.call->kind != call_kind::loop || !pays_to_overlap(part)) return {};
-  const region& range = split_.whole.range;
-  region inner = part;
-  for (const split_access& each : split_.accesses) {
-    const std::optional<relative_cells>& rule = each.use->rule;
-    const bool reads_only = each.use->access->mode == access_mode::read;
-    if (each.way == treatment::alike && reads_only) continue;
-    if (each.way != treatment::relative || rule->is_function() || !(reads_only || rule->is_piece()))
-      return {};
-    for (int d = 0; d < split_.whole.rank; ++d) {
-      const bool goes_round = rule->wraps(d) && extent(part, d) < extent(range, d);
-      const index_t radius = std::min(rule->radius(d), extent(part, d));
-      if (goes_round || part.lo[d] > range.lo[d])
-        inner.lo[d] = std::max(inner.lo[d], part.lo[d] + radius);
-      if (goes_round || part.hi[d] < range.hi[d])
-        inner.hi[d] = std::min(inner.hi[d], part.hi[d] - radius);
+/// The same for a via(). Its view may be checked against its list, which a kernel must then read.
+void grid_lowering::add_named_cells(step& made, std::size_t access, std::size_t which) {
+  const split_access& each = split_.accesses[access];
+  const request shown = whole_part_.requests[access];
+  const region& part = split_.parts[which].part.range;
+  if (each.sums != nullptr || made.part.range != part) {
+    const row_set rows = each.use->rule->via()->of(part).rows_of(rows_in(made.part.range, 0));
+    made.requests[access].role = request_role::view;
+    made.requests[access].bytes = 0;
+    if (each.sums != nullptr) {
+      each.sums->add_cells(split_, made, shown, split_.parts[which].place, rows);
+    } else if (rows) {
+      made.requests.push_back(for_rows(split_.lowered, shown, rows, request_role::cells));
     }
   }
-  return inner != part && volume(inner) >= volume(part) / 2 ? std::optional(inner) : std::nullopt;
+  const task_forms& forms = *made.forms;
+  if (shown.named == nullptr || !made.processor.is_device() || !forms.is_loop() ||
+      !(checks_kernels_ || forms.checks == index_checking::always))
+    return;
+  named_cells& listed = split_.lowered.named.emplace_back(*shown.named);
+  listed.list = &add_list(builder_, made, listed.rows);
+  made.requests.back().role = request_role::cells;
+  made.requests[access].named = &listed;
 }
 
 void grid_lowering::lower_part(std::size_t which) {
   const call_view& call = *split_.call;
-  const resolved_place affine = split_.begin_step(whole_part_, which);
+  const resolved_place affine = split_.begin_step(whole_part_, split_.place_of(which));
   whole_part_.forms = call.forms;
   whole_part_.source = call.body;
   whole_part_.arguments = call.arguments;
   loop_part& part = split_.parts[which].part;
   if (reduces_) part.shares = shares_of(volume(part.range), whole_part_.processor.is_device());
   for (split_access& each : split_.accesses) add_access(each, which, affine);
-  if (scatters_) add_list(which);
+  if (scatters_) add_iterations(which);
   builder_.finish_step();
 
   region rest = part.range;
-  if (const std::optional<region> inner = interior_of(rest)) {
-    // The edges go first, since the neighbours' next step waits for them.
+  const std::optional<region> inner = interior_of(split_, whole_part_, which);
+  // Steps that add to one copy take turns, so then the one that waits for no ghost goes first.
+  const bool is_inner_first = inner && !split_.sums.empty();
+  if (is_inner_first) add_step(which, *inner, call.priority);
+  if (inner) {
+    // Otherwise the edges do, since the neighbours' next step waits for them.
     const int urgent = std::max(call.priority, 1);
     for (int d = 0; d < split_.whole.rank; ++d) {
       region low = rest;
@@ -241,10 +246,11 @@ void grid_lowering::lower_part(std::size_t which) {
       if (!is_empty(high)) add_step(which, high, urgent);
     }
   }
-  add_step(which, rest, call.priority);
+  if (!is_inner_first) add_step(which, rest, call.priority);
 }
 
 work& grid_lowering::lower(const call_view& call) {
+  const scope_exit let_go([this] { split_.sums.clear(); });
   split_.divide(call);
   work& lowered = split_.lowered;
   for (const bool is_simultaneous : {false, true, false}) lowered.add_phase(is_simultaneous);
@@ -259,7 +265,7 @@ work& grid_lowering::lower(const call_view& call) {
       builder_.places.resolve(place, *call.forms, split_.affine);
   }
   if (split_.parts.size() > 1) {
-    split_.whole.check_writes_are_apart(builder_.checks,
+    split_.whole.check_writes_are_apart(builder_.checks, builder_.lists.pool,
                                         [this](const whole_call::part_visitor& visit) {
                                           for (const placed_part& each : split_.parts)
                                             visit(split_.places[each.place], each.part.range);
@@ -267,10 +273,15 @@ work& grid_lowering::lower(const call_view& call) {
   }
   lower_shared_writes(split_);
   add_list_step();
+  for (split_access& each : split_.accesses) {
+    if (each.way == treatment::summed && each.sums == nullptr)
+      split_.sums.emplace_back().begin(split_, each);
+  }
   for (std::size_t which = 0; which < split_.parts.size(); ++which) lower_part(which);
+  for (const ghost_sums& each : split_.sums) each.finish(split_);
   if (!split_.join.requests.empty()) split_.add_step(parts_phase) = split_.join;
   builder_.checks.set_processor({});
-  if (split_.parts.size() > 1) builder_.budgets.check(lowered.main_steps());
+  if (split_.parts.size() > 1 || !split_.sums.empty()) builder_.budgets.check(lowered.main_steps());
   for (split_access& each : split_.accesses) lower_combining(split_, each);
   return lowered;
 }

@@ -7,11 +7,17 @@ namespace placid::detail {
 
 class grid_lowering {
 public:
-  explicit grid_lowering(step_builder& builder) : builder_(builder), split_{builder} {}
+  /// `checks_kernels` is observation::check.
+  grid_lowering(step_builder& builder, bool checks_kernels)
+      : builder_(builder), checks_kernels_(checks_kernels), split_{builder} {}
 
   /// The builder has begun the call. Throws as the builder does, or
   /// what a user's function throws.
   [[gnu::noinline]] work& lower(const call_view& call);
+  std::span<const placed_part> parts_of(const call_view& call) {
+    split_.divide(call);
+    return split_.parts;
+  }
 
 private:
   void classify(access_use& use);
@@ -20,12 +26,12 @@ private:
   void add_access(split_access& each, std::size_t which, resolved_place affine);
   void add_relative(const access_use& use, std::size_t which, resolved_place where);
   void share_scratch(split_access& each, std::size_t which, request& made);
-  void add_list(std::size_t which);
+  void add_iterations(std::size_t which);
   void add_step(std::size_t which, const region& range, int priority);
-  [[nodiscard]] bool pays_to_overlap(const region& part) const;
-  [[nodiscard]] std::optional<region> interior_of(const region& part);
+  void add_named_cells(step& made, std::size_t access, std::size_t which);
 
   step_builder& builder_;
+  const bool checks_kernels_;
   split_call split_;
   step whole_part_;  // its edges and its interior are made from it
   bool scatters_ = false;

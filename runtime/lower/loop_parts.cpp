@@ -78,6 +78,7 @@ void loop_splitter::split(const call_view& call, const region& range, int rank,
   const bool is_loop = call.kind == call_kind::loop;
   const bool is_function = dealt.type() == partition::kind::function;
   check_needs_no_boxes(call, split);
+  dealt.require_covers(range);
   if (is_function) list_iterations(split, dealt, range, whole.extents);
   const bool scatters = is_loop && is_scattered(call);
   is_listed_ = is_function && scatters;

@@ -2,6 +2,7 @@
 #include "lower/lowering.hpp"
 
 #include "call/call_kinds.hpp"
+#include "lower/indirect_requests.hpp"
 
 namespace placid::detail {
 
@@ -86,9 +87,16 @@ work& lowering::lower(const call_view& call, check_mode mode) {
   return plain_;
 }
 
+std::span<const placed_part> lowering::parts_of(const call_view& call) {
+  builder.checks.begin(traits_of(call.kind).noun, call.name, {.has_unread_indices = true}, nullptr);
+  return grids_.parts_of(call);
+}
+
 void lowering::add_elsewhere(const call_view& call, const access_data& access,
                              resolved_place affine) {
   const resolved_place where = builder.places.resolve(access.place, affine, access.array.get());
+  if (const row_set rows = given_rows(access))
+    return void(add_rows(builder, plain_, access, where, access.cells, rows, rows));
   builder.add(access, where, (call.forms->is_message ? where : affine).place.processor());
 }
 
@@ -123,12 +131,16 @@ work& lowering::lower_fill(const call_view& call, const access_data& to) {
   const resolved_place where = run_beside(call, to);
   builder.run_on(made.processor);
   builder.checks.check_handle(to.array.get());
-  if (may_choose_places(to) && pays_to_note(to, builder.machine)) {
+  if (const row_set rows = given_rows(to)) {
+    add_rows(builder, plain_, to, where, to.cells, rows, rows);
+    add_list(builder, made, rows);
+  } else if (may_choose_places(to) && pays_to_note(to, builder.machine)) {
     made.kind = step::action::note_fill;
     builder.add_without_memory(to).mode = access_mode::overwrite;
     return plain_;
+  } else {
+    builder.add(to, where, made.processor).mode = setting_all(to.mode);
   }
-  builder.add(to, where, made.processor).mode = setting_all(to.mode);
   builder.finish_step();
   return plain_;
 }

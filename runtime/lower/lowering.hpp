@@ -10,11 +10,14 @@ namespace placid::detail {
 /// call_checks::commit changes the arrays. What it returns is valid until the next call.
 class lowering {
 public:
-  lowering(const engine& owner, const topology& machine, const executor& runner, adoptions& adopted)
-      : builder(owner, machine, runner, adopted) {}
+  lowering(const engine& owner, const topology& machine, const executor& runner, adoptions& adopted,
+           row_lists& lists, bool is_checked)
+      : builder(owner, machine, runner, adopted, lists), grids_(builder, is_checked) {}
 
   /// Throws usage_error, out_of_memory, or what a user's function throws.
   work& lower(const call_view& call, check_mode mode = {});
+  /// The parts of a split call, after the checks that concern it as a whole. It counts as no call.
+  std::span<const placed_part> parts_of(const call_view& call);
   /// `own` is this same acquire's guard, or null if it only reads a value at the host.
   step& lower_acquire(const access_data& access, const guard_state* own, check_mode mode = {});
   /// The checks for a call outside call_kind that changes a whole array, such as a resize.
@@ -40,7 +43,7 @@ private:
   [[gnu::noinline]] void lower_drop(const call_view& call, const access_data& all);
 
   work plain_;  // for a call of one step
-  grid_lowering grids_{builder};
+  grid_lowering grids_;
   copy_lowering copies_{builder};
   data_place affine_;  // of a task at an extension
 };

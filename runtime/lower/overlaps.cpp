@@ -71,6 +71,8 @@ void join_overlaps(std::span<request> all, std::vector<std::size_t>& parents,
   const auto join = [&](std::size_t one, std::size_t another) {
     const request& writer = all[one];
     const request& other = all[another];
+    // The sums of one array have been given one room already.
+    if (writer.role == request_role::view) return;
     if (!other.is_beside(writer)) {
       if (!other.writes()) return;
       checks.refuse(concat("writes ",
@@ -85,6 +87,7 @@ void join_overlaps(std::span<request> all, std::vector<std::size_t>& parents,
     const std::size_t joined = root_of(another);
     all[root].room = hull(all[root].room, all[joined].room);
     parents[joined] = root;
+    all[one].is_sparse = all[another].is_sparse = false;
   };
   all.size() <= most_paired ? meet_in_pairs(all, join) : meet_on_maps(all, join);
   for (std::size_t i = 0; i < parents.size(); ++i) all[i].room = all[root_of(i)].room;

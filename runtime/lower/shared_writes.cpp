@@ -34,7 +34,7 @@ void lower_shared_writes(split_call& split) {
   if (std::ranges::none_of(split.accesses, is_shared)) return;
   step_builder& builder = split.builder;
   const call_view& call = *split.call;
-  const resolved_place first = split.begin_step(split.join, 0);
+  const resolved_place first = split.begin_step(split.join, split.place_of(0));
   const data_place& composite = split.lowered.spaces.emplace_back(
       data_place::composite(call.split != nullptr ? *call.split : blocked{}, call.place));
   for (split_access& each : split.accesses) {

@@ -1,6 +1,7 @@
 // A call that is being divided into parts: the state that the stages of its lowering share.
 #pragma once
 
+#include "lower/ghost_sums.hpp"
 #include "lower/loop_parts.hpp"
 #include "lower/step_builder.hpp"
 #include "lower/whole_call.hpp"
@@ -16,6 +17,7 @@ struct split_access {
     shared,     // every part writes it, in one copy
     reduced,    // each part leaves results, which later steps fold
     collected,  // each part accumulates into a temporary, which later steps merge
+    summed,     // the parts accumulate through via(): see ghost_sums
   };
 
   const access_use* use = nullptr;
@@ -23,6 +25,7 @@ struct split_access {
   std::vector<array_state*> outputs{};  // by part: its temporary, if it has one
   array_state* results = nullptr;       // reduced: a cell for each part
   std::size_t in_join = 0;              // shared: which of the join's requests it is
+  const ghost_sums* sums = nullptr;     // summed
 };
 
 /// One object serves every call of a runtime in turn, so that a steady loop allocates nothing.
@@ -45,12 +48,17 @@ struct split_call {
     return places[parts[which].place];
   }
   step& add_step(std::size_t phase) { return lowered.phases[phase].steps.next(); }
-  /// Begins a step at the place of a part, and returns its affine memory.
-  resolved_place begin_step(step& into, std::size_t which) {
+  /// Begins a step at one of the places, and returns its affine memory.
+  resolved_place begin_step(step& into, const exec_place& place) {
     builder.begin_step(into, call->priority);
-    const exec_place& place = place_of(which);
     return builder.run_at(place, *call->forms,
                           place.has_extension() ? lowered.spaces.emplace_back() : affine);
+  }
+  /// To the current step: a view of nothing, for a loop that could take a list.
+  void add_no_list() const {
+    step& to = builder.current();
+    to.requests.emplace_back(nullptr, access_mode::scratch, region{{}, {}}, to.processor,
+                             to.processor);
   }
   /// An array that lasts for this one call.
   array_state& make_temporary(const array_shape& shape, const label& name) {
@@ -76,6 +84,7 @@ struct split_call {
   std::span<const exec_place> places{};
   std::vector<placed_part> parts{};
   recycling_vector<split_access> accesses{};
+  std::list<ghost_sums> sums{};
   step join{};  // without requests, unless the parts share some
   data_place affine{};
 };
@@ -91,6 +100,9 @@ void lower_shared_writes(split_call& split);
 void add_reduction(split_call& split, split_access& each, std::size_t which, resolved_place affine);
 void add_collection(split_call& split, split_access& each, std::size_t which,
                     resolved_place affine);
+/// Begins a step that combines `range` at one of the places, and returns its affine memory.
+resolved_place begin_combining(split_call& split, const split_access& each, const exec_place& place,
+                               const region& range, index_t iterations);
 /// The steps that follow the parts, for a reduced or collected access.
 void lower_combining(split_call& split, split_access& each);
 

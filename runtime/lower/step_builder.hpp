@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/text.hpp"
+#include "coherence/row_lists.hpp"
 #include "lower/fit_check.hpp"
 
 namespace placid::detail {
@@ -17,8 +18,9 @@ void join_overlaps(std::span<request> all, std::vector<std::size_t>& parents,
 class step_builder {
 public:
   step_builder(const engine& owner, const topology& where, const executor& runner,
-               adoptions& adopted)
+               adoptions& adopted, row_lists& listed)
       : machine(where),
+        lists(listed),
         checks(owner, runner, adopted),
         places(where, checks),
         budgets(where, checks) {}
@@ -94,6 +96,7 @@ public:
   }
 
   const topology& machine;
+  row_lists& lists;
   call_checks checks;
   place_resolver places;
   fit_check budgets;

@@ -6,10 +6,18 @@
 
 #include "base/text.hpp"
 #include "geometry/claims.hpp"
+#include "geometry/row_pool.hpp"
 
 namespace placid::detail {
 
 namespace {
+
+[[noreturn]] void refuse_two_places(const call_checks& checks, const array_state& array,
+                                    const region& cells, const exec_place& one,
+                                    const exec_place& other) {
+  checks.refuse(concat("writes ", name_cells(array, cells), " from two places, ", one.to_string(),
+                       " and ", other.to_string()));
+}
 
 /// The uses are of one array.
 void check_apart(const call_checks& checks, std::span<const access_use* const> writes,
@@ -22,8 +30,7 @@ void check_apart(const call_checks& checks, std::span<const access_use* const> w
     const std::size_t which = places.size();
     places.push_back(&place);
     const auto clash = [&](std::size_t earlier, const region& cells) {
-      checks.refuse(concat("writes ", name_cells(array, cells), " from two places, ",
-                           places[earlier]->to_string(), " and ", place.to_string()));
+      refuse_two_places(checks, array, cells, *places[earlier], place);
     };
     const auto claim = [&](const region& cells) {
       if (overlap(cells, bounds)) writers.add(which, intersection(cells, bounds), clash);
@@ -36,6 +43,34 @@ void check_apart(const call_checks& checks, std::span<const access_use* const> w
         claim(each->access->whole ? bounds : each->access->cells);
       }
     }
+  });
+}
+
+/// The same where via() is among them. Each of the others then stands for the whole of its rows.
+void check_rows_apart(const call_checks& checks, std::span<const access_use* const> writes,
+                      const std::function<void(const whole_call::part_visitor&)>& for_each_part,
+                      row_pool& pool) {
+  const array_state& array = *writes.front()->array().state;
+  const int d = array.slowest();
+  std::vector<std::pair<const exec_place*, row_set>> earlier;
+  row_set all;
+  for_each_part([&](const exec_place& place, const region& part) {
+    row_set own;
+    for (const access_use* each : writes) {
+      const region box = each->rule            ? each->rule->hull_for(part)
+                         : each->access->whole ? array.shape.bounds
+                                               : each->access->cells;
+      if (!is_empty(box))
+        own = own | (each->is_via() ? each->rows_of(part) : pool.make(rows_in(box, d)));
+    }
+    for (const auto& [other, rows] : std::span(earlier).first(all & own ? earlier.size() : 0)) {
+      const row_set both = rows & own;
+      if (both)
+        refuse_two_places(checks, array, with_rows(array.shape.bounds, d, both.runs().front()),
+                          *other, place);
+    }
+    all = all | own;
+    earlier.emplace_back(&place, own);
   });
 }
 
@@ -66,7 +101,7 @@ void whole_call::check(const call_checks& checks, const call_view& call) {
       added.finisher = list.finisher;
       added.rule.reset();
       added.hulls.clear();
-      if (rank > 0 || !access.relative) continue;
+      if (rank > 0 || !access.relative || access.relative->through) continue;
       range = access.array->state->shape.bounds;
       rank = access.array->state->shape.rank;
     }
@@ -82,7 +117,8 @@ void whole_call::check(const call_checks& checks, const call_view& call) {
     if (!each.access->relative) continue;
     const array_shape& shape = each.array().state->shape;
     applying_rule(checks, each, [&] {
-      each.rule.emplace(*each.access->relative, shape.bounds, shape.rank, range, rank);
+      each.rule.emplace(*each.access->relative, shape.bounds, shape.rank, shape.order, range, rank,
+                        !checks.mode().has_unread_indices);
     });
     if (each.writes() && !each.accumulates() && each.rule->is_periodic()) {
       checks.refuse(each.array(),
@@ -93,7 +129,8 @@ void whole_call::check(const call_checks& checks, const call_view& call) {
 }
 
 void whole_call::check_writes_are_apart(
-    const call_checks& checks, const std::function<void(const part_visitor&)>& for_each_part) {
+    const call_checks& checks, row_pool& pool,
+    const std::function<void(const part_visitor&)>& for_each_part) {
   const auto sets_cells = [](const access_use& each) {
     return each.writes() && !each.reduces() && !each.accumulates();
   };
@@ -108,10 +145,13 @@ void whole_call::check_writes_are_apart(
       return &each->array() == array;
     };
     const std::span of_one_array(first, std::partition(first, writes.end(), is_its));
-    if (!std::ranges::all_of(of_one_array, &access_use::is_piece) &&
-        std::ranges::any_of(of_one_array,
-                            [](const access_use* each) { return each->rule.has_value(); }))
+    if (std::ranges::any_of(of_one_array, &access_use::is_via)) {
+      check_rows_apart(checks, of_one_array, for_each_part, pool);
+    } else if (!std::ranges::all_of(of_one_array, &access_use::is_piece) &&
+               std::ranges::any_of(of_one_array,
+                                   [](const access_use* each) { return each->rule.has_value(); })) {
       check_apart(checks, of_one_array, for_each_part);
+    }
     first += std::ssize(of_one_array);
   }
 }

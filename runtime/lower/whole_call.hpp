@@ -24,6 +24,11 @@ struct access_use {
   [[nodiscard]] bool reduces() const { return finisher != nullptr && !reads(); }
   /// Whether parts may add to the same cells, so that their results must be combined.
   [[nodiscard]] bool accumulates() const { return finisher != nullptr && reads() && !is_piece(); }
+  [[nodiscard]] bool is_via() const { return rule && rule->via() != nullptr; }
+  /// For a via().
+  [[nodiscard]] row_set rows_of(const region& part) const {
+    return is_empty(part) ? row_set() : rule->via()->of(part).rows;
+  }
   [[nodiscard]] array_handle& array() const { return *access->array; }
 };
 
@@ -35,7 +40,7 @@ struct whole_call {
   /// Lists the accesses, finds the range, and applies each relative region to its array.
   void check(const call_checks& checks, const call_view& call);
   /// Refuses a call in which two parts write one cell, unless all write it through one view.
-  void check_writes_are_apart(const call_checks& checks,
+  void check_writes_are_apart(const call_checks& checks, row_pool& pool,
                               const std::function<void(const part_visitor&)>& for_each_part);
 
   recycling_vector<access_use> uses;

@@ -40,8 +40,9 @@ bool is_runtimes_own(const operation& op) {
 }
 
 /// A part of a loop that writes shared cells counts as a reader, and the join as their writer.
+/// So does one that only adds to ghosts.
 bool counts_as_write(const request& access) {
-  return access.uses_cells() && access.writes();
+  return access.uses_cells() && access.writes() && access.role != request_role::sums;
 }
 
 }  // namespace
@@ -110,10 +111,10 @@ void trace_builder::name_task(const operation& op, const step& task, event& made
   made.is_named = !task.name.empty();
   if (made.is_named) {
     made.name = task.name;
-  } else if (op.kind != operation_kind::task) {
-    made.name = op.kind == operation_kind::fill ? "fill" : "copy";
   } else if (task.is_combining) {
     made.name = "(combining results)";
+  } else if (op.kind != operation_kind::task) {
+    made.name = op.kind == operation_kind::fill ? "fill" : "copy";
   } else if (is_runtimes_own(op)) {
     made.name = "(Placid's own)";
   } else {
@@ -134,23 +135,23 @@ void trace_builder::note_task(operation& op, const step& task, std::span<const r
   cell_use user{made, made->task_number};
   const auto for_each_use = [&](auto action) {
     for (const request& each : requests) {
-      if (!each.has_cells || each.role == request_role::view) continue;
+      if (!each.has_cells || each.role == request_role::view || each.array->is_list) continue;
       user.account = each.copy->tally();
-      action(each, array_history::of(*each.array));
+      each.for_each_part(
+          [&](const region& part) { action(each, part, array_history::of(*each.array)); });
     }
   };
-  for_each_use([&](const request& each, array_history& history) {
+  for_each_use([&](const request& each, const region& part, array_history& history) {
     const bool follows_own = each.array->is_temporary || is_runtimes_own(op);
-    if (each.reads()) history.find_for_read(each.cells, user, follows_own, found_);
-    if (each.writes()) history.find_for_write(each.cells, user, follows_own, found_);
+    if (each.reads()) history.find_for_read(part, user, follows_own, found_);
+    if (each.writes()) history.find_for_write(part, user, follows_own, found_);
     list_array(each.writes() ? made->writes : made->reads, *each.array);
   });
   if (graph_ && plans_.graph().mode() != planning::rehearsal)
     user.node = graph_->add(*made, found_);
-  for_each_use([&](const request& each, array_history& history) {
+  for_each_use([&](const request& each, const region& part, array_history& history) {
     history.tidy(op.serial);
-    counts_as_write(each) ? history.note_write(each.cells, user)
-                          : history.note_read(each.cells, user);
+    counts_as_write(each) ? history.note_write(part, user) : history.note_read(part, user);
   });
   submit(op, std::move(made));
 }
@@ -179,8 +180,8 @@ void trace_builder::note_transfer(operation& op, const planned_transfer& copy) {
   transfer_history history{copy.cause.reason, 0, 0};
   const bool moves_pages = history.reason == transfer_reason::managed_move;
   const auto is_halo = [&](const wanted_cells& each) {
-    return copy.cause.piece != nullptr &&
-           (copy.from == copy.to || !overlap(*copy.cause.piece, each.cells));
+    return each.rows || (copy.cause.piece != nullptr &&
+                         (copy.from == copy.to || !overlap(*copy.cause.piece, each.cells)));
   };
   if (history.reason == transfer_reason::needed && std::ranges::all_of(copy.targets, is_halo))
     history.reason = transfer_reason::halo;
@@ -202,7 +203,8 @@ void trace_builder::note_transfer(operation& op, const planned_transfer& copy) {
   }
   const auto& work = op.payload_as<transfer>();
   // Where two splits of an array differ by a few rows, those rows must move, and no more do.
-  if (work.bytes() < copy.cause.wanted_bytes / least_share_to_bounce) history.returns = 0;
+  if (work.bytes() < copy.cause.wanted_bytes / least_share_to_bounce || !copy.lists.empty())
+    history.returns = 0;
   made->copy = std::make_unique<transfer_details>(
       transfer_details{std::string(bare_name(copy.array)), cells, copy.array.shape.rank,
                        work.bytes(), plans_.store().accounts[copy.from].name(),

@@ -32,8 +32,8 @@ void place_candidates::add_need(const access_data& access, const call_view& call
     if (!lowering_.builder.checks.owns(access.array.get())) return;
     made.array = access.array->state.get();
     const array_shape& shape = made.array->shape;
-    const bool is_piece =
-        access.relative.has_value() && !call.is_built_in() && call.rank == shape.rank;
+    const bool is_piece = access.relative.has_value() && !access.relative->through &&
+                          !call.is_built_in() && call.rank == shape.rank;
     made.cells = access.whole || (access.relative.has_value() && !is_piece)
                      ? shape.bounds
                      : intersection(is_piece ? call.range : access.cells, shape.bounds);
@@ -73,6 +73,7 @@ void place_candidates::keep_possible(const call_view& call, check_mode mode) {
   const fit_check& budgets = lowering_.builder.budgets;
   const std::size_t most = task_.shown.bytes + block_alignment * task_.needs.size();
   if (is_plain_ && budgets.fits_everywhere(most)) return;
+  mode.has_unread_indices = true;
   std::exception_ptr problem;
   std::pair<bool, std::size_t> weightiest{};
   std::erase_if(places_, [&](place_id place) {

@@ -11,6 +11,21 @@
 
 namespace placid::detail {
 
+namespace {
+
+void add_list(index_record& record, const step& task, const request& shown, bool on_device) {
+  const named_cells& named = *shown.named;
+  record.listed_dimension = shown.array->slowest();
+  record.listed_count = named.rows.size();
+  record.listed =
+      on_device
+          ? reinterpret_cast<const index_t*>(
+                std::ranges::find(task.requests, named.list, &request::array)->copy->memory.base)
+          : named.rows.offsets()->data();
+}
+
+}  // namespace
+
 body_checker::body_checker(const topology& machine, task_graph& graph, const failure_log& failures,
                            bool is_asked_for)
     : machine_(machine),
@@ -52,7 +67,9 @@ void body_checker::write_views(operation& op, const step& task) {
     index_record record = record_for(shown.cells, shown.rank());
     record.only_combines = shown.accumulates;
     if (shown.margin == reach::faces) leave_out_corners(record, task.piece);
-    op.checks->add(end, record, shown.array != nullptr ? shown.array->name : label("scratch"));
+    if (shown.named != nullptr) add_list(record, task, shown, on_device);
+    op.checks->add(end, record, shown.array != nullptr ? shown.array->name : label("scratch"),
+                   shown.rows());
   });
   if (!on_device) op.checks->attach_on_host();
 }
@@ -75,13 +92,14 @@ std::shared_ptr<poison> body_checker::poison_for(const step& task, const step& r
   }
   auto made = std::make_shared<poison>();
   for (const request& each : task.requests) {
-    if (!each.uses_cells() || !each.is_users()) continue;
+    if (!each.uses_cells() || !each.is_users() || each.named != nullptr) continue;
     const layout& memory = each.copy->memory;
     if (each.mode == access_mode::overwrite && !fetched.contains(each.array))
       made->add(memory, each.cells);
     if (each.mode != access_mode::write) continue;
     each.array->cells().inspect(each.cells, [&](cell& held, const region& part) {
       const replica& own = held.in(each.copy);
+      if (held.scattered) return;
       if (!own.valid) {
         made->add(memory, part);
       } else if (!own.writer.is_finished() || failures_.find(own.writer.serial)) {

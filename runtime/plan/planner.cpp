@@ -16,7 +16,9 @@ void planner::fail(step& failed) {
 
 void planner::plan_simultaneous(std::span<step> steps) {
   const bool has_join = steps.back().kind == step::action::join;
-  if (has_join) steps_.checker().begin_sharing(steps.front(), steps.back());
+  if (has_join)
+    steps_.checker().begin_sharing(*std::ranges::find(steps, step::action::run, &step::kind),
+                                   steps.back());
   joined_.clear();
   for (step& each : steps.first(steps.size() - (has_join ? 1 : 0))) {
     try {
@@ -94,6 +96,8 @@ deferral planner::plan(work& call, bool has_caller) {
 }
 
 void planner::release_temporaries(work& call) {
+  if (!call.named.empty()) [[unlikely]]
+    call.named.clear();
   if (call.temporaries.empty()) [[likely]]
     return;
   if (kept_temporaries_ != nullptr)

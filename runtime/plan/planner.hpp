@@ -10,11 +10,11 @@ namespace placid::detail {
 /// and then made into an operation, which is never undone.
 class planner {
 public:
-  planner(const topology& machine, executor& runner, std::span<const place_allocator> allocators,
-          bool is_checked)
+  planner(const topology& machine, executor& runner, row_lists& lists,
+          std::span<const place_allocator> allocators, bool is_checked)
       : failures_(runner.failures()),
         graph_(runner),
-        data_(machine, graph_, runner, allocators),
+        data_(machine, graph_, runner, lists, allocators),
         steps_(machine, graph_, runner, data_, is_checked) {}
 
   task_graph& graph() { return graph_; }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <placid/detail/task_forms.hpp>
 
+#include "coherence/row_holders.hpp"
 #include "execute/transfer.hpp"
 #include "plan/views.hpp"
 
@@ -27,8 +28,35 @@ void note_footprints(operation& op, const step& next) {
     if (op.forms != nullptr && op.forms->is_message && each.place.is_device()) continue;
     // Which of the shared cells each part writes is not known, so their join stands for them.
     const bool writes = each.mode != access_mode::read && each.role != request_role::shared;
-    op.footprints.push_back(footprint_of(each.copy->memory, each.cells, writes));
+    each.for_each_part([&](const region& part) {
+      each.named == nullptr ? op.footprints.push_back(footprint_of(each.copy->memory, part, writes))
+                            : append_footprints(op.footprints, each.copy->memory, part,
+                                                each.array->slowest(), each.rows(), writes);
+    });
   }
+}
+
+[[gnu::noinline]] void note_rows_written(task_graph& graph, const request& written) {
+  written.array->cells().update(written.cells, [&](cell& held, const region& part) {
+    const row_set rows = written.rows().within(rows_in(part, written.array->slowest()));
+    if (!rows) return;
+    row_holders holders(*written.array, held, part, rows);
+    if (written.role == request_role::sums) return holders.note_sums(graph, written.copy, rows);
+    rows == holders.all() ? held.note_write(graph, written.copy, written.mode)
+                          : holders.note_write(graph, written.copy, rows, written.mode);
+  });
+}
+
+/// The shape of a step whose first request names rows, and whose last is for their list. It goes
+/// from those rows to `packed`, or else it is for a fill of them.
+copy_shape listed_shape(const step& next, const request* packed) {
+  const request& rows = next.requests.front();
+  const request& to = packed != nullptr ? *packed : rows;
+  copy_shape shape = shape_by_row(to.copy->memory, to.cells, rows.copy->memory, rows.cells.lo,
+                                  rows.array->slowest(), rows.rows().size());
+  (packed != nullptr ? shape.from_list : shape.to_list) =
+      reinterpret_cast<const index_t*>(next.requests.back().copy->memory.base);
+  return shape;
 }
 
 /// A join does nothing, wherever it is.
@@ -60,7 +88,7 @@ void step_planner::describe_as(operation& op, const step& next) {
   op.labels_are_written = std::ranges::any_of(next.requests, &request::writes);
   const std::size_t bytes = next.bytes();
   for (const request& each : next.requests) {
-    if (each.array != nullptr && each.writes() == op.labels_are_written &&
+    if (each.array != nullptr && !each.array->is_list && each.writes() == op.labels_are_written &&
         (op.labels.empty() || &op.labels.back().text() != &each.array->name.text())) {
       op.labels.push_back(each.array->name);
       op.writes_adopted |= op.labels_are_written && each.array->adopted != nullptr;
@@ -107,7 +135,9 @@ void step_planner::order_after_conflicts(std::span<const request> requests) {
   }
   for (const request& each : requests) {
     if (!each.writes() || !each.has_cells) continue;
-    if (each.uses_cells()) {
+    if (each.named != nullptr && each.uses_cells()) [[unlikely]] {
+      note_rows_written(graph_, each);
+    } else if (each.uses_cells()) {
       each.update_cells(
           [&graph = graph_, &each](cell& held) { held.note_write(graph, each.copy, each.mode); });
     } else if (each.role == request_role::shared) {
@@ -179,7 +209,9 @@ void step_planner::plan_fill(const step& next) {
 
   operation& op = graph_.begin(operation_kind::fill, next.processor, next.priority);
   write_payload(op, fill_work{},
-                shape_by_element(to.copy->memory, to.cells, to.copy->memory, to.cells.lo),
+                to.named != nullptr
+                    ? listed_shape(next, nullptr)
+                    : shape_by_element(to.copy->memory, to.cells, to.copy->memory, to.cells.lo),
                 next.element());
   describe_as(op, next);
   commit(next, next.requests);
@@ -216,6 +248,16 @@ void step_planner::plan_copy(const step& next) {
     graph_.use_result_of(first_half);
     commit(next, requests.subspan(1));
   }
+}
+
+void step_planner::plan_gather(const step& next) {
+  const request& packed = next.requests[1];
+  operation& op = data_.store().transfers.begin_transfer(*packed.copy, *next.requests.front().copy,
+                                                         simplified(listed_shape(next, &packed)),
+                                                         next.priority);
+  describe_as(op, next);
+  if (machine_.simulation().checks_accesses()) note_footprints(op, next);
+  commit(next, next.requests);
 }
 
 void step_planner::plan_failure(const step& failed, const std::exception_ptr& cause, bool is_task) {
@@ -264,6 +306,8 @@ void step_planner::plan(step& next) {
       return plan_drop(next.requests.front());
     case step::action::copy:
       return plan_copy(next);
+    case step::action::gather:
+      return plan_gather(next);
     case step::action::migrate:
       return data_.keep_only(next);
     case step::action::discard:

@@ -51,6 +51,7 @@ private:
   void plan_fill(const step& next);
   void note_fill(const step& next);
   void plan_copy(const step& next);
+  void plan_gather(const step& next);
   static void plan_drop(const request& all);
   void plan_discard(array_state& array);
 

@@ -29,6 +29,7 @@ struct work {
   // What the steps point into.
   std::list<array_state> temporaries;
   std::list<data_place> spaces;
+  std::list<named_cells> named;
   std::shared_ptr<const std::vector<index_t>> iteration_list;
 
   // How far planning has come.
@@ -41,6 +42,7 @@ struct work {
     phases_done = steps_done = 0;
     temporaries.clear();
     spaces.clear();
+    named.clear();
   }
   phase& add_phase(bool is_simultaneous) {
     phase& added = phases.next();

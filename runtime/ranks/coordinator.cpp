@@ -67,6 +67,9 @@ std::shared_ptr<array_handle> coordinator::make_array(const array_description& d
 
 void coordinator::submit(const call_view& call, const submit_context& /*context*/) {
   const call_lock held = begin("submitting a task");
+  if (call.is_indirect)
+    spread_task(context_, call, true)
+        .read_indices(std::bind_front(&coordinator::collectively, this));
   call.is_built_in() ? submit_built_in(context_, call)
                      : spread_task(context_, call, false).submit();
 }
@@ -178,6 +181,8 @@ void coordinator::gather_adopted(array_handle& array, transfer_reason reason) {
   map.is_lent = false;
   context_.lent.erase(map.number());
   if (array.detached) return;
+  if (const session locked(core_); array.memory && array.memory->bytes.writes)
+    array.changes.note_change();
   if (map.is_scattered()) {
     const call_stamp call = note_call(context_, "the handing back", array, array.bounds());
     // The array may have no owner left. Tasks keep no reference, so an unowned pointer will do.

@@ -60,7 +60,7 @@ private:
   const rank_table all_;
   const exec_place_grid all_devices_;
   messenger transport_;
-  rank_context context_{core_, all_, transport_};
+  rank_context context_{core_, all_, transport_, session(core_)->lists.pool};
 
   std::recursive_mutex lock_;
   std::uint64_t arrays_made_ = 0;

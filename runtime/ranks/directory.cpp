@@ -16,6 +16,30 @@ std::vector<region> canonical_boxes(std::vector<region> boxes, const array_shape
   return boxes;
 }
 
+row_set& rows_of(std::vector<rank_rows>& all, int rank) {
+  const auto found = std::ranges::find(all, rank, &rank_rows::rank);
+  return found != all.end() ? found->rows : all.emplace_back(rank_rows{rank, {}}).rows;
+}
+
+row_set find_rows(std::span<const rank_rows> all, int rank) {
+  const auto found = std::ranges::find(all, rank, &rank_rows::rank);
+  return found != all.end() ? found->rows : row_set();
+}
+
+void for_each_owner(const cell_owner& owners, const region& box, int d, row_set rows,
+                    const std::function<void(int, const region&, const row_set&)>& visit) {
+  const auto offer = [&](int rank, const region& part, const row_set& some) {
+    if (const row_set inside = some.within(rows_in(part, d))) visit(rank, part, inside);
+  };
+  for (const auto& [rank, written] : owners.row_writers) {
+    offer(rank, box, rows & written);
+    rows = rows - written;
+  }
+  if (!owners.owners || !rows) return offer(owners.owner, box, rows);
+  owners.owners->for_each_owner(box,
+                                [&](int rank, const region& part) { offer(rank, part, rows); });
+}
+
 directory::directory(std::uint64_t serial, const array_shape& form, bool is_adopted,
                      element_padding padding)
     : number_(serial),
@@ -33,6 +57,41 @@ void directory::note_write(const region& cells, const cell_owner& now) {
   is_scattered_ |= now.owner != every_rank || now.filling != nullptr;
   cells_.tidy([](cell_owner& /*each*/) {});
   cells_.assign(cells, now);
+}
+
+void directory::note_write(const region& cells, const row_set& rows, int rank) {
+  const int d = shape_.order.front();
+  for (const region& each : boxes_written(cells, d, rows)) written_.add(each);
+  is_scattered_ |= rank != every_rank;
+  cells_.tidy([](cell_owner& /*each*/) {});
+  update(cells, [&](cell_owner& each, const region& part) {
+    const row_set inside = rows.within(rows_in(part, d));
+    if (!inside) return;
+    for (std::vector<rank_rows>* list : {&each.row_writers, &each.rows_sent}) {
+      for (rank_rows& other : *list) other.rows = other.rows - inside;
+    }
+    rows_of(each.row_writers, rank) = rows_of(each.row_writers, rank) | inside;
+    each.rows_here = each.rows_here - inside;
+    each.is_sound = false;
+  });
+}
+
+void directory::for_each_owner(
+    const region& cells, const row_set& rows,
+    const std::function<void(int, const region&, const row_set&)>& visit) {
+  const int d = shape_.order.front();
+  inspect(cells, [&](const cell_owner& each, const region& part) {
+    across::for_each_owner(each, part, d, rows.within(rows_in(part, d)), visit);
+  });
+}
+
+bool directory::has_row_writers(const region& cells) {
+  bool found = false;
+  inspect(cells, [&](const cell_owner& each, const region& part) {
+    for (const rank_rows& writer : each.row_writers)
+      found |= writer.rows.meets(rows_in(part, shape_.order.front()));
+  });
+  return found;
 }
 
 void directory::note_callers_cells(const region& cells) {
@@ -53,7 +112,8 @@ std::vector<region> directory::take_callers_cells(const region& cells) {
 std::optional<region> directory::own_within(const region& cells, int self) {
   std::optional<region> found;
   inspect(cells, [&](const cell_owner& each, const region& part) {
-    if (each.owner == self && !each.is_everywhere) found = hull(found.value_or(part), part);
+    if ((each.owner == self && !each.is_everywhere) || find_rows(each.row_writers, self))
+      found = hull(found.value_or(part), part);
   });
   return found;
 }
@@ -64,7 +124,10 @@ void directory::forget_copies(std::uint64_t failures, int self) {
 
 void directory::forget_copies(int self) {
   update(shape_.bounds, [&](cell_owner& each) {
-    if (each.owner == every_rank || each.is_sound) return;
+    if (each.is_sound) return;
+    each.rows_here = {};
+    each.rows_sent.clear();
+    if (each.owner == every_rank) return;
     each.is_here = each.owner == self;
     each.is_everywhere = false;
     each.holders.clear();

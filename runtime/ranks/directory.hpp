@@ -17,6 +17,17 @@
 
 namespace placid::detail::across {
 
+struct rank_rows {
+  int rank;
+  row_set rows;
+
+  friend bool operator==(const rank_rows&, const rank_rows&) = default;
+};
+
+/// A rank's entry, which is added if there is none.
+row_set& rows_of(std::vector<rank_rows>& all, int rank);
+row_set find_rows(std::span<const rank_rows> all, int rank);
+
 /// A cell's *owner* is the rank that wrote it last, and other ranks fetch it from there. Only the
 /// owner tracks who has fetched it, so a rank's map does not grow with the number of ranks.
 struct cell_owner {
@@ -37,11 +48,21 @@ struct cell_owner {
   bool is_everywhere = false;
   std::vector<int> holders{};
 
+  // What via() has done to some rows since. Only those within the box count.
+  /// All of the above is about the other rows.
+  std::vector<rank_rows> row_writers{};
+  row_set rows_here{};                 // that this rank has fetched
+  std::vector<rank_rows> rows_sent{};  // by this rank
+
   friend bool operator==(const cell_owner&, const cell_owner&) = default;
 };
 
 /// The same set of cells always gives the same boxes, in the same order.
 std::vector<region> canonical_boxes(std::vector<region> boxes, const array_shape& shape);
+
+/// Calls visit(rank, box, rows) for the owners of some rows of one box of a directory.
+void for_each_owner(const cell_owner& owners, const region& box, int d, row_set rows,
+                    const std::function<void(int, const region&, const row_set&)>& visit);
 
 class directory {
 public:
@@ -69,6 +90,14 @@ public:
 
   /// Every rank calls it for the same cells, or for some of those.
   void note_write(const region& cells, const cell_owner& now);
+  /// The same for some rows of a box, which one rank or every_rank has written.
+  void note_write(const region& cells, const row_set& rows, int rank);
+  /// Calls visit(rank, box, rows) for the owners of some rows of a box. Filled rows have
+  /// every_rank.
+  void for_each_owner(const region& cells, const row_set& rows,
+                      const std::function<void(int, const region&, const row_set&)>& visit);
+  /// Whether via() was the last to write any of these cells. All ranks give the same answer.
+  bool has_row_writers(const region& cells);
   /// The hull of this rank's cells among these, that some other rank may lack.
   std::optional<region> own_within(const region& cells, int self);
   /// A message is spoiled as a whole, though some of its cells may be sound. So if `failures` has
@@ -88,6 +117,8 @@ public:
   /// Whether it is in rank_context::lent. A body that drops the array reads this.
   std::atomic<bool> is_lent{false};
   token_users users_of_token;
+  /// Whether via() has named it. Its messages are then worked out by rows, on all ranks.
+  bool has_rows = false;
 
 private:
   std::uint64_t number_;

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "call/call_kinds.hpp"
+#include "lower/indirect_requests.hpp"
 #include "submit/submit.hpp"
 
 namespace placid::detail::across {
@@ -73,19 +74,29 @@ void rank_context::lower(const std::function<void()>& steps) const {
   }
 }
 
+byte_combiner combiner_of(const access_use& use) {
+  const std::shared_ptr<access_data> kept = use.finisher->clone(*use.access);
+  kept->array.reset();
+  kept->relative.reset();
+  return [finisher = use.finisher, kept](const std::byte* low, const std::byte* high,
+                                         std::span<std::byte> into) {
+    finisher->combine(*kept, low, high, into);
+  };
+}
+
 void exchange::add(const std::shared_ptr<array_handle>& array, int from, int to,
-                   const region& cells, const data_place& place) {
+                   const region& cells, const data_place& place, const row_set& rows) {
   cell_batch& made = batches_[{array->spread->number(), from, to, reason_}];
   if (!made.array) made = {array, {}, place};
-  made.boxes.push_back(cells);
+  made.boxes.push_back({nullptr, cells, rows});
 }
 
 void exchange::add_fill(const std::shared_ptr<array_handle>& array, const cell_owner& filled,
-                        const region& cells, const data_place& place) {
+                        const region& cells, const data_place& place, const row_set& rows) {
   if (fills_.empty() || fills_.back().element != filled.filling ||
       fills_.back().cells.array != array || fills_.back().cells.place != place)
     fills_.push_back({filled.filling, {array, {}, place}});
-  fills_.back().cells.boxes.push_back(cells);
+  fills_.back().cells.boxes.push_back({nullptr, cells, rows});
 }
 
 void exchange::receive_missing(const std::shared_ptr<array_handle>& array, const region& cells,
@@ -129,9 +140,18 @@ void exchange::send_own(const std::shared_ptr<array_handle>& array, const region
 }
 
 void exchange::want(const std::shared_ptr<array_handle>& array, const region& cells, int by,
-                    const data_place& place) {
-  if (by == context_.all.self || by == every_rank) receive_missing(array, cells, place);
-  if (by != context_.all.self) send_own(array, cells, by);
+                    const data_place& place, const row_set& rows) {
+  const bool has_rows = array->spread->has_rows;
+  if (by == context_.all.self || by == every_rank)
+    has_rows ? receive_rows(array, cells, place, rows) : receive_missing(array, cells, place);
+  if (by != context_.all.self)
+    has_rows ? send_rows(array, cells, by, rows) : send_own(array, cells, by);
+}
+
+void exchange::add_sums(const access_use& use, int from, int to, const region& cells,
+                        const row_set& rows) {
+  batches_[{use.array().spread->number(), from, to, transfer_reason::needed}] = {
+      use.access->array, {{nullptr, cells, rows}}, data_place::host(), combiner_of(use)};
 }
 
 void exchange::pass_token(const access_data& token, const spread_grid& users) {
@@ -151,24 +171,27 @@ void exchange::pass_token(const access_data& token, const spread_grid& users) {
 }
 
 void exchange::submit(const call_stamp& call) {
-  for (auto& [element, due] : fills_) {
-    for (const region& cells : canonical_boxes(std::move(due.boxes), due.array->spread->shape()))
+  for (const auto& [element, due] : std::exchange(fills_, {})) {
+    for (const wanted_cells& each : due.in_order(context_.rows))
       context_.fill_here(
-          placed_at(access_data(due.array, access_mode::overwrite, cells), due.place), *element);
+          only_rows(
+              placed_at(access_data(due.array, access_mode::overwrite, each.cells), due.place),
+              each.rows),
+          *element);
   }
-  std::map<std::pair<int, int>, std::uint64_t> counts;
   std::map<std::pair<const array_handle*, transfer_reason>, std::size_t> avoidable;
-  for (auto& [route, each] : batches_) {
+  for (const auto& [route, each] : std::exchange(batches_, {})) {
     const auto [array, from, to, reason] = route;
     const bool sends = from == context_.all.self;
     const array_shape& shape = each.array->spread->shape();
-    const access_mode mode = shape.is_token() ? access_mode::read_write
-                             : sends          ? access_mode::read
-                                              : access_mode::overwrite;
+    const access_mode mode = shape.is_token() || (each.adding && !sends) ? access_mode::read_write
+                             : sends                                     ? access_mode::read
+                                                                         : access_mode::overwrite;
     const access_data access = placed_at(access_data(each.array, mode), each.place);
-    for (const region& cells : canonical_boxes(std::move(each.boxes), shape)) {
-      const envelope address{sends ? to : from, call.call, counts[{from, to}]++, call};
-      message_cells message(access, shape, cells);
+    for (const auto& [none, cells, rows] : each.in_order(context_.rows)) {
+      const envelope address{sends ? to : from, call.call, counts_[{from, to}]++, call};
+      message_cells message(access, shape, cells, rows);
+      message.adding = each.adding;
       message.may_be_spoiled = reason != transfer_reason::needed;
       sends ? context_.transport.send(message, address)
             : context_.transport.receive(message, address);

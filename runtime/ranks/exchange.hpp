@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "lower/whole_call.hpp"
 #include "ranks/directory.hpp"
 #include "ranks/messages/messenger.hpp"
 
@@ -13,6 +14,7 @@ struct rank_context {
   engine& core;
   const rank_table& all;
   messenger& transport;
+  row_pool& rows;
   /// How many waits have thrown, which all ranks count alike.
   std::uint64_t failures = 0;
   /// The adopted arrays that calls have named since they were handed back, by number. Unlike the
@@ -35,28 +37,39 @@ struct rank_context {
   void fill_here(access_data cells, std::span<const std::byte> element) const;
 };
 
+/// The operator of a reduction or an accumulation, in a form that outlives the call.
+byte_combiner combiner_of(const access_use& use);
+
 /// Collects one call's messages. Sender and receiver each work out the same ones from their
 /// directories, so nothing is negotiated.
 class exchange {
 public:
   explicit exchange(const rank_context& context) : context_(context) {}
 
-  /// Notes that rank `by`, or every_rank, needs these cells. This rank receives them at `place`.
-  /// The call may be skipped for another rank if this rank owns none of the cells.
+  /// Notes that rank `by`, or every_rank, needs these cells, or just some rows of them. This rank
+  /// receives them at `place`. The call may be skipped for another rank if this rank owns none of
+  /// the cells.
   void want(const std::shared_ptr<array_handle>& array, const region& cells, int by,
-            const data_place& place);
+            const data_place& place, const row_set& rows = {});
+  /// Notes that one rank has accumulated into some rows, whose home is another.
+  void add_sums(const access_use& use, int from, int to, const region& cells, const row_set& rows);
   /// Sets the reason for later want() calls. Unless it is `needed`, no task reads the cells, so a
   /// message is sent even if some are spoiled, which preserves the sound ones.
   void set_reason(transfer_reason reason) { reason_ = reason; }
   /// Orders a task on these places after the token's earlier users on other ranks.
   void pass_token(const access_data& token, const spread_grid& users);
+  /// More messages of the same call may be collected afterwards.
   void submit(const call_stamp& call);
 
 private:
   struct cell_batch {
     std::shared_ptr<array_handle> array;
-    std::vector<region> boxes{};
+    std::vector<wanted_cells> boxes{};  // without copies
     data_place place{};
+    byte_combiner adding{};  // for sums
+
+    /// The same set of cells always gives the same boxes and rows, in the same order.
+    [[nodiscard]] std::vector<wanted_cells> in_order(row_pool& pool) const;
   };
   struct due_fill {
     fill_value element;
@@ -64,12 +77,17 @@ private:
   };
 
   void add(const std::shared_ptr<array_handle>& array, int from, int to, const region& cells,
-           const data_place& place);
+           const data_place& place, const row_set& rows = {});
   void add_fill(const std::shared_ptr<array_handle>& array, const cell_owner& filled,
-                const region& cells, const data_place& place);
+                const region& cells, const data_place& place, const row_set& rows = {});
   void receive_missing(const std::shared_ptr<array_handle>& array, const region& cells,
                        const data_place& place);
   void send_own(const std::shared_ptr<array_handle>& array, const region& cells, int to);
+  // The same two for an array that has_rows.
+  void receive_rows(const std::shared_ptr<array_handle>& array, const region& cells,
+                    const data_place& place, const row_set& rows);
+  void send_rows(const std::shared_ptr<array_handle>& array, const region& cells, int to,
+                 const row_set& rows);
 
   const rank_context& context_;
   /// Keyed by array, sender, receiver and reason. All ranks submit in this order, so they cannot
@@ -77,6 +95,8 @@ private:
   std::map<std::tuple<std::uint64_t, int, int, transfer_reason>, cell_batch> batches_;
   transfer_reason reason_ = transfer_reason::needed;
   std::vector<due_fill> fills_;
+  std::map<std::pair<int, int>, std::uint64_t>
+      counts_;  // of the messages so far, by sender and receiver
 };
 
 }  // namespace placid::detail::across

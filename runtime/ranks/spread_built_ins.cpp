@@ -16,12 +16,13 @@ region cells_of(const access_data& access) {
   return access.whole ? access.array->spread->shape().bounds : access.cells;
 }
 
-/// The regions do not overlap.
-void copy_apart(const rank_context& context, const access_data& from, const access_data& to) {
+/// The regions do not overlap. If the source `is_everywhere`, each rank copies all of it.
+void copy_apart(const rank_context& context, const access_data& from, const access_data& to,
+                bool is_everywhere = false) {
   const indices offset = moved(cells_of(to), cells_of(from).lo, -1).lo;
   std::vector<std::pair<region, cell_owner>> sources;
   from.array->spread->inspect(cells_of(from), [&](const cell_owner& each, const region& part) {
-    sources.emplace_back(part, each);
+    sources.emplace_back(part, is_everywhere ? cell_owner() : each);
   });
   std::map<const rank_partition*, std::shared_ptr<const rank_partition>> partitions{
       {nullptr, nullptr}};
@@ -50,15 +51,19 @@ void copy_apart(const rank_context& context, const access_data& from, const acce
   }
 }
 
-void copy(const rank_context& context, const access_data& from, const access_data& to) {
+void copy(const rank_context& context, const access_data& from, const access_data& to,
+          const call_stamp& call) {
+  // A copy is made by boxes, so rows that via() has left on different ranks must come together.
+  const bool gathers = from.array->spread->has_row_writers(cells_of(from));
+  if (gathers) gather(context, from.array, cells_of(from), data_place::host(), call);
   if (from.array != to.array || !overlap(cells_of(from), cells_of(to)))
-    return copy_apart(context, from, to);
+    return copy_apart(context, from, to, gathers);
   const array_shape& shape = from.array->spread->shape();
   const auto between = make_array(
       context.core,
       {.element_bytes = shape.element_bytes, .rank = shape.rank, .bounds = shape.bounds});
   between->spread = std::make_shared<directory>(0, shape, false);
-  copy_apart(context, from, {between, access_mode::overwrite, cells_of(from)});
+  copy_apart(context, from, {between, access_mode::overwrite, cells_of(from)}, gathers);
   copy_apart(context, {between, access_mode::read, cells_of(from)}, to);
 }
 
@@ -104,7 +109,8 @@ void submit_built_in(const rank_context& context, const call_view& action) {
       note_call(context, traits_of(action.kind).noun, *first.array, cells,
                 (is_fill ? checksum_of(map, action.element) : fingerprint())
                     << first.mode << last.array->spread->number() << cells_of(last));
-  if (action.kind == call_kind::copy) return context.lower([&] { copy(context, first, last); });
+  if (action.kind == call_kind::copy)
+    return context.lower([&] { copy(context, first, last, call); });
   if (is_fill) {
     return map.note_write(cells, {.is_here = false,
                                   .filling = std::make_shared<const std::vector<std::byte>>(

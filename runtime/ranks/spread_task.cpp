@@ -5,6 +5,8 @@
 
 #include "base/text.hpp"
 #include "call/call_kinds.hpp"
+#include "caller/index_reader.hpp"
+#include "lower/indirect_requests.hpp"
 #include "ranks/value_checks.hpp"
 
 namespace placid::detail::across {
@@ -19,8 +21,9 @@ void spread_task::use::for_each_box(const region& part,
 spread_task::spread_task(const rank_context& context, const call_view& call, bool is_recorded)
     : context_(context), call_(call) {
   const session locked(context.core, session::within_step);
-  step_builder& builder = begin_checks(locked, traits_of(call.kind).noun, call.name,
-                                       {.is_timeless = is_recorded, .is_for_all_ranks = true});
+  step_builder& builder = begin_checks(
+      locked, traits_of(call.kind).noun, call.name,
+      {.is_timeless = is_recorded, .is_for_all_ranks = true, .has_unread_indices = is_recorded});
   whole_call whole;
   whole.check(builder.checks, call);
   for (const access_use& each : whole.uses) {
@@ -35,14 +38,16 @@ spread_task::spread_task(const rank_context& context, const call_view& call, boo
       const partitioner split = call.split != nullptr ? *call.split : partitioner();
       partition_ = std::make_shared<const rank_partition>(grid_, split, range_, whole.rank);
       check_needs_no_boxes(call, split);
+      partition_->parts().require_covers(range_);
     });
   }
-  for (use& each : uses_) check_use(builder, each);
-  whole.check_writes_are_apart(builder.checks, [&](const whole_call::part_visitor& visit) {
-    partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
-      visit(call.place.is_grid() ? call.place.as_grid().places()[place] : call.place, part);
-    });
-  });
+  for (use& each : uses_) each.is_via() ? check_via(builder, each) : check_use(builder, each);
+  whole.check_writes_are_apart(
+      builder.checks, builder.lists.pool, [&](const whole_call::part_visitor& visit) {
+        partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
+          visit(call.place.is_grid() ? call.place.as_grid().places()[place] : call.place, part);
+        });
+      });
   builder.checks.commit();
 }
 
@@ -73,7 +78,8 @@ void spread_task::check_use(step_builder& builder, use& each) {
   const auto is_another = [&](const use& other) {
     return &other != &each && &other.map == &each.map;
   };
-  if (is_combined(each) && std::ranges::any_of(uses_, is_another))
+  const bool is_unread = each.rule && each.rule->is_indirect() && checks.mode().has_unread_indices;
+  if (is_combined(each) && !is_unread && std::ranges::any_of(uses_, is_another))
     checks.refuse(each.array(), "several ranks combine into, more than once");
   if (!each.rule) {
     each.boxes = {builder.check_access(*each.access)};
@@ -93,12 +99,66 @@ void spread_task::check_use(step_builder& builder, use& each) {
   for (const region& cells : each.boxes) builder.check_access(*each.access, &cells);
 }
 
+void spread_task::check_via(step_builder& builder, use& each) {
+  const auto spoils_sums = [&](const use& other) {
+    return &other.map == &each.map && !(other.is_via() && other.accumulates() &&
+                                        other.access->combines == each.access->combines);
+  };
+  if (grid_->spans() && each.accumulates() && std::ranges::any_of(uses_, spoils_sums))
+    builder.checks.refuse(each.array(), "several ranks add to, and also use in another way");
+  row_set all;
+  for (const part_rows& part : each.rule->via()->parts) all = all | part.rows;
+  const region none{{}, {}};
+  builder.check_access(*each.access, &none);
+  work unused;
+  const request& made = add_rows(builder, unused, *each.access, {place_id::host()},
+                                 each.map.shape().bounds, all, all);
+  if (!made.is_empty) each.boxes = {made.cells};
+}
+
+/// Where each rank runs the whole call, on places of its own choice, all first read it as one part.
+void spread_task::read_indices(const collective_runner& collectively) const {
+  const bool is_everywhere = grid_->members.front() == every_rank;
+  std::vector<ranked_part> parts;
+  partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
+    parts.push_back({rows_in(part, 0), grid_->owners[place]});
+  });
+  if (is_everywhere && !parts.empty()) parts = {{rows_in(range_, 0), every_rank}};
+  across::read_indices(context_, call_, parts, collectively);
+  if (!is_everywhere) return;
+  call_view local = call_;
+  local.place = grid_->local;
+  session locked(context_.core, session::within_step);
+  detail::read_indices(locked, local);
+}
+
+std::vector<spread_rows> spread_task::spread_vias() const {
+  std::vector<spread_rows> all;
+  for (const use& each : uses_) {
+    if (!each.is_via() || each.boxes.empty()) continue;
+    // The sums of one array travel together.
+    auto found = std::ranges::find_if(all, [&](const spread_rows& other) {
+      return each.accumulates() && grid_->spans() && &other.use().array() == &each.array();
+    });
+    spread_rows& rows =
+        found != all.end() ? *found : all.emplace_back(context_, each, memory_of(each));
+    partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
+      rows.add(grid_->owners[place], each.rows_of(part));
+    });
+  }
+  for (spread_rows& each : all) each.find_homes(grid_->members);
+  return all;
+}
+
 fingerprint spread_task::hash() const {
   fingerprint made = grid_->hash;
   made << call_.name << call_.range << call_.forms->bytes;
   if (call_.split != nullptr) {
     const partition_rule& split = partition_rule::of(*call_.split);
     made << split.type << split.dimension.value_or(-1) << split.tile << split.over;
+    if (split.offsets && grid_->spans()) {
+      for (const index_t each : *split.offsets) made << each;
+    }
   }
   for (const access_data* each : tokens_) made << each->array->spread->number() << each->mode;
   for (const use& each : uses_) {
@@ -205,7 +265,8 @@ void spread_task::fetch(const use& each, exchange& messages) const {
     });
   });
   if (!grid_->spans()) return want_all(grid_->members.front());
-  if (!each.rule->is_function()) return fetch_for_neighbours(each, messages);
+  if (!each.rule->is_function() && !each.rule->has_more_dimensions())
+    return fetch_for_neighbours(each, messages);
   partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
     each.for_each_box(part, [&](const region& cells) {
       messages.want(each.access->array, cells, grid_->owners[place], {});
@@ -275,7 +336,7 @@ void spread_task::note_writes(const use& each) const {
   if (!grid_->spans() || is_combined(each)) {
     for (const region& cells : each.boxes) each.map.note_write(cells, by(sole, 0));
     if (!each.rule || is_combined(each)) return;
-  } else if (each.is_piece()) {
+  } else if (each.is_piece() && !each.rule->has_more_dimensions()) {
     note(range_, {.owner = cell_owner::partitioned, .is_here = false, .owners = partition_});
   } else if (each.rule) {
     partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
@@ -290,42 +351,45 @@ void spread_task::note_writes(const use& each) const {
 }
 
 void spread_task::combine(const use& each, const call_stamp& call, std::uint64_t& trees) const {
-  const auto with_operator = [finisher = each.finisher, kept = each.finisher->clone(*each.access)] {
-    kept->array.reset();
-    return
-        [finisher, kept](const std::byte* low, const std::byte* high, std::span<std::byte> into) {
-          finisher->combine(*kept, low, high, into);
-        };
-  }();
   const access_data updated(each.access->array, access_mode::read_write);
   for (const region& cells : each.boxes)
-    context_.transport.all_reduce({updated, each.map.shape(), cells}, call, trees++, with_operator);
+    context_.transport.all_reduce({updated, each.map.shape(), cells}, call, trees++,
+                                  combiner_of(each));
 }
 
 void spread_task::submit() {
   for (const use& each : uses_) {
-    if (!each.reads()) continue;
+    if (!each.reads() && !each.is_via()) continue;
     for (const region& cells : each.boxes)
       compare_callers_cells(context_, each.access->array, cells);
   }
   const call_stamp call = context_.transport.note(hash(), [this] { return describe(); });
   context_.lower([&] {
     exchange messages(context_);
-    for (const use& each : uses_) {
-      if (each.reads()) fetch(each, messages);
-    }
+    const std::vector<spread_rows> vias = spread_vias();
+    std::ranges::for_each(vias, &spread_rows::drop_stale);
+    const auto fetch_all = [&](auto is_due) {
+      for (const use& each : uses_) {
+        if (!each.is_via() && is_due(each)) fetch(each, messages);
+      }
+      for (const spread_rows& each : vias) {
+        if (is_due(each.use())) each.fetch(messages);
+      }
+    };
+    fetch_all([](const access_use& each) { return each.reads(); });
     for (const access_data* each : tokens_) messages.pass_token(*each, *grid_);
     messages.set_reason(transfer_reason::kept);
-    for (const use& each : uses_) {
-      if (each.access->mode == access_mode::write) fetch(each, messages);
-    }
+    fetch_all([](const access_use& each) { return each.access->mode == access_mode::write; });
     messages.submit(call);
+    std::ranges::for_each(vias, &spread_rows::clear_ghosts);
     run_own_parts();
     std::uint64_t trees = 0;
     for (const use& each : uses_) {
-      if (each.writes()) note_writes(each);
+      if (each.writes() && !each.is_via()) note_writes(each);
       if (is_combined(each)) combine(each, call, trees);
     }
+    for (const spread_rows& each : vias) each.finish(messages);
+    messages.submit(call);
   });
 }
 

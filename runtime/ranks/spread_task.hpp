@@ -1,7 +1,8 @@
 // One task or loop, lowered to this rank's messages and parts.
 #pragma once
 
-#include "ranks/exchange.hpp"
+#include "ranks/spread_indices.hpp"
+#include "ranks/spread_rows.hpp"
 #include "submit/submit.hpp"
 
 namespace placid::detail::across {
@@ -13,6 +14,8 @@ public:
   /// those that depend on when it runs are left out.
   spread_task(const rank_context& context, const call_view& call, bool is_recorded);
 
+  /// For one that is made as if it were recorded. A later one then knows what its indices name.
+  void read_indices(const collective_runner& collectively) const;
   void submit();
 
 private:
@@ -27,12 +30,13 @@ private:
 
   void check_places(step_builder& builder);
   void check_use(step_builder& builder, use& each);
+  void check_via(step_builder& builder, use& each);
   [[nodiscard]] fingerprint hash() const;
   [[nodiscard]] std::string describe() const;
 
   /// Whether the ranks each collect a result, which an all-reduce then combines.
   [[nodiscard]] bool is_combined(const use& each) const {
-    return grid_->spans() && (each.reduces() || each.accumulates());
+    return grid_->spans() && (each.reduces() || (each.accumulates() && !each.is_via()));
   }
   /// The memory in which this rank's nth place keeps the array.
   [[nodiscard]] data_place memory_of(const use& each, std::size_t nth = 0) const;
@@ -41,6 +45,7 @@ private:
   [[nodiscard]] bool has_own_part() const;
   void fetch(const use& each, exchange& messages) const;
   void fetch_for_neighbours(const use& each, exchange& messages) const;
+  [[nodiscard]] std::vector<spread_rows> spread_vias() const;
   void run_own_parts();
   [[nodiscard]] std::vector<access_data> own_writes() const;
   void note_writes(const use& each) const;

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "record/recording_runner.hpp"
+#include "submit/submit.hpp"
 
 namespace placid::detail {
 
@@ -16,6 +17,13 @@ void note_access(call_list& into, const access_data& access) {
   if (!access.array) return;
   into.arrays.insert(access.array.get());
   if (access.mode != access_mode::read) into.written.insert(access.array.get());
+  if (!access.relative || !access.relative->through) return;
+  for (const index_array& each :
+       {access.relative->through->indices, access.relative->through->starts}) {
+    if (!each.array) continue;
+    into.arrays.insert(each.array.get());
+    into.indices.insert(each.array.get());
+  }
 }
 
 void note_processor(call_list& into, place_id processor) {
@@ -36,6 +44,7 @@ void record_nested(call_list& into, const repeated_calls& loop) {
   }
   into.arrays.insert(inner.arrays.begin(), inner.arrays.end());
   into.written.insert(inner.written.begin(), inner.written.end());
+  into.indices.insert(inner.indices.begin(), inner.indices.end());
   into.uses_host |= inner.uses_host;
   into.discards |= inner.discards;
   into.chooses |= inner.chooses;
@@ -52,6 +61,8 @@ void record_nested(call_list& into, const repeated_calls& loop) {
 }  // namespace
 
 void record_call(call_list& into, const call_view& call) {
+  if (call.is_indirect && into.capture_of)
+    refuse_capture("via() and segments() cannot be captured");
   // It outlives the session, because dropping arrays takes the lock.
   auto kept = std::make_unique<owned_call>(call, into.capture_of.has_value());
   const call_places found = into.owner->entry->check_for_recording(kept->view());

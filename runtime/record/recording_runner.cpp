@@ -74,7 +74,7 @@ bool recording_runner::run_apart(const repeated_calls& nested) {
 }
 
 bool recording_runner::rounds_are_alike() const {
-  return !list_.chooses && !core_.entry->has_ranks() &&
+  return !list_.chooses && !list_.rewrites_indices() && !core_.entry->has_ranks() &&
          session(core_)->time->allows_unplanned_work();
 }
 

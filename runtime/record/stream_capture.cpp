@@ -46,7 +46,9 @@ std::vector<stream_capture::array_before> stream_capture::hold_arrays(session& l
       for (const replica& held : each.replicas) {
         if (held.valid) before.valid.emplace_back(part, held.copy);
       }
-      if (each.filling) before.fillings.emplace_back(part, each.filling);
+      if (each.filling || each.scattered)
+        before.others.emplace_back(
+            part, cell{.replicas = {}, .filling = each.filling, .scattered = each.scattered});
     };
     if (before.is_shared) state.cells().inspect(state.shape.bounds, note_valid);
     guard_state& held = made.holds.emplace_back();
@@ -92,12 +94,17 @@ void stream_capture::take_back(session& locked, std::vector<array_before>& array
     if (!before.is_shared) continue;
     state.cells().inspect(state.shape.bounds, [](cell& each) {
       for (replica& held : each.replicas) held.valid = false;
+      each.scattered = {};
     });
     for (const auto& valid : before.valid) {
       state.cells().update(valid.first, [&](cell& each) { each.in(valid.second).valid = true; });
     }
-    for (const auto& filled : before.fillings)
-      state.cells().update(filled.first, [&](cell& each) { each.filling = filled.second; });
+    for (const auto& other : before.others) {
+      state.cells().update(other.first, [&](cell& each) {
+        each.filling = other.second.filling;
+        each.scattered = other.second.scattered;
+      });
+    }
   }
   ++locked->epoch;
 }

@@ -40,7 +40,7 @@ private:
     cell_set written;
     /// Only if an earlier graph depends on it.
     std::vector<std::pair<region, const instance*>> valid{};
-    std::vector<std::pair<region, fill_value>> fillings{};
+    std::vector<std::pair<region, cell>> others{};  // fillings and scattered rows
     bool is_shared = false;
   };
 

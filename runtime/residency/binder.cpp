@@ -19,7 +19,7 @@ bool has_spare_memory(const instance& copy, const request& wanted) {
   const bool stays = copy.is_adopted() || copy.guards > 0;
   if (visits && stays)
     return copy.memory.span_of(wanted.room).size() > wanted.array->shape.bytes_of(wanted.room);
-  if (stays || copy.owners) return false;
+  if (stays || copy.owners || (wanted.is_sparse && copy.pages)) return false;
   return copy.pages || copy.memory.box != wanted.room;
 }
 
@@ -60,7 +60,7 @@ instance* binder::find(const request& wanted, bool is_exact) const {
   for (const replica& each :
        array.cells().at(intersection(wanted.room, array.shape.bounds).lo).replicas) {
     instance& copy = *each.copy;
-    if (copy.is_at(wanted.place, wanted.space) && !copy.is_ghost() && copy.holds(wanted.room) &&
+    if (copy.is_at(wanted.place, wanted.space) && !copy.is_ghost() && wanted.fits(copy) &&
         store_.can_use(copy, wanted.user) && !(is_exact && has_spare_memory(copy, wanted)) &&
         (best == nullptr || is_better(copy, *best))) {
       best = &copy;
@@ -102,7 +102,8 @@ instance& binder::make_in(place_memory& memory, const request& wanted, bool is_e
   const region& cells = wanted.room;
   const instance_shape exact{cells, volume(cells), 0};
   const bool is_tight = store_.index.is_pressed(memory.account()) || array.bytes > memory.budget();
-  instance* made = is_exact ? nullptr : extend_copy(store_, wanted, memory);
+  instance* made = wanted.is_sparse ? make_sparse(wanted, memory) : nullptr;
+  if (made == nullptr && !is_exact) made = extend_copy(store_, wanted, memory);
   instance_shape grown = exact;
   const bool has_others = !array.copies.empty();
   if (!is_exact && made == nullptr && has_others) {
@@ -129,6 +130,38 @@ instance& binder::make_in(place_memory& memory, const request& wanted, bool is_e
   return *made;
 }
 
+bool binder::may_page(const array_state& array, const place_memory& memory) const {
+  return memory.place() != place_id::managed() &&
+         !store_.machine.allocates_plainly(memory.kind()) && array.bytes <= most_reserved &&
+         !memory.is_outside() && !(array.is_plain && memory.place().is_device());
+}
+
+instance& binder::add_paged(array_state& array, const place_memory& memory) {
+  instance made{memory.place(), memory.kind(), array.shape.dense(array.shape.bounds)};
+  made.pages = std::make_shared<page_range>(store_.machine, memory.place(), memory.kind(),
+                                            array.bytes, true);
+  made.memory.base = made.pages->base();
+  made.account = memory.account();
+  return array.add_copy(std::move(made));
+}
+
+/// Pages behind just the stretches that via() names. Null if the place cannot have them.
+instance* binder::make_sparse(const request& wanted, place_memory& memory) {
+  array_state& array = *wanted.array;
+  if (!may_page(array, memory)) return nullptr;
+  instance* paged = paged_copy(array, memory.account());
+  if (paged == nullptr) {
+    paged = &add_paged(array, memory);
+  } else if (!contains(paged->memory.box, wanted.room) || !may_grow(*paged, memory)) {
+    return nullptr;
+  }
+  if (memory.place().is_device())
+    wanted.for_each_backed([&](const region& each) { store_.index.touch(*paged, each, false); });
+  wanted.for_each_backed(
+      [&](const region& each) { store_.back(array, *paged, memory, paged->memory.span_of(each)); });
+  return paged;
+}
+
 /// Null if pages would cost much more than the cells: a small region, or a thin one such as a
 /// block of columns. The whole of an array needs no paging either, unless it is paged already.
 ///
@@ -139,11 +172,8 @@ instance* binder::make_paged(const request& wanted, place_memory& memory, const 
   array_state& array = *wanted.array;
   const array_shape& shape = array.shape;
   const region& cells = wanted.room;
-  if (memory.place() == place_id::managed() || store_.machine.allocates_plainly(memory.kind()) ||
-      array.bytes > most_reserved || memory.is_outside() ||
-      (array.is_plain && memory.place().is_device()))
-    return nullptr;
-  layout whole = shape.dense(shape.bounds);
+  if (!may_page(array, memory)) return nullptr;
+  const layout whole = shape.dense(shape.bounds);
   const std::size_t page = memory.page();
   const auto allowance = [&](const region& box) { return shape.bytes_of(box) / 4 * 5; };
   const bool dense = shape.bytes_of(grown) >= std::max(page, mib) &&
@@ -158,12 +188,7 @@ instance* binder::make_paged(const request& wanted, place_memory& memory, const 
   if (memory.place() == place_id::host() && !memory.has_room(missing)) return nullptr;
   if (paged == nullptr) {
     if (!dense || grown == shape.bounds) return nullptr;
-    instance made{memory.place(), memory.kind(), whole};
-    made.pages = std::make_shared<page_range>(store_.machine, memory.place(), memory.kind(),
-                                              array.bytes, true);
-    made.memory.base = made.pages->base();
-    made.account = memory.account();
-    paged = &array.add_copy(std::move(made));
+    paged = &add_paged(array, memory);
   } else if (!contains(paged->memory.box, grown) || !may_grow(*paged, memory)) {
     return nullptr;  // an array can outgrow its addresses
   } else if (!dense) {
@@ -191,19 +216,27 @@ void binder::absorb_paged(array_state& array, instance& copy, int priority) {
   if (paged == nullptr || paged->guards > 0) return;
   bool fits = true;
   array.cells().inspect(array.cells_in(*paged), [&](cell& each, const region& part) {
-    fits &= !each.in(paged).valid || copy.holds(part);
+    fits &= !each.has_values_in(each.in(paged)) || copy.holds(part);
   });
   if (!fits) return;
   store_.replace(array, *paged, copy, priority);
 }
 
+void binder::fetch_to_host(array_state& array, const region& cells, const row_set& rows,
+                           int priority, transfer_cause cause, std::optional<std::size_t> leaving) {
+  fetch(array,
+        std::array{wanted_cells{&bind_at_host(array, cells, priority, leaving), cells, rows}},
+        priority, cause);
+}
+
 void binder::fetch(array_state& array, std::span<const wanted_cells> wanted, int priority,
                    transfer_cause cause) {
-  const std::vector<region> out_of_reach = store_.transfers.fetch(array, wanted, priority, cause);
+  const std::vector<wanted_cells> out_of_reach =
+      store_.transfers.fetch(array, wanted, priority, cause);
   if (out_of_reach.empty()) return;
   // The host's copy stays valid, so other devices without a link need no second download.
-  for (const region& part : out_of_reach)
-    fetch(array, bind_at_host(array, part, priority), part, priority, cause);
+  for (const wanted_cells& each : out_of_reach)
+    fetch_to_host(array, each.cells, each.rows, priority, cause);
   fetch(array, wanted, priority, cause);
 }
 

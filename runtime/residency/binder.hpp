@@ -19,9 +19,10 @@ public:
   [[nodiscard]] instance* find(const request& wanted, bool is_exact) const;
   /// Makes such a copy, which may remove others.
   instance& make(const request& wanted, bool is_exact, int priority);
-  /// A copy of `cells` at the host, outside the account that they are `leaving`.
-  instance& bind_at_host(array_state& array, const region& cells, int priority,
-                         std::optional<std::size_t> leaving = {});
+  /// Makes `cells`, or just `rows` of them, valid at the host, outside the account that they are
+  /// `leaving`.
+  void fetch_to_host(array_state& array, const region& cells, const row_set& rows, int priority,
+                     transfer_cause cause, std::optional<std::size_t> leaving = {});
   /// Makes `cells` valid in a copy, by way of the host where two devices have no link.
   void fetch(array_state& array, instance& copy, const region& cells, int priority,
              transfer_cause cause) {
@@ -32,7 +33,12 @@ public:
              transfer_cause cause);
 
 private:
+  instance& bind_at_host(array_state& array, const region& cells, int priority,
+                         std::optional<std::size_t> leaving);
   instance& make_in(place_memory& memory, const request& wanted, bool is_exact, int priority);
+  [[nodiscard]] bool may_page(const array_state& array, const place_memory& memory) const;
+  instance& add_paged(array_state& array, const place_memory& memory);
+  instance* make_sparse(const request& wanted, place_memory& memory);
   instance* make_paged(const request& wanted, place_memory& memory, const region& grown,
                        bool is_tight);
   void absorb_into(array_state& array, instance& copy, const region& around, int priority);

@@ -49,7 +49,7 @@ instance& make_composite(instance_store& store, const request& wanted, int prior
     while (instance* last = find_composite(false)) {
       if (!store.transfers.can_copy(*last, *copy)) break;
       array.cells().inspect(array.cells_in(*last), [&](cell& each, const region& part) {
-        if (each.in(last).valid) back_composite(store, array, *copy, part);
+        if (each.has_values_in(each.in(last))) back_composite(store, array, *copy, part);
       });
       store.replace(array, *last, *copy, priority);
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "coherence/row_holders.hpp"
 #include "residency/managed_visits.hpp"
 
 namespace placid::detail {
@@ -33,8 +34,14 @@ void evictor::write_back(const evictable& leaving) {
   array_state& array = *leaving.array;
   const instance* copy = leaving.copy;
   std::vector<region> only_here;
+  std::vector<wanted_cells> rows_only_here;
   const auto look = [&](cell& each, const region& part) {
     if (failures_.any_spoiled()) each.drop_failed_copies(failures_);
+    if (each.scattered) {
+      if (const row_set rows = row_holders(array, each, part).only_in(copy))
+        rows_only_here.push_back({nullptr, with_rows(part, array.slowest(), rows.hull()), rows});
+      return;
+    }
     const auto is_another = [&](const replica& held) {
       return held.valid && held.copy != copy && !held.copy->is_ghost();
     };
@@ -50,8 +57,10 @@ void evictor::write_back(const evictable& leaving) {
   coalesce(only_here);
   graph_.set_paced(true);
   for (const region& cells : only_here)
-    binder_.fetch(array, binder_.bind_at_host(array, cells, 0, leaving.account), cells, 0,
-                  {transfer_reason::eviction});
+    binder_.fetch_to_host(array, cells, {}, 0, {transfer_reason::eviction}, leaving.account);
+  for (const wanted_cells& each : rows_only_here)
+    binder_.fetch_to_host(array, each.cells, each.rows, 0, {transfer_reason::eviction},
+                          leaving.account);
 }
 
 void evictor::evict(evictable& victim) {

@@ -28,7 +28,8 @@ bool is_fragment(const array_shape& shape, const region& cells) {
 
 bool has_valid_cells(array_state& array, const instance& copy) {
   bool found = false;
-  array.cells().inspect(array.cells_in(copy), [&](cell& each) { found |= each.in(&copy).valid; });
+  array.cells().inspect(array.cells_in(copy),
+                        [&](cell& each) { found |= each.has_values_in(each.in(&copy)); });
   return found;
 }
 

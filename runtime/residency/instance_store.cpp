@@ -81,6 +81,31 @@ instance& instance_store::make_compact(const request& wanted, place_memory& memo
   return copy;
 }
 
+/// A list is read only once in each transfer, so it stays at the host rather than push data out.
+list_in_use instance_store::place_list(const row_set& rows, place_id at, place_id user) {
+  array_state& list = lists.of(rows);
+  if (!user.is_device()) return {&list, list.adopted};
+  request wanted(list, access_mode::read, at, user);
+  const auto find = [&]() -> instance* {
+    for (const std::unique_ptr<instance>& each : list.copies) {
+      if (each->is_at(wanted.place, nullptr) && each->holds(wanted.room) && can_use(*each, user))
+        return each.get();
+    }
+    return nullptr;
+  };
+  if (const place_memory& memory = open(wanted);
+      find() == nullptr && (index.is_pressed(memory.account()) ||
+                            !memory.has_room(round_up(list.bytes, block_alignment))))
+    wanted.place = place_id::host();
+  instance* copy = find();
+  if (copy == nullptr) {
+    note_addition(list);
+    copy = &make_compact(wanted, open(wanted), {wanted.room, volume(wanted.room), 0});
+  }
+  index.touch(*copy, wanted.room, false);
+  return {&list, copy};
+}
+
 void instance_store::retire_parts(instance& copy, const std::vector<evictable*>& parts,
                                   std::vector<op_ref>& users) {
   std::map<std::size_t, std::vector<byte_range>> by_account;
@@ -108,7 +133,7 @@ void instance_store::release_mapping(evictable& gone) {
   array_state& array = *gone.array;
   instance& copy = *gone.copy;
   for (const region& cells : boxes_in(copy.memory, array.shape.order, gone.span)) {
-    array.cells().update(cells, [&](cell& each) { each.in(&copy).valid = false; });
+    array.cells().update(cells, [&](cell& each) { each.invalidate(&copy); });
   }
   // A copy engine wants the gaps between its rows mapped too, so whole rows count.
   region rows = copy.memory.box;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "coherence/memory_accounts.hpp"
+#include "coherence/row_lists.hpp"
 #include "residency/eviction_index.hpp"
 #include "residency/transfer_planner.hpp"
 
@@ -23,11 +24,15 @@ struct instance_shape {
 /// loses nothing.
 class instance_store {
 public:
-  instance_store(const topology& where, task_graph& tasks, executor& runner,
+  instance_store(const topology& where, task_graph& tasks, executor& runner, row_lists& listed,
                  std::span<const place_allocator> allocators)
       : machine(where),
         graph(tasks),
-        transfers(where, tasks, runner),
+        lists(listed),
+        transfers(where, tasks, runner,
+                  [this](const row_set& rows, place_id at, place_id user) {
+                    return place_list(rows, at, user);
+                  }),
         accounts(where, tasks, runner.devices(), allocators) {}
 
   /// Whether code at `user` can address a copy at a place that lowering allowed.
@@ -53,6 +58,11 @@ public:
   void retire_parts(instance& copy, const std::vector<evictable*>& parts,
                     std::vector<op_ref>& users);
 
+  /// Frees the lists of the sets that are no longer in use.
+  void sweep_lists() {
+    lists.sweep([this](array_state& list) { release_all(list); });
+  }
+
   /// A copy is about to be made, so that earlier bindings may no longer be the best.
   void note_addition(array_state& array) { count(additions_, array); }
   [[nodiscard]] std::uint64_t additions() const { return additions_; }
@@ -63,6 +73,7 @@ public:
 
   const topology& machine;
   task_graph& graph;
+  row_lists& lists;
   eviction_index index;
   transfer_planner transfers;
   memory_accounts accounts;
@@ -70,6 +81,7 @@ public:
   std::function<void()> release_spares = [] {};
 
 private:
+  list_in_use place_list(const row_set& rows, place_id at, place_id user);
   void count(std::uint64_t& counter, array_state& array) {
     ++counter;
     ++array.layout_version;

@@ -22,6 +22,13 @@ struct transfer_cause {
 struct wanted_cells {
   instance* copy;
   region cells;
+  row_set rows{};  // the only ones of that box, unless it is empty
+};
+
+/// The list of a target's rows, in the copy that a transfer reads.
+struct list_in_use {
+  array_state* array;
+  instance* copy;
 };
 
 /// A transfer, or a fill of cells that have a filling.
@@ -32,6 +39,9 @@ struct planned_transfer {
   std::size_t from;  // accounts, as the statistics have them
   std::size_t to;
   transfer_cause cause;
+  std::span<const list_in_use> lists{};
+  /// Its targets may have other rows already, whose writers it then follows.
+  bool adds_rows = false;
 };
 
 /// Under the engine's lock. Each call comes just before the operation is committed.

@@ -17,6 +17,7 @@ enum class request_role : std::uint8_t {
   view,    // gives the body its view, and orders nothing
   cells,   // orders, and gives no view; these come last
   shared,  // every part of a loop writes these cells in one copy, and a join follows them all
+  sums,    // as `cells`, but it uses only their memory, for what it adds to ghosts
 };
 
 /// How a relative region passes its part of the loop.
@@ -37,6 +38,16 @@ enum class transfer_reason : std::uint8_t {
   wait,           // the same for wait(), and from there again afterwards
   rearrangement,  // into another copy at the same place, or a composite's
   managed_move,
+};
+
+/// The rows of a request's box that via() names. The request's work owns it.
+struct named_cells {
+  row_set rows;
+  /// If the request is sparse: the stretches of its room that need pages, and the size of those.
+  row_set backed{};
+  std::size_t backed_bytes = 0;
+  /// The array in which a checked kernel can look the rows up, if there is one.
+  const array_state* list = nullptr;
 };
 
 /// One access.
@@ -78,6 +89,7 @@ struct request {
   operator_code combines{};
   bool accumulates = false;
   bool continues_access = false;  // it is a further box of the same access as the request before it
+  bool is_sparse = false;         // its copy need not have memory for all of its room
   place_id place;
   /// What must be able to address the copy.
   place_id user;
@@ -88,7 +100,8 @@ struct request {
   region cells;
   /// The copy must hold these, so that overlapping accesses of one task see the same memory.
   region room;
-  instance* copy = nullptr;  // the planner's choice
+  const named_cells* named = nullptr;  // null if it is for all of `cells`
+  instance* copy = nullptr;            // the planner's choice
 
   /// Calls change(cell) for each box of the region, after cutting those that reach outside it.
   template <class Change>
@@ -100,24 +113,56 @@ struct request {
   /// Out of line, so that the code for an undivided array stays in one short run.
   template <class Change>
   [[gnu::noinline, gnu::flatten]] void update_boxes(Change change) const {
-    array->cells().update(cells, [&](cell& held) { change(held); });
+    array->cells().update(cells, [&](cell& held, const region& part) {
+      if (touches(part)) change(held);
+    });
+  }
+  /// Whether it names any of a box that meets its cells.
+  [[nodiscard]] bool touches(const region& part) const {
+    return named == nullptr || named->rows.meets(rows_in(part, array->slowest()));
+  }
+  /// Calls visit(box) for its cells, or for the boxes of the array's map in which it names some.
+  template <class Visit>
+  void for_each_part(Visit visit) const {
+    if (named == nullptr) return visit(cells);
+    array->cells().inspect(cells, [&](const cell& /*held*/, const region& part) {
+      if (touches(part)) visit(part);
+    });
+  }
+  [[nodiscard]] row_set rows() const { return named != nullptr ? named->rows : row_set(); }
+
+  /// Calls visit(box) for the boxes that its copy needs memory for.
+  template <class Visit>
+  void for_each_backed(Visit visit) const {
+    if (!is_sparse) return visit(room);
+    for (const row_run& each : named->backed.runs()) visit(with_rows(room, array->slowest(), each));
+  }
+  [[nodiscard]] bool fits(const instance& in) const {
+    bool has_all = true;
+    for_each_backed([&](const region& each) { has_all = has_all && in.holds(each); });
+    return has_all;
   }
 
   [[nodiscard]] std::size_t bytes_of_room() const {
+    if (is_sparse) return named->backed_bytes;
     return array != nullptr ? array->shape.bytes_of(room) : bytes;
   }
-  [[nodiscard]] bool has_view() const { return !is_token && role != request_role::cells; }
+  [[nodiscard]] bool has_view() const { return !is_token && !is_extra(); }
+  /// Whether it comes after the requests that stand for the accesses.
+  [[nodiscard]] bool is_extra() const {
+    return role == request_role::cells || role == request_role::sums;
+  }
   [[nodiscard]] int rank() const { return array != nullptr ? array->shape.rank : 1; }
   /// Whether it makes the task a reader or writer of its cells.
   [[nodiscard]] bool uses_cells() const {
-    return has_cells && (role == request_role::plain || role == request_role::cells);
+    return has_cells && (role == request_role::plain || is_extra());
   }
   [[nodiscard]] bool reads() const { return is_reading(mode); }
-  [[nodiscard]] bool fetches() const { return is_fetching(mode); }
+  [[nodiscard]] bool fetches() const { return is_fetching(mode) && role != request_role::sums; }
   [[nodiscard]] bool writes() const { return is_writing(mode); }
   /// Whether it is of an array that the user made.
   [[nodiscard]] bool is_users() const {
-    return array != nullptr && !is_token && !array->is_temporary;
+    return array != nullptr && !is_token && !array->is_temporary && !array->is_list;
   }
   [[nodiscard]] bool is_beside(const request& other) const {
     return place == other.place &&
@@ -153,10 +198,11 @@ struct step {
   enum class action : std::uint8_t {
     run,        // a body
     join,       // nothing, but it stands as the writer of the cells that earlier steps shared
-    fill,       // with the element at `source`
+    fill,       // with the element at `source`; if it names rows, their list comes second
     note_fill,  // the same, but no copy is written until one is needed
     drop,       // the cells lose their values, and keep their memory
     copy,       // the requests are the source, the destination, and scratch if those overlap
+    gather,     // the requests are some rows, the box that they are packed into, and their list
     prefetch,   // nothing follows the transfers
     migrate,    // the same, and then the array's other copies are freed
     discard,    // the values of the array that its one empty request names

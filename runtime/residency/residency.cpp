@@ -3,6 +3,7 @@
 
 #include <unordered_set>
 
+#include "coherence/row_holders.hpp"
 #include "residency/managed_visits.hpp"
 
 namespace placid::detail {
@@ -47,7 +48,8 @@ instance* residency::bind(const request& wanted, int priority) {
     copy = &binder_.make(wanted, is_exact, priority);
   }
   copy->is_reserved = wanted.mode == access_mode::scratch;
-  store_.index.touch(*copy, wanted.room, wanted.writes());
+  wanted.for_each_backed(
+      [&](const region& each) { store_.index.touch(*copy, each, wanted.writes()); });
   return copy;
 }
 
@@ -82,7 +84,7 @@ void residency::fetch_requests(step& next, std::uint64_t removals) {
     const request& each = rest.front();
     wanted_.clear();
     for (const request& box : rest.first(count_fetched_together(rest)))
-      wanted_.push_back({box.copy, box.cells});
+      wanted_.push_back({box.copy, box.cells, box.rows()});
     rest = rest.subspan(wanted_.size());
     if (store_.removals() != removals || !each.uses_cells() ||
         !(each.fetches() || graph_.mode() == planning::rehearsal))
@@ -91,6 +93,7 @@ void residency::fetch_requests(step& next, std::uint64_t removals) {
                   {each.mode == access_mode::write ? transfer_reason::kept : next.fetches_for,
                    each.margin != reach::none ? &next.piece : nullptr, each.bytes, is_long});
   }
+  wanted_.clear();
   next.waits_for_memory |= graph_.last_serial() != before;
 }
 
@@ -186,10 +189,17 @@ deferral residency::write_back(array_state& array, transfer_reason reason) {
 bool residency::forget_other_copies(array_state& array) {
   const failure_log& failures = executor_.failures();
   bool has_all = true;
-  array.cells().inspect(array.shape.bounds, [&](cell& each) {
+  array.cells().inspect(array.shape.bounds, [&](cell& each, const region& part) {
     if (failures.any_spoiled()) each.drop_failed_copies(failures);
-    if (each.in(array.adopted).valid) {
+    const auto has_every_row = [&] {
+      row_holders holders(array, each, part);
+      return holders.in(array.adopted).valid == holders.all();
+    };
+    if (each.in(array.adopted).valid || (each.scattered && has_every_row())) {
+      const serial_number lost_by =
+          each.lost_by;  // other rows of the box may have been written since
       each.invalidate();
+      each.lost_by = lost_by;
       each.in(array.adopted).valid = true;
     } else {
       has_all &= each.lost_by != 0;

@@ -12,11 +12,11 @@ namespace placid::detail {
 /// deferred at any point, and be done again later.
 class residency {
 public:
-  residency(const topology& machine, task_graph& graph, executor& runner,
+  residency(const topology& machine, task_graph& graph, executor& runner, row_lists& lists,
             std::span<const place_allocator> allocators)
       : graph_(graph),
         executor_(runner),
-        store_(machine, graph, runner, allocators),
+        store_(machine, graph, runner, lists, allocators),
         evictor_(store_, binder_, graph, runner.failures()) {}
 
   instance_store& store() { return store_; }

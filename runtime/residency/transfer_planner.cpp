@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/arithmetic.hpp"
+#include "coherence/row_holders.hpp"
 #include "coherence/shortage.hpp"
 #include "execute/transfer.hpp"
 
@@ -35,8 +36,23 @@ bool may_join(const instance* from, const instance& to, std::size_t bytes) {
           (way == route::device && bytes < (from->place == to.place ? 16 * mib : mib)));
 }
 
+/// Some rows of a box, which are just a smaller box if they are side by side.
+wanted_cells narrowed(const array_state& array, const wanted_cells& box, const row_set& rows) {
+  return {box.copy, with_rows(box.cells, array.slowest(), rows.hull()),
+          rows.is_one_run() ? row_set() : rows};
+}
+
 std::span<const place_id> places_of(const instance& copy) {
   return copy.owners ? std::span(copy.owners->members()) : std::span(&copy.place, 1);
+}
+
+/// The simulator sees only the first row of a listed shape, so the operation tells it the others.
+void note_listed_footprints(operation& op, const planned_transfer& made,
+                            const wanted_cells& target) {
+  const int d = made.array.slowest();
+  append_footprints(op.footprints, target.copy->memory, target.cells, d, target.rows, true);
+  if (made.source != nullptr)
+    append_footprints(op.footprints, made.source->memory, target.cells, d, target.rows, false);
 }
 
 }  // namespace
@@ -62,12 +78,14 @@ void transfer_planner::count_traffic(std::size_t from, std::size_t to, std::size
   received_[to][from] += bytes;
 }
 
-transfer_planner::transfer_planner(const topology& machine, task_graph& graph, executor& runner)
+transfer_planner::transfer_planner(const topology& machine, task_graph& graph, executor& runner,
+                                   list_placer place_list)
     : machine_(machine),
       graph_(graph),
       devices_(runner.devices()),
       transfers_(runner.work().transfers()),
-      failures_(runner.failures()) {}
+      failures_(runner.failures()),
+      place_list_(std::move(place_list)) {}
 
 int transfer_planner::distance(const instance& from, const instance& to) const {
   int slowest = 0;
@@ -105,31 +123,62 @@ std::pair<const replica*, int> transfer_planner::nearest_source(const cell& held
   return best;
 }
 
-std::vector<region> transfer_planner::fetch(array_state& array,
-                                            std::span<const wanted_cells> wanted, int priority,
-                                            transfer_cause cause) {
-  std::vector<region> out_of_reach;
+/// Among sources that are equally near, a row comes from where it was written. So it need not wait
+/// for another transfer, and each pair of places has one.
+void transfer_planner::note_stale_rows(const array_state& array, cell& held,
+                                       const wanted_cells& target,
+                                       std::vector<wanted_cells>& out_of_reach) {
+  const row_set named = target.rows.within(rows_in(target.cells, array.slowest()));
+  if (target.rows && !named) return;
+  row_holders holders(array, held, target.cells, named);
+  row_set stale = (named ? named : holders.all()) - holders.in(target.copy).valid;
+  if (const row_set filled = stale & holders.filled()) {
+    stale_.push_back({narrowed(array, target, filled), nullptr, holders.filling().get(), 0});
+    stale = stale - filled;
+  }
+  std::vector<std::tuple<int, bool, const held_rows*>> sources;  // true for those that only fetched
+  for (const held_rows& each : holders.copies()) {
+    if (!stale || !each.valid || each.copy->is_ghost()) continue;
+    const int far = distance(*each.copy, *target.copy);
+    sources.insert(sources.end(), {{far, false, &each}, {far, true, &each}});
+  }
+  std::ranges::sort(sources);
+  for (const auto& [far, only_fetched, source] : sources) {
+    const bool has_all = source->valid == holders.all() && !source->original;
+    const row_set found = stale & (only_fetched || has_all ? source->valid : source->original);
+    if (!found) continue;
+    far == unreachable ? out_of_reach.push_back(narrowed(array, target, found))
+                       : note_stale(held.in(source->copy), narrowed(array, target, found));
+    stale = stale - found;
+  }
+}
+
+std::vector<wanted_cells> transfer_planner::fetch(array_state& array,
+                                                  std::span<const wanted_cells> wanted,
+                                                  int priority, transfer_cause cause) {
+  std::vector<wanted_cells> out_of_reach;
   cause_ = cause;
   stale_.clear();
+  group_.clear();
   for (const wanted_cells& next : wanted) {
     array.cells().inspect(next.cells, [&](cell& each, const region& part) {
       if (failures_.any_spoiled()) each.drop_failed_copies(failures_);
       if (each.in(next.copy).valid) return;
+      if (next.rows || each.scattered) [[unlikely]]
+        return note_stale_rows(array, each, {next.copy, part, next.rows}, out_of_reach);
       if (each.filling)
         return stale_.push_back({{next.copy, part}, nullptr, each.filling.get(), 0});
       const auto [nearest, least] = nearest_source(each, *next.copy);
       if (least == unreachable) {
-        out_of_reach.push_back(part);
+        group_.push_back(part);
       } else if (nearest != nullptr) {
         note_stale(*nearest, {next.copy, part});
       }
     });
   }
-  if (!out_of_reach.empty()) {
-    coalesce(out_of_reach);
-  } else if (!stale_.empty()) {
-    deliver_stale(array, priority);
-  }
+  if (!group_.empty()) coalesce(group_);
+  for (const region& cells : group_) out_of_reach.push_back({nullptr, cells});
+  if (out_of_reach.empty() && !stale_.empty()) deliver_stale(array, priority);
   return out_of_reach;
 }
 
@@ -137,7 +186,13 @@ void transfer_planner::carry_over(array_state& array, instance& from, instance& 
   cause_ = {transfer_reason::rearrangement};
   stale_.clear();
   array.cells().inspect(array.cells_in(from), [&](cell& each, const region& part) {
-    if (each.in(&from).valid && !each.in(&to).valid) note_stale(each.in(&from), {&to, part});
+    if (each.scattered) {
+      row_holders holders(array, each, part);
+      if (const row_set rows = holders.in(&from).valid - holders.in(&to).valid)
+        note_stale(each.in(&from), narrowed(array, {&to, part}, rows));
+    } else if (each.in(&from).valid && !each.in(&to).valid) {
+      note_stale(each.in(&from), {&to, part});
+    }
   });
   deliver_stale(array, priority);
 }
@@ -151,30 +206,92 @@ void transfer_planner::for_each_side(const instance& copy, const region& cells, 
   });
 }
 
-void transfer_planner::commit(operation& op, const planned_transfer& made) {
+void transfer_planner::commit(operation& op, planned_transfer made) {
   array_state& array = made.array;
   op.labels.push_back(array.name);
   // The caller may be using its memory, and each round ends with that as the only valid copy.
   op.has_run = graph_.mode() == planning::rehearsal && array.has_home();
   if (static_cast<std::size_t>(op.work) < small_kernel_bytes && !made.cause.is_for_long_work)
     op.set_pattern(scrambled(array.pattern() + made.to) + made.from);
+
   for (const wanted_cells& target : made.targets) {
-    array.cells().update(target.cells, [&](cell& each) {
+    // Cells that only move within a place are still where they were written.
+    const bool stays = made.source != nullptr && !target.copy->is_ghost() &&
+                       target.copy->is_at(made.source->place, nullptr) &&
+                       made.source->space.is_invalid();
+    const instance* beside = stays ? made.source : nullptr;
+    array.cells().update(target.cells, [&](cell& each, const region& part) {
+      const row_set rows = target.rows.within(rows_in(part, array.slowest()));
+      if (target.rows && !rows) return;
       if (made.source != nullptr) each.note_read(graph_, made.source);
-      each.in(target.copy).note_write(graph_);
+      if (rows || each.scattered) [[unlikely]] {
+        if (machine_.simulation().checks_accesses())
+          note_listed_footprints(op, made, {target.copy, part, rows});
+        made.adds_rows = true;
+        row_holders holders(array, each, part, rows);
+        return holders.note_fetch(graph_, target.copy, rows ? rows : holders.all(), beside);
+      }
+      replica& own = each.in(target.copy);
+      own.note_write(graph_);
+      own.is_original = beside != nullptr && each.in(beside).is_original;
     });
   }
-  if (observer_ != nullptr) observer_->note_transfer(op, made);
+  for (const auto& [list, copy] : made.lists) {
+    if (list != nullptr) list->cells().uniform()->note_read(graph_, copy);
+  }
+
+  if (observer_ != nullptr && !array.is_list) observer_->note_transfer(op, made);
   graph_.commit();
+}
+
+/// Plans the uploads of the lists that `user` needs for the targets' rows, and sets `lists_`.
+void transfer_planner::place_lists(std::span<const wanted_cells> targets, place_id at,
+                                   place_id user, int priority) {
+  lists_.clear();
+  if (std::ranges::none_of(targets,
+                           [](const wanted_cells& each) { return static_cast<bool>(each.rows); }))
+    return;
+  std::vector<list_in_use> placed;
+  for (const wanted_cells& each : targets) {
+    const auto [list, copy] =
+        placed.emplace_back(each.rows ? place_list_(each.rows, at, user) : list_in_use{});
+    if (list == nullptr) continue;
+    cell& all = *list->cells().uniform();
+    if (failures_.any_spoiled()) all.drop_failed_copies(failures_);
+    if (all.in(copy).valid) continue;
+    instance& given = *list->adopted;
+    copy_cells(*list, std::array{wanted_cells{copy, list->shape.bounds}},
+               {*copy, copy->place, copy->tally()}, given, {given, given.place, given.tally()},
+               priority);
+  }
+  lists_ = std::move(placed);
+}
+
+/// Each run is one element. `source` is null for a fill.
+copy_shape transfer_planner::shape_of(const array_state& array,
+                                      std::span<const wanted_cells> targets, std::size_t which,
+                                      const instance* source) const {
+  const auto& [copy, cells, rows] = targets[which];
+  const layout& from = (source != nullptr ? source : copy)->memory;
+  if (!rows) return shape_by_element(copy->memory, cells, from, cells.lo);
+  copy_shape shape =
+      shape_by_row(copy->memory, cells, from, cells.lo, array.slowest(), rows.size());
+  shape.to_list = reinterpret_cast<const index_t*>(lists_[which].copy->memory.base);
+  if (source != nullptr) shape.from_list = shape.to_list;
+  return shape;
 }
 
 void transfer_planner::copy_cells(array_state& array, std::span<const wanted_cells> targets,
                                   const side& to, instance& source, const side& from,
                                   int priority) {
+  // A staged transfer reads its lists on both sides.
+  const place_id carrier = from.carrier_to(to);
+  place_lists(targets, route_between(source, to.copy) == route::device ? carrier : place_id::host(),
+              carrier, priority);
   shapes_.clear();
   bool has_holes = false;
-  for (const auto& [copy, cells] : targets) {
-    shapes_.push_back(simplified(shape_by_element(copy->memory, cells, source.memory, cells.lo)));
+  for (const auto& [copy, cells, rows] : targets) {
+    shapes_.push_back(simplified(shape_of(array, targets, shapes_.size(), &source)));
     has_holes |= !copy->holds(cells) || !source.holds(cells);
   }
   operation& op = begin_transfer(to, from, shapes_, has_holes, priority);
@@ -185,16 +302,17 @@ void transfer_planner::copy_cells(array_state& array, std::span<const wanted_cel
       throw allocation_failure(problem.what(), place_id::host().index(), mib);
     }
   }
-  commit(op, {array, targets, &source, from.account, to.account, cause_});
-  count_traffic(from.account, to.account, shape_list(shapes_).bytes());
+  commit(op, {array, targets, &source, from.account, to.account, cause_, lists_});
+  if (!array.is_list) count_traffic(from.account, to.account, shape_list(shapes_).bytes());
 }
 
 void transfer_planner::fill_cells(array_state& array, std::span<const wanted_cells> targets,
                                   const side& to, std::span<const std::byte> value, int priority) {
-  shapes_.clear();
-  for (const auto& [copy, cells] : targets)
-    shapes_.push_back(shape_by_element(copy->memory, cells, copy->memory, cells.lo));
   devices_.open(to.place);
+  place_lists(targets, to.place.processor(), to.place.processor(), priority);
+  shapes_.clear();
+  while (shapes_.size() < targets.size())
+    shapes_.push_back(shape_of(array, targets, shapes_.size(), nullptr));
   operation& op = graph_.begin(operation_kind::fill, to.place.processor(), priority);
   write_payload(op, fill_work{}, shapes_, value);
   op.bytes = shape_list(shapes_).bytes();
@@ -203,21 +321,29 @@ void transfer_planner::fill_cells(array_state& array, std::span<const wanted_cel
   op.is_small = op.bytes < small_kernel_bytes;
   op.checked = machine_.simulation().checks_accesses() && !op.processor.is_device();
   if (op.checked) std::ranges::transform(shapes_, std::back_inserter(op.footprints), written_by);
-  commit(op, {array, targets, nullptr, to.account, to.account, cause_});
+  commit(op, {array, targets, nullptr, to.account, to.account, cause_, lists_});
 }
 
 /// Plans one operation, unless a composite is involved. Then there is only one target.
 void transfer_planner::deliver(array_state& array, std::span<const wanted_cells> targets,
                                const stale_box& origin, int priority) {
-  instance* const copy = targets.front().copy;
-  for_each_side(*copy, targets.front().cells, [&](const side& to, const region& there) {
-    const auto or_all = [&](const wanted_cells& part) {
-      return targets.size() > 1 ? targets : std::span(&part, 1);
-    };
-    if (origin.source == nullptr)
-      return fill_cells(array, or_all({copy, there}), to, *origin.filling, priority);
+  const wanted_cells& first = targets.front();
+  const auto for_part = [&](const region& part, auto plan_one) {
+    if (targets.size() > 1) return plan_one(targets);
+    if (!first.rows) return plan_one(std::array{wanted_cells{first.copy, part}});
+    if (const row_set rows = first.rows.within(rows_in(part, array.slowest())))
+      plan_one(std::array{narrowed(array, {first.copy, part}, rows)});
+  };
+  for_each_side(*first.copy, first.cells, [&](const side& to, const region& there) {
+    if (origin.source == nullptr) {
+      return for_part(there, [&](std::span<const wanted_cells> some) {
+        fill_cells(array, some, to, *origin.filling, priority);
+      });
+    }
     for_each_side(*origin.source, there, [&](const side& from, const region& part) {
-      copy_cells(array, or_all({copy, part}), to, *origin.source, from, priority);
+      for_part(part, [&](std::span<const wanted_cells> some) {
+        copy_cells(array, some, to, *origin.source, from, priority);
+      });
     });
   });
 }
@@ -231,27 +357,31 @@ void transfer_planner::deliver_stale(array_state& array, int priority) {
     return std::pair(origin_of(box), box.target.copy->slot);
   };
   std::ranges::sort(stale_, {}, key);
+  const bool has_lists = std::ranges::any_of(
+      stale_, [](const stale_box& each) { return static_cast<bool>(each.target.rows); });
   joined_.clear();
   for (auto next = stale_.begin(); next != stale_.end();) {
     const stale_box& first = *next;
-    group_.clear();
-    for (; next != stale_.end() && key(*next) == key(first); ++next)
-      group_.push_back(next->target.cells);
-    coalesce(group_);
-    for (const region& cells : group_) {
-      if (joined_.size() == max_joined_shapes) {
+    const auto add = [&](const wanted_cells& target) {
+      if (joined_.size() == (has_lists ? max_listed_shapes : max_joined_shapes)) {
         deliver(array, joined_, first, priority);
         joined_.clear();
       }
-      const wanted_cells target{first.target.copy, cells};
-      may_join(first.source, *target.copy, array.shape.bytes_of(cells))
+      // No copy engine could take a listed box, however large.
+      may_join(first.source, *target.copy, target.rows ? 0 : array.shape.bytes_of(target.cells))
           ? joined_.push_back(target)
           : deliver(array, {&target, 1}, first, priority);
-    }
+    };
+    group_.clear();
+    for (; next != stale_.end() && key(*next) == key(first); ++next)
+      next->target.rows ? add(next->target) : group_.push_back(next->target.cells);
+    coalesce(group_);
+    for (const region& cells : group_) add({first.target.copy, cells});
     if (joined_.empty() || (next != stale_.end() && origin_of(*next) == origin_of(first))) continue;
     deliver(array, joined_, first, priority);
     joined_.clear();
   }
+  stale_.clear();  // so that it keeps no set alive
 }
 
 void transfer_planner::move_managed(array_state& array, instance& copy, byte_range bytes,
@@ -282,10 +412,7 @@ operation& transfer_planner::begin_transfer(const side& to, const side& from, sh
   const transfer work{from.place, to.place, route_between(from.copy, to.copy), has_holes,
                       to.copy.owners || from.copy.owners};
   const std::size_t bytes = shapes.bytes();
-  // The receiving device pulls, unless it cannot reach the source.
-  const bool pushes = from.place.is_device() && (!to.place.is_device() || from.copy.is_foreign());
-  const place_id carrier = pushes ? from.place : to.place;
-  const place_id processor = work.way == route::device ? carrier : place_id::host();
+  const place_id processor = work.way == route::device ? from.carrier_to(to) : place_id::host();
   operation& op = graph_.begin(operation_kind::transfer, processor, priority);
   write_payload(op, work, shapes);
   op.work = static_cast<index_t>(bytes);

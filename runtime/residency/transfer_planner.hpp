@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "coherence/array_state.hpp"
@@ -20,15 +21,19 @@ traffic_table traffic_since(const traffic_table& before, traffic_table now);
 
 class transfer_planner {
 public:
-  transfer_planner(const topology& machine, task_graph& graph, executor& runner);
+  /// Finds or makes the copy of a set's list that `user` reads, at `at` if there is room.
+  using list_placer = std::function<list_in_use(const row_set& rows, place_id at, place_id user)>;
+
+  transfer_planner(const topology& machine, task_graph& graph, executor& runner,
+                   list_placer place_list);
 
   void set_observer(plan_observer* observer) { observer_ = observer; }
 
   /// Makes disjoint boxes of one copy and its ghosts valid, from the nearest copies that have them.
   /// If some are only on devices with no link to it, plans nothing and returns those, to be fetched
   /// to the host first.
-  std::vector<region> fetch(array_state& array, std::span<const wanted_cells> wanted, int priority,
-                            transfer_cause cause);
+  std::vector<wanted_cells> fetch(array_state& array, std::span<const wanted_cells> wanted,
+                                  int priority, transfer_cause cause);
   [[nodiscard]] bool can_copy(const instance& from, const instance& to) const;
   /// Copies what is valid in `from` and not in `to`, which holds those cells.
   void carry_over(array_state& array, instance& from, instance& to, int priority);
@@ -41,6 +46,13 @@ public:
         side{to, to.place, to.tally()}, side{from, from.place, from.tally()},
         simplified(shape_by_element(to.memory, cells, from.memory, corner)),
         !to.holds(cells) || !from.holds(moved(moved(cells, cells.lo, -1), corner)), priority);
+  }
+
+  /// The same for a shape within one place.
+  operation& begin_transfer(const instance& to, const instance& from, const copy_shape& shape,
+                            int priority) {
+    return begin_transfer(side{to, to.place, to.tally()}, side{from, from.place, from.tally()},
+                          shape, true, priority);
   }
 
   /// Plans the move of some managed memory to `to`, by `device`, after the copy's last move and
@@ -64,6 +76,12 @@ private:
     const instance& copy;
     place_id place;
     std::size_t account;
+
+    /// The device that moves cells from here to there. The receiving one pulls, unless it cannot
+    /// reach the source.
+    [[nodiscard]] place_id carrier_to(const side& to) const {
+      return place.is_device() && (!to.place.is_device() || copy.is_foreign()) ? place : to.place;
+    }
   };
 
   struct stale_box {
@@ -78,6 +96,12 @@ private:
   [[nodiscard]] int distance(const instance& from, const instance& to) const;
   std::pair<const replica*, int> nearest_source(const cell& held, const instance& to);
   void note_stale(const replica& source, const wanted_cells& target);
+  [[gnu::noinline]] void note_stale_rows(const array_state& array, cell& held,
+                                         const wanted_cells& target,
+                                         std::vector<wanted_cells>& out_of_reach);
+  void place_lists(std::span<const wanted_cells> targets, place_id at, place_id user, int priority);
+  [[nodiscard]] copy_shape shape_of(const array_state& array, std::span<const wanted_cells> targets,
+                                    std::size_t which, const instance* source) const;
   template <class Visitor>
   static void for_each_side(const instance& copy, const region& cells, Visitor visit);
   operation& begin_transfer(const side& to, const side& from, shape_list shapes, bool has_holes,
@@ -86,7 +110,7 @@ private:
                   instance& source, const side& from, int priority);
   void fill_cells(array_state& array, std::span<const wanted_cells> targets, const side& to,
                   std::span<const std::byte> value, int priority);
-  void commit(operation& op, const planned_transfer& made);
+  void commit(operation& op, planned_transfer made);
   void deliver(array_state& array, std::span<const wanted_cells> targets, const stale_box& origin,
                int priority);
   void deliver_stale(array_state& array, int priority);
@@ -96,6 +120,7 @@ private:
   device_set& devices_;
   transfer_runner& transfers_;
   const failure_log& failures_;
+  const list_placer place_list_;
   plan_observer* observer_ = nullptr;
   transfer_cause cause_{};  // of the copies being planned
   traffic_table received_;
@@ -103,6 +128,7 @@ private:
   std::vector<region> group_;
   std::vector<wanted_cells> joined_;
   std::vector<copy_shape> shapes_;
+  std::vector<list_in_use> lists_;  // by target, if any of those has rows
 };
 
 }  // namespace placid::detail

@@ -12,7 +12,7 @@ bool has_needs_met(const planned_array& planned, box_map<cell>& cells) {
   bool is_met = true;
   for (const planned_array::need& need : planned.needs) {
     cells.inspect(need.cells, [&](const cell& each) {
-      is_met &= each.filling == need.filling;
+      is_met &= each.filling == need.filling && each.scattered == need.scattered;
       for (const replica& held : each.replicas)
         is_met &= held.valid == (std::ranges::count(need.valid, held.copy) > 0);
     });
@@ -80,7 +80,7 @@ bool cached_plan::find_inputs(planned_array& each) {
             simplified(shape_by_element(source.copy->memory, part, source.copy->memory, part.lo));
       for (const std::uint32_t user : source.users) {
         const serial_number key = is_sound ? 0 : writer.serial;
-        if ((*operations)[user].task == 0)
+        if ((*operations)[user].task == 0 && source.is_moved)
           is_exact &= writers_of_fetches.try_emplace(user, key).first->second == key;
         found.user = user;
         if (!is_sound) inputs->push_back(found);

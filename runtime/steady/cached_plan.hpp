@@ -17,6 +17,7 @@ struct planned_array {
     region cells;
     std::vector<const instance*> valid;
     fill_value filling;
+    scattering scattered;
   };
   /// Cells that operations of the step use as they find them.
   struct source {
@@ -25,6 +26,7 @@ struct planned_array {
     bool is_kept;  // by a write(), which does not read them
     bool poisons;  // where they are spoiled
     std::vector<std::uint32_t> users;
+    bool is_moved = true;  // by those of the users that are transfers, and not just waited for
   };
 
   array_state* array;
@@ -64,6 +66,7 @@ struct cached_plan : immovable {
   planner& plans;
   std::shared_ptr<stored_step> operations;
   std::vector<const array_state*> named;  // by each access of each call
+  std::vector<row_set> sets;              // which keep their lists alive
   std::vector<planned_array> arrays;
   std::list<array_state> temporaries;
   std::size_t temporary_bytes = 0;

@@ -60,6 +60,10 @@ public:
   bool add(const partition_rule& split) {
     add(packed(split.type, split.dimension.has_value(), split.tile_rank, split.over_rank));
     add(split.dimension.value_or(0));
+    add(split.offsets ? std::accumulate(
+                            split.offsets->begin(), split.offsets->end(), std::uint64_t{1},
+                            [](std::uint64_t hash, index_t each) { return scrambled(hash) + each; })
+                      : 0);
     add(split.tile, max_rank);
     add(split.over, split.over_rank);
     return split.type != partition_rule::kind::function;
@@ -74,7 +78,9 @@ public:
     add(packed(access.mode, access.whole, access.combines, access.accumulates,
                access.relative.has_value(), place.is_affine()));
     if (access.relative) {
-      const auto& [grown, function] = *access.relative;
+      const auto& [grown, function, through] = *access.relative;
+      add(through && through->named ? through->named->id : 0);
+      if (through) add(access.cells, shape.rank);
       add(packed(grown.rank, grown.has_corners, grown.must_fit, grown.wraps_everywhere,
                  grown.wrapping, function ? function->rank : 0));
       add(grown.radii, shape.rank);

@@ -12,6 +12,16 @@ std::shared_ptr<array_handle> borrowed(array_handle* array) {
   return {std::shared_ptr<void>(), array};
 }
 
+/// The indices keep what they name for as long as a call with this key can come.
+std::shared_ptr<indirection> without_arrays(const indirection& given) {
+  const bool is_given = given.type == indirection::kind::given;
+  return std::make_shared<indirection>(
+      indirection{.type = given.type,
+                  .named = is_given ? given.named
+                                    : std::shared_ptr<const named_rows>(std::shared_ptr<void>(),
+                                                                        given.named.get())});
+}
+
 }  // namespace
 
 known_call::known_call(const call_view& call, call_key words, known_call* before,
@@ -40,6 +50,8 @@ known_call::known_call(const call_view& call, call_key words, known_call* before
                                                          : std::make_shared<access_data>(given));
     each.first = &kept;
     kept.array = nullptr;
+    if (kept.relative && kept.relative->through)
+      kept.relative->through = without_arrays(*kept.relative->through);
     if (!kept.relative || !kept.relative->function) continue;
     const auto remembering = [&answers = answers_[accesses_.size() - 1]](const region& part) {
       const auto known = answers.by_part.find({part.lo, part.hi});
@@ -54,6 +66,7 @@ known_call::known_call(const call_view& call, call_key words, known_call* before
 
 std::uint64_t known_call::difference_from(const call_view& call) const {
   if (call.place != call_.place) return std::hash<exec_place>{}(call.place) | 1U;
+  if (split_ && *call.split != *split_) return 1;
   if (share_ && (call.share->extents != share_->extents || call.share->rank != share_->rank ||
                  !std::ranges::equal(call.share->numbers, own_places_)))
     return 1;
@@ -97,7 +110,8 @@ bool known_call::is_checked(const call_view& call, std::uint64_t epoch) const {
     const access_data& access = *call.arguments[i].first;
     const array_handle& array = *access.array;
     if ((array.number != checked_arrays_[i] && !array.written.is_full()) || !array.guards.empty() ||
-        array.notices == all || (array.notices == writes && is_writing(access.mode)))
+        (array.changes.is_on && is_writing(access.mode)) || array.notices == all ||
+        (array.notices == writes && is_writing(access.mode)))
       return false;
   }
   return true;

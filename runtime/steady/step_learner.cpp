@@ -18,6 +18,11 @@ constexpr std::size_t most_average_bytes = 96 * mib;
 /// A plan keeps the memory of its temporaries.
 constexpr std::size_t most_temporary_bytes = 8 * mib;
 
+/// A write of some rows leaves the others as it found them.
+bool depends_on_cells(const request& wanted) {
+  return wanted.fetches() || wanted.named != nullptr;
+}
+
 bool can_be_stored(const operation& op) {
   if (op.lanes == lane_class::borrowed || (op.has_checks && op.checks->is_on_device()))
     return false;
@@ -51,9 +56,10 @@ void step_learner::note_request(const request& wanted) {
                 .first;
   array.cells().inspect(wanted.cells, [&](const cell& now, const region& part) {
     found->second.cells.update(part, [&](touched& each) {
-      if (std::exchange(each.is_named, true) || !wanted.fetches()) return;
+      if (std::exchange(each.is_named, true) || !depends_on_cells(wanted)) return;
       each.is_needed = true;
       each.filling = now.filling;
+      each.scattered = now.scattered;
       for (const replica& held : now.replicas) {
         if (held.valid) each.valid.push_back(held.copy);
       }
@@ -67,13 +73,14 @@ void step_learner::begin_call(const known_call& call, work& lowered) {
   for (const array_state& each : lowered.temporaries) made_->temporary_bytes += each.bytes;
   is_usable_ &= made_->temporary_bytes <= most_temporary_bytes;
   if (!is_usable_) return stop_watching();
+  for (const named_cells& each : lowered.named) made_->sets.push_back(each.rows);
   // What a call fetches, it finds as it was before any of its parts wrote.
   for (const bool fetches : {true, false}) {
     lowered.for_each_request([&](const request& each) {
       // A prefetch that only reserves memory marks its copy, which a cached plan would not.
       if (each.mode == access_mode::scratch && !each.is_empty) give_up();
       if (each.has_cells && each.role != request_role::view && !each.array->is_temporary &&
-          each.fetches() == fetches)
+          depends_on_cells(each) == fetches)
         note_request(each);
     });
   }
@@ -97,14 +104,14 @@ void step_learner::note_use(array_state& array, planned_array::source use) {
   std::vector<region> found;
   watched.cells.inspect(use.cells, [&](const touched& each, const region& part) {
     if (std::ranges::count(each.written, use.copy) == 0 &&
-        std::ranges::count(each.valid, use.copy) > 0)
+        (std::ranges::count(each.valid, use.copy) > 0 || each.scattered.find(use.copy) != nullptr))
       found.push_back(part);
   });
   coalesce(found);
   for (const region& cells : found) {
     std::vector<planned_array::source>& all = watched.planned.sources;
     const auto [known, is_new] = watched.sources.try_emplace(
-        {use.copy, cells.lo, cells.hi, use.is_kept, use.poisons}, all.size());
+        {use.copy, cells.lo, cells.hi, use.is_kept, use.poisons, use.is_moved}, all.size());
     if (is_new) all.emplace_back(use).cells = cells;
     all[known->second].users.push_back(static_cast<std::uint32_t>(made_->operations->size() - 1));
   }
@@ -136,15 +143,19 @@ void step_learner::note_task(operation& op, const step& task, std::span<const re
   const bool poisons = op.kind == operation_kind::task && !task.is_combining &&
                        plans_.steps().checker().poisons(*op.forms, op.processor);
   for (const request& each : requests) {
-    if (!each.has_cells || each.role == request_role::view || !each.fetches()) continue;
-    note_use(*each.array, {each.copy,
-                           each.cells,
-                           !each.reads(),
-                           poisons && !each.reads() && each.uses_cells() && !each.is_token,
-                           {}});
+    if (!each.has_cells || each.role == request_role::view || !depends_on_cells(each)) continue;
+    const bool is_kept = !each.reads() && each.named == nullptr;
+    each.for_each_part([&](const region& part) {
+      note_use(*each.array, {each.copy,
+                             part,
+                             is_kept,
+                             poisons && is_kept && each.uses_cells() && !each.is_token,
+                             {}});
+    });
   }
   for (const request& each : requests) {
-    if (each.uses_cells() && each.writes()) note_write(*each.array, each.copy, each.cells);
+    if (each.uses_cells() && each.writes())
+      each.for_each_part([&](const region& part) { note_write(*each.array, each.copy, part); });
   }
 }
 
@@ -156,13 +167,20 @@ void step_learner::note_transfer(operation& op, const planned_transfer& copy) {
   traffic_[{copy.from, copy.to}] += op.work;
   for (const wanted_cells& each : copy.targets) {
     if (copy.source != nullptr) note_use(copy.array, {copy.source, each.cells, false, false, {}});
+    if (copy.adds_rows) note_use(copy.array, {each.copy, each.cells, false, false, {}, false});
     note_write(copy.array, each.copy, each.cells);
+    if (each.rows) made_->sets.push_back(each.rows);
+  }
+  for (const auto& [list, read] : copy.lists) {
+    if (list == nullptr) continue;
+    note_request({*list, access_mode::read, read->place, read->place});
+    note_use(*list, {read, list->shape.bounds, false, false, {}, false});
   }
 }
 
 array_change::cell_change step_learner::change_of(const cell& now, const region& part) const {
   const auto is_ours = [this](const op_ref& user) { return user.serial >= first_; };
-  array_change::cell_change made{part, now.filling, {}};
+  array_change::cell_change made{part, now.filling, now.scattered, {}};
   for (const replica& each : now.replicas) {
     made.replicas.push_back(
         {each.copy, each.valid, each.is_original, std::ranges::any_of(each.readers, is_ours),
@@ -180,7 +198,7 @@ void step_learner::describe(watched_array& watched) const {
     each.written.clear();
   });
   watched.cells.inspect(planned.array->shape.bounds, [&](const touched& each, const region& box) {
-    if (each.is_needed) planned.needs.push_back({box, each.valid, each.filling});
+    if (each.is_needed) planned.needs.push_back({box, each.valid, each.filling, each.scattered});
     if (!each.is_named) return;
     planned.array->cells().inspect(box, [&](const cell& now, const region& part) {
       change->boxes.push_back(change_of(now, part));

@@ -35,8 +35,9 @@ private:
   /// What the step has done with some cells so far.
   struct touched {
     bool is_named = false;
-    bool is_needed = false;  // the next two say how it found them
+    bool is_needed = false;  // the next three say how it found them
     std::vector<const instance*> valid;
+    scattering scattered{};
     fill_value filling;
     std::vector<const instance*> written;
 
@@ -46,7 +47,8 @@ private:
     planned_array planned;
     box_map<touched> cells;
     /// Where each source is in `planned`.
-    std::map<std::tuple<const instance*, indices, indices, bool, bool>, std::size_t> sources{};
+    std::map<std::tuple<const instance*, indices, indices, bool, bool, bool>, std::size_t>
+        sources{};
   };
 
   void stop_watching();

@@ -51,7 +51,7 @@ void make_room_in_backlog(session& locked) {
       ++cells;
       named.insert(each.lost_by);
       for (const replica& held : each.replicas) {
-        if (held.valid) named.insert(held.writer.serial);
+        if (each.has_values_in(held)) named.insert(held.writer.serial);
       }
     });
   }

@@ -6,6 +6,7 @@
 #include "arrays/adoptions.hpp"
 #include "base/scope_exit.hpp"
 #include "call/call_kinds.hpp"
+#include "lower/indirect_requests.hpp"
 #include "steady/step_learner.hpp"
 #include "submit/flow_control.hpp"
 #include "submit/submit.hpp"
@@ -29,12 +30,13 @@ bool is_worth_learning(known_call& last) {
 }
 
 /// All of an array stands for a relative region.
-std::vector<access_data> boxes_written(const call_view& call) {
+std::vector<access_data> writes_of(const call_view& call) {
   std::vector<access_data> found;
   call.for_each_access([&](const access_data& each) {
     if (!is_writing(each.mode)) return;
-    found.emplace_back(each.array, access_mode::overwrite,
-                       each.whole || each.relative.has_value() ? each.array->bounds() : each.cells);
+    found.emplace_back(
+        each.array, access_mode::overwrite,
+        each.whole || (each.relative && !given_rows(each)) ? each.array->bounds() : each.cells);
   });
   return found;
 }
@@ -52,7 +54,7 @@ void plan_one_by_one(session& locked, step_learner* learner) {
       if (!plan_or_queue(locked, lowered) && learner != nullptr) learner->give_up();
     } catch (...) {
       if (learner != nullptr) learner->give_up();
-      plan_failure(locked, made.name, boxes_written(made), std::current_exception());
+      plan_failure(locked, made.name, writes_of(made), std::current_exception());
     }
     arrays = arrays.subspan(call.accesses());
   }

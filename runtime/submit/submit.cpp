@@ -19,7 +19,7 @@ namespace {
     estimator->forget_held_before(pending.begin());
     for (const step& each : lowered.main_steps()) {
       if (each.kind != step::action::join && each.kind != step::action::discard &&
-          !each.only_notes())
+          each.kind != step::action::gather && !each.only_notes())
         estimator->note_held(pending.end(), each);
     }
   }
@@ -40,25 +40,43 @@ namespace {
     ++locked->epoch;
 }
 
-[[gnu::noinline]] void place_and_plan(session& locked, const call_view& call) {
+template <class Prepare>
+[[gnu::noinline]] void place_and_plan(session& locked, const call_view& call,
+                                      const Prepare& prepare) {
   const place_id chosen = choose_place(locked, call);
+  prepare(locked);
   lower_and_plan(locked, placed(call, chosen));
   ++locked->placed[chosen.index()];
 }
 
-}  // namespace
-
-void submit(engine& core, const call_view& call, const submit_context& context) {
+template <class Prepare>
+[[gnu::always_inline]] inline void submit_after(engine& core, const call_view& call,
+                                                const submit_context& context,
+                                                const Prepare& prepare) {
   session locked(core, session::within_step, context);
   // Room was made for the whole step when it began.
   if (locked->steps.held.empty()) make_room(locked);
   if (context.may_be_cached && suits_steps(call)) {
+    prepare(locked);
     if (hold_call(locked, call)) return;
   } else if (locked->steps.matcher.has_begun()) {
     end_step(locked);
     make_room(locked);
   }
-  call.is_automatic ? place_and_plan(locked, call) : lower_and_plan(locked, call);
+  if (call.is_automatic) return place_and_plan(locked, call, prepare);
+  prepare(locked);
+  lower_and_plan(locked, call);
+}
+
+}  // namespace
+
+void submit(engine& core, const call_view& call, const submit_context& context) {
+  submit_after(core, call, context, [](session& /*locked*/) {});
+}
+
+void submit(engine& core, const call_view& call, const submit_context& context,
+            const std::function<void(session&)>& prepare) {
+  submit_after(core, call, context, prepare);
 }
 
 bool plan_or_queue(session& locked, work& lowered) {
@@ -69,6 +87,7 @@ bool plan_or_queue(session& locked, work& lowered) {
 
 call_places check_call(session& locked, const call_view& call, check_mode mode) {
   locked.require_open();
+  mode.has_unread_indices = true;
   call_places found;
   place_candidates& candidates = locked->candidates;
   if (call.is_automatic) {

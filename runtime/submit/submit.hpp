@@ -10,6 +10,9 @@ namespace placid::detail {
 /// Gives the call a place if it needs one, lowers it, and plans it or adds it to the pending queue.
 /// If it throws, nothing has changed.
 void submit(engine& core, const call_view& call, const submit_context& context = from_user);
+/// The same, but it calls prepare() just before it holds or lowers the call, with the lock held.
+void submit(engine& core, const call_view& call, const submit_context& context,
+            const std::function<void(session&)>& prepare);
 /// For a lowered call whose caller has gone. Returns false if it had to go to the pending queue.
 bool plan_or_queue(session& locked, work& lowered);
 /// Only lowers it, at the first place that could take it. Returns where it would run.

@@ -222,5 +222,56 @@ TEST(c_interface_at_exit, still_keeps_messages) {
   EXPECT_EXIT(fail_twice_and_exit(), ::testing::ExitedWithCode(0), "kept 200");
 }
 
+/// The views are the starts, the columns, x and y.
+placid_status sum_named(const placid_call* call) {
+  const placid_view* v = call->views;
+  for (int64_t i = call->piece.lo[0]; i < call->piece.hi[0]; ++i) {
+    PLACID_AT1(int, v[3], i) = 0;
+    for (int k = PLACID_AT1(int, v[0], i); k < PLACID_AT1(int, v[0], i + 1); ++k)
+      PLACID_AT1(int, v[3], i) += PLACID_AT1(int, v[2], PLACID_AT1(int, v[1], k));
+  }
+  return PLACID_OK;
+}
+
+TEST_F(c_interface, multiplies_a_sparse_matrix_over_uneven_parts) {
+  const auto adopted = [&](std::vector<int>& values) {
+    const placid_box bounds{1, {0}, {std::ssize(values)}};
+    EXPECT_EQ(placid_array_adopt(rt, values.data(), sizeof(int), &bounds, PLACID_ROW_MAJOR, nullptr,
+                                 &made.emplace_back()),
+              PLACID_OK);
+    return made.back();
+  };
+  std::array<std::vector<int>, 4> values{
+      {{0, 2, 2, 5}, {0, 4, 1, 4, 4}, {1, 10, 0, 0, 100}, {7, 7, 7}}};
+  std::array accesses{access(adopted(values[0]), PLACID_READ, PLACID_HALO),
+                      access(adopted(values[1]), PLACID_READ, PLACID_SEGMENTS),
+                      access(adopted(values[2]), PLACID_READ, PLACID_VIA),
+                      access(adopted(values[3]), PLACID_OVERWRITE, PLACID_PIECE)};
+  accesses[0].radius[0] = 1;
+  accesses[1].starts = accesses[2].starts = accesses[0].array;
+  placid_task task{};
+  task.host = task.device = sum_named;
+  task.accesses = accesses.data();
+  task.access_count = accesses.size();
+  task.box = {1, {0}, {3}};
+  placid_grid even = nullptr;
+  const std::array<int64_t, 3> offsets{0, 1, 3};
+  ASSERT_EQ(placid_grid_of_all_devices(rt, 0, &even), PLACID_OK);
+  EXPECT_THAT(placid_grid_blocked_at(even, nullptr, 3, &task.grid), is_refused("null"));
+  ASSERT_EQ(placid_grid_blocked_at(even, offsets.data(), offsets.size(), &task.grid), PLACID_OK);
+  EXPECT_THAT(placid_submit(rt, &task), is_refused("handle is null"));
+  accesses[2].indices = accesses[1].array;
+  EXPECT_EQ(placid_submit(rt, &task), PLACID_OK) << placid_last_error();
+  EXPECT_EQ(placid_wait(rt), PLACID_OK);
+  EXPECT_THAT(values[3], ::testing::ElementsAre(101, 0, 210));
+
+  values[1][3] = 5;
+  EXPECT_THAT(placid_submit(rt, &task), fails_with(PLACID_TASK_ERROR, "finds 5 at (3)"));
+  ASSERT_EQ(placid_array_set_kind(accesses[1].array, PLACID_REAL), PLACID_OK);
+  EXPECT_THAT(placid_submit(rt, &task), is_refused("cannot be indices"));
+  EXPECT_EQ(placid_wait(rt), PLACID_OK);
+  for (placid_grid each : {even, task.grid}) EXPECT_EQ(placid_grid_destroy(each), PLACID_OK);
+}
+
 }  // namespace
 }  // namespace placid::testing

@@ -36,6 +36,50 @@ contains
     end do
   end function
 
+  recursive integer(c_int) function add_ends(task) result(status) bind(c)
+    type(placid_call), intent(in) :: task
+    integer(c_int32_t), pointer :: ends(:, :), nodes(:), sums(:)
+    integer :: e
+    status = placid_pointer(placid_view_of(task, 1), ends)
+    if (status == placid_ok) status = placid_pointer(placid_view_of(task, 2), nodes)
+    if (status == placid_ok) status = placid_pointer(placid_view_of(task, 3), sums)
+    if (status /= placid_ok) return
+    do e = lbound(sums, 1), ubound(sums, 1)
+      sums(e) = nodes(ends(1, e)) + nodes(ends(2, e))
+    end do
+  end function
+
+  ! The indices are the array's own, so they start at 1.
+  recursive subroutine test_a_mesh(runtime)
+    type(placid_runtime), intent(in) :: runtime
+    integer(c_int32_t), target :: end_values(2, 3), node_values(5), sum_values(3), start_values(4)
+    type(placid_array) :: ends, nodes, sums, starts
+    type(placid_grid) :: even, uneven
+    end_values = reshape([1, 5, 2, 4, 5, 5], [2, 3])
+    node_values = [1, 20, 0, 400, 5000]
+    start_values = [1, 2, 6, 5]
+    call placid_check(placid_adopt(runtime, end_values, ends))
+    call placid_check(placid_adopt(runtime, node_values, nodes))
+    call placid_check(placid_adopt(runtime, sum_values, sums))
+    call placid_check(placid_adopt(runtime, start_values, starts))
+    call placid_check(placid_grid_create(placid_device([0, 1]), [2], even))
+    call placid_check(placid_grid_blocked_at(even, [1, 2, 4], uneven))
+    call placid_check(add(placid_via(ends)))
+    call placid_check(placid_wait(runtime))
+    call expect(all(sum_values == [5001, 420, 10000]), 'the sums over edges')
+    end_values(2, 3) = 0
+    call expect_error(add(placid_via(ends)), placid_task_error, 'finds 0 at (2, 3)')
+    call expect_error(add(placid_segments(starts)), placid_task_error, 'finds 5 at (4)')
+    call placid_check(placid_wait(runtime))
+  contains
+    recursive integer(c_int) function add(region)
+      type(placid_access), intent(in) :: region
+      add = placid_submit(runtime, [placid_read(ends, placid_piece()), placid_read(nodes, region), &
+                                    placid_overwrite(sums, placid_piece())], &
+                          host=add_ends, device=add_ends, grid=uneven, box=placid_range([1], [3]))
+    end function
+  end subroutine
+
   recursive integer(c_int) function fail_later(task) result(status) bind(c)
     type(placid_call), intent(in) :: task
     type(placid_completion) :: later
@@ -92,6 +136,8 @@ program fortran_test
   call placid_check(placid_array_detach(x))
   call placid_check(placid_peak_bytes(runtime, placid_device(1), bytes))
   call expect(values(4, 1, 2) == 412 .and. values(1, 1, 1) == 0 .and. bytes > 0, 'a task over a grid')
+
+  call test_a_mesh(runtime)
 
   call placid_check(placid_create(runtime, (0d0, 0d0), s))
   call placid_check(placid_fill(runtime, placid_write(s), (1d0, 2d0)))

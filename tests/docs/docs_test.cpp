@@ -82,6 +82,32 @@ void run_grids(runtime& rt) {
   EXPECT_EQ(rt.acquire(bins.read())(1), 7);
 }
 
+/// A path of four nodes.
+void run_meshes(runtime& rt) {
+  const index_t edges = 3;
+  const std::vector<int> end_values{0, 1, 1, 2, 2, 3};
+  const std::vector<int> start_values{0, 1, 3, 5, 6};
+  const std::vector<int> column_values{1, 0, 2, 1, 3, 2};
+  std::vector<index_t> edge_offsets(rt.all_devices().size() + 1, edges);
+  std::vector<index_t> node_offsets(edge_offsets.size(), 4);
+  edge_offsets[0] = node_offsets[0] = 0;
+  if (edge_offsets.size() > 2) edge_offsets[1] = node_offsets[1] = 2;
+  const auto ends = rt.adopt(end_values.data(), edges, 2);
+  const auto x = rt.create<double>(4);
+  const auto y = full_of(rt, 0.0, 4);
+  rt.parallel_for(x.bounds(), x.write(), number_cells{});
+#include "snippets/meshes_1.inc"
+#include "snippets/meshes_2.inc"
+  const auto starts = rt.adopt(start_values);
+  const auto columns = rt.adopt(column_values);
+  const auto values = full_of(rt, 2.0, 6);
+  const auto& p = x;
+  const auto& q = y;
+#include "snippets/meshes_3.inc"
+  EXPECT_EQ(rt.acquire(q.read())(1), 2 * (0.25 + 2));
+  EXPECT_EQ(rt.acquire(q.read())(2), 2 * (1 + 2.75));
+}
+
 void run_windows(runtime& rt) {
   const index_t n = 1000;
   const index_t window = 300;
@@ -132,7 +158,7 @@ TEST_P(manual, shows_programs_that_pass) {
 }
 
 TEST_P(manual, shows_loops_that_give_the_right_values) {
-  for (const auto run : {run_stencils, run_grids, run_windows, run_replays}) run(rt);
+  for (const auto run : {run_stencils, run_grids, run_meshes, run_windows, run_replays}) run(rt);
 }
 
 void show_adoption(runtime& rt) {

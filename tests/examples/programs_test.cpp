@@ -51,6 +51,23 @@ TEST_P(example, conjugate_gradient_solves_a_poisson_problem_and_a_file) {
   const temporary_file arrow(banner +
                              "5 5 8\n1 1 9\n2 2 3\n3 3 4\n4 4 5\n5 5 60\n5 1 2\n4 1 -1\n3 2 1\n");
   EXPECT_THAT(output_of("conjugate_gradient", "--input " + arrow.path()), HasSubstr("passed"));
+  // A ring whose neighbours are far apart in the file, and large enough to be partitioned.
+  std::string ring = banner + "101 101 202\n";
+  for (int row = 1; row <= 101; ++row) {
+    const int next = (row + 36) % 101 + 1;
+    ring += std::to_string(row) + ' ' + std::to_string(row) + " 3\n" +
+            std::to_string(std::max(row, next)) + ' ' + std::to_string(std::min(row, next)) +
+            " -1\n";
+  }
+  EXPECT_THAT(output_of("conjugate_gradient", "--input " + temporary_file(ring).path()),
+              HasSubstr("passed"));
+}
+
+TEST_P(example, mesh_meets_the_exact_solution_and_keeps_its_heat) {
+  const temporary_file picture("");
+  EXPECT_THAT(output_of("mesh", "--n 40 --picture " + picture.path()), EndsWith("(passed)\n"));
+  EXPECT_GT(std::filesystem::file_size(picture.path()), 1000U);
+  EXPECT_THAT(output_of("mesh", "--n 1"), EndsWith("(passed)\n"));
 }
 
 TEST_P(example, matrix_product_is_right_with_three_windows_of_room_or_more) {

@@ -45,6 +45,19 @@ TEST_P(checks, name_the_task_the_array_and_the_index) {
   EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("index (1099511627776)"));
 }
 
+TEST_P(checks, know_the_cells_that_via_names) {
+  const std::vector<int> indices{0, 5, 3, 7};
+  const auto at = rt.adopt(indices);
+  const auto x = rt.create<double>(8).named("x");
+  rt.fill(x.write(), 0.0);
+  for (const int cell : indices)
+    rt.parallel_for(far(), box<1>(0, 4), x.accumulate(op::sum, via(at)), scatter_to{cell});
+  EXPECT_EQ(rt.acquire(x.read())(5), 4);
+  rt.parallel_for(far(), box<1>(0, 4), x.accumulate(op::sum, via(at)), scatter_to{4});
+  EXPECT_THAT([&] { rt.wait(); },
+              throws<task_error>("index (4) of \"x\" is not among the cells that via() names"));
+}
+
 TEST_P(checks, know_halos_from_faces) {
   stray_bodies<checked_build>::expect_them_found_in_loops(rt);
 }

@@ -1,9 +1,9 @@
 # The tests of placid::mpi. One program holds most, and runs on one to four ranks.
-placid_compile_for_gpus(messages_test.cpp random_ranks_test.cpp spread_test.cpp steps_test.cpp)
+placid_compile_for_gpus(meshes_test.cpp messages_test.cpp random_ranks_test.cpp spread_test.cpp steps_test.cpp)
 placid_add_program(placid_mpi_tests main.cpp defaults_test.cpp docs_test.cpp faults_test.cpp
-                   messages_test.cpp node_test.cpp parts_test.cpp random_ranks_test.cpp
+                   meshes_test.cpp messages_test.cpp node_test.cpp parts_test.cpp random_ranks_test.cpp
                    spread_test.cpp steps_test.cpp strict_mpi.cpp)
-placid_unify_for_gpus(placid_mpi_tests messages_test.cpp random_ranks_test.cpp spread_test.cpp steps_test.cpp)
+placid_unify_for_gpus(placid_mpi_tests meshes_test.cpp messages_test.cpp random_ranks_test.cpp spread_test.cpp steps_test.cpp)
 target_link_libraries(placid_mpi_tests PRIVATE placid::mpi test_support)
 if(TARGET atmosphere)
   target_sources(placid_mpi_tests PRIVATE weather_test.cpp)
@@ -56,6 +56,8 @@ placid_add_mpi_test(nas_mg_passes_class_S 3 sim "passed" nas_mg --class S)
 placid_add_mpi_test(nas_mg_passes_class_W 3 host "passed" nas_mg --class W)
 placid_add_mpi_test(heat3d_passes 4 sim "machine: 4 ranks.*passed" heat3d --n 21 --steps 9 --grid 2x2x2)
 placid_add_mpi_test(heat3d_passes_with_more_ranks_than_rows 4 host "passed" heat3d --n 2 --steps 3)
+
+placid_add_mpi_test(mesh_passes 3 sim "machine: 3 ranks.*passed" mesh --n 40)
 
 # The values are those of the original serial miniWeather. Only one rank may print them.
 set(thermal 4.099882e-01 4.551409e-01 -4.141519e-05 1.219753e\\+01)

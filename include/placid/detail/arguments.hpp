@@ -104,15 +104,15 @@ public:
   void add(const task_priority& priority) { call_.priority = priority.value; }
 
   void add(const access_data& access, const combiner* finisher = nullptr) {
-    call_.has_parts |= access.relative.has_value() ||
-                       (finisher != nullptr && access.mode == access_mode::overwrite);
+    call_.note_region_of(access);
+    call_.has_parts |= finisher != nullptr && access.mode == access_mode::overwrite;
     append({&access, 1, false, finisher});
   }
 
   template <class T, int N>
   void add(const std::vector<data_access<T, N>>& list) {
     static_assert(sizeof(data_access<T, N>) == sizeof(access_data));
-    for (const access_data& access : list) call_.has_parts |= access.relative.has_value();
+    for (const access_data& access : list) call_.note_region_of(access);
     append({list.data(), list.size(), !std::is_void_v<T>, nullptr});
   }
 

@@ -89,8 +89,8 @@ struct grid_share {
   std::span<const std::size_t> numbers;  // of those places, in the larger grid
 };
 
-/// All but tasks and loops are *built-ins*, which have no body. A drop is the end of an array
-/// whose memory the next step will use again.
+/// All but tasks and loops are *built-ins*, which have no body. A drop ends the values of cells
+/// whose memory will be used again, as when a step makes the same temporary each time.
 enum class call_kind : std::uint8_t { task, loop, fill, copy, prefetch, migrate, discard, drop };
 
 /// Every call that submits work has this one form. It borrows all that it points to.
@@ -98,6 +98,8 @@ struct call_view {
   call_kind kind = call_kind::task;
   /// It has relative regions, reductions, or a body that takes its piece.
   bool has_parts = false;
+  /// It has via() or segments().
+  bool is_indirect = false;
   /// The caller named device_auto(). For a built-in, that is the place of an access.
   bool is_automatic = false;
   /// The body is a recording's, so it is copied. Otherwise it is moved from, unless the call
@@ -118,6 +120,13 @@ struct call_view {
   [[nodiscard]] bool is_built_in() const { return forms == nullptr; }
   /// Whether it is divided into parts, even if there turns out to be only one.
   [[nodiscard]] bool is_split() const { return has_parts || split != nullptr || place.is_grid(); }
+
+  /// For each access, as it is added.
+  void note_region_of(const access_data& access) {
+    if (!access.relative) return;
+    has_parts = true;
+    is_indirect |= access.relative->through != nullptr;
+  }
 
   template <class Visit>
   void for_each_access(Visit visit) const {

@@ -13,18 +13,24 @@
 
 namespace placid::detail {
 
-/// Combines a place's private contributions into the array. The two views are of one shape.
+/// Combines a place's private contributions into the array. The two views are of one shape, unless
+/// there are `rows`. Then the contributions are packed, and those tell where each row belongs.
 template <class T, class Dimensions>
 struct merge;
 
 template <class T, std::size_t... D>
 struct merge<T, std::index_sequence<D...>> {
   static constexpr int rank = sizeof...(D);
+  std::size_t listed_dimension;
 
-  PLACID_FUNCTION void operator()(index_for<D>... at, view<const T, rank> from,
-                                  view<T, rank> to) const {
+  PLACID_FUNCTION void operator()(index_for<D>... at, view<const T, rank> from, view<T, rank> to,
+                                  view<const index_t> rows) const {
+    const auto in_array = [&](std::size_t d, index_t i, index_t first) {
+      return rows.data() != nullptr && d == listed_dimension ? first + rows.data()[i - first] : i;
+    };
+    T& cell = to(in_array(D, at, to.bounds().lo[D])...);
     const T& added = from((at - to.bounds().lo[D] + from.bounds().lo[D])...);
-    to(at...) = apply_operator(view_tuning::operator_of(to), to(at...), added);
+    cell = apply_operator(view_tuning::operator_of(to), cell, added);
   }
 };
 
@@ -97,10 +103,11 @@ const combiner* combiner_for(const accumulation<T, N>& /*access*/) {
   constexpr int rank = stored_rank<N>;
   using body = merge<T, std::make_index_sequence<rank>>;
   static const combiner made = [] {
-    combiner merging{
-        forms_of_loop<ForGpus, rank, body>(view_types<view<const T, rank>, view<T, rank>>{})};
+    combiner merging{forms_of_loop<ForGpus, rank, body>(
+        view_types<view<const T, rank>, view<T, rank>, view<const index_t>>{})};
     merging.forms.make_part = [](void* to, const void* /*from*/, const loop_part& part) {
-      new (to) stored_loop<rank, body>{to_box<rank>(part.range), false, 1, {}};
+      new (to) stored_loop<rank, body>{
+          to_box<rank>(part.range), false, 1, {static_cast<std::size_t>(part.listed_dimension)}};
     };
     merging.identity = &identity_of<accumulation<T, N>>;
     merging.clone = &clone_access<accumulation<T, N>>;

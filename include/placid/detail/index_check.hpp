@@ -43,6 +43,10 @@ struct alignas(64) index_record {
   bool lacks_corners;
   /// For accumulate().
   bool only_combines;
+  /// For via(): the only indices allowed along this dimension, as their distances from `lo`.
+  int listed_dimension;
+  const index_t* listed;
+  index_t listed_count;
   /// For a guard: its array's name.
   const char* guarded;
   index_t lo[max_rank];
@@ -63,7 +67,17 @@ struct alignas(64) index_record {
       if (N > 1 && lacks_corners && (cell[d] < piece_lo[d] || cell[d] >= piece_hi[d]))
         ++beside_piece;
     }
-    return is_inside && beside_piece < 2;
+    is_inside = is_inside && beside_piece < 2;
+    for (int d = 0; d < N && listed != nullptr; ++d)
+      is_inside = is_inside && (d != listed_dimension || is_listed(cell[d] - lo[d]));
+    return is_inside;
+  }
+
+  [[nodiscard]] PLACID_FUNCTION bool is_listed(index_t distance) const {
+    index_t first = 0;
+    for (index_t left = listed_count; left > 1; left -= left / 2)
+      first += listed[first + left / 2] <= distance ? left / 2 : 0;
+    return listed[first] == distance;
   }
 };
 

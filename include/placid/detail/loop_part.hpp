@@ -33,8 +33,9 @@ struct index_map {
 
 struct loop_part {
   region range;
-  index_t shares = 1;  // of a loop that reduces: how many results it leaves
-  index_map map{};     // of a scattered loop
+  index_t shares = 1;        // of a loop that reduces: how many results it leaves
+  index_map map{};           // of a scattered loop
+  int listed_dimension = 0;  // of a loop that adds ghosts' sums to their rows
 };
 
 /// Runs a part that is not a box as a loop of rank 1. If the list that follows the body's own

@@ -7,6 +7,30 @@ namespace placid::detail::c {
 
 namespace {
 
+index_array integers_of(placid_array given, const char* role, int most_rank) {
+  const array_entry& array = arrays()[given];
+  const bool has_integers = array.kind == PLACID_UNKNOWN_KIND || array.kind == PLACID_INTEGER ||
+                            array.kind == PLACID_UNSIGNED;
+  if (!has_integers || !std::has_single_bit(array.element_bytes) ||
+      array.element_bytes > sizeof(index_t)) {
+    throw usage_error(concat(array.name(), " cannot be ", role, ", since each element is ",
+                             describe_element(array.kind, array.element_bytes)));
+  }
+  if (array.rank < 1 || array.rank > most_rank)
+    throw usage_error(
+        concat(array.name(), " cannot be ", role, ", since it has rank ", array.rank));
+  return {array.array(), array.kind != PLACID_UNSIGNED};
+}
+
+indirect_region indirect_region_of(const placid_access& access) {
+  using enum indirection::kind;
+  const bool is_via = access.region == PLACID_VIA;
+  indirect_region made{{!is_via ? segments : access.starts != nullptr ? segmented_rows : rows}};
+  if (is_via) made.indices = integers_of(access.indices, "indices", 2);
+  if (made.type != rows) made.starts = integers_of(access.starts, "starts", 1);
+  return made;
+}
+
 access_data cells_of(const placid_access& access, const array_entry& array, access_mode mode) {
   if (access.region == PLACID_WHOLE) return {array.array(), mode};
   if (access.region == PLACID_BOX) {
@@ -15,6 +39,11 @@ access_data cells_of(const placid_access& access, const array_entry& array, acce
                                array.name(), " has rank ", array.rank));
     }
     return {array.array(), mode, region_of(access.box)};
+  }
+  if (access.region == PLACID_VIA || access.region == PLACID_SEGMENTS) {
+    if (array.rank == 0)
+      throw usage_error(array.name() + " has rank 0, so no index can name its cells");
+    return {array.array(), mode, rule_of<1>(indirect_region_of(access))};
   }
   if (access.region < PLACID_PIECE || access.region > PLACID_CLIPPED_PIECE)
     throw usage_error(concat("an access has the unknown region ", access.region));

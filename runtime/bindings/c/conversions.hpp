@@ -40,7 +40,7 @@ struct grid_entry {
   static constexpr const char* noun = "grid";
   static constexpr std::uint64_t tag = 0xA3;
   exec_place_grid grid;
-  blocked split;
+  partitioner split;
 };
 
 inline untyped_runtime& runtime_of(placid_runtime handle) {

@@ -168,6 +168,14 @@ placid_status placid_grid_of_all_devices(placid_runtime runtime, int split, plac
   return making(made, [&] { return split_over(runtime_of(runtime).all_devices(), split); });
 }
 
+placid_status placid_grid_blocked_at(placid_grid grid, const int64_t* offsets, size_t count,
+                                     placid_grid* made) {
+  return making(made, [&] {
+    const std::span starts(&given(offsets, "the list of offsets"), count);
+    return grid_entry{grids()[grid].grid, placid::blocked_at({starts.begin(), starts.end()})};
+  });
+}
+
 placid_status placid_grid_destroy(placid_grid grid) {
   return destroying<grid_entry>(grid);
 }

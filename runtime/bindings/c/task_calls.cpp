@@ -128,7 +128,7 @@ void submit(untyped_runtime& rt, const placid_task& task) {
   call_view call;
   for (const placid_access& each : std::span(task.accesses, task.access_count)) {
     const array_entry* array = each.mode == PLACID_SCRATCH ? nullptr : &arrays()[each.array];
-    call.has_parts |= accesses.emplace_back(access_of(each, array)).relative.has_value();
+    call.note_region_of(accesses.emplace_back(access_of(each, array)));
     if (array == nullptr) {
       body.add_view(1, 1, PLACID_UNKNOWN_KIND);
     } else if (array->element_bytes > 0) {

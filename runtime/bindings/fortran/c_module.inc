@@ -8,7 +8,7 @@ module placid_c
   integer(c_int), parameter :: placid_default_place = 0, placid_host = -1, placid_managed = -2, &
     placid_auto = -3, placid_composite = -4
   integer(c_int), parameter :: first_device = 4096, column_major = 1
-  integer(c_int), parameter :: in_box = 1, piece = 2, halo = 3, faces = 4, clipped_piece = 5
+  integer(c_int), parameter :: in_box = 1, piece = 2, halo = 3, faces = 4, clipped_piece = 5, via = 6, segments = 7
   integer(c_int), parameter :: unknown_kind = 0, integer_kind = 1, real_kind = 3, complex_kind = 4, logical_kind = 5
 
   type, bind(c) :: placid_runtime
@@ -43,6 +43,7 @@ module placid_c
     integer(c_int64_t) :: radius(4) = 0
     integer(c_int) :: periodic = 0, place = 0
     type(placid_grid) :: grid
+    type(placid_array) :: indices, starts
   end type
 
   type, bind(c) :: placid_view
@@ -158,6 +159,13 @@ module placid_c
       import
       type(placid_array), value :: array
       type(c_ptr), value :: stream
+    end function
+    integer(c_int) function c_grid_blocked_at(grid, offsets, count, made) bind(c, name='placid_grid_blocked_at')
+      import
+      type(placid_grid), value :: grid
+      integer(c_int64_t), intent(in) :: offsets(*)
+      integer(c_size_t), value :: count
+      type(placid_grid), intent(out) :: made
     end function
     integer(c_int) function placid_grid_destroy(grid) bind(c)
       import

@@ -9,7 +9,7 @@ module placid
   private :: c_grid_of_all_devices, c_submit, c_fill, c_last_error, c_length, c_finish
   private :: c_task, first_device, column_major, in_box, piece, halo, faces, clipped_piece
   private :: c_set_kind, kind_of, unknown_kind, integer_kind, real_kind, complex_kind, logical_kind
-  private :: refusal, box_of, adopt_memory, cells_of, access_to, nothing
+  private :: refusal, box_of, adopt_memory, cells_of, access_to, nothing, c_grid_blocked_at, via, segments
 
   interface placid_adopt
     module procedure adopt_real4, adopt_real8, adopt_integer4, adopt_integer8, adopt_complex8
@@ -205,6 +205,14 @@ contains
     placid_grid_of_all_devices = c_grid_of_all_devices(runtime, split - 1, made)
   end function
 
+  ! The same places, of which number p gets the indices starts(p) to starts(p + 1) - 1.
+  recursive integer(c_int) function placid_grid_blocked_at(grid, starts, made)
+    type(placid_grid), intent(in) :: grid
+    integer, intent(in) :: starts(:)
+    type(placid_grid), intent(out) :: made
+    placid_grid_blocked_at = c_grid_blocked_at(grid, int(starts, c_int64_t), size(starts, kind=c_size_t), made)
+  end function
+
   ! Regions, for the second argument of placid_read, placid_write, placid_overwrite and placid_rw.
 
   recursive pure type(placid_access) function placid_cells(first, last) result(region)
@@ -231,6 +239,20 @@ contains
     do d = 1, size(periodic)
       if (periodic(d)) region%periodic = ibset(region%periodic, min(d - 1, 4))
     end do
+  end function
+
+  recursive pure type(placid_access) function placid_via(indices, starts) result(region)
+    type(placid_array), intent(in) :: indices
+    type(placid_array), intent(in), optional :: starts
+    region%region = via
+    region%indices = indices
+    if (present(starts)) region%starts = starts
+  end function
+
+  recursive pure type(placid_access) function placid_segments(starts) result(region)
+    type(placid_array), intent(in) :: starts
+    region%region = segments
+    region%starts = starts
   end function
 
   recursive pure type(placid_access) function access_to(array, mode, region, place) result(access)

@@ -28,7 +28,8 @@ constexpr std::array<word_type, 5> word_types{{
 constexpr std::size_t widest_word = 16;
 
 /// How a kernel's argument is laid out: the first block of each entry, the entries, and for a fill
-/// the pattern and its length in words. An entry has a shape's two addresses and then its numbers.
+/// the pattern and its length in words. An entry has a shape's two addresses and then its numbers,
+/// and in a listed format then its two lists.
 struct table_format {
   enum number : std::uint8_t {
     turns,         // in all runs
@@ -40,14 +41,18 @@ struct table_format {
   std::size_t capacity;
   std::size_t axes;
   std::size_t number_bytes;
+  bool is_listed = false;
 
   /// From the end of the table on, a slot has the number of blocks.
   [[nodiscard]] constexpr std::size_t block_slots() const { return round_up(capacity + 1, 8); }
   [[nodiscard]] constexpr std::size_t offset_in_entry(std::size_t which) const {
     return 2 * sizeof(void*) + which * number_bytes;
   }
-  [[nodiscard]] constexpr std::size_t entry_bytes() const {
+  [[nodiscard]] constexpr std::size_t lists_in_entry() const {
     return round_up(offset_in_entry(first_axis + 3 * axes), sizeof(void*));
+  }
+  [[nodiscard]] constexpr std::size_t entry_bytes() const {
+    return lists_in_entry() + (is_listed ? 2 * sizeof(void*) : 0);
   }
   [[nodiscard]] constexpr std::size_t entry_at(std::size_t which) const {
     return block_slots() * sizeof(std::uint16_t) + which * entry_bytes();
@@ -61,6 +66,7 @@ struct table_format {
   }
 
   [[nodiscard]] bool holds(const copy_shape& shape) const {
+    if (shape.is_listed()) return is_listed;
     const auto& [x, y, z, w] = shape.axes;
     const std::size_t largest =
         std::max({shape.bytes(), x.to_stride, x.from_stride, y.to_stride, y.from_stride});
@@ -70,10 +76,15 @@ struct table_format {
 
 /// A launch takes the first that holds its shapes, since each kilobyte of arguments costs a small
 /// kernel about 0.15 microseconds.
-constexpr std::array<table_format, 4> formats{
-    {{1, max_rank, 8}, {8, 2, 4}, {max_joined_shapes, 2, 4}, {max_joined_shapes, max_rank, 8}}};
+constexpr std::array<table_format, 5> formats{{{1, max_rank, 8},
+                                               {8, 2, 4},
+                                               {max_joined_shapes, 2, 4},
+                                               {max_joined_shapes, max_rank, 8},
+                                               {max_listed_shapes, max_rank, 8, true}}};
 
-static_assert(formats.back().bytes(true) <= sizeof(strided_launch::arguments));
+static_assert(std::ranges::all_of(formats, [](const table_format& each) {
+  return each.bytes(true) <= sizeof(strided_launch::arguments);
+}));
 static_assert(strided_kernel_count == word_types.size() * 2 * formats.size());
 
 /// Writes the parts of one kernel that depend on its format.
@@ -125,7 +136,8 @@ struct table_code {
         format.entry_at(0) + sizeof(void*), "];\n", split_rest(table_format::turns_in_run),
         "  mov.u64 %in_run, %index;\n  mad.lo.u64 %to, %index, ", word_bytes,
         ", %to;\n  mad.lo.u64 %from, %index, ", word_bytes, ", %from;\n");
-    for (std::size_t axis = 0; axis < format.axes; ++axis) {
+    const std::size_t plain_axes = format.axes - (format.is_listed ? 1 : 0);
+    for (std::size_t axis = 0; axis < plain_axes; ++axis) {
       const std::size_t count = table_format::first_axis + 3 * axis;
       code +=
           concat("  @%last bra FOUND;\n",
@@ -133,7 +145,23 @@ struct table_code {
                  load("%temporary", count + 1), "  mad.lo.u64 %to, %index, %temporary, %to;\n",
                  load("%temporary", count + 2), "  mad.lo.u64 %from, %index, %temporary, %from;\n");
     }
-    return code + "FOUND:\n";
+    code += "FOUND:\n";
+    if (!format.is_listed) return code;
+    return concat(code, "  @%last mov.u64 %rest, 0;\n", step_by_list("%to", 0),
+                  step_by_list("%from", 1));
+  }
+
+  /// Moves an address by step number %rest along the last axis. Side 0 is the destination.
+  [[nodiscard]] std::string step_by_list(const char* address, std::size_t side) const {
+    return concat("  ld.param.u64 %cursor, [%entry+",
+                  format.entry_at(0) + format.lists_in_entry() + side * sizeof(void*), R"(];
+  setp.ne.u64 %last, %cursor, 0;
+  mov.u64 %index, %rest;
+  @%last mad.lo.u64 %cursor, %rest, 8, %cursor;
+  @%last ld.global.u64 %index, [%cursor];
+)",
+                  load("%temporary", table_format::first_axis + 3 * (max_rank - 1) + 1 + side),
+                  "  mad.lo.u64 ", address, ", %index, %temporary, ", address, ";\n");
   }
 
   [[nodiscard]] std::string load_from_pattern(const word_type& word, std::size_t word_bytes) const {
@@ -190,10 +218,13 @@ std::string strided_kernel_ptx(std::size_t kernel, bool may_start_early) {
 )",
       table.load("%turns", table_format::turns), table.load("%spacing", table_format::turns_in_run),
       table.load("%length", table_format::words_in_run));
-  code += "NEXT:\n  mov.u64 %rest, %turn;\n" + table.find_addresses(word_bytes);
-  // The addresses are worked out while the kernel before this one is still running.
-  if (may_start_early) code += "  griddepcontrol.wait;\n";
-  code += "  setp.ge.u64 %last, %turn, %turns;\n  @%last ret;\nWORD:\n";
+  const std::string start = concat(may_start_early ? "  griddepcontrol.wait;\n" : "",
+                                   "  setp.ge.u64 %last, %turn, %turns;\n  @%last ret;\n");
+  const std::string addresses = "  mov.u64 %rest, %turn;\n" + table.find_addresses(word_bytes);
+  // The addresses are worked out while the kernel before this one is still running, unless they
+  // come from a list, which that may be writing.
+  code +=
+      concat("NEXT:\n", table.format.is_listed ? start + addresses : addresses + start, "WORD:\n");
   code += fills ? table.load_from_pattern(word, word_bytes)
                 : concat("  ld.global.", word.suffix, ' ', word.registers, ", [%from];\n");
   return code + concat("  st.global.", word.suffix, " [%to], ", word.registers,
@@ -221,7 +252,8 @@ strided_launch::strided_launch(shape_list shapes, std::span<const std::byte> pat
     sizes |= shape.run | reinterpret_cast<std::uintptr_t>(shape.to);
     if (!fills) sizes |= reinterpret_cast<std::uintptr_t>(shape.from);
     for (const copy_shape::axis& axis : shape.axes) {
-      if (axis.count > 1) sizes |= axis.to_stride | (fills ? 0 : axis.from_stride);
+      if (axis.count > 1 || shape.is_listed())
+        sizes |= axis.to_stride | (fills ? 0 : axis.from_stride);
     }
   }
   const auto width = static_cast<std::size_t>(std::countr_zero(sizes));
@@ -255,6 +287,11 @@ strided_launch::strided_launch(shape_list shapes, std::span<const std::byte> pat
     add(turns, turns_in_run, run);
     for (const copy_shape::axis& axis : std::span(shape.axes).first(format.axes))
       add(axis.count, axis.to_stride, axis.from_stride);
+    if (format.is_listed) {
+      const std::size_t lists_at = format.entry_at(i) + format.lists_in_entry();
+      put(lists_at, reinterpret_cast<std::uintptr_t>(shape.to_list));
+      put(lists_at + sizeof(void*), reinterpret_cast<std::uintptr_t>(shape.from_list));
+    }
     blocks += std::min<std::size_t>(divide_up(turns, strided_threads), most_blocks);
   }
 }

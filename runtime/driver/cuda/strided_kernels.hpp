@@ -10,9 +10,9 @@
 
 namespace placid::detail::cuda {
 
-/// There are kernels for words of 1, 2, 4, 8 and 16 bytes, that copy or fill, with four formats of
+/// There are kernels for words of 1, 2, 4, 8 and 16 bytes, that copy or fill, with five formats of
 /// their table of shapes.
-inline constexpr std::size_t strided_kernel_count = 40;
+inline constexpr std::size_t strided_kernel_count = 50;
 inline constexpr unsigned strided_threads = 256;
 
 /// The text of one of them, which is called placid_kernel. If it `may_start_early`, it needs

@@ -157,9 +157,28 @@ void simulated_driver::enqueue(stream_handle order, std::span<const footprint> b
   runner_.notice_work();
 }
 
+namespace {
+
+/// Checks that one kernel can take the shapes. Their lists may not have arrived yet, so the rows in
+/// those are checked through the footprints of their operation.
+std::vector<footprint> lists_read_by(shape_list shapes) {
+  std::vector<footprint> lists;
+  for (const copy_shape& each : shapes) {
+    for (const index_t* list : {each.to_list, each.from_list}) {
+      if (list != nullptr)
+        lists.push_back(
+            {reinterpret_cast<std::uintptr_t>(list), each.axes.back().count * sizeof *list});
+    }
+  }
+  require(shapes.size() <= (lists.empty() ? max_joined_shapes : max_listed_shapes),
+          "one kernel was given too many shapes");
+  return lists;
+}
+
+}  // namespace
+
 void simulated_driver::enqueue_copy(stream_handle order, shape_list shapes) {
-  require(shapes.size() <= max_joined_shapes, "one kernel was given too many shapes");
-  std::vector<footprint> bytes;
+  std::vector<footprint> bytes = lists_read_by(shapes);
   for (const copy_shape& each : shapes) {
     for (const copy_shape& other : shapes)
       require(!conflict(read_by(other), written_by(each)), "a copy's operands overlap");
@@ -181,8 +200,7 @@ void simulated_driver::enqueue_copy(stream_handle order, shape_list shapes) {
 
 void simulated_driver::enqueue_fill(stream_handle order, shape_list shapes,
                                     std::span<const std::byte> pattern) {
-  require(shapes.size() <= max_joined_shapes, "one kernel was given too many shapes");
-  std::vector<footprint> bytes;
+  std::vector<footprint> bytes = lists_read_by(shapes);
   for (const copy_shape& each : shapes) {
     require(pattern.size() <= max_fill_pattern && each.run % pattern.size() == 0,
             "a fill's pattern does not fit its runs");

@@ -19,7 +19,8 @@ region box_of(const index_t* lo, const index_t* hi) {
   return cells;
 }
 
-std::string describe_stray(const index_record& record, const indices& at, std::string_view array) {
+std::string describe_stray(const index_record& record, const indices& at, std::string_view array,
+                           const index_t* listed) {
   const int rank = record.rank;
   const region declared = box_of(record.lo, record.hi);
   const std::string subject = concat("index (", to_string(at, rank, ", "), ") of ", array);
@@ -27,6 +28,10 @@ std::string describe_stray(const index_record& record, const indices& at, std::s
     if (at[d] < declared.lo[d] || at[d] >= declared.hi[d])
       return concat(subject, " is outside its declared region ", to_string(declared, rank));
   }
+  const int d = record.listed_dimension;
+  if (listed != nullptr &&
+      !std::binary_search(listed, listed + record.listed_count, at[d] - record.lo[d]))
+    return concat(subject, " is not among the cells that via() names for this part");
   if (record.only_combines)
     return concat(subject, " is used directly, but accumulate() allows only combine()");
   return concat(subject, " is outside the faces of ",
@@ -54,9 +59,9 @@ void throw_stray(index_record& record, Indices... at) {
   const indices cell{at...};
   if (&record == &released_guard) throw usage_error("this guard has been released or moved from");
   if (record.guarded != nullptr)
-    throw usage_error("a guard's " + describe_stray(record, cell, record.guarded));
+    throw usage_error("a guard's " + describe_stray(record, cell, record.guarded, nullptr));
   if (std::atomic_ref(record.is_hit).exchange(1) == 0) std::ranges::copy(cell, record.at);
-  throw stray_index(describe_stray(record, cell, "a view"));
+  throw stray_index(describe_stray(record, cell, "a view", record.listed));
 }
 
 template bool strays(const index_record&, bool) noexcept;
@@ -129,7 +134,8 @@ void index_checks::verify() const {
     if (each.record.is_hit == 0) continue;
     indices at{};
     std::ranges::copy(each.record.at, at.begin());
-    throw std::out_of_range(describe_stray(each.record, at, each.array.text()));
+    throw std::out_of_range(describe_stray(each.record, at, each.array.text(),
+                                           each.listed ? each.listed->data() : nullptr));
   }
 }
 

@@ -8,7 +8,7 @@
 
 #include "base/label.hpp"
 #include "execute/streams/status_words.hpp"
-#include "geometry/region.hpp"
+#include "geometry/row_set.hpp"
 
 namespace placid::detail {
 
@@ -36,8 +36,9 @@ public:
   [[nodiscard]] bool is_on_device() const { return on_device_; }
 
   /// For the packed view that ends at `view_end`.
-  void add(std::byte* view_end, const index_record& record, const label& array) {
-    views_.push_back({record, view_end, array});
+  void add(std::byte* view_end, const index_record& record, const label& array,
+           const row_set& listed) {
+    views_.push_back({record, view_end, array, listed ? listed.offsets() : nullptr});
   }
   /// For a copy of the operation, whose payload is elsewhere.
   void move_payload(const std::byte* from, std::byte* to) {
@@ -61,6 +62,7 @@ private:
     index_record record;
     std::byte* end;
     label array;
+    std::shared_ptr<const std::vector<index_t>> listed;  // the record's list, at the host
     status_word* word = nullptr;
   };
 

@@ -17,14 +17,24 @@ namespace {
 /// A longer copy gains nothing from sharing a launch, and would hold up what follows the other.
 constexpr std::size_t most_joined_bytes = 4 * mib;
 
-std::size_t bytes_copied(const std::byte* packed, std::size_t shapes) {
-  std::size_t total = 0;
-  for (copy_shape each; shapes > 0; --shapes, packed += sizeof each) {
-    std::memcpy(static_cast<void*>(&each), packed, sizeof each);
-    total += each.bytes();
+struct copy_total {
+  std::size_t shapes = 0;
+  std::size_t bytes = 0;
+  bool is_listed = false;
+
+  void add(const std::byte* packed, std::size_t count) {
+    shapes += count;
+    for (copy_shape each; count > 0; --count, packed += sizeof each) {
+      std::memcpy(static_cast<void*>(&each), packed, sizeof each);
+      bytes += each.bytes();
+      is_listed |= each.is_listed();
+    }
   }
-  return total;
-}
+  [[nodiscard]] bool suits_one_kernel() const {
+    return shapes <= (is_listed ? max_listed_shapes : max_joined_shapes) &&
+           bytes <= most_joined_bytes;
+  }
+};
 
 }  // namespace
 
@@ -113,12 +123,12 @@ bool graph_spec::join_last_copy(const graph_spec& work, std::span<const std::uin
   if (work.size() != 1 || added.type != graph_work::kind::copy || nodes_.empty()) return false;
   node_record& last = nodes_.back();
   if (last.type != added.type || last.device != added.device ||
-      last.shapes + added.shapes > max_joined_shapes ||
-      (!after.empty() && after.back() == size() - 1) ||
-      bytes_copied(&bytes_[last.first_byte], last.shapes) +
-              bytes_copied(work.bytes_.data(), added.shapes) >
-          most_joined_bytes)
+      (!after.empty() && after.back() == size() - 1))
     return false;
+  copy_total both;
+  both.add(&bytes_[last.first_byte], last.shapes);
+  both.add(work.bytes_.data(), added.shapes);
+  if (!both.suits_one_kernel()) return false;
   bytes_.insert(bytes_.end(), work.bytes_.begin(), work.bytes_.end());
   last.bytes += added.bytes;
   last.shapes += added.shapes;

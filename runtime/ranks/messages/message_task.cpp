@@ -5,6 +5,7 @@
 
 #include "bindings/untyped.hpp"
 #include "driver/host_copy.hpp"
+#include "lower/indirect_requests.hpp"
 #include "submit/submit.hpp"
 
 namespace placid::detail::across {
@@ -16,6 +17,7 @@ struct message_state {
   int rank;
   bool is_column_major;
   std::size_t element_bytes;
+  row_set rows;
   remote_error why_not{};
 
   ~message_state() {
@@ -36,7 +38,7 @@ struct message_state {
     dimension_order order{0, 1, 2, 3};
     if (is_column_major) std::reverse(order.begin(), order.begin() + rank);
     // If it throws, it has told the peer nothing, and the destructor does.
-    work.start(std::make_shared<lent_cells>(memory, order, work.is_users), {});
+    work.start(std::make_shared<lent_cells>(memory, order, rows, work.is_users), {});
     work.start = nullptr;
   }
 
@@ -87,42 +89,66 @@ const task_forms& forms_for(bool is_users, bool takes_spoiled_cells) {
 }  // namespace
 
 message_cells::message_cells(const access_data& given, const array_shape& shape,
-                             const region& cells)
-    : access(given.array, given.mode, cells),
+                             const region& cells, const row_set& some)
+    : access(only_rows({given.array, given.mode, cells}, some)),
       rank(shape.rank),
       is_column_major(shape.order.front() != 0),
-      holds{shape.bytes_of(cells), static_cast<std::uint32_t>(shape.element_bytes)} {
+      holds{shape.bytes_of(cells), static_cast<std::uint32_t>(shape.element_bytes)},
+      rows(given_rows(access)) {
   access.place = given.place;
+  if (rows) holds.bytes = shape.bytes_of(with_rows(cells, shape.order.front(), {0, rows.size()}));
   int long_sides = 0;
   for (int d = 0; d < rank; ++d) long_sides += extent(cells, d) > 1 ? 1 : 0;
   if (long_sides > 1) holds.order = is_column_major ? 2 : 1;
 }
 
-lent_cells::lent_cells(const layout& memory, const dimension_order& order, bool is_reported)
+lent_cells::lent_cells(const layout& memory, const dimension_order& order, const row_set& rows,
+                       bool is_reported)
     : memory_(memory),
-      packed_(dense_layout_of(memory.box, order, memory.element_bytes)),
+      slowest_(order.front()),
+      rows_(rows),
+      packed_(dense_layout_of(
+          rows ? with_rows(memory.box, slowest_, {rows.hull().lo, rows.hull().lo + rows.size()})
+               : memory.box,
+          order, memory.element_bytes)),
       is_reported_(is_reported),
       task_(body_scope::current()->op()) {}
 
 std::byte* lent_cells::in_place() const {
+  if (rows_) return nullptr;
   for (int d = 0; d < max_rank; ++d) {
     if (extent(memory_.box, d) > 1 && memory_.strides[d] != packed_.strides[d]) return nullptr;
   }
   return memory_.base;
 }
 
+copy_shape lent_cells::shape_between(const layout& to, const layout& from) const {
+  const region& box = packed_.box;
+  if (!rows_) return simplified(shape_by_element(to, box, from, box.lo));
+  copy_shape shape = shape_by_row(to, box, from, box.lo, slowest_, rows_.size());
+  (&to == &memory_ ? shape.to_list : shape.from_list) = rows_.offsets()->data();
+  return simplified(shape);
+}
+
 void lent_cells::pack(std::byte* into) const {
   if (is_empty(memory_.box)) return;
   layout to = packed_;
   to.base = into;
-  copy_on_host(simplified(shape_by_element(to, to.box, memory_, to.box.lo)));
+  copy_on_host(shape_between(to, memory_));
 }
 
 void lent_cells::unpack(const std::byte* from) const {
   if (is_empty(memory_.box)) return;
   layout source = packed_;
   source.base = const_cast<std::byte*>(from);
-  copy_on_host(simplified(shape_by_element(memory_, memory_.box, source, memory_.box.lo)));
+  copy_on_host(shape_between(memory_, source));
+}
+
+void lent_cells::add(const std::byte* from, const byte_combiner& adding) const {
+  std::vector<std::byte> sums(volume(packed_.box) * packed_.element_bytes);
+  pack(sums.data());
+  adding(sums.data(), from, sums);
+  unpack(sums.data());
 }
 
 void lent_cells::end(const remote_error& problem) {
@@ -136,8 +162,9 @@ void submit_message(engine& core, const message_cells& message, message_task wor
   // Messages go first, since other ranks wait for them.
   constexpr int priority = 1 << 20;
   if (core.machine.simulation().skips_bodies()) work.start = nullptr;
-  const std::shared_ptr<message_state> state(new message_state{
-      std::move(work), message.rank, message.is_column_major, message.holds.element_bytes});
+  const std::shared_ptr<message_state> state(
+      new message_state{std::move(work), message.rank, message.is_column_major,
+                        message.holds.element_bytes, message.rows});
   if (!problem) {
     try {
       const argument only{&message.access, 1, false, nullptr};

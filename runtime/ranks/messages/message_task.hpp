@@ -2,6 +2,7 @@
 #pragma once
 
 #include <placid/completion.hpp>
+#include <placid/detail/collective.hpp>
 
 #include "engine/engine.hpp"
 #include "geometry/copy_shape.hpp"
@@ -11,12 +12,17 @@ namespace placid::detail::across {
 
 /// The cells of one message: a checked region of an array, and its layout in transit.
 struct message_cells {
-  message_cells(const access_data& given, const array_shape& shape, const region& cells);
+  message_cells(const access_data& given, const array_shape& shape, const region& cells,
+                const row_set& some = {});
 
   access_data access;
   int rank;
   bool is_column_major;
   contents holds;
+  /// If so, only these rows of the box travel, packed.
+  row_set rows;
+  /// If so, a receive combines what comes with what is there.
+  byte_combiner adding{};
   /// A send then goes even if cells are spoiled, and its receiver does not hear of that.
   bool may_be_spoiled = false;
 };
@@ -24,17 +30,23 @@ struct message_cells {
 /// The cells of a running message task. The task stays unfinished until end() is called.
 class lent_cells {
 public:
-  lent_cells(const layout& memory, const dimension_order& order, bool is_reported);
+  lent_cells(const layout& memory, const dimension_order& order, const row_set& rows,
+             bool is_reported);
 
   /// The cells' address if they are already packed in memory, or else null.
   [[nodiscard]] std::byte* in_place() const;
   void pack(std::byte* into) const;
   void unpack(const std::byte* from) const;
+  void add(const std::byte* from, const byte_combiner& adding) const;
   /// Ends the task. If `problem` is set, the cells that it writes are spoiled.
   void end(const remote_error& problem = {});
 
 private:
+  [[nodiscard]] copy_shape shape_between(const layout& to, const layout& from) const;
+
   layout memory_;
+  int slowest_;
+  row_set rows_;
   layout packed_;
   bool is_reported_;
   operation& task_;

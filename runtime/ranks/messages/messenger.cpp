@@ -110,7 +110,8 @@ std::optional<message_cells> messenger::staging_for(const message_cells& message
                                                     const envelope& address) {
   constexpr std::size_t most_kept = 1024;
   const access_data& access = message.access;
-  if (!is_direct_ || !is_on_first_gpu(core_.machine, access.place) || message.holds.bytes == 0)
+  if (!is_direct_ || !is_on_first_gpu(core_.machine, access.place) || message.holds.bytes == 0 ||
+      message.rows || message.adding)
     return std::nullopt;
   decltype(staging_) dropped;
   const std::scoped_lock held(lock_);
@@ -194,15 +195,16 @@ void messenger::send(const message_cells& message, envelope to) {
 void messenger::receive(const message_cells& message, envelope from) {
   from.holds = message.holds;
   const std::optional<message_cells> staged = staging_for(message, from);
-  const auto start = [this, from, is_on_device = staged.has_value(), open = keep_open()](
-                         const std::shared_ptr<lent_cells>& cells,
-                         const remote_error& /*why_not*/) {
-    std::byte* into = cells ? in_place(*cells, is_on_device) : nullptr;
+  const auto start = [this, from, adding = message.adding, is_on_device = staged.has_value(),
+                      open = keep_open()](const std::shared_ptr<lent_cells>& cells,
+                                          const remote_error& /*why_not*/) {
+    std::byte* into = cells && !adding ? in_place(*cells, is_on_device) : nullptr;
     shared_bytes packed;
     if (cells && into == nullptr) packed.reset(into = new std::byte[from.holds.bytes]);
-    progress_.post([from, into, packed, cells](protocol& link) {
-      link.receive(from, into, [packed, cells](const remote_error& problem) {
-        if (packed && !problem) cells->unpack(packed.get());
+    progress_.post([from, into, packed, cells, adding](protocol& link) {
+      link.receive(from, into, [packed, cells, adding](const remote_error& problem) {
+        if (packed && !problem)
+          adding ? cells->add(packed.get(), adding) : cells->unpack(packed.get());
         if (cells) cells->end(problem);
       });
     });

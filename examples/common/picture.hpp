@@ -5,14 +5,23 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
+#include <fstream>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-namespace weather {
+namespace examples {
+
+/// It is better to find out before the run. Appending leaves an earlier picture as it is.
+inline void require_writable(const std::string& path) {
+  if (!std::ofstream(path, std::ios::app))
+    throw std::runtime_error(path + ": " + std::strerror(errno));
+}
 
 /// White is 0, red is above and blue below, at full strength for the largest magnitude, which it
 /// returns. Small fields are enlarged. `values` go by rows from the top.
@@ -47,4 +56,4 @@ inline double write_picture(const std::string& path, std::span<const double> val
   return largest;
 }
 
-}  // namespace weather
+}  // namespace examples

@@ -82,9 +82,10 @@ public:
                      y_.write(piece), start_values{});
   }
 
-  void edge_step() {
-    rt_.parallel_for(by_edge_, grid_, box<1>(0, mesh_.edges()), ends_.read(piece),
-                     x_.read(via(ends_)), y_.accumulate(op::sum, via(ends_)), add_fluxes{});
+  template <class I>
+  void edge_step(const logical_data<I, 2>& ends) {
+    rt_.parallel_for(by_edge_, grid_, box<1>(0, mesh_.edges()), ends.read(piece),
+                     x_.read(via(ends)), y_.accumulate(op::sum, via(ends)), add_fluxes{});
     rt_.parallel_for(by_node_, grid_, x_.bounds(), x_.rw(piece), y_.rw(piece), apply_fluxes{});
   }
   void product_step() {
@@ -95,30 +96,37 @@ public:
     std::swap(x_, y_);
   }
 
-  double time(void (placid_mesh::*step)()) {
+  double time(bool is_product) {
     const double seconds = median_time(steps, [&] {
-      for (int i = 0; i < steps; ++i) (this->*step)();
+      for (int i = 0; i < steps; ++i) is_product ? product_step() : edge_step(ends_);
       rt_.wait(tasks_only);
     });
     mesh_.check_result(rt_.acquire(x_.read()).data());
     return seconds;
   }
 
-  /// A step whose indices are new, and are at the host, less one whose indices are not.
+  /// A step whose parts all name new ghosts, less a steady one. The new indices are at the host,
+  /// and at their devices too.
   double time_to_derive() {
-    const double plain = time(&placid_mesh::edge_step);
+    const double steady = time(false);
     const auto fresh = rt_.create<int>(mesh_.edges(), 2);
+    std::vector<int> ends = mesh_.ends;
+    int changes = 0;
     const auto renew = [&] {
-      std::ranges::copy(mesh_.ends, rt_.acquire(fresh.overwrite()).data());
+      for (int part = 0; part < 4; ++part) {
+        ends[2 * mesh_.edge_offsets[part] + 1] =
+            static_cast<int>(mesh_.node_offsets[(part + 2) % 4] + mesh_.nodes() / 8 + ++changes);
+      }
+      std::ranges::copy(ends, rt_.acquire(fresh.overwrite()).data());
+      rt_.task(by_edge_, grid_, box<1>(0, mesh_.edges()), fresh.read(piece),
+               [](stream, view<const int, 2>) {});
       rt_.wait(tasks_only);
     };
-    const auto step = [&] {
-      rt_.parallel_for(by_edge_, grid_, box<1>(0, mesh_.edges()), ends_.read(piece),
-                       x_.read(via(fresh)), y_.accumulate(op::sum, via(fresh)), add_fluxes{});
-      rt_.parallel_for(by_node_, grid_, x_.bounds(), x_.rw(piece), y_.rw(piece), apply_fluxes{});
+    const auto take_step = [&] {
+      edge_step(fresh);
       rt_.wait(tasks_only);
     };
-    return median_time(1, step, renew) - plain;
+    return median_time(1, take_step, renew) - steady;
   }
   [[nodiscard]] double entries() const { return static_cast<double>(mesh_.ends.size()); }
 
@@ -205,10 +213,7 @@ void bench::add_mesh_cases() {
     for (const bool is_product : {false, true}) {
       const std::string row = (is_product ? "product_" : "edges_") + std::string(size);
       const auto on = [=, side = side](int devices) {
-        return [=] {
-          return placid_mesh(side, devices)
-              .time(is_product ? &placid_mesh::product_step : &placid_mesh::edge_step);
-        };
+        return [=] { return placid_mesh(side, devices).time(is_product); };
       };
       add_case(row + "/placid", on(1));
       add_case(row + "/handwritten",
@@ -218,8 +223,7 @@ void bench::add_mesh_cases() {
     }
   }
   add_case("ghosts/placid", [] { return placid_mesh(90, 4).time_to_derive(); });
-  add_case("ghosts/fifty_steps",
-           [] { return 50 * placid_mesh(90, 4).time(&placid_mesh::edge_step); });
+  add_case("ghosts/fifty_steps", [] { return 50 * placid_mesh(90, 4).time(false); });
   for (const auto& [system, side] : {std::pair("usual", 90), {"placid", 194}}) {
     add_case(std::string("more_ghosts/") + system, [side = side] {
       placid_mesh mesh(side, 4);

@@ -110,7 +110,11 @@ void transfer_runner::stage(const transfer& work, const copy_shape& piece) {
   });
 
   const auto on_host = [&](const copy_shape& shape) {
-    const std::array bytes{read_by(shape), written_by(shape)};
+    std::array bytes{read_by(shape), written_by(shape)};
+    // Other threads have the other pieces, so each must name a row of its own.
+    if (shape.from_list != nullptr)
+      bytes[0].begin += *shape.from_list * shape.axes.back().from_stride;
+    if (shape.to_list != nullptr) bytes[1].begin += *shape.to_list * shape.axes.back().to_stride;
     const host_access_scope access(&gpu, bytes);
     copy_on_host(shape);
   };

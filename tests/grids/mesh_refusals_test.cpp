@@ -77,6 +77,7 @@ TEST_F(bad_meshes, have_indices_that_cannot_be_read) {
   rt.task(exec_place::host(), at.write(),
           [](view<int> /*to*/) { throw std::runtime_error("no mesh"); });
   EXPECT_THAT(clearing(x.rw(via(at))), throws<task_error>(R"("at")", "no mesh"));
+  EXPECT_THROW(rt.wait(), task_error);
   EXPECT_THAT(clearing(x.rw(via(logical_data<int>()))), throws<usage_error>("empty handle"));
   runtime other(machine::host());
   EXPECT_THAT(clearing(x.rw(via(other.create<int>(4)))), throws<usage_error>("another runtime"));

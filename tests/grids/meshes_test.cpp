@@ -126,13 +126,16 @@ TEST_P(linked_meshes, take_memory_only_for_the_pages_in_use) {
   // Each of the two arrays has its part and one page of ghosts, and the rest is small.
   constexpr std::size_t most = (2 * (part_mib + 2) + 1) << 20;
   const lattice_mesh ring = thin_ring(4, words_in(part_mib));
-  for (int device = 0; device < 4; ++device) rt.set_budget(data_place::device(device), most);
-  edge_loop loop(rt, rt.all_devices(), ring);
-  loop.step();
-  loop.step();
-  for (int device = 0; device < 4; ++device)
-    EXPECT_EQ(rt.stats().evictions(data_place::device(device)), 0U);
-  EXPECT_EQ(values_of(rt, loop.x), loop.expected());
+  for (const bool has_budget : {false, true}) {
+    edge_loop loop(rt, rt.all_devices(), ring);
+    loop.step();
+    loop.step();
+    for (int device = 0; device < 4; ++device) {
+      EXPECT_LE(rt.stats().peak_bytes(data_place::device(device)), most);
+      if (!has_budget) rt.set_budget(data_place::device(device), most);
+    }
+    EXPECT_EQ(values_of(rt, loop.x), loop.expected());
+  }
 }
 
 TEST_P(linked_meshes, make_a_composite_at_the_offsets) {

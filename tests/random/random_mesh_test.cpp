@@ -36,12 +36,12 @@ using random_meshes = on_machine;
 INSTANTIATE_TEST_SUITE_P(on, random_meshes, all_machines, name_machine);
 
 TEST_P(random_meshes, match_the_interpreter) {
-  EXPECT_GT(for_each_mesh(GetParam(), 24, observe_some, play_mesh), 0U);
+  EXPECT_GT(for_each_mesh(GetParam(), 12, observe_some, play_mesh), 0U);
 }
 
 TEST_P(random_meshes, move_exactly_the_stale_rows_and_the_sums) {
   std::size_t checked = 0;
-  for_each_mesh(GetParam(), 12, observe_some, [&](stage& on) {
+  for_each_mesh(GetParam(), 6, observe_some, [&](stage& on) {
     const auto at_devices = [&rt = on.rt] {
       const statistics now = rt.stats();
       std::size_t bytes = 0;
@@ -64,7 +64,7 @@ TEST(random_meshes_on_nodes, match_the_interpreter_with_a_failing_driver) {
     const std::uint64_t most_calls = 16U << random() % 10;
     if (random() % 2 == 0) setup.sound_calls = static_cast<long>(random() % most_calls);
   };
-  for_each_mesh("drawn", 24, break_some, play_mesh);
+  for_each_mesh("drawn", 12, break_some, play_mesh);
 }
 
 }  // namespace

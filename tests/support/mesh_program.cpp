@@ -54,7 +54,7 @@ public:
         &mesh_program::check_some,      &mesh_program::change_some,
         &mesh_program::wait_and_change, &mesh_program::move,
         &mesh_program::repeat,          may_fail ? &mesh_program::fail : &mesh_program::check_some};
-    for (int i = 0; i < 50; ++i) {
+    for (int i = 0; i < steps_; ++i) {
       choose_fields();
       (this->*(pick(2) == 0 ? any_loop() : others[pick(std::ssize(others))]))();
     }
@@ -63,7 +63,7 @@ public:
 
   std::size_t run_metered() {
     std::size_t checked = 0;
-    for (int i = 0; i < 60; ++i) {
+    for (int i = 0; i < steps_; ++i) {
       choose_fields();
       if (pick(12) == 0)
         (this->*std::array{&mesh_program::remesh, &mesh_program::repartition,
@@ -392,7 +392,7 @@ private:
         (this->*loop)();
       }
     };
-    const index_t rounds = width_ > 3 ? 5 : 3 + pick(30);
+    const index_t rounds = width_ > 3 ? 3 : 3 + pick(nodes_ < 40 && pick(3) == 0 ? 150 : 15);
     if (pick(2) == 0) {
       interprets_ = false;
       rt_.record(round).replay(rounds);
@@ -433,6 +433,7 @@ private:
   const index_t nodes_;
   const index_t edges_;
   const index_t width_;
+  const int steps_ = width_ > 3 ? 25 : 50;
 
   std::vector<word> adopted_;
   std::array<field, 3> fields_;

@@ -65,7 +65,14 @@ index_reader::index_reader(const session& locked, const call_view& call, const a
     if (numbers.array->detached) checks.refuse(*numbers.array, "has been detached");
     return numbers.array->changes.begin();
   };
-  if (rule_.type != indirection::kind::rows) versions_.second = watch(rule_.starts);
+  if (rule_.type != indirection::kind::rows) {
+    versions_.second = watch(rule_.starts);
+    const row_run have = rows_of(*rule_.starts.array);
+    if (!parts.empty() && parts.back().hi == have.hi)
+      checks.refuse(*rule_.starts.array,
+                    concat("has only ", have.hi - have.lo,
+                           " starts; it needs one more, for the end of the last row"));
+  }
   if (rule_.type != indirection::kind::segments) {
     versions_.first = watch(rule_.indices);
     index_bounds_ = rule_.indices.array->state->shape.bounds;
@@ -89,15 +96,35 @@ bool index_reader::use_known() const {
   return true;
 }
 
+/// Those for other loops may have as many runs in all as the array has numbers, and a few more.
+/// Beyond that the outdated ones go, and if need be the rest. Returns whether any did.
+bool index_reader::make_room() const {
+  constexpr index_t free_runs = 1 << 16;
+  const index_t most_runs =
+      volume((has_indices() ? rule_.indices : rule_.starts).array->state->shape.bounds) + free_runs;
+  const auto is_full = [&] {
+    index_t runs = 0;
+    for (const auto& [key, each] : known()) {
+      for (const part_rows& part : each.named->parts)
+        runs += key == key_ ? 0 : std::ssize(part.rows.runs());
+    }
+    return runs > most_runs || known().size() >= most_derivations;
+  };
+  if (!is_full()) return false;
+  std::erase_if(known(), [&](const auto& each) { return each.second.versions != versions_; });
+  if (is_full()) known().clear();
+  return true;
+}
+
 /// If the indices name what they did before, the steps that were cached for them stay good.
 void index_reader::keep(session& locked, std::vector<part_rows> parts) const {
   if (locked->steps.matcher.has_begun())
     end_step(locked);  // a held call may use what this replaces
-  if (known().size() >= most_derivations) known().clear();
+  const bool has_dropped = make_room();
   derivation& kept = known()[key_];
   kept.versions = versions_;
   if (kept.named && kept.named->parts == parts) return void(rule_.named = kept.named);
-  const bool replaces = kept.named != nullptr;
+  const bool replaces = kept.named != nullptr || has_dropped;
   kept.named = rule_.named =
       std::make_shared<const named_rows>(named_rows{locked->lists.pool.new_id(), std::move(parts)});
   if (replaces || locked->lists.is_due()) locked.open_planner().store().sweep_lists();

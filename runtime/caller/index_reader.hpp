@@ -37,6 +37,7 @@ private:
                                             const parallel_runner&);
 
   [[nodiscard]] derivations& known() const;
+  [[nodiscard]] bool make_room() const;
   void read(const access_data& cells, bool is_signed, scanner& scan, const array_handle& named,
             row_run bounds, std::span<part_rows> parts) const;
 

@@ -52,6 +52,11 @@ struct array_state {
   box_map<cell>& cells_in_cycle() { return cycle_.settle(cells_); }
   change_cycle& cycle() { return cycle_; }
 
+  /// The box to update for some scattered rows of `around`. It makes no cut along the rows, or
+  /// indices
+  /// that keep changing would make ever more boxes.
+  region uncut(const region& around) { return cells().enclosing(around, slowest()); }
+
   /// Enters a copy in every cell of its box, as stale.
   instance& add_copy(instance made);
   /// Takes a copy out again, and appends its unfinished users.

@@ -7,6 +7,7 @@
 
 #include "coherence/fillings.hpp"
 #include "coherence/instance.hpp"
+#include "coherence/row_authors.hpp"
 #include "coherence/scattered_rows.hpp"
 #include "execute/task_graph.hpp"
 
@@ -20,6 +21,8 @@ struct replica {
   bool is_original = false;  // the value was written here, and not fetched
   op_ref writer{};           // if it failed or was skipped, the value here is spoiled
   std::vector<op_ref> readers{};
+  /// If there are any, they say what is spoiled, and `writer` is only the last of them.
+  row_authors authors{};
 
   /// The graph's current operation reads these bytes, and has been ordered after their writer.
   void note_reader(task_graph& graph) {
@@ -41,7 +44,21 @@ struct replica {
     writer = graph.current();
     valid = true;
     is_original = false;
+    if (authors) [[unlikely]]
+      authors = {};
   }
+
+  /// The graph's current operation needs the values of some rows. If it `only_keeps` them, that is
+  /// as for task_graph::keep_result_of.
+  void use_values(task_graph& graph, const row_choice& chosen, bool only_keeps = false) const {
+    if (authors) [[unlikely]]
+      return use_authors(graph, chosen, only_keeps);
+    only_keeps ? graph.keep_result_of(writer) : graph.use_result_of(writer);
+  }
+  /// Notes later writers of some rows. The last writer so far had the others in `range`.
+  void add_authors(std::span<const row_author> added, row_run range);
+  void set_authors(std::vector<row_author> all);
+  void forget_sound_authors(const failure_log& failures);
 
   void append_unfinished_users(std::vector<op_ref>& users) const {
     if (!writer.is_finished()) users.push_back(writer);
@@ -53,6 +70,7 @@ struct replica {
   friend bool operator==(const replica&, const replica&) = default;
 
 private:
+  void use_authors(task_graph& graph, const row_choice& chosen, bool only_keeps) const;
   [[gnu::noinline]] void thin_readers() {
     std::size_t kept = 0;
     lane_point last;  // of the reader kept last, if it has been issued
@@ -104,6 +122,13 @@ struct cell {
     return held.valid || scattered.find(held.copy) != nullptr;
   }
 
+  /// Whether its rows differ in where they are valid, or in who wrote them there.
+  [[nodiscard]] bool is_by_rows() const {
+    return scattered || std::ranges::any_of(replicas, [](const replica& each) {
+             return each.valid && each.authors;
+           });
+  }
+
   replica& in(const instance* copy) {
     replica* found = replicas.data();
     while (found->copy != copy) [[unlikely]]
@@ -112,22 +137,23 @@ struct cell {
   }
 
   /// The graph's current operation reads the cell in `copy`, to which it has been fetched.
-  void note_read(task_graph& graph, const instance* copy) {
-    note_update(graph, copy).note_reader(graph);
+  void note_read(task_graph& graph, const instance* copy, const row_choice& rows = all_rows) {
+    note_update(graph, copy, rows).note_reader(graph);
   }
 
   /// The same if it writes the cell too, so that it need not be noted as a reader.
-  replica& note_update(task_graph& graph, const instance* copy) {
+  replica& note_update(task_graph& graph, const instance* copy, const row_choice& rows = all_rows) {
     if (lost_by != 0) graph.use_result_of({nullptr, lost_by});
     replica& held = in(copy);
-    graph.use_result_of(held.writer);
+    held.use_values(graph, rows);
     return held;
   }
 
   /// The current operation writes the cell in `copy`, which leaves every other copy stale.
-  void note_write(task_graph& graph, const instance* copy, access_mode mode) {
+  void note_write(task_graph& graph, const instance* copy, access_mode mode,
+                  const row_choice& rows = all_rows) {
     replica& held = in(copy);
-    if (mode == access_mode::write && has_values_in(held)) graph.keep_result_of(held.writer);
+    if (mode == access_mode::write && has_values_in(held)) held.use_values(graph, rows, true);
     invalidate();
     held.note_write(graph);
     held.is_original = true;
@@ -137,14 +163,14 @@ struct cell {
   void note_shared_write(task_graph& graph, const instance* copy, access_mode mode) {
     const replica& held = in(copy);
     const bool reads = is_reading(mode);
-    if (mode == access_mode::write && has_values_in(held)) graph.keep_result_of(held.writer);
+    if (mode == access_mode::write && has_values_in(held)) held.use_values(graph, all_rows, true);
     if (reads && lost_by != 0) graph.use_result_of({nullptr, lost_by});
-    reads ? graph.use_result_of(held.writer) : graph.order_after(held.writer);
+    reads ? held.use_values(graph, all_rows) : graph.order_after(held.writer);
     for (const op_ref& reader : held.readers) graph.order_after(reader);
   }
 
   /// A failed transfer leaves garbage marked valid. If a sound replica remains, this invalidates
-  /// the spoiled ones.
+  /// the spoiled ones. It is not for a cell that is_by_rows().
   void drop_failed_copies(const failure_log& failures) {
     const auto is_sound = [&](const replica& each) {
       return each.valid && !failures.find(each.writer.serial);
@@ -152,17 +178,16 @@ struct cell {
     // A ghost is never a source, so it cannot be the one that remains.
     const auto sound = std::ranges::find_if(
         replicas, [&](const replica& each) { return !each.copy->is_ghost() && is_sound(each); });
-    if (sound == replicas.end() && !filling) return scattered ? drop_failed_rows(failures) : void();
-    for (replica& each : replicas) {
-      if (&each != std::to_address(sound) && failures.find(each.writer.serial))
-        invalidate(each.copy);
-    }
+    if (sound == replicas.end() && !filling) return;
+    for (replica& each : replicas) each.valid = &each == std::to_address(sound) || is_sound(each);
   }
   /// Forgets the operations that no longer matter, so that equal neighbours look equal.
   void forget_finished(const failure_log& failures) {
     for (replica& each : replicas) {
       std::erase_if(each.readers, [](const op_ref& reader) { return reader.is_finished(); });
       each.is_original &= each.valid;
+      if (each.authors)
+        has_values_in(each) ? each.forget_sound_authors(failures) : void(each.authors = {});
       if (each.writer.is_finished() && !(has_values_in(each) && failures.find(each.writer.serial)))
         each.writer = {};
     }
@@ -172,7 +197,6 @@ struct cell {
 
 private:
   void lose_rows(const instance* copy);
-  void drop_failed_rows(const failure_log& failures);
 };
 
 }  // namespace placid::detail

@@ -12,10 +12,14 @@ constexpr std::size_t longest_cycle = 256;
 
 /// The step's operation follows all the earlier users that it conflicts with, so it can stand for
 /// them.
-void apply(const array_change::replica_change& change, op_ref step, replica& held) {
+void apply(const array_change::replica_change& change, op_ref step, row_run range, replica& held) {
   held.valid = change.valid;
   held.is_original = change.is_original;
   if (change.writer) {
+    std::vector<row_author> added;
+    for (const auto& [number, rows] : change.authors)
+      added.push_back({{step.op, step.serial + number}, rows});
+    added.empty() ? void(held.authors = {}) : held.add_authors(added, range);
     held.writer = {step.op, step.serial + *change.writer};
     held.readers.clear();
   } else if (change.is_read) {
@@ -53,7 +57,8 @@ box_map<cell>& change_cycle::settle(box_map<cell>& cells) {
       cells.update(box.cells, [&](cell& each) {
         each.filling = box.filling;
         each.scattered = box.scattered;
-        for (const auto& change : box.replicas) apply(change, next.first, each.in(change.copy));
+        for (const auto& change : box.replicas)
+          apply(change, next.first, box.rows, each.in(change.copy));
       });
     }
   }

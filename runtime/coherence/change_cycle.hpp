@@ -20,9 +20,12 @@ struct array_change {
     bool is_read;  // since it was last written
     /// The number within the step of the operation that wrote it last, if any did.
     std::optional<std::uint32_t> writer;
+    /// The same for each that wrote only some rows, if the others may be older.
+    std::vector<std::pair<std::uint32_t, row_set>> authors{};
   };
   struct cell_change {
     region cells;
+    row_run rows;  // of those
     fill_value filling;
     scattering scattered;
     std::vector<replica_change> replicas;

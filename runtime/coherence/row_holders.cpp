@@ -7,8 +7,23 @@ namespace placid::detail {
 
 namespace {
 
-row_pool& pool_of(const scattering& rows) {
-  return (rows->filled ? rows->filled : rows->copies.front().valid).pool();
+row_pool& pool_of(const cell& held) {
+  if (const scattering& rows = held.scattered)
+    return (rows->filled ? rows->filled : rows->copies.front().valid).pool();
+  return std::ranges::find_if(held.replicas,
+                              [](const replica& each) { return static_cast<bool>(each.authors); })
+      ->authors.all()
+      .front()
+      .rows.pool();
+}
+
+row_set spoiled_rows(const replica& held, const row_set& valid, const failure_log& failures) {
+  if (!held.authors) return failures.find(held.writer.serial) ? valid : row_set();
+  row_set found;
+  for (const auto& [writer, rows] : held.authors.all()) {
+    if (failures.find(writer.serial)) found = found | (rows & valid);
+  }
+  return found;
 }
 
 }  // namespace
@@ -17,7 +32,7 @@ row_holders::row_holders(const array_state& array, cell& held, const region& par
                          const row_set& wanted)
     : cell_(held) {
   const row_run range = rows_in(part, array.slowest());
-  all_ = (wanted ? wanted.pool() : pool_of(held.scattered)).make(range);
+  all_ = (wanted ? wanted.pool() : pool_of(held)).make(range);
   rows_.copies.reserve(held.replicas.size());
   for (const replica& each : held.replicas) {
     const held_rows* some = held.scattered.find(each.copy);
@@ -62,15 +77,34 @@ void row_holders::store() {
   cell_.scattered = scattering(std::move(rest));
 }
 
-/// The operation becomes the copy's writer, so it must pass on what has spoiled the other rows.
+/// It leaves the rows invalid there.
 held_rows& row_holders::overwrite(task_graph& graph, const instance* copy, const row_set& rows) {
   held_rows& own = in(copy);
   replica& held = cell_.in(copy);
   own.valid = own.valid - rows;
   own.original = own.original - rows;
-  if (own.valid && held.writer != graph.current()) graph.use_result_of(held.writer);
+  if (!graph.keeps_writers()) held.forget_sound_authors(graph.failures());
+  held.add_authors(std::array{row_author{graph.current(), rows}}, all_.hull());
+  row_authors authors = rows == all_ ? row_authors() : held.authors;
   held.note_write(graph);
+  held.authors = std::move(authors);
   return own;
+}
+
+void row_holders::drop_failed(const failure_log& failures) {
+  row_set sound = rows_.filled;
+  for (const held_rows& each : rows_.copies) {
+    if (!each.copy->is_ghost())
+      sound = sound | (each.valid - spoiled_rows(cell_.in(each.copy), each.valid, failures));
+  }
+  bool has_changed = false;
+  for (held_rows& each : rows_.copies) {
+    const row_set dropped = spoiled_rows(cell_.in(each.copy), each.valid, failures) & sound;
+    has_changed |= static_cast<bool>(dropped);
+    each.valid = each.valid - dropped;
+    each.original = each.original - dropped;
+  }
+  if (has_changed) store();
 }
 
 void row_holders::note_fetch(task_graph& graph, const instance* copy, const row_set& rows,
@@ -83,7 +117,8 @@ void row_holders::note_fetch(task_graph& graph, const instance* copy, const row_
 
 void row_holders::note_write(task_graph& graph, const instance* copy, const row_set& rows,
                              access_mode mode) {
-  if (mode == access_mode::write && in(copy).valid) graph.keep_result_of(cell_.in(copy).writer);
+  if (mode == access_mode::write && in(copy).valid)
+    cell_.in(copy).use_values(graph, {all_.hull(), &rows}, true);
   held_rows& own = overwrite(graph, copy, rows);
   for (held_rows& each : rows_.copies) {
     each.valid = &each == &own ? each.valid | rows : each.valid - rows;
@@ -96,6 +131,12 @@ void row_holders::note_write(task_graph& graph, const instance* copy, const row_
 void row_holders::note_sums(task_graph& graph, const instance* copy, const row_set& rows) {
   overwrite(graph, copy, rows);
   store();
+}
+
+/// Rows outside the cell's box do not count, so the whole array can stand for that.
+void drop_failed_copies(const array_state& array, cell& held, const failure_log& failures) {
+  held.is_by_rows() ? row_holders(array, held, array.shape.bounds).drop_failed(failures)
+                    : held.drop_failed_copies(failures);
 }
 
 row_set rows_held(array_state& array, const row_set& rows, row_set held_rows::*kind,

@@ -5,14 +5,13 @@
 
 namespace placid::detail {
 
-/// Only validity is kept by rows. The users of a copy are still kept for the whole box, so that an
-/// operation waits for, and is spoiled by, the last writer of any row of it.
+/// Operations are still ordered by boxes: each waits for the last writer of any row of its copy.
 ///
 /// The methods that take the graph note a use by its current operation. They change the cell, so
 /// they need a `part` that is all of its box.
 class row_holders {
 public:
-  /// `wanted` may be empty if the cell is scattered. It only tells which pool to use.
+  /// `wanted` may be empty if the cell is_by_rows(). It only tells which pool to use.
   row_holders(const array_state& array, cell& held, const region& part, const row_set& wanted = {});
 
   [[nodiscard]] const row_set& all() const { return all_; }
@@ -36,6 +35,9 @@ public:
   /// Their memory there holds sums for another place, and so not their values.
   void note_sums(task_graph& graph, const instance* copy, const row_set& rows);
 
+  /// As cell::drop_failed_copies.
+  void drop_failed(const failure_log& failures);
+
 private:
   held_rows& overwrite(task_graph& graph, const instance* copy, const row_set& rows);
   void store();
@@ -44,6 +46,9 @@ private:
   row_set all_;
   scattered_rows rows_;
 };
+
+/// A failed transfer leaves garbage marked valid. This invalidates it where a sound copy remains.
+void drop_failed_copies(const array_state& array, cell& held, const failure_log& failures);
 
 /// Those of `rows` that some copy has, among the copies that is_there() accepts.
 row_set rows_held(array_state& array, const row_set& rows, row_set held_rows::*kind,

@@ -156,6 +156,7 @@ public:
       current_->inputs.push_back(writer.serial | operation::only_kept);
   }
 
+  [[nodiscard]] const failure_log& failures() const { return failures_; }
   void order_after_everything();
   /// The same, for the operations of some rounds of a recording.
   void order_after_rounds(std::uint64_t round);

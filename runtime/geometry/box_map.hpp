@@ -76,7 +76,15 @@ public:
     walk<false>(root_, 0, cells, part, visitor);
   }
 
-  /// The same, after cutting the boxes that reach outside `cells`, so that changes stay within it.
+  /// `cells`, lengthened along dimension d to the ends of the boxes that it meets.
+  [[nodiscard]] region enclosing(const region& cells, int d) const {
+    region wider = cells;
+    widen(root_, 0, cells, d, wider);
+    return wider;
+  }
+
+  /// As inspect(), after cutting the boxes that reach outside `cells`, so that changes stay within
+  /// it.
   template <class Visitor>
   void update(const region& cells, Visitor&& visitor) {
     if (only_ != nullptr && cells == bounds_) return call(visitor, *only_, cells);
@@ -167,6 +175,19 @@ private:
         walk<Cut>(inside, level + 1, cells, part, visitor);
       }
       if (end >= cells.hi[d]) return;
+    }
+  }
+
+  void widen(const node& parent, int level, const region& cells, int d, region& wider) const {
+    const int own = order_[level];
+    for (auto next = parent.slabs.upper_bound(cells.lo[own]);
+         next != parent.slabs.end() && next->second.lo < cells.hi[own]; ++next) {
+      if (own != d) {
+        widen(next->second, level + 1, cells, d, wider);
+        continue;
+      }
+      wider.lo[d] = std::min(wider.lo[d], next->second.lo);
+      wider.hi[d] = std::max(wider.hi[d], next->first);
     }
   }
 

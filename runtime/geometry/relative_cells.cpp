@@ -58,8 +58,12 @@ void relative_cells::check_margin(const region& loop) {
     const bool passes_edge = loop.lo[d] < bounds_.lo[own] || loop.hi[d] > bounds_.hi[own];
     if (grown.must_fit && passes_edge && !wraps(d) && !is_empty(loop)) {
       throw usage_error(concat("has the bounds ", to_string(bounds_, rank_), ", so the box ",
-                               to_string(loop, loop_rank_), " passes its edge; if that is meant, ",
-                               "give clipped(piece)"));
+                               to_string(loop, loop_rank_), " passes its edge",
+                               has_more_dimensions()
+                                   ? concat(" in dimension ", own,
+                                            ", since a loop follows an array's slowest dimensions")
+                                   : "",
+                               "; if that is meant, give clipped(piece)"));
     }
   }
 }

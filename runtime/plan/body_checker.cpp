@@ -99,7 +99,7 @@ std::shared_ptr<poison> body_checker::poison_for(const step& task, const step& r
     if (each.mode != access_mode::write) continue;
     each.array->cells().inspect(each.cells, [&](cell& held, const region& part) {
       const replica& own = held.in(each.copy);
-      if (held.scattered) return;
+      if (held.scattered || own.authors) return;
       if (!own.valid) {
         made->add(memory, part);
       } else if (!own.writer.is_finished() || failures_.find(own.writer.serial)) {

@@ -37,14 +37,15 @@ void note_footprints(operation& op, const step& next) {
 }
 
 [[gnu::noinline]] void note_rows_written(task_graph& graph, const request& written) {
-  written.array->cells().update(written.cells, [&](cell& held, const region& part) {
-    const row_set rows = written.rows().within(rows_in(part, written.array->slowest()));
-    if (!rows) return;
-    row_holders holders(*written.array, held, part, rows);
-    if (written.role == request_role::sums) return holders.note_sums(graph, written.copy, rows);
-    rows == holders.all() ? held.note_write(graph, written.copy, written.mode)
-                          : holders.note_write(graph, written.copy, rows, written.mode);
-  });
+  written.array->cells().update(
+      written.array->uncut(written.cells), [&](cell& held, const region& part) {
+        const row_set rows = written.rows().within(rows_in(part, written.array->slowest()));
+        if (!rows) return;
+        row_holders holders(*written.array, held, part, rows);
+        if (written.role == request_role::sums) return holders.note_sums(graph, written.copy, rows);
+        rows == holders.all() ? held.note_write(graph, written.copy, written.mode)
+                              : holders.note_write(graph, written.copy, rows, written.mode);
+      });
 }
 
 /// The shape of a step whose first request names rows, and whose last is for their list. It goes
@@ -126,22 +127,26 @@ void step_planner::order_after_conflicts(std::span<const request> requests) {
     if (each.copy->kind == memory_kind::managed) [[unlikely]]
       graph_.order_after(each.copy->last_move);
     if (each.mode == access_mode::read_write && each.uses_cells())
-      each.update_cells(
-          [&graph = graph_, &each](cell& held) { held.note_update(graph, each.copy); });
+      each.update_cells([&graph = graph_, &each](cell& held, const row_choice& rows) {
+        held.note_update(graph, each.copy, rows);
+      });
   }
   for (const request& each : requests) {
     if (each.mode == access_mode::read && each.uses_cells())
-      each.update_cells([&graph = graph_, &each](cell& held) { held.note_read(graph, each.copy); });
+      each.update_cells([&graph = graph_, &each](cell& held, const row_choice& rows) {
+        held.note_read(graph, each.copy, rows);
+      });
   }
   for (const request& each : requests) {
     if (!each.writes() || !each.has_cells) continue;
     if (each.named != nullptr && each.uses_cells()) [[unlikely]] {
       note_rows_written(graph_, each);
     } else if (each.uses_cells()) {
-      each.update_cells(
-          [&graph = graph_, &each](cell& held) { held.note_write(graph, each.copy, each.mode); });
+      each.update_cells([&graph = graph_, &each](cell& held, const row_choice& rows) {
+        held.note_write(graph, each.copy, each.mode, rows);
+      });
     } else if (each.role == request_role::shared) {
-      each.update_cells([&graph = graph_, &each](cell& held) {
+      each.update_cells([&graph = graph_, &each](cell& held, const row_choice& /*rows*/) {
         held.note_shared_write(graph, each.copy, each.mode);
       });
     }
@@ -221,7 +226,7 @@ void step_planner::note_fill(const step& next) {
   const request& to = next.requests.front();
   if (to.is_empty) return;
   const fill_value value = to.array->fillings.share(next.element());
-  to.update_cells([&](cell& held) {
+  to.update_cells([&](cell& held, const row_choice& /*rows*/) {
     held.invalidate();
     held.filling = value;
   });
@@ -270,7 +275,7 @@ void step_planner::plan_failure(const step& failed, const std::exception_ptr& ca
   executor_.failures().record(op, cause);
   for (const request& each : failed.requests) {
     if (!each.uses_cells() || !each.writes()) continue;
-    each.update_cells([&](cell& held) {
+    each.update_cells([&](cell& held, const row_choice& /*rows*/) {
       held.invalidate();
       held.lost_by = op.serial;
     });
@@ -278,7 +283,8 @@ void step_planner::plan_failure(const step& failed, const std::exception_ptr& ca
 }
 
 void step_planner::plan_drop(const request& all) {
-  if (!all.is_empty) all.update_cells([](cell& held) { held.invalidate(); });
+  if (!all.is_empty)
+    all.update_cells([](cell& held, const row_choice& /*rows*/) { held.invalidate(); });
 }
 
 /// Adopted memory stays, with whatever is in it.

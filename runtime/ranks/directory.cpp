@@ -64,7 +64,7 @@ void directory::note_write(const region& cells, const row_set& rows, int rank) {
   for (const region& each : boxes_written(cells, d, rows)) written_.add(each);
   is_scattered_ |= rank != every_rank;
   cells_.tidy([](cell_owner& /*each*/) {});
-  update(cells, [&](cell_owner& each, const region& part) {
+  update(uncut(cells, rows), [&](cell_owner& each, const region& part) {
     const row_set inside = rows.within(rows_in(part, d));
     if (!inside) return;
     for (std::vector<rank_rows>* list : {&each.row_writers, &each.rows_sent}) {

@@ -88,6 +88,11 @@ public:
     if (!is_empty(cells)) cells_.update(cells, visitor);
   }
 
+  /// As array_state::uncut, if there are `rows`.
+  [[nodiscard]] region uncut(const region& cells, const row_set& rows) const {
+    return rows ? cells_.enclosing(cells, shape_.order.front()) : cells;
+  }
+
   /// Every rank calls it for the same cells, or for some of those.
   void note_write(const region& cells, const cell_owner& now);
   /// The same for some rows of a box, which one rank or every_rank has written.

@@ -1,9 +1,7 @@
 // Every rank knows what all parts name, so each works out the same homes and messages.
 #include "ranks/spread_rows.hpp"
 
-#include "call/call_kinds.hpp"
 #include "lower/indirect_requests.hpp"
-#include "submit/submit.hpp"
 
 namespace placid::detail::across {
 
@@ -32,29 +30,6 @@ void spread_rows::find_homes(std::span<const int> members) {
     if (std::ranges::binary_search(members, owner)) give(owner, rows);
   });
   for (const auto& [rank, rows] : named_) give(rank, rows);
-}
-
-void spread_rows::drop_stale() const {
-  const int self = context_.all.self;
-  row_set own;
-  for (const int rank : {self, every_rank})
-    own = own | find_rows(named_, rank) | find_rows(homes_, rank);
-  if (!own) return;
-  directory& map = *use_.array().spread;
-  const int d = map.shape().order.front();
-  std::vector<region> stale;
-  map.inspect(box_of(own), [&](const cell_owner& each, const region& part) {
-    const row_run range = rows_in(part, d);
-    const bool has_some = each.is_here || each.rows_here.meets(range) ||
-                          find_rows(each.row_writers, self).meets(range) ||
-                          find_rows(each.row_writers, every_rank).meets(range);
-    if (!has_some && own.meets(range)) stale.push_back(part);
-  });
-  coalesce(stale);
-  for (const region& cells : stale)
-    submit(
-        context_.core,
-        built_in_call(call_kind::drop, {use_.access->array, access_mode::overwrite, cells}).view());
 }
 
 void spread_rows::fetch(exchange& messages) const {

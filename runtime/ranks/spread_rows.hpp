@@ -19,9 +19,6 @@ public:
 
   /// After the last add(). `members` are the ranks of the call's grid.
   void find_homes(std::span<const int> members);
-  /// Before the fetch. A write of some rows is spoiled by the others that a copy has in their box,
-  /// so this rank's engine must not take stale ones for values.
-  void drop_stale() const;
   void fetch(exchange& messages) const;
   /// Before this rank's parts run.
   void clear_ghosts() const;

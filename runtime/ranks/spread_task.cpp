@@ -367,7 +367,7 @@ void spread_task::submit() {
   context_.lower([&] {
     exchange messages(context_);
     const std::vector<spread_rows> vias = spread_vias();
-    std::ranges::for_each(vias, &spread_rows::drop_stale);
+
     const auto fetch_all = [&](auto is_due) {
       for (const use& each : uses_) {
         if (!each.is_via() && is_due(each)) fetch(each, messages);

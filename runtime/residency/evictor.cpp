@@ -36,7 +36,7 @@ void evictor::write_back(const evictable& leaving) {
   std::vector<region> only_here;
   std::vector<wanted_cells> rows_only_here;
   const auto look = [&](cell& each, const region& part) {
-    if (failures_.any_spoiled()) each.drop_failed_copies(failures_);
+    if (failures_.any_spoiled()) drop_failed_copies(array, each, failures_);
     if (each.scattered) {
       if (const row_set rows = row_holders(array, each, part).only_in(copy))
         rows_only_here.push_back({nullptr, with_rows(part, array.slowest(), rows.hull()), rows});

@@ -40,8 +40,6 @@ struct planned_transfer {
   std::size_t to;
   transfer_cause cause;
   std::span<const list_in_use> lists{};
-  /// Its targets may have other rows already, whose writers it then follows.
-  bool adds_rows = false;
 };
 
 /// Under the engine's lock. Each call comes just before the operation is committed.

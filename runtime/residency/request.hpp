@@ -103,19 +103,23 @@ struct request {
   const named_cells* named = nullptr;  // null if it is for all of `cells`
   instance* copy = nullptr;            // the planner's choice
 
-  /// Calls change(cell) for each box of the region, after cutting those that reach outside it.
+  /// Calls change(cell, its rows there) for each box of the region, after cutting those that reach
+  /// outside it.
   template <class Change>
   void update_cells(Change change) const {
     if (cell* all = is_whole ? array->cells().uniform() : nullptr) [[likely]]
-      return change(*all);
+      return change(*all, all_rows);
     update_boxes(change);
   }
   /// Out of line, so that the code for an undivided array stays in one short run.
   template <class Change>
   [[gnu::noinline, gnu::flatten]] void update_boxes(Change change) const {
-    array->cells().update(cells, [&](cell& held, const region& part) {
-      if (touches(part)) change(held);
-    });
+    array->cells().update(named != nullptr ? array->uncut(cells) : cells,
+                          [&](cell& held, const region& part) {
+                            if (touches(part))
+                              change(held, row_choice{rows_in(part, array->slowest()),
+                                                      named != nullptr ? &named->rows : nullptr});
+                          });
   }
   /// Whether it names any of a box that meets its cells.
   [[nodiscard]] bool touches(const region& part) const {

@@ -190,7 +190,7 @@ bool residency::forget_other_copies(array_state& array) {
   const failure_log& failures = executor_.failures();
   bool has_all = true;
   array.cells().inspect(array.shape.bounds, [&](cell& each, const region& part) {
-    if (failures.any_spoiled()) each.drop_failed_copies(failures);
+    if (failures.any_spoiled()) drop_failed_copies(array, each, failures);
     const auto has_every_row = [&] {
       row_holders holders(array, each, part);
       return holders.in(array.adopted).valid == holders.all();

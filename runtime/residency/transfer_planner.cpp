@@ -36,10 +36,24 @@ bool may_join(const instance* from, const instance& to, std::size_t bytes) {
           (way == route::device && bytes < (from->place == to.place ? 16 * mib : mib)));
 }
 
-/// Some rows of a box, which are just a smaller box if they are side by side.
+/// Some rows of a box. Their set is left out if they are all of it.
 wanted_cells narrowed(const array_state& array, const wanted_cells& box, const row_set& rows) {
-  return {box.copy, with_rows(box.cells, array.slowest(), rows.hull()),
-          rows.is_one_run() ? row_set() : rows};
+  const int d = array.slowest();
+  return {box.copy, with_rows(box.cells, d, rows.hull()),
+          rows.size() == extent(box.cells, d) ? row_set() : rows};
+}
+
+/// Rows that are side by side need no list.
+bool is_listed(const wanted_cells& target) {
+  return target.rows.runs().size() > 1;
+}
+
+/// Whether the source of such a transfer may be freed, or made stale, without anyone seeing it
+/// fail.
+bool takes_over(transfer_reason reason) {
+  using enum transfer_reason;
+  return reason == eviction || reason == migration || reason == write_back || reason == wait ||
+         reason == rearrangement;
 }
 
 std::span<const place_id> places_of(const instance& copy) {
@@ -112,6 +126,20 @@ void transfer_planner::note_stale(const replica& source, const wanted_cells& tar
   stale_.push_back({target, source.copy, nullptr, sound ? 0 : source.writer.serial});
 }
 
+/// Rows of different writers go together, unless that could lose some that are sound.
+void transfer_planner::note_stale(const array_state& array, const replica& source,
+                                  const wanted_cells& box, row_set rows) {
+  if (!source.authors) return note_stale(source, narrowed(array, box, rows));
+  for (const auto& [writer, written] : source.authors.all()) {
+    const bool goes_apart =
+        failures_.find(writer.serial) || (takes_over(cause_.reason) && !writer.is_finished());
+    const row_set own = goes_apart ? rows & written : row_set();
+    if (own) stale_.push_back({narrowed(array, box, own), source.copy, nullptr, writer.serial});
+    rows = rows - own;
+  }
+  if (rows) stale_.push_back({narrowed(array, box, rows), source.copy, nullptr, 0});
+}
+
 /// The replica that is nearest to `to`, or null, and its distance.
 std::pair<const replica*, int> transfer_planner::nearest_source(const cell& held,
                                                                 const instance& to) {
@@ -148,7 +176,7 @@ void transfer_planner::note_stale_rows(const array_state& array, cell& held,
     const row_set found = stale & (only_fetched || has_all ? source->valid : source->original);
     if (!found) continue;
     far == unreachable ? out_of_reach.push_back(narrowed(array, target, found))
-                       : note_stale(held.in(source->copy), narrowed(array, target, found));
+                       : note_stale(array, held.in(source->copy), target, found);
     stale = stale - found;
   }
 }
@@ -162,9 +190,9 @@ std::vector<wanted_cells> transfer_planner::fetch(array_state& array,
   group_.clear();
   for (const wanted_cells& next : wanted) {
     array.cells().inspect(next.cells, [&](cell& each, const region& part) {
-      if (failures_.any_spoiled()) each.drop_failed_copies(failures_);
+      if (failures_.any_spoiled()) drop_failed_copies(array, each, failures_);
       if (each.in(next.copy).valid) return;
-      if (next.rows || each.scattered) [[unlikely]]
+      if (next.rows || each.is_by_rows()) [[unlikely]]
         return note_stale_rows(array, each, {next.copy, part, next.rows}, out_of_reach);
       if (each.filling)
         return stale_.push_back({{next.copy, part}, nullptr, each.filling.get(), 0});
@@ -186,10 +214,10 @@ void transfer_planner::carry_over(array_state& array, instance& from, instance& 
   cause_ = {transfer_reason::rearrangement};
   stale_.clear();
   array.cells().inspect(array.cells_in(from), [&](cell& each, const region& part) {
-    if (each.scattered) {
+    if (each.is_by_rows()) {
       row_holders holders(array, each, part);
       if (const row_set rows = holders.in(&from).valid - holders.in(&to).valid)
-        note_stale(each.in(&from), narrowed(array, {&to, part}, rows));
+        note_stale(array, each.in(&from), {&to, part}, rows);
     } else if (each.in(&from).valid && !each.in(&to).valid) {
       note_stale(each.in(&from), {&to, part});
     }
@@ -206,7 +234,7 @@ void transfer_planner::for_each_side(const instance& copy, const region& cells, 
   });
 }
 
-void transfer_planner::commit(operation& op, planned_transfer made) {
+void transfer_planner::commit(operation& op, const planned_transfer& made) {
   array_state& array = made.array;
   op.labels.push_back(array.name);
   // The caller may be using its memory, and each round ends with that as the only valid copy.
@@ -220,21 +248,25 @@ void transfer_planner::commit(operation& op, planned_transfer made) {
                        target.copy->is_at(made.source->place, nullptr) &&
                        made.source->space.is_invalid();
     const instance* beside = stays ? made.source : nullptr;
-    array.cells().update(target.cells, [&](cell& each, const region& part) {
-      const row_set rows = target.rows.within(rows_in(part, array.slowest()));
-      if (target.rows && !rows) return;
-      if (made.source != nullptr) each.note_read(graph_, made.source);
-      if (rows || each.scattered) [[unlikely]] {
-        if (machine_.simulation().checks_accesses())
-          note_listed_footprints(op, made, {target.copy, part, rows});
-        made.adds_rows = true;
-        row_holders holders(array, each, part, rows);
-        return holders.note_fetch(graph_, target.copy, rows ? rows : holders.all(), beside);
-      }
-      replica& own = each.in(target.copy);
-      own.note_write(graph_);
-      own.is_original = beside != nullptr && each.in(beside).is_original;
-    });
+    array.cells().update(
+        target.rows ? array.uncut(target.cells) : target.cells,
+        [&](cell& each, const region& part) {
+          const row_set rows = target.rows.within(rows_in(part, array.slowest()));
+          if (target.rows && !rows) return;
+          if (made.source != nullptr)
+            each.note_read(graph_, made.source,
+                           {rows_in(part, array.slowest()), rows ? &rows : nullptr});
+          if (rows || each.scattered) [[unlikely]] {
+            if (machine_.simulation().checks_accesses())
+              note_listed_footprints(op, made, {target.copy, part, rows});
+
+            row_holders holders(array, each, part, rows);
+            return holders.note_fetch(graph_, target.copy, rows ? rows : holders.all(), beside);
+          }
+          replica& own = each.in(target.copy);
+          own.note_write(graph_);
+          own.is_original = beside != nullptr && each.in(beside).is_original;
+        });
   }
   for (const auto& [list, copy] : made.lists) {
     if (list != nullptr) list->cells().uniform()->note_read(graph_, copy);
@@ -248,13 +280,11 @@ void transfer_planner::commit(operation& op, planned_transfer made) {
 void transfer_planner::place_lists(std::span<const wanted_cells> targets, place_id at,
                                    place_id user, int priority) {
   lists_.clear();
-  if (std::ranges::none_of(targets,
-                           [](const wanted_cells& each) { return static_cast<bool>(each.rows); }))
-    return;
+  if (std::ranges::none_of(targets, is_listed)) return;
   std::vector<list_in_use> placed;
   for (const wanted_cells& each : targets) {
     const auto [list, copy] =
-        placed.emplace_back(each.rows ? place_list_(each.rows, at, user) : list_in_use{});
+        placed.emplace_back(is_listed(each) ? place_list_(each.rows, at, user) : list_in_use{});
     if (list == nullptr) continue;
     cell& all = *list->cells().uniform();
     if (failures_.any_spoiled()) all.drop_failed_copies(failures_);
@@ -273,7 +303,7 @@ copy_shape transfer_planner::shape_of(const array_state& array,
                                       const instance* source) const {
   const auto& [copy, cells, rows] = targets[which];
   const layout& from = (source != nullptr ? source : copy)->memory;
-  if (!rows) return shape_by_element(copy->memory, cells, from, cells.lo);
+  if (!is_listed(targets[which])) return shape_by_element(copy->memory, cells, from, cells.lo);
   copy_shape shape =
       shape_by_row(copy->memory, cells, from, cells.lo, array.slowest(), rows.size());
   shape.to_list = reinterpret_cast<const index_t*>(lists_[which].copy->memory.base);
@@ -332,7 +362,8 @@ void transfer_planner::deliver(array_state& array, std::span<const wanted_cells>
     if (targets.size() > 1) return plan_one(targets);
     if (!first.rows) return plan_one(std::array{wanted_cells{first.copy, part}});
     if (const row_set rows = first.rows.within(rows_in(part, array.slowest())))
-      plan_one(std::array{narrowed(array, {first.copy, part}, rows)});
+      plan_one(std::array{
+          wanted_cells{first.copy, with_rows(part, array.slowest(), rows.hull()), rows}});
   };
   for_each_side(*first.copy, first.cells, [&](const side& to, const region& there) {
     if (origin.source == nullptr) {
@@ -357,8 +388,8 @@ void transfer_planner::deliver_stale(array_state& array, int priority) {
     return std::pair(origin_of(box), box.target.copy->slot);
   };
   std::ranges::sort(stale_, {}, key);
-  const bool has_lists = std::ranges::any_of(
-      stale_, [](const stale_box& each) { return static_cast<bool>(each.target.rows); });
+  const bool has_lists =
+      std::ranges::any_of(stale_, [](const stale_box& each) { return is_listed(each.target); });
   joined_.clear();
   for (auto next = stale_.begin(); next != stale_.end();) {
     const stale_box& first = *next;
@@ -368,7 +399,8 @@ void transfer_planner::deliver_stale(array_state& array, int priority) {
         joined_.clear();
       }
       // No copy engine could take a listed box, however large.
-      may_join(first.source, *target.copy, target.rows ? 0 : array.shape.bytes_of(target.cells))
+      may_join(first.source, *target.copy,
+               is_listed(target) ? 0 : array.shape.bytes_of(target.cells))
           ? joined_.push_back(target)
           : deliver(array, {&target, 1}, first, priority);
     };

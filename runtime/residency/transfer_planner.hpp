@@ -96,6 +96,8 @@ private:
   [[nodiscard]] int distance(const instance& from, const instance& to) const;
   std::pair<const replica*, int> nearest_source(const cell& held, const instance& to);
   void note_stale(const replica& source, const wanted_cells& target);
+  void note_stale(const array_state& array, const replica& source, const wanted_cells& box,
+                  row_set rows);
   [[gnu::noinline]] void note_stale_rows(const array_state& array, cell& held,
                                          const wanted_cells& target,
                                          std::vector<wanted_cells>& out_of_reach);
@@ -110,7 +112,7 @@ private:
                   instance& source, const side& from, int priority);
   void fill_cells(array_state& array, std::span<const wanted_cells> targets, const side& to,
                   std::span<const std::byte> value, int priority);
-  void commit(operation& op, planned_transfer made);
+  void commit(operation& op, const planned_transfer& made);
   void deliver(array_state& array, std::span<const wanted_cells> targets, const stale_box& origin,
                int priority);
   void deliver_stale(array_state& array, int priority);

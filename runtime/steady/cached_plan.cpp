@@ -64,26 +64,33 @@ bool cached_plan::find_inputs(planned_array& each) {
   auto inputs = std::make_shared<std::vector<outside_input>>();
   std::unordered_map<std::uint32_t, serial_number> writers_of_fetches;
   bool is_exact = true;
+  // Only if the writer stands for all of `part`, and not just for some rows, is that given.
+  const auto add = [&](const planned_array::source& source, op_ref writer, const region* part) {
+    const auto run = std::ranges::find_if(cycle, [&](const change_cycle::run& one) {
+      return writer.serial - one.first.serial < one.operations;
+    });
+    const bool is_sound =
+        run == cycle.end() && writer.is_finished() && !plans.failures().find(writer.serial);
+    outside_input found{0, writer.serial, {}, source.is_kept, {}};
+    if (run != cycle.end())
+      found = {0, writer.serial - run->first.serial, run - cycle.begin(), source.is_kept, {}};
+    if (source.poisons && part != nullptr)
+      found.poisoned =
+          simplified(shape_by_element(source.copy->memory, *part, source.copy->memory, part->lo));
+    for (const std::uint32_t user : source.users) {
+      const serial_number key = is_sound ? 0 : writer.serial;
+      if ((*operations)[user].task == 0 && source.is_moved && part != nullptr)
+        is_exact &= writers_of_fetches.try_emplace(user, key).first->second == key;
+      found.user = user;
+      if (!is_sound) inputs->push_back(found);
+    }
+  };
   for (const planned_array::source& source : each.sources) {
     each.array->cells_in_cycle().inspect(source.cells, [&](cell& held, const region& part) {
-      const op_ref writer = held.in(source.copy).writer;
-      const auto run = std::ranges::find_if(cycle, [&](const change_cycle::run& one) {
-        return writer.serial - one.first.serial < one.operations;
-      });
-      const bool is_sound =
-          run == cycle.end() && writer.is_finished() && !plans.failures().find(writer.serial);
-      outside_input found{0, writer.serial, {}, source.is_kept, {}};
-      if (run != cycle.end())
-        found = {0, writer.serial - run->first.serial, run - cycle.begin(), source.is_kept, {}};
-      if (source.poisons)
-        found.poisoned =
-            simplified(shape_by_element(source.copy->memory, part, source.copy->memory, part.lo));
-      for (const std::uint32_t user : source.users) {
-        const serial_number key = is_sound ? 0 : writer.serial;
-        if ((*operations)[user].task == 0 && source.is_moved)
-          is_exact &= writers_of_fetches.try_emplace(user, key).first->second == key;
-        found.user = user;
-        if (!is_sound) inputs->push_back(found);
+      const replica& used = held.in(source.copy);
+      if (!used.authors) return add(source, used.writer, &part);
+      for (const auto& [writer, rows] : used.authors.all()) {
+        if (rows.meets(rows_in(part, each.array->slowest()))) add(source, writer, nullptr);
       }
     });
   }

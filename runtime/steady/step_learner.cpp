@@ -117,8 +117,11 @@ void step_learner::note_use(array_state& array, planned_array::source use) {
   }
 }
 
-void step_learner::note_write(array_state& array, const instance* copy, const region& cells) {
+void step_learner::note_write(array_state& array, const instance* copy, const region& cells,
+                              bool is_all) {
   if (array.is_temporary) return;
+  arrays_.at(&array).is_written = true;
+  if (!is_all) return;
   arrays_.at(&array).cells.update(cells, [&](touched& each) {
     if (std::ranges::count(each.written, copy) == 0) each.written.push_back(copy);
   });
@@ -143,19 +146,22 @@ void step_learner::note_task(operation& op, const step& task, std::span<const re
   const bool poisons = op.kind == operation_kind::task && !task.is_combining &&
                        plans_.steps().checker().poisons(*op.forms, op.processor);
   for (const request& each : requests) {
-    if (!each.has_cells || each.role == request_role::view || !depends_on_cells(each)) continue;
-    const bool is_kept = !each.reads() && each.named == nullptr;
+    if (!each.has_cells || each.role == request_role::view || !each.fetches()) continue;
+    const bool is_kept = !each.reads();
     each.for_each_part([&](const region& part) {
-      note_use(*each.array, {each.copy,
-                             part,
-                             is_kept,
-                             poisons && is_kept && each.uses_cells() && !each.is_token,
-                             {}});
+      note_use(*each.array,
+               {each.copy,
+                part,
+                is_kept,
+                poisons && is_kept && each.named == nullptr && each.uses_cells() && !each.is_token,
+                {}});
     });
   }
   for (const request& each : requests) {
     if (each.uses_cells() && each.writes())
-      each.for_each_part([&](const region& part) { note_write(*each.array, each.copy, part); });
+      each.for_each_part([&](const region& part) {
+        note_write(*each.array, each.copy, part, each.named == nullptr);
+      });
   }
 }
 
@@ -167,8 +173,8 @@ void step_learner::note_transfer(operation& op, const planned_transfer& copy) {
   traffic_[{copy.from, copy.to}] += op.work;
   for (const wanted_cells& each : copy.targets) {
     if (copy.source != nullptr) note_use(copy.array, {copy.source, each.cells, false, false, {}});
-    if (copy.adds_rows) note_use(copy.array, {each.copy, each.cells, false, false, {}, false});
-    note_write(copy.array, each.copy, each.cells);
+
+    note_write(copy.array, each.copy, each.cells, !each.rows);
     if (each.rows) made_->sets.push_back(each.rows);
   }
   for (const auto& [list, read] : copy.lists) {
@@ -178,14 +184,20 @@ void step_learner::note_transfer(operation& op, const planned_transfer& copy) {
   }
 }
 
-array_change::cell_change step_learner::change_of(const cell& now, const region& part) const {
+array_change::cell_change step_learner::change_of(const cell& now, const region& part,
+                                                  int slowest) const {
   const auto is_ours = [this](const op_ref& user) { return user.serial >= first_; };
-  array_change::cell_change made{part, now.filling, now.scattered, {}};
+  array_change::cell_change made{part, rows_in(part, slowest), now.filling, now.scattered, {}};
   for (const replica& each : now.replicas) {
     made.replicas.push_back(
         {each.copy, each.valid, each.is_original, std::ranges::any_of(each.readers, is_ours),
          is_ours(each.writer) ? std::optional<std::uint32_t>(each.writer.serial - first_)
                               : std::nullopt});
+    for (const auto& [writer, rows] : each.authors.all()) {
+      if (is_ours(writer))
+        made.replicas.back().authors.emplace_back(
+            static_cast<std::uint32_t>(writer.serial - first_), rows);
+    }
   }
   return made;
 }
@@ -193,15 +205,13 @@ array_change::cell_change step_learner::change_of(const cell& now, const region&
 void step_learner::describe(watched_array& watched) const {
   planned_array& planned = watched.planned;
   auto change = std::make_shared<array_change>();
-  watched.cells.merge([&](touched& each) {
-    change->writes |= !each.written.empty();
-    each.written.clear();
-  });
+  change->writes = watched.is_written;
+  watched.cells.merge([](touched& each) { each.written.clear(); });
   watched.cells.inspect(planned.array->shape.bounds, [&](const touched& each, const region& box) {
     if (each.is_needed) planned.needs.push_back({box, each.valid, each.filling, each.scattered});
     if (!each.is_named) return;
     planned.array->cells().inspect(box, [&](const cell& now, const region& part) {
-      change->boxes.push_back(change_of(now, part));
+      change->boxes.push_back(change_of(now, part, planned.array->slowest()));
     });
   });
   planned.change = std::move(change);

@@ -46,6 +46,7 @@ private:
   struct watched_array {
     planned_array planned;
     box_map<touched> cells;
+    bool is_written = false;
     /// Where each source is in `planned`.
     std::map<std::tuple<const instance*, indices, indices, bool, bool, bool>, std::size_t>
         sources{};
@@ -55,8 +56,9 @@ private:
   void note_request(const request& wanted);
   void add(operation& op, body_source source);
   void note_use(array_state& array, planned_array::source use);
-  void note_write(array_state& array, const instance* copy, const region& cells);
-  [[nodiscard]] array_change::cell_change change_of(const cell& now, const region& part) const;
+  void note_write(array_state& array, const instance* copy, const region& cells, bool is_all);
+  [[nodiscard]] array_change::cell_change change_of(const cell& now, const region& part,
+                                                    int slowest) const;
   void describe(watched_array& watched) const;
 
   planner& plans_;

@@ -52,6 +52,7 @@ void make_room_in_backlog(session& locked) {
       named.insert(each.lost_by);
       for (const replica& held : each.replicas) {
         if (each.has_values_in(held)) named.insert(held.writer.serial);
+        for (const row_author& author : held.authors.all()) named.insert(author.writer.serial);
       }
     });
   }

@@ -56,7 +56,7 @@ TEST_F(bad_meshes, have_starts_that_decrease_or_pass_the_end) {
   EXPECT_THAT(clearing(x.rw(segments(numbers<int>("starts", {-1, 1, 2, 3, 4})))),
               throws<task_error>(R"(-1 at (0))", R"("x")"));
   EXPECT_THAT(clearing(x.rw(segments(numbers<int>("starts", {0, 1, 2, 3})))),
-              throws<usage_error>(R"("starts" [0,5), which is out of its bounds)"));
+              throws<usage_error>(R"("starts", which has only 4 starts; it needs one more)"));
 }
 
 TEST_F(bad_meshes, have_offsets_of_the_wrong_number_or_order) {
@@ -106,6 +106,32 @@ TEST_F(bad_meshes, are_not_for_calls_without_a_box) {
   EXPECT_THAT([&] { (void)rt.acquire(x.read(via(at))); }, throws<usage_error>("needs a loop"));
   EXPECT_THAT([&] { rt.task(rt.all_devices(), x.read(via(at)), [](stream, view<const word>) {}); },
               throws<usage_error>("have a box"));
+}
+
+TEST_F(bad_meshes, lose_only_the_cells_of_a_part_that_fails) {
+  const auto at = numbers<int>("at", {0, 2, 4, 6, 1, 3, 5, 7});
+  const auto y = rt.create<word>(8);
+  const auto write_all = [&](bool fails) {
+    rt.parallel_for(rt.all_devices(), at.bounds(), at.read(piece), y.write(via(at)),
+                    [fails](index_t i, view<const int> cell, view<word> to) {
+                      if (fails && i >= 4) throw std::runtime_error("as planned");
+                      to(cell(i)) = code_of(cell(i));
+                    });
+  };
+  write_all(true);
+  // Neither a skipped reader nor an eviction may mix the good cells up with the others.
+  touch(rt, exec_place::device(0), y.read());
+  for (const int device : {1, 0}) {
+    rt.set_budget(data_place::device(device), 0);
+    rt.set_budget(data_place::device(device), no_budget);
+  }
+  EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("as planned"));
+  for (index_t i = 0; i < 8; i += 2) {
+    EXPECT_EQ(rt.acquire(y.read(box<1>(i, i + 1)))(i), code_of(i));
+    EXPECT_THROW((void)rt.acquire(y.read(box<1>(i + 1, i + 2))), task_error);
+  }
+  write_all(false);
+  expect_codes(rt, y.read());
 }
 
 TEST_F(bad_meshes, have_a_body_read_a_cell_that_is_not_named) {

@@ -1,4 +1,8 @@
 // When a loop's indices are read, and which of its iterations wait for ghosts.
+#include <numeric>
+#include <random>
+
+#include "arrays/array_handle.hpp"
 #include "support/machines.hpp"
 #include "support/plans.hpp"
 #include "support/work.hpp"
@@ -59,6 +63,28 @@ TEST(mesh_indices, are_read_again_only_when_they_or_the_partition_change) {
               ElementsAre(true, false, true, false));
   rt.fill(at.write(box<1>(3, 4)), 4);
   EXPECT_THAT((std::array{reads_them(2), reads_them(2)}), ElementsAre(true, false));
+}
+
+TEST(mesh_indices, that_keep_changing_leave_nothing_to_pile_up) {
+  runtime rt(machine::simulated(2));
+  constexpr index_t count = 4000;
+  const auto at = rt.create<int>(count);
+  const auto tally = rt.create<word>(8 * count);
+  rt.fill(tally.write(), 0);
+  std::mt19937 random(1);
+  for (index_t step = 0; step < 60; ++step) {
+    std::generate_n(rt.acquire(at.overwrite()).data(), count,
+                    [&] { return random() % (8 * count); });
+    rt.parallel_for(
+        blocked_at({0, count / 2 + step, count}), rt.all_devices(), at.bounds(), at.read(piece),
+        tally.accumulate(op::sum, via(at)),
+        [](index_t i, view<const int> cell, view<word> sums) { sums.combine(cell(i), 1); });
+  }
+  rt.wait();
+  EXPECT_LT(at.read().array->derived.size(), 25U);
+  EXPECT_LT(tally.read().array->state->cells().boxes(), 40U);
+  const std::vector<word> sums = values_of(rt, tally);
+  EXPECT_EQ(std::reduce(sums.begin(), sums.end()), 60 * count);
 }
 
 }  // namespace

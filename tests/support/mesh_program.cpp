@@ -412,7 +412,7 @@ private:
     scatter();
     EXPECT_THAT([&] { (void)rt_.acquire(to_->array.read(to_->form.rows(*edge, *edge + 1))); },
                 throws<task_error>("as planned"));
-    fill_all();
+    variant_ % 2 == 0 ? fill_all() : set_pieces();
     to_ = from_;
     set_pieces();
     try {

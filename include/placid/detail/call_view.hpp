@@ -89,8 +89,8 @@ struct grid_share {
   std::span<const std::size_t> numbers;  // of those places, in the larger grid
 };
 
-/// All but tasks and loops are *built-ins*, which have no body. A drop ends the values of cells
-/// whose memory will be used again, as when a step makes the same temporary each time.
+/// All but tasks and loops are *built-ins*, which have no body. A drop is the end of an array
+/// whose memory the next step will use again.
 enum class call_kind : std::uint8_t { task, loop, fill, copy, prefetch, migrate, discard, drop };
 
 /// Every call that submits work has this one form. It borrows all that it points to.

@@ -44,6 +44,7 @@ engine_state::engine_state(engine& owner, const runtime_options& options)
       steps(owner.replays, owner.backlog),
       candidates(owner.machine, calls),
       placed(owner.machine.place_count()) {
+  calls.builder.has_allocators = !options.allocators.empty();
   if (trace_builder::is_needed(owner.observed)) {
     trace = std::make_unique<trace_builder>(owner.observed, owner.machine, owner.runner, *plans);
     plans->set_observer(trace.get());

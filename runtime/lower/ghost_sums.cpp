@@ -179,7 +179,13 @@ void ghost_sums::send(split_call& split, const site& from, const site& to) const
   packing.requests.push_back(for_rows(split.lowered, from.whole, rows,
                                       is_in_place_ ? request_role::sums : request_role::cells));
   packing.requests.back().mode = access_mode::read;
-  split.add_temporary(packed, access_mode::overwrite, shape.bounds);
+  // Over a link they are packed straight into the home's memory, which saves a transfer.
+  const place_id here = from.whole.place;
+  const place_id home = to.whole.place;
+  const bool is_linked = here.is_device() && home.is_device() &&
+                         split.builder.machine.linked(here, home) && !split.builder.has_allocators;
+  split.add_temporary(packed, access_mode::overwrite, shape.bounds,
+                      is_linked ? home : packing.processor);
   add_list(split.builder, packing, rows);
 
   const resolved_place affine =

@@ -100,6 +100,8 @@ public:
   call_checks checks;
   place_resolver places;
   fit_check budgets;
+  /// If so, the runtime's memory at one GPU may be closed to the others.
+  bool has_allocators = false;
 
 private:
   request& add_scratch(const access_data& access, place_id place, place_id user) {

@@ -1,6 +1,8 @@
 // What via(), segments() and blocked_at move, and the memory and the plans that they take.
 #include <array>
+#include <map>
 
+#include "support/caller.hpp"
 #include "support/edge_loop.hpp"
 #include "support/machines.hpp"
 #include "support/plans.hpp"
@@ -99,6 +101,34 @@ TEST_P(mesh_loops, follow_adopted_indices_that_the_caller_changes_after_a_wait) 
   }
 }
 
+struct sum_rows {
+  PLACID_FUNCTION void operator()(index_t i, view<const int> starts, view<const int> columns,
+                                  view<const word> from, view<word> to) const {
+    to(i) = 0;
+    for (int k = starts(i); k < starts(i + 1); ++k) to(i) += from(columns(k));
+  }
+};
+
+/// A GPU has a kernel of its own for these.
+TEST_P(mesh_loops, multiply_by_many_long_rows) {
+  const int rows = GetParam().starts_with("cuda") ? 140001 : 1001;
+  std::vector<int> starts{0};
+  std::vector<int> columns;
+  std::vector<word> expected(rows);
+  for (int i = 0; i < rows; ++i) {
+    for (int k = 0; k < i % 23; ++k) expected[i] += code_of(columns.emplace_back((i + k) % rows));
+    starts.push_back(static_cast<int>(columns.size()));
+  }
+  const auto first = rt.adopt(std::as_const(starts));
+  const auto column = rt.adopt(std::as_const(columns));
+  const auto from = rt.create<word>(rows);
+  const auto to = rt.create<word>(rows);
+  write_codes(rt, far(), from.write());
+  rt.parallel_for(grid_of(2), to.bounds(), first.read(halo(1)), column.read(segments(first)),
+                  from.read(via(column, first)), to.overwrite(piece), sum_rows{});
+  EXPECT_EQ(values_of(rt, to), expected);
+}
+
 struct sum_of_neighbouring_columns {
   PLACID_FUNCTION void operator()(index_t j, view<const word, 2> from, view<word, 2> to) const {
     for (index_t i = 0; i < 3; ++i) to(i, j) = from(i, j - 1) + from(i, j + 1);
@@ -116,6 +146,28 @@ TEST_P(mesh_loops, take_a_piece_or_halo_along_the_slowest_dimensions) {
     EXPECT_EQ(sums(at[0], at[1]),
               code_of(at[0], (at[1] + 8) % 9) + code_of(at[0], (at[1] + 1) % 9));
   });
+}
+
+using hosted_meshes = as_caller;
+INSTANTIATE_TEST_SUITE_P(on, hosted_meshes, linked_machines, name_machine);
+
+TEST_P(hosted_meshes, run_in_memory_that_other_gpus_cannot_address) {
+  std::map<void*, device_buffer<std::byte>> given;
+  runtime_options options;
+  for (int device = 0; device < devices(); ++device) {
+    const auto allocate = [&given, device](std::size_t bytes) -> void* {
+      device_buffer<std::byte> block(bytes, data_place::device(device));
+      void* address = block.data();
+      return given.emplace(address, std::move(block)).first->first;
+    };
+    options.allocators.push_back({data_place::device(device), allocate,
+                                  [&given](void* memory, std::size_t) { given.erase(memory); }});
+  }
+  runtime hosted(options);
+  const lattice_mesh mesh(6, true);
+  edge_loop loop(hosted, grid_of(4), mesh);
+  for (int step = 0; step < 3; ++step) loop.step();
+  EXPECT_EQ(values_of(hosted, loop.x), loop.expected());
 }
 
 using linked_meshes = on_machine;

@@ -80,9 +80,12 @@ TEST_P(meshes_on_ranks, keep_only_their_own_indices_and_pages) {
   EXPECT_EQ(rt.acquire(y.read(box<1>(0, 1)))(0),
             code_of(index_t{nodes - 2} * (nodes - 2)) + code_of(4) - 2 * code_of(0));
   EXPECT_LT(rt.bytes_sent(), 1024U);
-  // Three arrays have a part each, and two of them a page of ghosts.
-  for (int device = -1; device < std::min(rt.device_count(), 1); ++device)
-    EXPECT_LE(rt.stats().peak_bytes(data_place::device(device)), (3 * part_mib + 5) << 20);
+  // Three arrays have a part each, and two of them a page of ghosts. A simulated device also has
+  // the list of named rows that its kernels are checked against.
+  for (int device = -1; device < std::min(rt.device_count(), 1); ++device) {
+    const std::size_t parts = device == 0 && GetParam().starts_with("sim") ? 4 : 3;
+    EXPECT_LE(rt.stats().peak_bytes(data_place::device(device)), (parts * part_mib + 5) << 20);
+  }
 }
 
 TEST_P(meshes_on_ranks, all_refuse_an_index_that_one_finds) {

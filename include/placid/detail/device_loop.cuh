@@ -193,6 +193,20 @@ struct device_loop {
     return {handle};
   }
 
+  /// With all its threads in long sparse rows, a multiprocessor's cache loses each line before it
+  /// is used up. Half as many threads, with more loads in flight, are up to four times as fast.
+  /// Empty for other loops.
+  static kernel_entry long_rows_entry(const region& range, const Views&... views) {
+    if constexpr (N == 1 && (0 + ... + int{is_index_list<Views>}) >= 2) {
+      if (has_long_rows(range.hi[0] - range.lo[0], views...)) {
+        static void* const handle =
+            look_up_kernel(&tuned_loop<N, loop_layout::rows, 64, Body, Views...>);
+        return {handle};
+      }
+    }
+    return {};
+  }
+
   /// Returns false if the views do not suit it.
   static bool launch_small(body_argument<Body>& body, stream order, const region& range,
                            Views&... views, small_layout<Views::rank>... layouts) {
@@ -210,14 +224,16 @@ struct device_loop {
     body_argument<Body> body(loop.body);
     const region range = to_region(loop.range);
     const loop_layout layout = loop.aliased ? loop_layout::mixed : layout_of(views...);
+    const kernel_entry sparse =
+        layout == loop_layout::rows ? long_rows_entry(range, views...) : kernel_entry{};
     if constexpr (N <= 3) {
-      if (layout == loop_layout::rows && is_small_loop(range) &&
+      if (layout == loop_layout::rows && sparse.handle == nullptr && is_small_loop(range) &&
           launch_small(body, order, range, views..., small_layout_for(views)...))
         return;
     }
     // A view begins with its address, so each serves as its own restricted pointer too.
     void* arguments[] = {nullptr, body.bytes, &views..., &views...};
-    loop_kernel kernel{{},
+    loop_kernel kernel{sparse,
                        N,
                        form::unrolled,
                        layout == loop_layout::columns,
@@ -225,7 +241,8 @@ struct device_loop {
                        argument_sizes<loop_tile, Body, Views...>,
                        1,
                        body.captures_at};
-    if (layout == loop_layout::rows) kernel.entry = tuned_entry<loop_layout::rows>();
+    if (layout == loop_layout::rows && sparse.handle == nullptr)
+      kernel.entry = tuned_entry<loop_layout::rows>();
     if constexpr (N > 1) {
       if (layout == loop_layout::columns) kernel.entry = tuned_entry<loop_layout::columns>();
     }

@@ -106,6 +106,20 @@ bool first_index_is_fastest(const Views&... views) {
   return (0 + ... + vote(views)) > 0;
 }
 
+template <class View>
+inline constexpr bool is_index_list =
+    View::rank == 1 && std::is_const_v<typename View::element_type> &&
+    std::is_integral_v<typename View::element_type>;
+
+/// Whether a loop looks like one over a sparse matrix with many rows, of 9 entries or more: one
+/// list has a start for each row, and another has the columns.
+template <class... Views>
+bool has_long_rows(index_t rows, const Views&... views) {
+  const auto fits_starts = [rows](index_t size) { return size == rows + 1 || size == rows + 2; };
+  return rows >= 1 << 16 && ((is_index_list<Views> && fits_starts(views.size())) || ...) &&
+         ((is_index_list<Views> && views.size() / rows >= 9) || ...);
+}
+
 /// Turns the body of runtime::single into that of a loop with one iteration.
 template <class Body>
 struct single_iteration {

@@ -127,11 +127,23 @@ void trace_builder::name_task(const operation& op, const step& task, event& made
   }
 }
 
+/// Sums that are packed straight into another place's memory count as a copy to it.
+void trace_builder::describe_gather(const request& rows, const request& packed, event& made) const {
+  if (rows.place == packed.place) return;
+  memory_accounts& accounts = plans_.store().accounts;
+  made.copy = std::make_unique<transfer_details>(
+      transfer_details{std::string(bare_name(*rows.array)), rows.cells, rows.rank(), packed.bytes,
+                       accounts[rows.copy->tally()].name(), accounts[packed.copy->tally()].name(),
+                       transfer_reason::halo, false, 0, 0});
+  made.name = "copy of " + made.copy->array;
+}
+
 void trace_builder::note_task(operation& op, const step& task, std::span<const request> requests) {
   event_pointer made = begin(op);
   made->task_number = plans_.steps().tasks() + 1;
   made->within = task.within;
   name_task(op, task, *made);
+  if (task.kind == step::action::gather) describe_gather(requests[0], requests[1], *made);
   cell_use user{made, made->task_number};
   const auto for_each_use = [&](auto action) {
     for (const request& each : requests) {

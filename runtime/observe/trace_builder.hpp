@@ -52,6 +52,7 @@ private:
   event_pointer begin(const operation& op);
   void submit(operation& op, event_pointer made);
   void name_task(const operation& op, const step& task, event& made);
+  void describe_gather(const request& rows, const request& packed, event& made) const;
 
   planner& plans_;
   std::optional<output_file> trace_file_;

@@ -256,10 +256,12 @@ void step_planner::plan_copy(const step& next) {
 }
 
 void step_planner::plan_gather(const step& next) {
+  const instance& from = *next.requests[0].copy;
   const request& packed = next.requests[1];
-  operation& op = data_.store().transfers.begin_transfer(*packed.copy, *next.requests.front().copy,
-                                                         simplified(listed_shape(next, &packed)),
-                                                         next.priority);
+  transfer_planner& transfers = data_.store().transfers;
+  operation& op = transfers.begin_transfer(*packed.copy, from,
+                                           simplified(listed_shape(next, &packed)), next.priority);
+  transfers.count_traffic(from.tally(), packed.copy->tally(), packed.bytes);
   describe_as(op, next);
   if (machine_.simulation().checks_accesses()) note_footprints(op, next);
   commit(next, next.requests);

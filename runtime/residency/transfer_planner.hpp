@@ -48,7 +48,7 @@ public:
         !to.holds(cells) || !from.holds(moved(moved(cells, cells.lo, -1), corner)), priority);
   }
 
-  /// The same for a shape within one place.
+  /// The same for a shape, within one place or over a link.
   operation& begin_transfer(const instance& to, const instance& from, const copy_shape& shape,
                             int priority) {
     return begin_transfer(side{to, to.place, to.tally()}, side{from, from.place, from.tally()},

@@ -143,6 +143,8 @@ void step_learner::note_task(operation& op, const step& task, std::span<const re
   }
   add(op, std::move(source));
   if (!is_usable_) return;
+  if (task.kind == step::action::gather)
+    traffic_[{requests[0].copy->tally(), requests[1].copy->tally()}] += op.work;
   const bool poisons = op.kind == operation_kind::task && !task.is_combining &&
                        plans_.steps().checker().poisons(*op.forms, op.processor);
   for (const request& each : requests) {

@@ -113,9 +113,9 @@ TEST_F(bad_meshes, lose_only_the_cells_of_a_part_that_fails) {
   const auto y = rt.create<word>(8);
   const auto write_all = [&](bool fails) {
     rt.parallel_for(rt.all_devices(), at.bounds(), at.read(piece), y.write(via(at)),
-                    [fails](index_t i, view<const int> cell, view<word> to) {
+                    [fails](index_t i, view<const int> node, view<word> to) {
                       if (fails && i >= 4) throw std::runtime_error("as planned");
-                      to(cell(i)) = code_of(cell(i));
+                      to(node(i)) = code_of(node(i));
                     });
   };
   write_all(true);

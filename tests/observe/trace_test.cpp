@@ -210,6 +210,29 @@ TEST_P(gpu_traces, show_a_copy_while_a_kernel_runs) {
   EXPECT_GT(overlaps, 0);
 }
 
+using mesh_traces = traces;
+
+TEST_P(mesh_traces, show_ghosts_and_their_sums) {
+  const std::vector<int> ends{0, 5, 7, 4, 5, 6};
+  const auto at = rt.adopt(ends);
+  const auto x = rt.create<word>(8).named("x");
+  const auto y = rt.create<word>(8).named("y");
+  rt.parallel_for(grid_of(2), x.bounds(), x.write(piece), y.write(piece),
+                  [](index_t i, view<word> a, view<word> b) { a(i) = b(i) = 1; });
+  rt.parallel_for(grid_of(2), at.bounds(), at.read(piece), x.read(via(at)),
+                  y.accumulate(op::sum, via(at)),
+                  [](index_t i, view<const int> node, view<const word> in, view<word> out) {
+                    out.combine(node(i), in(node(i)));
+                  });
+  const timeline_file trace = finish();
+  EXPECT_THAT(trace.copies(),
+              ::testing::IsSupersetOf({"x [5,8) dev1 dev0 halo", "y [5,8) dev0 dev1 halo"}));
+  for (const char* name : {"copy of x", "copy of y"})
+    EXPECT_EQ(trace.only(name)["args"]["bytes"], 2 * sizeof(word));
+}
+
+INSTANTIATE_TEST_SUITE_P(on, mesh_traces, ::testing::Values<std::string>("sim:devices=2"),
+                         name_machine);
 INSTANTIATE_TEST_SUITE_P(on, gpu_traces, gpu_machines, name_machine);
 INSTANTIATE_TEST_SUITE_P(on, traces,
                          ::testing::Values<std::string>("host", "sim:devices=2", "cuda:devices=2"),

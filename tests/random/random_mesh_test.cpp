@@ -28,8 +28,11 @@ void observe_some(program_setup& setup) {
   setup.is_observed = setup.seed % 5 == 0;
 }
 
+/// Neither a failure nor a pause keeps every third program from caching its steps.
 void play_mesh(stage& on) {
-  run_mesh_program(on.rt, on.setup.seed, on.setup.sound_calls < 0);
+  const bool is_calm = on.setup.seed % 3 == 1;
+  if (is_calm) ignore_pauses(on.rt);
+  run_mesh_program(on.rt, on.setup.seed, !is_calm && on.setup.sound_calls < 0);
 }
 
 using random_meshes = on_machine;

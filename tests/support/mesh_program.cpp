@@ -59,9 +59,11 @@ public:
       (this->*(pick(2) == 0 ? any_loop() : others[pick(std::ssize(others))]))();
     }
     // It ends as a solver would, in steps that can be cached.
+    choose_fields();
     for (int i = 0; width_ <= 3 && i < 12; ++i) {
       edge_loop();
       set_pieces();
+      rt_.wait(tasks_only);
     }
     finish();
   }

@@ -227,8 +227,11 @@ TEST_P(mesh_traces, show_ghosts_and_their_sums) {
   const timeline_file trace = finish();
   EXPECT_THAT(trace.copies(),
               ::testing::IsSupersetOf({"x [5,8) dev1 dev0 halo", "y [5,8) dev0 dev1 halo"}));
-  for (const char* name : {"copy of x", "copy of y"})
-    EXPECT_EQ(trace.only(name)["args"]["bytes"], 2 * sizeof(word));
+  for (const json& each : trace.with("cat", "copy")) {
+    const json& copy = each["args"];
+    if (copy["from"] == "host" || copy["from"] == copy["to"]) continue;
+    EXPECT_EQ(copy["bytes"], 2 * sizeof(word)) << copy;
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(on, mesh_traces, ::testing::Values<std::string>("sim:devices=2"),

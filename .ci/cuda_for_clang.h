@@ -23,5 +23,6 @@ __device__ long long clock64();
 __device__ void __nanosleep(unsigned);
 __device__ unsigned __shfl_down_sync(unsigned, unsigned, unsigned);
 __device__ int __syncthreads_or(int);
+__device__ double atomicAdd(double*, double);
 __device__ double fabs(double);
 __device__ void* memcpy(void*, const void*, size_t);

@@ -17,6 +17,7 @@ void apply(const array_change::replica_change& change, op_ref step, row_run rang
   held.is_original = change.is_original;
   if (change.writer) {
     std::vector<row_author> added;
+    added.reserve(change.authors.size());
     for (const auto& [number, rows] : change.authors)
       added.push_back({{step.op, step.serial + number}, rows});
     added.empty() ? void(held.authors = {}) : held.add_authors(added, range);

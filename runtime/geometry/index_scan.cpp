@@ -107,7 +107,7 @@ public:
   }
 
   /// Sets marks[row - from] for each row that is named. Other threads may do so at the same time.
-  void mark(row_run positions, char* marks, index_t from) const {
+  void mark(row_run positions, std::span<char> marks, index_t from) const {
     for_each_number<T>(numbers_, positions, [marks, from, floor = floor_](T number) {
       if (number < floor) return;
       // Storing only once keeps the cores from taking the line from each other.
@@ -176,9 +176,8 @@ std::optional<bad_number> scan_as(part_rows& part, const integer_array& numbers,
     return {};
   }
   std::vector<char> marks(static_cast<std::size_t>(range.hi - range.lo));
-  for_each_block(part, count, run, [&](named_block& block) {
-    scan.mark(positions_of(block), marks.data(), range.lo);
-  });
+  for_each_block(part, count, run,
+                 [&](named_block& block) { scan.mark(positions_of(block), marks, range.lo); });
   part.rows = pool.make(runs_of_marks(marks, range.lo));
   return {};
 }

@@ -7,6 +7,20 @@
 
 namespace placid::detail {
 
+namespace {
+
+/// Boxes that can be joined along `d` differ in no other dimension.
+std::strong_ordering compare_faces(const region& a, const region& b, int d) {
+  for (int across = 0; across < max_rank; ++across) {
+    if (across == d) continue;
+    if (a.lo[across] != b.lo[across]) return a.lo[across] <=> b.lo[across];
+    if (a.hi[across] != b.hi[across]) return a.hi[across] <=> b.hi[across];
+  }
+  return std::strong_ordering::equal;
+}
+
+}  // namespace
+
 bool is_countable(const region& cells) {
   if (is_empty(cells)) return true;
   index_t count = 1;
@@ -22,22 +36,15 @@ void coalesce(std::vector<region>& boxes) {
   for (int d = max_rank - 1; d >= 0 && boxes.size() > 1; --d) {
     const auto starts_alike = [&](const region& each) { return each.lo[d] == boxes.front().lo[d]; };
     if (std::ranges::all_of(boxes, starts_alike)) continue;
-    // Boxes that can be joined along d differ in no other dimension.
-    const auto compare_faces = [d](const region& a, const region& b) {
-      for (int across = 0; across < max_rank; ++across) {
-        if (across == d) continue;
-        if (a.lo[across] != b.lo[across]) return a.lo[across] <=> b.lo[across];
-        if (a.hi[across] != b.hi[across]) return a.hi[across] <=> b.hi[across];
-      }
-      return std::strong_ordering::equal;
-    };
+
     std::sort(boxes.begin(), boxes.end(), [&](const region& a, const region& b) {
-      const std::strong_ordering faces = compare_faces(a, b);
+      const std::strong_ordering faces = compare_faces(a, b, d);
       return std::is_eq(faces) ? a.lo[d] < b.lo[d] : std::is_lt(faces);
     });
     std::size_t last = 0;
     for (std::size_t i = 1; i < boxes.size(); ++i) {
-      if (boxes[last].hi[d] == boxes[i].lo[d] && std::is_eq(compare_faces(boxes[last], boxes[i]))) {
+      if (boxes[last].hi[d] == boxes[i].lo[d] &&
+          std::is_eq(compare_faces(boxes[last], boxes[i], d))) {
         boxes[last].hi[d] = boxes[i].hi[d];
       } else {
         boxes[++last] = boxes[i];

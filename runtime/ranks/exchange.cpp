@@ -170,7 +170,7 @@ void exchange::pass_token(const access_data& token, const spread_grid& users) {
   }
 }
 
-void exchange::submit(const call_stamp& call) {
+void exchange::submit_fills() {
   for (const auto& [element, due] : std::exchange(fills_, {})) {
     for (const wanted_cells& each : due.in_order(context_.rows))
       context_.fill_here(
@@ -179,6 +179,10 @@ void exchange::submit(const call_stamp& call) {
               each.rows),
           *element);
   }
+}
+
+void exchange::submit(const call_stamp& call) {
+  submit_fills();
   std::map<std::pair<const array_handle*, transfer_reason>, std::size_t> avoidable;
   for (const auto& [route, each] : std::exchange(batches_, {})) {
     const auto [array, from, to, reason] = route;

@@ -80,6 +80,7 @@ private:
            const data_place& place, const row_set& rows = {});
   void add_fill(const std::shared_ptr<array_handle>& array, const cell_owner& filled,
                 const region& cells, const data_place& place, const row_set& rows = {});
+  void submit_fills();
   void receive_missing(const std::shared_ptr<array_handle>& array, const region& cells,
                        const data_place& place);
   void send_own(const std::shared_ptr<array_handle>& array, const region& cells, int to);

@@ -10,8 +10,8 @@ namespace placid::detail::across {
 /// and else the first that names it. The others start from the identity, and send what they reach.
 class spread_rows {
 public:
-  spread_rows(const rank_context& context, const access_use& use, const data_place& memory)
-      : context_(context), use_(use), memory_(memory) {}
+  spread_rows(const rank_context& context, const access_use& use, data_place memory)
+      : context_(context), use_(use), memory_(std::move(memory)) {}
 
   /// In the order of the parts.
   void add(int rank, const row_set& rows);

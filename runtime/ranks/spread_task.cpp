@@ -357,6 +357,21 @@ void spread_task::combine(const use& each, const call_stamp& call, std::uint64_t
                                   combiner_of(each));
 }
 
+void spread_task::fetch_inputs(std::span<const spread_rows> vias, exchange& messages) const {
+  const auto fetch_all = [&](auto is_due) {
+    for (const use& each : uses_) {
+      if (!each.is_via() && is_due(each)) fetch(each, messages);
+    }
+    for (const spread_rows& each : vias) {
+      if (is_due(each.use())) each.fetch(messages);
+    }
+  };
+  fetch_all([](const access_use& each) { return each.reads(); });
+  for (const access_data* each : tokens_) messages.pass_token(*each, *grid_);
+  messages.set_reason(transfer_reason::kept);
+  fetch_all([](const access_use& each) { return each.access->mode == access_mode::write; });
+}
+
 void spread_task::submit() {
   for (const use& each : uses_) {
     if (!each.reads() && !each.is_via()) continue;
@@ -367,19 +382,7 @@ void spread_task::submit() {
   context_.lower([&] {
     exchange messages(context_);
     const std::vector<spread_rows> vias = spread_vias();
-
-    const auto fetch_all = [&](auto is_due) {
-      for (const use& each : uses_) {
-        if (!each.is_via() && is_due(each)) fetch(each, messages);
-      }
-      for (const spread_rows& each : vias) {
-        if (is_due(each.use())) each.fetch(messages);
-      }
-    };
-    fetch_all([](const access_use& each) { return each.reads(); });
-    for (const access_data* each : tokens_) messages.pass_token(*each, *grid_);
-    messages.set_reason(transfer_reason::kept);
-    fetch_all([](const access_use& each) { return each.access->mode == access_mode::write; });
+    fetch_inputs(vias, messages);
     messages.submit(call);
     std::ranges::for_each(vias, &spread_rows::clear_ghosts);
     run_own_parts();

@@ -44,6 +44,7 @@ private:
   void for_each_own_part(const part_visitor& visit) const;
   [[nodiscard]] bool has_own_part() const;
   void fetch(const use& each, exchange& messages) const;
+  void fetch_inputs(std::span<const spread_rows> vias, exchange& messages) const;
   void fetch_for_neighbours(const use& each, exchange& messages) const;
   [[nodiscard]] std::vector<spread_rows> spread_vias() const;
   void run_own_parts();

@@ -234,6 +234,34 @@ void transfer_planner::for_each_side(const instance& copy, const region& cells, 
   });
 }
 
+void transfer_planner::note_arrival(operation& op, const planned_transfer& made,
+                                    const wanted_cells& target) {
+  array_state& array = made.array;
+  // Cells that only move within a place are still where they were written.
+  const bool stays = made.source != nullptr && !target.copy->is_ghost() &&
+                     target.copy->is_at(made.source->place, nullptr) &&
+                     made.source->space.is_invalid();
+  const instance* beside = stays ? made.source : nullptr;
+  array.cells().update(target.rows ? array.uncut(target.cells) : target.cells, [&](cell& each,
+                                                                                   const region&
+                                                                                       part) {
+    const row_set rows = target.rows.within(rows_in(part, array.slowest()));
+    if (target.rows && !rows) return;
+    if (made.source != nullptr)
+      each.note_read(graph_, made.source, {rows_in(part, array.slowest()), rows ? &rows : nullptr});
+    if (rows || each.scattered) [[unlikely]] {
+      if (machine_.simulation().checks_accesses())
+        note_listed_footprints(op, made, {target.copy, part, rows});
+
+      row_holders holders(array, each, part, rows);
+      return holders.note_fetch(graph_, target.copy, rows ? rows : holders.all(), beside);
+    }
+    replica& own = each.in(target.copy);
+    own.note_write(graph_);
+    own.is_original = beside != nullptr && each.in(beside).is_original;
+  });
+}
+
 void transfer_planner::commit(operation& op, const planned_transfer& made) {
   array_state& array = made.array;
   op.labels.push_back(array.name);
@@ -242,32 +270,7 @@ void transfer_planner::commit(operation& op, const planned_transfer& made) {
   if (static_cast<std::size_t>(op.work) < small_kernel_bytes && !made.cause.is_for_long_work)
     op.set_pattern(scrambled(array.pattern() + made.to) + made.from);
 
-  for (const wanted_cells& target : made.targets) {
-    // Cells that only move within a place are still where they were written.
-    const bool stays = made.source != nullptr && !target.copy->is_ghost() &&
-                       target.copy->is_at(made.source->place, nullptr) &&
-                       made.source->space.is_invalid();
-    const instance* beside = stays ? made.source : nullptr;
-    array.cells().update(
-        target.rows ? array.uncut(target.cells) : target.cells,
-        [&](cell& each, const region& part) {
-          const row_set rows = target.rows.within(rows_in(part, array.slowest()));
-          if (target.rows && !rows) return;
-          if (made.source != nullptr)
-            each.note_read(graph_, made.source,
-                           {rows_in(part, array.slowest()), rows ? &rows : nullptr});
-          if (rows || each.scattered) [[unlikely]] {
-            if (machine_.simulation().checks_accesses())
-              note_listed_footprints(op, made, {target.copy, part, rows});
-
-            row_holders holders(array, each, part, rows);
-            return holders.note_fetch(graph_, target.copy, rows ? rows : holders.all(), beside);
-          }
-          replica& own = each.in(target.copy);
-          own.note_write(graph_);
-          own.is_original = beside != nullptr && each.in(beside).is_original;
-        });
-  }
+  for (const wanted_cells& target : made.targets) note_arrival(op, made, target);
   for (const auto& [list, copy] : made.lists) {
     if (list != nullptr) list->cells().uniform()->note_read(graph_, copy);
   }
@@ -380,6 +383,19 @@ void transfer_planner::deliver(array_state& array, std::span<const wanted_cells>
 }
 
 /// Boxes of one origin go in one operation, so that a halo costs one launch.
+void transfer_planner::join_or_deliver(array_state& array, const wanted_cells& target,
+                                       const stale_box& first, std::size_t most_joined,
+                                       int priority) {
+  if (joined_.size() == most_joined) {
+    deliver(array, joined_, first, priority);
+    joined_.clear();
+  }
+  // No copy engine could take a listed box, however large.
+  may_join(first.source, *target.copy, is_listed(target) ? 0 : array.shape.bytes_of(target.cells))
+      ? joined_.push_back(target)
+      : deliver(array, {&target, 1}, first, priority);
+}
+
 void transfer_planner::deliver_stale(array_state& array, int priority) {
   const auto origin_of = [](const stale_box& box) {
     return std::tuple(box.writer, box.source != nullptr ? box.source->slot : 0, box.filling);
@@ -390,19 +406,12 @@ void transfer_planner::deliver_stale(array_state& array, int priority) {
   std::ranges::sort(stale_, {}, key);
   const bool has_lists =
       std::ranges::any_of(stale_, [](const stale_box& each) { return is_listed(each.target); });
+  const std::size_t most_joined = has_lists ? max_listed_shapes : max_joined_shapes;
   joined_.clear();
   for (auto next = stale_.begin(); next != stale_.end();) {
     const stale_box& first = *next;
     const auto add = [&](const wanted_cells& target) {
-      if (joined_.size() == (has_lists ? max_listed_shapes : max_joined_shapes)) {
-        deliver(array, joined_, first, priority);
-        joined_.clear();
-      }
-      // No copy engine could take a listed box, however large.
-      may_join(first.source, *target.copy,
-               is_listed(target) ? 0 : array.shape.bytes_of(target.cells))
-          ? joined_.push_back(target)
-          : deliver(array, {&target, 1}, first, priority);
+      join_or_deliver(array, target, first, most_joined, priority);
     };
     group_.clear();
     for (; next != stale_.end() && key(*next) == key(first); ++next)

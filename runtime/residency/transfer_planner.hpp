@@ -112,9 +112,12 @@ private:
                   instance& source, const side& from, int priority);
   void fill_cells(array_state& array, std::span<const wanted_cells> targets, const side& to,
                   std::span<const std::byte> value, int priority);
+  void note_arrival(operation& op, const planned_transfer& made, const wanted_cells& target);
   void commit(operation& op, const planned_transfer& made);
   void deliver(array_state& array, std::span<const wanted_cells> targets, const stale_box& origin,
                int priority);
+  void join_or_deliver(array_state& array, const wanted_cells& target, const stale_box& first,
+                       std::size_t most_joined, int priority);
   void deliver_stale(array_state& array, int priority);
 
   const topology& machine_;

@@ -8,6 +8,21 @@ namespace placid::detail {
 
 namespace {
 
+/// `part` is null unless the writer stands for all of it.
+outside_input input_from(std::span<const change_cycle::run> cycle, op_ref writer,
+                         const planned_array::source& source, const region* part) {
+  const auto run = std::ranges::find_if(cycle, [&](const change_cycle::run& one) {
+    return writer.serial - one.first.serial < one.operations;
+  });
+  outside_input found{0, writer.serial, {}, source.is_kept, {}};
+  if (run != cycle.end())
+    found = {0, writer.serial - run->first.serial, run - cycle.begin(), source.is_kept, {}};
+  if (source.poisons && part != nullptr)
+    found.poisoned =
+        simplified(shape_by_element(source.copy->memory, *part, source.copy->memory, part->lo));
+  return found;
+}
+
 bool has_needs_met(const planned_array& planned, box_map<cell>& cells) {
   bool is_met = true;
   for (const planned_array::need& need : planned.needs) {
@@ -66,17 +81,9 @@ bool cached_plan::find_inputs(planned_array& each) {
   bool is_exact = true;
   // Only if the writer stands for all of `part`, and not just for some rows, is that given.
   const auto add = [&](const planned_array::source& source, op_ref writer, const region* part) {
-    const auto run = std::ranges::find_if(cycle, [&](const change_cycle::run& one) {
-      return writer.serial - one.first.serial < one.operations;
-    });
+    outside_input found = input_from(cycle, writer, source, part);
     const bool is_sound =
-        run == cycle.end() && writer.is_finished() && !plans.failures().find(writer.serial);
-    outside_input found{0, writer.serial, {}, source.is_kept, {}};
-    if (run != cycle.end())
-      found = {0, writer.serial - run->first.serial, run - cycle.begin(), source.is_kept, {}};
-    if (source.poisons && part != nullptr)
-      found.poisoned =
-          simplified(shape_by_element(source.copy->memory, *part, source.copy->memory, part->lo));
+        !found.earlier_run && writer.is_finished() && !plans.failures().find(writer.serial);
     for (const std::uint32_t user : source.users) {
       const serial_number key = is_sound ? 0 : writer.serial;
       if ((*operations)[user].task == 0 && source.is_moved && part != nullptr)

@@ -4,6 +4,8 @@ placid_add_program(placid_mpi_tests main.cpp defaults_test.cpp docs_test.cpp fau
                    meshes_test.cpp messages_test.cpp node_test.cpp parts_test.cpp random_ranks_test.cpp
                    spread_test.cpp steps_test.cpp strict_mpi.cpp)
 placid_unify_for_gpus(placid_mpi_tests messages_test.cpp random_ranks_test.cpp spread_test.cpp steps_test.cpp)
+# Its `word` is not that of kernels.hpp.
+set_source_files_properties(meshes_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(placid_mpi_tests PRIVATE placid::mpi test_support)
 if(TARGET atmosphere)
   target_sources(placid_mpi_tests PRIVATE weather_test.cpp)

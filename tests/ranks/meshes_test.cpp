@@ -65,8 +65,9 @@ struct link_to_earlier {
 TEST_P(meshes_on_ranks, keep_only_their_own_indices_and_pages) {
   mpi::runtime rt(MPI_COMM_WORLD, each());
   std::vector<exec_place> firsts;
-  for (int other = 0; other < size; ++other)
-    firsts.push_back(rt.all_devices()[other * std::max(rt.device_count(), 1)]);
+  for (std::size_t first = 0; first < rt.all_devices().size();
+       first += std::max(rt.device_count(), 1))
+    firsts.push_back(rt.all_devices()[first]);
   const exec_place_grid all(firsts);
   constexpr std::size_t part_mib = 4;
   const auto nodes = static_cast<int>(words_in(part_mib) * size);

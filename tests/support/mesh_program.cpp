@@ -139,7 +139,8 @@ private:
 
   /// Calls name(iteration, note), which calls note(row) for each row that the iteration names.
   template <class Name>
-  std::vector<site_set> sites_naming(const std::vector<index_t>& offsets, Name name) const {
+  [[nodiscard]] std::vector<site_set> sites_naming(const std::vector<index_t>& offsets,
+                                                   Name name) const {
     std::vector<site_set> named(nodes_);
     for (std::size_t place = 0; meter_ != nullptr && place + 1 < offsets.size(); ++place) {
       for (index_t i = offsets[place]; i < offsets[place + 1]; ++i) {

@@ -4,6 +4,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/arithmetic.hpp"
+#include "memory/block_pool.hpp"
+
 namespace placid::detail {
 
 namespace {
@@ -22,6 +25,15 @@ const instance* holder_of(const cell& held) {
     if (best == nullptr || rank(each) > rank(*best)) best = &each;
   }
   return best != nullptr ? best->copy : nullptr;
+}
+
+/// Evictions decide where a source is, so a budget there must not refuse the copy. One that
+/// `overlaps` its source needs a buffer too.
+resolved_place with_room(const fit_check& budgets, resolved_place holder, std::size_t bytes,
+                         bool overlaps) {
+  const std::size_t needed = (overlaps ? 3 : 2) * round_up(bytes, block_alignment);
+  const bool stays = holder.space != nullptr || needed <= budgets.limit_at(holder.place);
+  return stays ? holder : resolved_place{place_id::host()};
 }
 
 }  // namespace
@@ -81,8 +93,8 @@ work& copy_lowering::lower(const access_data& from, const access_data& to) {
   const request read = builder_.add_without_memory(from);
   const request written = builder_.add_without_memory(to);
   builder_.checks.check_same_shape(read, written);
-  find_parts(*read.array, read.cells,
-             read.array == written.array && overlap(read.cells, written.cells));
+  const bool overlaps = read.array == written.array && overlap(read.cells, written.cells);
+  find_parts(*read.array, read.cells, overlaps);
 
   lowered_.clear();
   phase& all = lowered_.add_phase(false);
@@ -99,8 +111,9 @@ work& copy_lowering::lower(const access_data& from, const access_data& to) {
       step& made = builder_.begin_step(all.steps.next());
       made.kind = each.filling != nullptr ? step::action::note_fill : step::action::copy;
       if (each.filling == nullptr) {
-        add_copy(builder_, from, where, to, fits_target ? where : resolved_place{where.place},
-                 &cells);
+        const resolved_place at =
+            with_room(builder_.budgets, where, read.array->shape.bytes_of(box), overlaps);
+        add_copy(builder_, from, at, to, fits_target ? at : resolved_place{at.place}, &cells);
         continue;
       }
       made.source = each.filling->data();

@@ -91,6 +91,15 @@ TEST_P(steering, a_budget_can_be_lifted_and_needs_a_real_place) {
   }
 }
 
+TEST_P(steering, a_copy_without_a_place_is_not_refused_by_the_budget_where_its_source_is) {
+  const auto x = rt.create<word>(1024);
+  const auto y = rt.create<word>(1024);
+  rt.set_budget(far().affine_data_place(), 1500 * sizeof(word));
+  write_codes(rt, far(), x.write());
+  rt.copy(x.read(), y.write());
+  expect_codes(rt, y.read());
+}
+
 TEST(pageable_arrays, start_at_different_parts_of_a_mebibyte) {
   runtime rt(machine::host());
   for (const std::size_t size_mib : {2, 6}) {

@@ -36,7 +36,7 @@ TEST(cached_steps, spoil_only_what_follows_a_body_that_fails) {
   }
 }
 
-TEST(cached_steps, refuse_a_copy_at_its_call_if_it_does_not_fit_where_held_loops_leave_its_source) {
+TEST(cached_steps, copy_at_the_host_if_there_is_no_room_where_held_loops_leave_the_source) {
   constexpr index_t size = 4096;
   runtime rt(machine::simulated(2));
   ignore_pauses(rt);
@@ -50,8 +50,8 @@ TEST(cached_steps, refuse_a_copy_at_its_call_if_it_does_not_fit_where_held_loops
     rt.copy(x.read(), y.write());
   };
   rt.fill(y.write(), 7);
-  for (int round = 0; round < 5; ++round) EXPECT_THROW(step(), out_of_memory);
-  EXPECT_THAT(values_of(rt, y), ::testing::Each(7));
+  for (int round = 0; round < 5; ++round) step();
+  expect_codes(rt, y.read(), 1);
   rt.wait();
 }
 

@@ -39,8 +39,8 @@ struct partition_rule {
 
   kind type = kind::blocked;
   std::optional<int> dimension{};  // blocked: the one that a 1-D grid splits
-  std::shared_ptr<const std::vector<index_t>>
-      offsets{};  // blocked: where the pieces start, if given
+  /// For blocked_at: where the pieces start.
+  std::shared_ptr<const std::vector<index_t>> offsets{};
   indices tile{1, 1, 1, 1};
   int tile_rank = 0;  // 0 if one length serves every dimension
   region over{};

@@ -123,7 +123,8 @@ struct indirection {
   index_array indices{};
   index_array starts{};
 
-  /// The runtime sets it each time that it takes a call with this access.
+  /// The runtime sets it each time that it takes a call with this access, and uses it before it
+  /// lets go of its lock. So threads may share an access.
   std::shared_ptr<const named_rows> named{};
 };
 

@@ -21,7 +21,6 @@ row_run rows_of(const array_handle& array) {
 std::string describe(const bad_number& bad, const guard_state& held, const array_handle& named,
                      row_run bounds) {
   const array_shape& shape = held.array->state->shape;
-
   const std::string found =
       concat("finds ", bad.value, " at (", to_string(bad.position, shape.rank, ", "), ") of ",
              held.array->state->name.text());
@@ -118,8 +117,8 @@ bool index_reader::make_room() const {
 
 /// If the indices name what they did before, the steps that were cached for them stay good.
 void index_reader::keep(session& locked, std::vector<part_rows> parts) const {
-  if (locked->steps.matcher.has_begun())
-    end_step(locked);  // a held call may use what this replaces
+  // A held call may use what this replaces.
+  if (locked->steps.matcher.has_begun()) end_step(locked);
   const bool has_dropped = make_room();
   derivation& kept = known()[key_];
   kept.versions = versions_;

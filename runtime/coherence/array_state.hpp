@@ -53,8 +53,7 @@ struct array_state {
   change_cycle& cycle() { return cycle_; }
 
   /// The box to update for some scattered rows of `around`. It makes no cut along the rows, or
-  /// indices
-  /// that keep changing would make ever more boxes.
+  /// indices that keep changing would make ever more boxes.
   region uncut(const region& around) { return cells().enclosing(around, slowest()); }
 
   /// Enters a copy in every cell of its box, as stale.

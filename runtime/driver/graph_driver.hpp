@@ -34,6 +34,8 @@ struct graph_work {
   /// Its only predecessor is a kernel, a copy or a fill on the same GPU, and nothing competes with
   /// the two. So a driver may start it early, if it can.
   bool continues_chain = false;
+  /// Its blocks go before those of other kernels that are ready, as on an urgent stream.
+  bool is_urgent = false;
 };
 
 /// The state of a loop whose rounds end with the kernel that find_round_test() gives.
@@ -65,8 +67,9 @@ public:
                      node_handle* node) = 0;
   virtual result destroy(graph_handle graph) = 0;
 
-  /// If it `allocates`, each launch first frees what the one before left.
-  virtual result instantiate(graph_handle graph, bool allocates, executable_handle* executable) = 0;
+  /// A captured graph may allocate, so each launch first frees what the one before left.
+  virtual result instantiate(graph_handle graph, bool is_captured,
+                             executable_handle* executable) = 0;
   /// For later launches. The node's graph is still alive, and its kind and GPU stay.
   virtual result update(executable_handle executable, node_handle node, const graph_work& work) = 0;
   virtual result launch(stream_handle order, executable_handle executable) = 0;
@@ -104,7 +107,7 @@ public:
   }
   /// Takes ownership of a captured graph.
   owned_graph(driver& owner, graph_handle taken)
-      : driver_(owner), graph_(taken), allocates_(true) {}
+      : driver_(owner), graph_(taken), is_captured_(true) {}
   ~owned_graph() {
     if (executable_ != executable_handle{}) (void)driver_.graphs().destroy(executable_);
     (void)driver_.graphs().destroy(graph_);
@@ -116,7 +119,8 @@ public:
   executable_handle executable() {
     if (executable_ == executable_handle{}) {
       executable_handle made{};
-      driver_.check(driver_.graphs().instantiate(graph_, allocates_, &made), "instantiate a graph");
+      driver_.check(driver_.graphs().instantiate(graph_, is_captured_, &made),
+                    "instantiate a graph");
       executable_ = made;
     }
     return executable_;
@@ -129,7 +133,7 @@ public:
 private:
   driver& driver_;
   graph_handle graph_{};
-  bool allocates_ = false;
+  bool is_captured_ = false;
   executable_handle executable_{};
 };
 

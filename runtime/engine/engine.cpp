@@ -38,13 +38,12 @@ const runtime_options& checked(const topology& machine, const runtime_options& o
 }  // namespace
 
 engine_state::engine_state(engine& owner, const runtime_options& options)
-    : calls(owner, owner.machine, owner.runner, adopted, lists, owner.observed.check),
+    : calls(owner, owner.machine, owner.runner, adopted, lists, options, owner.observed.check),
       plans(std::in_place, owner.machine, owner.runner, lists, options.allocators,
             owner.observed.check),
       steps(owner.replays, owner.backlog),
       candidates(owner.machine, calls),
       placed(owner.machine.place_count()) {
-  calls.builder.has_allocators = !options.allocators.empty();
   if (trace_builder::is_needed(owner.observed)) {
     trace = std::make_unique<trace_builder>(owner.observed, owner.machine, owner.runner, *plans);
     plans->set_observer(trace.get());

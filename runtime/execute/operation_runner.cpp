@@ -151,7 +151,7 @@ void operation_runner::enqueue(operation& op, lane& order, const context_scope& 
 
 void operation_runner::write_launches(operation& op, graph_spec& into) {
   const int gpu = machine_.location_of(op.processor);
-  into.begin(op.processor, gpu);
+  into.begin(op.processor, gpu, op.lanes != lane_class::compute);
   const context_scope context(*machine_.gpu_driver(), gpu);
   enqueue(op, devices_.lanes(op.processor).for_graphs(), context, &into);
   if (into.size() == 0) into.add_nothing();

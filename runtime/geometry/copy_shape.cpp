@@ -99,10 +99,15 @@ copy_shape shape_pieces::operator[](std::size_t index) const {
   copy_shape piece = whole_;
   const auto narrow = [&piece](copy_shape::axis& axis, std::size_t first, std::size_t count) {
     const bool is_last = &axis == &piece.axes.back();
-    is_last&& piece.to_list != nullptr ? void(piece.to_list += first)
-                                       : void(piece.to += first * axis.to_stride);
-    is_last&& piece.from_list != nullptr ? void(piece.from_list += first)
-                                         : void(piece.from += first * axis.from_stride);
+    const auto skip = [&](std::byte*& address, const index_t*& list, std::size_t stride) {
+      if (is_last && list != nullptr) {
+        list += first;
+      } else {
+        address += first * stride;
+      }
+    };
+    skip(piece.to, piece.to_list, axis.to_stride);
+    skip(piece.from, piece.from_list, axis.from_stride);
     axis.count = std::min(count, axis.count - first);
   };
   copy_shape::axis run{whole_.run, 1, 1};

@@ -36,7 +36,6 @@ void coalesce(std::vector<region>& boxes) {
   for (int d = max_rank - 1; d >= 0 && boxes.size() > 1; --d) {
     const auto starts_alike = [&](const region& each) { return each.lo[d] == boxes.front().lo[d]; };
     if (std::ranges::all_of(boxes, starts_alike)) continue;
-
     std::sort(boxes.begin(), boxes.end(), [&](const region& a, const region& b) {
       const std::strong_ordering faces = compare_faces(a, b, d);
       return std::is_eq(faces) ? a.lo[d] < b.lo[d] : std::is_lt(faces);

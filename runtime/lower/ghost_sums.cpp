@@ -9,17 +9,23 @@ namespace placid::detail {
 
 namespace {
 
+/// These steps are small, and the parts wait for them. So they must not queue behind other parts.
+void make_urgent(step& helper) {
+  helper.priority = std::max(helper.priority, 1);
+}
+
 step& begin_helper(split_call& split, const exec_place& place, loop_phase phase,
                    step::action kind) {
   step& made = split.add_step(phase);
   split.begin_step(made, place);
   made.kind = kind;
   made.is_combining = true;
+  make_urgent(made);
   return made;
 }
 
 /// A recording repeats a round unplanned only if it ends as the one before it did. That is not sure
-/// while homes still move, so then the call counts twice, which makes the round look irregular.
+/// while homes still move, so then the call is irregular.
 void note_homes(step_builder& builder, const named_rows& named, std::uint64_t array,
                 std::uint64_t hash) {
   constexpr std::size_t most_arrays = 64;
@@ -27,7 +33,7 @@ void note_homes(step_builder& builder, const named_rows& named, std::uint64_t ar
   if (known.size() > most_arrays) known.clear();
   auto last = std::ranges::find(known, array, [](const auto& each) { return each.first; });
   if (last == known.end()) last = known.insert(last, {array, ~hash});
-  if (std::exchange(last->second, hash) != hash) builder.skip_call();
+  if (std::exchange(last->second, hash) != hash) builder.note_irregular_call();
 }
 
 }  // namespace
@@ -191,6 +197,7 @@ void ghost_sums::send(split_call& split, const site& from, const site& to) const
   const resolved_place affine =
       begin_combining(split, *first_, *to.place, shape.bounds, volume(shape.bounds));
   step& merging = split.builder.current();
+  make_urgent(merging);
   merging.part.listed_dimension = d;
   split.add_temporary(packed, access_mode::read, shape.bounds);
   add_rows(split.builder, split.lowered, *use.access,

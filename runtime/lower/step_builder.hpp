@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <placid/runtime_options.hpp>
 
 #include "base/text.hpp"
 #include "coherence/row_lists.hpp"
@@ -18,12 +19,13 @@ void join_overlaps(std::span<request> all, std::vector<std::size_t>& parents,
 class step_builder {
 public:
   step_builder(const engine& owner, const topology& where, const executor& runner,
-               adoptions& adopted, row_lists& listed)
+               adoptions& adopted, row_lists& listed, const runtime_options& options)
       : machine(where),
         lists(listed),
         checks(owner, runner, adopted),
         places(where, checks),
-        budgets(where, checks) {}
+        budgets(where, checks),
+        has_allocators(!options.allocators.empty()) {}
 
   /// From now on, steps say which of the user's sections they were submitted in.
   void note_sections() { notes_sections_ = true; }
@@ -40,6 +42,9 @@ public:
   }
   /// For a call that is known to pass its checks.
   void skip_call() { ++calls_; }
+  /// The same call may be lowered otherwise next time. It counts twice, so that a recording does
+  /// not take its round for a usual one.
+  void note_irregular_call() { ++calls_; }
   /// Clears a step, and makes it the current one.
   step& begin_step(step& into, int priority = 0);
   /// The same for a step of the builder's own, which is valid until the next.
@@ -101,7 +106,7 @@ public:
   place_resolver places;
   fit_check budgets;
   /// If so, the runtime's memory at one GPU may be closed to the others.
-  bool has_allocators = false;
+  const bool has_allocators;
 
 private:
   request& add_scratch(const access_data& access, place_id place, place_id user) {

@@ -96,8 +96,8 @@ private:
   std::map<std::tuple<std::uint64_t, int, int, transfer_reason>, cell_batch> batches_;
   transfer_reason reason_ = transfer_reason::needed;
   std::vector<due_fill> fills_;
-  std::map<std::pair<int, int>, std::uint64_t>
-      counts_;  // of the messages so far, by sender and receiver
+  /// Of the messages so far, by sender and receiver.
+  std::map<std::pair<int, int>, std::uint64_t> counts_;
 };
 
 }  // namespace placid::detail::across

@@ -46,8 +46,8 @@ void exchange::receive_rows(const std::shared_ptr<array_handle>& array, const re
                             const data_place& place, const row_set& rows) {
   const int self = context_.all.self;
   const int d = array->spread->shape().order.front();
-  array->spread->update(array->spread->uncut(cells, rows), [&](cell_owner& each,
-                                                               const region& part) {
+  const region changed = array->spread->uncut(cells, rows);
+  array->spread->update(changed, [&](cell_owner& each, const region& part) {
     const row_set written = rows_written_by_via(each);
     row_set missing = rows_wanted(context_.rows, rows, part, d) - each.rows_here;
     if (each.is_here) missing = missing & written;
@@ -65,26 +65,26 @@ void exchange::send_rows(const std::shared_ptr<array_handle>& array, const regio
                          const row_set& rows) {
   const int self = context_.all.self;
   const int d = array->spread->shape().order.front();
-  array->spread->update(
-      array->spread->uncut(cells, rows), [&](cell_owner& each, const region& part) {
-        const row_set written = find_rows(each.row_writers, self);
-        if (each.owner != self && !written) return;
-        const row_set wanted = rows_wanted(context_.rows, rows, part, d);
-        const row_set own = (wanted & written) |
-                            (each.owner == self ? wanted - rows_written_by_via(each) : row_set());
-        const auto send = [&](int rank) {
-          const row_set lacking = own - find_rows(each.rows_sent, rank);
-          const bool has_box = each.is_everywhere || std::ranges::binary_search(each.holders, rank);
-          const row_set due = has_box ? lacking & written : lacking;
-          if (!due) return;
-          add(array, self, rank, part, each.place, due);
-          rows_of(each.rows_sent, rank) = rows_of(each.rows_sent, rank) | due;
-        };
-        if (to != every_rank) return send(to);
-        for (int rank = 0; rank < context_.all.size(); ++rank) {
-          if (rank != self) send(rank);
-        }
-      });
+  const region changed = array->spread->uncut(cells, rows);
+  array->spread->update(changed, [&](cell_owner& each, const region& part) {
+    const row_set written = find_rows(each.row_writers, self);
+    if (each.owner != self && !written) return;
+    const row_set wanted = rows_wanted(context_.rows, rows, part, d);
+    const row_set own =
+        (wanted & written) | (each.owner == self ? wanted - rows_written_by_via(each) : row_set());
+    const auto send = [&](int rank) {
+      const row_set lacking = own - find_rows(each.rows_sent, rank);
+      const bool has_box = each.is_everywhere || std::ranges::binary_search(each.holders, rank);
+      const row_set due = has_box ? lacking & written : lacking;
+      if (!due) return;
+      add(array, self, rank, part, each.place, due);
+      rows_of(each.rows_sent, rank) = rows_of(each.rows_sent, rank) | due;
+    };
+    if (to != every_rank) return send(to);
+    for (int rank = 0; rank < context_.all.size(); ++rank) {
+      if (rank != self) send(rank);
+    }
+  });
 }
 
 }  // namespace placid::detail::across

@@ -102,12 +102,13 @@ template <class Submit, class Steady>
 bool recording_runner::watch(unit& played, Submit submit_all, Steady when_steady) {
   engine_version before{};
   serial_number first = 0;
+  traffic_table traffic;
   {
     const session locked(core_, rounds_.context);
     before = version_of(locked);
     first = locked->plans->graph().last_serial();
     played.tasks = locked->plans->steps().tasks();
-    played.traffic = locked->plans->store().transfers.traffic();
+    traffic = locked->plans->store().transfers.traffic();
   }
   rounds_.calls = 0;
   submit_all();
@@ -121,7 +122,7 @@ bool recording_runner::watch(unit& played, Submit submit_all, Steady when_steady
   if (!is_steady) return false;
   played.ending.operations = plans.graph().last_serial() - first;
   played.tasks = plans.steps().tasks() - played.tasks;
-  played.traffic = traffic_since(played.traffic, plans.store().transfers.traffic());
+  played.traffic = traffic_since(traffic, plans.store().transfers.traffic());
   played.seen = plans.graph().latest_run_records(played.ending.operations);
   when_steady(played.ending);
   return true;

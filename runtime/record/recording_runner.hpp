@@ -33,7 +33,7 @@ private:
   struct unit {
     round_ending ending;
     std::size_t tasks = 0;
-    traffic_table traffic{};
+    std::vector<moved_bytes> traffic{};
     repeatable seen{};
   };
 

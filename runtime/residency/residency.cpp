@@ -196,8 +196,8 @@ bool residency::forget_other_copies(array_state& array) {
       return holders.in(array.adopted).valid == holders.all();
     };
     if (each.in(array.adopted).valid || (each.scattered && has_every_row())) {
-      const serial_number lost_by =
-          each.lost_by;  // other rows of the box may have been written since
+      // Other rows of the box may have been written since it was lost.
+      const serial_number lost_by = each.lost_by;
       each.invalidate();
       each.lost_by = lost_by;
       each.in(array.adopted).valid = true;

@@ -1,4 +1,4 @@
-// Chooses sources and routes, and turns stale boxes into copy operations.
+// Chooses routes, and turns stale boxes into copy operations.
 #include "residency/transfer_planner.hpp"
 
 #include <algorithm>
@@ -16,8 +16,6 @@ namespace {
 
 /// A copy this small takes less time than a hop between streams.
 constexpr std::size_t small_transfer_bytes = 64 * kib;
-constexpr int staging = 1'000'000;  // slower than any link
-constexpr int unreachable = 2 * staging;
 
 route route_between(const instance& from, const instance& to) {
   if (!from.place.is_device() && !to.place.is_device()) return route::host;
@@ -36,28 +34,9 @@ bool may_join(const instance* from, const instance& to, std::size_t bytes) {
           (way == route::device && bytes < (from->place == to.place ? 16 * mib : mib)));
 }
 
-/// Some rows of a box. Their set is left out if they are all of it.
-wanted_cells narrowed(const array_state& array, const wanted_cells& box, const row_set& rows) {
-  const int d = array.slowest();
-  return {box.copy, with_rows(box.cells, d, rows.hull()),
-          rows.size() == extent(box.cells, d) ? row_set() : rows};
-}
-
 /// Rows that are side by side need no list.
 bool is_listed(const wanted_cells& target) {
   return target.rows.runs().size() > 1;
-}
-
-/// Whether the source of such a transfer may be freed, or made stale, without anyone seeing it
-/// fail.
-bool takes_over(transfer_reason reason) {
-  using enum transfer_reason;
-  return reason == eviction || reason == migration || reason == write_back || reason == wait ||
-         reason == rearrangement;
-}
-
-std::span<const place_id> places_of(const instance& copy) {
-  return copy.owners ? std::span(copy.owners->members()) : std::span(&copy.place, 1);
 }
 
 /// The simulator sees only the first row of a listed shape, so the operation tells it the others.
@@ -71,18 +50,16 @@ void note_listed_footprints(operation& op, const planned_transfer& made,
 
 }  // namespace
 
-traffic_table traffic_since(const traffic_table& before, traffic_table now) {
-  for (std::size_t to = 0; to < before.size(); ++to) {
-    for (std::size_t from = 0; from < before[to].size(); ++from) now[to][from] -= before[to][from];
+std::vector<moved_bytes> traffic_since(const traffic_table& before, const traffic_table& now) {
+  std::vector<moved_bytes> moved;
+  for (std::size_t to = 0; to < now.size(); ++to) {
+    for (std::size_t from = 0; from < now[to].size(); ++from) {
+      const std::size_t earlier =
+          to < before.size() && from < before[to].size() ? before[to][from] : 0;
+      if (now[to][from] > earlier) moved.push_back({from, to, now[to][from] - earlier});
+    }
   }
-  return now;
-}
-
-void transfer_planner::count_traffic(const traffic_table& once, std::size_t times) {
-  for (std::size_t to = 0; to < once.size(); ++to) {
-    for (std::size_t from = 0; from < once[to].size(); ++from)
-      received_[to][from] += once[to][from] * times;
-  }
+  return moved;
 }
 
 void transfer_planner::count_traffic(std::size_t from, std::size_t to, std::size_t bytes) {
@@ -101,127 +78,18 @@ transfer_planner::transfer_planner(const topology& machine, task_graph& graph, e
       failures_(runner.failures()),
       place_list_(std::move(place_list)) {}
 
-int transfer_planner::distance(const instance& from, const instance& to) const {
-  int slowest = 0;
-  for (const place_id source : places_of(from)) {
-    for (const place_id target : places_of(to)) {
-      // One of the two devices must be able to address both sides.
-      const bool both_closed = from.is_foreign() && to.is_foreign() && source.is_device() &&
-                               target.is_device() &&
-                               machine_.location_of(source) != machine_.location_of(target);
-      if (both_closed || !machine_.linked(source, target)) return unreachable;
-      slowest = std::max(slowest, machine_.link_rank(source, target));
-    }
-  }
-  return from.kind == memory_kind::pageable && to.place.is_device() ? staging : slowest;
-}
-
-bool transfer_planner::can_copy(const instance& from, const instance& to) const {
-  return distance(from, to) != unreachable;
-}
-
-void transfer_planner::note_stale(const replica& source, const wanted_cells& target) {
-  const bool sound = !graph_.keeps_writers() && source.writer.is_finished() &&
-                     !failures_.find(source.writer.serial);
-  stale_.push_back({target, source.copy, nullptr, sound ? 0 : source.writer.serial});
-}
-
-/// Rows of different writers go together, unless that could lose some that are sound.
-void transfer_planner::note_stale(const array_state& array, const replica& source,
-                                  const wanted_cells& box, row_set rows) {
-  if (!source.authors) return note_stale(source, narrowed(array, box, rows));
-  for (const auto& [writer, written] : source.authors.all()) {
-    const bool goes_apart =
-        failures_.find(writer.serial) || (takes_over(cause_.reason) && !writer.is_finished());
-    const row_set own = goes_apart ? rows & written : row_set();
-    if (own) stale_.push_back({narrowed(array, box, own), source.copy, nullptr, writer.serial});
-    rows = rows - own;
-  }
-  if (rows) stale_.push_back({narrowed(array, box, rows), source.copy, nullptr, 0});
-}
-
-/// The replica that is nearest to `to`, or null, and its distance.
-std::pair<const replica*, int> transfer_planner::nearest_source(const cell& held,
-                                                                const instance& to) {
-  std::pair<const replica*, int> best{nullptr, unreachable + 1};
-  for (const replica& source : held.replicas) {
-    if (!source.valid || source.copy->is_ghost()) continue;
-    if (const int found = distance(*source.copy, to); found < best.second) best = {&source, found};
-  }
-  return best;
-}
-
-/// Among sources that are equally near, a row comes from where it was written. So it need not wait
-/// for another transfer, and each pair of places has one.
-void transfer_planner::note_stale_rows(const array_state& array, cell& held,
-                                       const wanted_cells& target,
-                                       std::vector<wanted_cells>& out_of_reach) {
-  const row_set named = target.rows.within(rows_in(target.cells, array.slowest()));
-  if (target.rows && !named) return;
-  row_holders holders(array, held, target.cells, named);
-  row_set stale = (named ? named : holders.all()) - holders.in(target.copy).valid;
-  if (const row_set filled = stale & holders.filled()) {
-    stale_.push_back({narrowed(array, target, filled), nullptr, holders.filling().get(), 0});
-    stale = stale - filled;
-  }
-  std::vector<std::tuple<int, bool, const held_rows*>> sources;  // true for those that only fetched
-  for (const held_rows& each : holders.copies()) {
-    if (!stale || !each.valid || each.copy->is_ghost()) continue;
-    const int far = distance(*each.copy, *target.copy);
-    sources.insert(sources.end(), {{far, false, &each}, {far, true, &each}});
-  }
-  std::ranges::sort(sources);
-  for (const auto& [far, only_fetched, source] : sources) {
-    const bool has_all = source->valid == holders.all() && !source->original;
-    const row_set found = stale & (only_fetched || has_all ? source->valid : source->original);
-    if (!found) continue;
-    far == unreachable ? out_of_reach.push_back(narrowed(array, target, found))
-                       : note_stale(array, held.in(source->copy), target, found);
-    stale = stale - found;
-  }
-}
-
 std::vector<wanted_cells> transfer_planner::fetch(array_state& array,
                                                   std::span<const wanted_cells> wanted,
                                                   int priority, transfer_cause cause) {
-  std::vector<wanted_cells> out_of_reach;
   cause_ = cause;
-  stale_.clear();
-  group_.clear();
-  for (const wanted_cells& next : wanted) {
-    array.cells().inspect(next.cells, [&](cell& each, const region& part) {
-      if (failures_.any_spoiled()) drop_failed_copies(array, each, failures_);
-      if (each.in(next.copy).valid) return;
-      if (next.rows || each.is_by_rows()) [[unlikely]]
-        return note_stale_rows(array, each, {next.copy, part, next.rows}, out_of_reach);
-      if (each.filling)
-        return stale_.push_back({{next.copy, part}, nullptr, each.filling.get(), 0});
-      const auto [nearest, least] = nearest_source(each, *next.copy);
-      if (least == unreachable) {
-        group_.push_back(part);
-      } else if (nearest != nullptr) {
-        note_stale(*nearest, {next.copy, part});
-      }
-    });
-  }
-  if (!group_.empty()) coalesce(group_);
-  for (const region& cells : group_) out_of_reach.push_back({nullptr, cells});
-  if (out_of_reach.empty() && !stale_.empty()) deliver_stale(array, priority);
+  std::vector<wanted_cells> out_of_reach = sources_.find(array, wanted, cause.reason);
+  if (out_of_reach.empty() && !sources_.stale().empty()) deliver_stale(array, priority);
   return out_of_reach;
 }
 
 void transfer_planner::carry_over(array_state& array, instance& from, instance& to, int priority) {
   cause_ = {transfer_reason::rearrangement};
-  stale_.clear();
-  array.cells().inspect(array.cells_in(from), [&](cell& each, const region& part) {
-    if (each.is_by_rows()) {
-      row_holders holders(array, each, part);
-      if (const row_set rows = holders.in(&from).valid - holders.in(&to).valid)
-        note_stale(array, each.in(&from), {&to, part}, rows);
-    } else if (each.in(&from).valid && !each.in(&to).valid) {
-      note_stale(each.in(&from), {&to, part});
-    }
-  });
+  sources_.find_in(array, from, to);
   deliver_stale(array, priority);
 }
 
@@ -242,9 +110,8 @@ void transfer_planner::note_arrival(operation& op, const planned_transfer& made,
                      target.copy->is_at(made.source->place, nullptr) &&
                      made.source->space.is_invalid();
   const instance* beside = stays ? made.source : nullptr;
-  array.cells().update(target.rows ? array.uncut(target.cells) : target.cells, [&](cell& each,
-                                                                                   const region&
-                                                                                       part) {
+  const region changed = target.rows ? array.uncut(target.cells) : target.cells;
+  array.cells().update(changed, [&](cell& each, const region& part) {
     const row_set rows = target.rows.within(rows_in(part, array.slowest()));
     if (target.rows && !rows) return;
     if (made.source != nullptr)
@@ -252,7 +119,6 @@ void transfer_planner::note_arrival(operation& op, const planned_transfer& made,
     if (rows || each.scattered) [[unlikely]] {
       if (machine_.simulation().checks_accesses())
         note_listed_footprints(op, made, {target.copy, part, rows});
-
       row_holders holders(array, each, part, rows);
       return holders.note_fetch(graph_, target.copy, rows ? rows : holders.all(), beside);
     }
@@ -269,12 +135,10 @@ void transfer_planner::commit(operation& op, const planned_transfer& made) {
   op.has_run = graph_.mode() == planning::rehearsal && array.has_home();
   if (static_cast<std::size_t>(op.work) < small_kernel_bytes && !made.cause.is_for_long_work)
     op.set_pattern(scrambled(array.pattern() + made.to) + made.from);
-
   for (const wanted_cells& target : made.targets) note_arrival(op, made, target);
   for (const auto& [list, copy] : made.lists) {
     if (list != nullptr) list->cells().uniform()->note_read(graph_, copy);
   }
-
   if (observer_ != nullptr && !array.is_list) observer_->note_transfer(op, made);
   graph_.commit();
 }
@@ -403,26 +267,27 @@ void transfer_planner::deliver_stale(array_state& array, int priority) {
   const auto key = [&](const stale_box& box) {
     return std::pair(origin_of(box), box.target.copy->slot);
   };
-  std::ranges::sort(stale_, {}, key);
+  std::vector<stale_box>& stale = sources_.stale();
+  std::ranges::sort(stale, {}, key);
   const bool has_lists =
-      std::ranges::any_of(stale_, [](const stale_box& each) { return is_listed(each.target); });
+      std::ranges::any_of(stale, [](const stale_box& each) { return is_listed(each.target); });
   const std::size_t most_joined = has_lists ? max_listed_shapes : max_joined_shapes;
   joined_.clear();
-  for (auto next = stale_.begin(); next != stale_.end();) {
+  for (auto next = stale.begin(); next != stale.end();) {
     const stale_box& first = *next;
     const auto add = [&](const wanted_cells& target) {
       join_or_deliver(array, target, first, most_joined, priority);
     };
     group_.clear();
-    for (; next != stale_.end() && key(*next) == key(first); ++next)
+    for (; next != stale.end() && key(*next) == key(first); ++next)
       next->target.rows ? add(next->target) : group_.push_back(next->target.cells);
     coalesce(group_);
     for (const region& cells : group_) add({first.target.copy, cells});
-    if (joined_.empty() || (next != stale_.end() && origin_of(*next) == origin_of(first))) continue;
+    if (joined_.empty() || (next != stale.end() && origin_of(*next) == origin_of(first))) continue;
     deliver(array, joined_, first, priority);
     joined_.clear();
   }
-  stale_.clear();  // so that it keeps no set alive
+  stale.clear();  // so that it keeps no set alive
 }
 
 void transfer_planner::move_managed(array_state& array, instance& copy, byte_range bytes,

@@ -5,9 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "coherence/array_state.hpp"
-#include "places/topology.hpp"
-#include "residency/plan_observer.hpp"
+#include "residency/source_finder.hpp"
 
 namespace placid::detail {
 
@@ -17,7 +15,13 @@ inline constexpr std::size_t small_kernel_bytes = std::size_t{4} << 20;
 /// Bytes received, by account and then by the source's. It may stop short.
 using traffic_table = std::vector<std::vector<std::size_t>>;
 
-traffic_table traffic_since(const traffic_table& before, traffic_table now);
+struct moved_bytes {
+  std::size_t from;  // accounts
+  std::size_t to;
+  std::size_t bytes;
+};
+
+std::vector<moved_bytes> traffic_since(const traffic_table& before, const traffic_table& now);
 
 class transfer_planner {
 public:
@@ -34,7 +38,9 @@ public:
   /// to the host first.
   std::vector<wanted_cells> fetch(array_state& array, std::span<const wanted_cells> wanted,
                                   int priority, transfer_cause cause);
-  [[nodiscard]] bool can_copy(const instance& from, const instance& to) const;
+  [[nodiscard]] bool can_copy(const instance& from, const instance& to) const {
+    return sources_.can_copy(from, to);
+  }
   /// Copies what is valid in `from` and not in `to`, which holds those cells.
   void carry_over(array_state& array, instance& from, instance& to, int priority);
 
@@ -67,7 +73,9 @@ public:
 
   [[nodiscard]] const traffic_table& traffic() const { return received_; }
   /// For copies that ran this many more times than they were planned.
-  void count_traffic(const traffic_table& once, std::size_t times);
+  void count_traffic(std::span<const moved_bytes> once, std::size_t times) {
+    for (const auto& [from, to, bytes] : once) count_traffic(from, to, bytes * times);
+  }
   void count_traffic(std::size_t from, std::size_t to, std::size_t bytes);
 
 private:
@@ -84,23 +92,6 @@ private:
     }
   };
 
-  struct stale_box {
-    wanted_cells target;
-    instance* source;  // null if the cells have a filling
-    const std::vector<std::byte>* filling;
-    /// Cells whose writers may end differently are not copied together, or one failure would
-    /// spoil both, and the quicker would wait for the slower. 0 if the writer is known to be sound.
-    serial_number writer;
-  };
-
-  [[nodiscard]] int distance(const instance& from, const instance& to) const;
-  std::pair<const replica*, int> nearest_source(const cell& held, const instance& to);
-  void note_stale(const replica& source, const wanted_cells& target);
-  void note_stale(const array_state& array, const replica& source, const wanted_cells& box,
-                  row_set rows);
-  [[gnu::noinline]] void note_stale_rows(const array_state& array, cell& held,
-                                         const wanted_cells& target,
-                                         std::vector<wanted_cells>& out_of_reach);
   void place_lists(std::span<const wanted_cells> targets, place_id at, place_id user, int priority);
   [[nodiscard]] copy_shape shape_of(const array_state& array, std::span<const wanted_cells> targets,
                                     std::size_t which, const instance* source) const;
@@ -126,10 +117,11 @@ private:
   transfer_runner& transfers_;
   const failure_log& failures_;
   const list_placer place_list_;
+  source_finder sources_{machine_, graph_, failures_};
   plan_observer* observer_ = nullptr;
   transfer_cause cause_{};  // of the copies being planned
   traffic_table received_;
-  std::vector<stale_box> stale_;
+
   std::vector<region> group_;
   std::vector<wanted_cells> joined_;
   std::vector<copy_shape> shapes_;

@@ -152,8 +152,7 @@ op_ref cached_plan::commit(step_run& run) {
   }
   graph.commit_step(operations->size(), calls);
   plans.steps().count_tasks(tasks);
-  for (const auto& [from, to, bytes] : moved)
-    plans.store().transfers.count_traffic(from, to, bytes);
+  plans.store().transfers.count_traffic(moved, 1);
   return whole;
 }
 

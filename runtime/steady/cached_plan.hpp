@@ -42,12 +42,6 @@ struct planned_array {
 
 /// Used only under the engine's lock. step_learner makes it.
 struct cached_plan : immovable {
-  struct traffic {
-    std::size_t from;
-    std::size_t to;
-    std::size_t bytes;
-  };
-
   explicit cached_plan(planner& owner) : plans(owner) {}
   /// Frees the temporaries, behind its last run.
   ~cached_plan();
@@ -70,7 +64,7 @@ struct cached_plan : immovable {
   std::vector<planned_array> arrays;
   std::list<array_state> temporaries;
   std::size_t temporary_bytes = 0;
-  std::vector<traffic> moved;
+  std::vector<moved_bytes> moved;
   std::size_t calls = 0;
   std::size_t tasks = 0;
   std::vector<op_ref> last_users;  // of the operations and the temporaries

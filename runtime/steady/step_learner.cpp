@@ -143,8 +143,6 @@ void step_learner::note_task(operation& op, const step& task, std::span<const re
   }
   add(op, std::move(source));
   if (!is_usable_) return;
-  if (task.kind == step::action::gather)
-    traffic_[{requests[0].copy->tally(), requests[1].copy->tally()}] += op.work;
   const bool poisons = op.kind == operation_kind::task && !task.is_combining &&
                        plans_.steps().checker().poisons(*op.forms, op.processor);
   for (const request& each : requests) {
@@ -172,10 +170,8 @@ void step_learner::note_transfer(operation& op, const planned_transfer& copy) {
   add(op, {});
   if (!is_usable_) return;
   bytes_ += op.work;
-  traffic_[{copy.from, copy.to}] += op.work;
   for (const wanted_cells& each : copy.targets) {
     if (copy.source != nullptr) note_use(copy.array, {copy.source, each.cells, false, false, {}});
-
     note_write(copy.array, each.copy, each.cells, !each.rows);
     if (each.rows) made_->sets.push_back(each.rows);
   }
@@ -237,8 +233,7 @@ std::unique_ptr<cached_plan> step_learner::finish() {
       std::ranges::copy(each.users_of(*copy, each.shape.bounds),
                         std::back_inserter(made_->last_users));
   }
-  for (const auto& [accounts, bytes] : traffic_)
-    made_->moved.push_back({accounts.first, accounts.second, bytes});
+  made_->moved = traffic_since(traffic_before_, plans_.store().transfers.traffic());
   made_->tasks = plans_.steps().tasks() - tasks_before_;
   return made_->is_outdated() ? nullptr : std::move(made_);
 }

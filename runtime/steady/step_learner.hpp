@@ -68,7 +68,7 @@ private:
   const std::uint64_t layout_version_ = plans_.store().layout_version();
   std::unique_ptr<cached_plan> made_ = std::make_unique<cached_plan>(plans_);
   std::map<array_state*, watched_array> arrays_;
-  std::map<std::pair<std::size_t, std::size_t>, std::size_t> traffic_;  // by accounts
+  const traffic_table traffic_before_ = plans_.store().transfers.traffic();
   const known_call* call_ = nullptr;
   std::size_t bytes_ = 0;  // that the operations touch
   bool is_usable_ = true;

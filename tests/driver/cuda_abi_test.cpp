@@ -67,6 +67,9 @@ static_assert(offsetof(copy_2d, from.device) == offsetof(CUDA_MEMCPY2D, srcDevic
 static_assert(offsetof(copy_2d, to.memory_type) == offsetof(CUDA_MEMCPY2D, dstMemoryType));
 static_assert(offsetof(copy_2d, to.pitch) == offsetof(CUDA_MEMCPY2D, dstPitch));
 static_assert(same(instantiate_auto_free, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
+static_assert(same(instantiate_node_priority, CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY));
+static_assert(same(launch_priority, CU_LAUNCH_ATTRIBUTE_PRIORITY));
+static_assert(sizeof(launch_attribute) == sizeof(CUlaunchAttributeValue));
 static_assert(same(capture_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
 static_assert(same(node_type::kernel, CU_GRAPH_NODE_TYPE_KERNEL));
 static_assert(same(node_type::copy, CU_GRAPH_NODE_TYPE_MEMCPY));

@@ -92,6 +92,19 @@ TEST_F(graph_specs, leave_out_the_edges_that_others_imply) {
   EXPECT_THAT(batch.predecessors_of(201), ::testing::UnorderedElementsAre(199, 200));
 }
 
+TEST_F(graph_specs, keep_the_urgency_of_each_node_as_part_of_their_shape) {
+  detail::graph_spec other;
+  for (const bool is_urgent : {false, true}) {
+    detail::graph_spec work;
+    work.begin(detail::place_id::device(0), 0, is_urgent);
+    work.add_nothing();
+    (is_urgent ? batch : other).append(work, {});
+  }
+  EXPECT_TRUE(batch.work_of(0).is_urgent);
+  EXPECT_FALSE(other.work_of(0).is_urgent);
+  EXPECT_NE(batch.shape(), other.shape());
+}
+
 using automatic_replay = on_machine;
 INSTANTIATE_TEST_SUITE_P(on, automatic_replay, machines_with_devices, name_machine);
 

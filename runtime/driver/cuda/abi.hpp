@@ -54,6 +54,9 @@ inline constexpr int resource_multiprocessors = 1;
 inline constexpr unsigned green_default_stream = 1;
 inline constexpr flags64 lookup_legacy_stream = 1;
 inline constexpr flags64 instantiate_auto_free = 1;
+inline constexpr flags64 instantiate_node_priority = 8;
+inline constexpr int launch_priority = 8;
+inline constexpr int most_urgent = -100;  // the driver clamps it
 inline constexpr std::uintptr_t stream_legacy = 1;
 inline constexpr std::uintptr_t stream_per_thread = 2;
 inline constexpr unsigned condition_assign_default = 1;
@@ -113,6 +116,11 @@ struct early_edge {
   unsigned char to_port = 0;
   unsigned char type = 1;
   std::array<unsigned char, 5> reserved{};
+};
+
+struct alignas(8) launch_attribute {
+  int value;
+  std::array<char, 60> rest{};
 };
 
 struct loop_node {
@@ -243,6 +251,8 @@ struct entry_points {
       library, "cuGraphAddEmptyNode", 10000};
   call<node_handle*, graph_handle, const node_handle*, size, const kernel_node*> add_kernel_node{
       library, "cuGraphAddKernelNode", 12000};
+  call<node_handle, int, const launch_attribute*> set_node_attribute{
+      library, "cuGraphKernelNodeSetAttribute", 11000};
   call<node_handle*, graph_handle, const node_handle*, size, graph_handle> add_child_node{
       library, "cuGraphAddChildGraphNode", 10000};
   call<graph_handle, const node_handle*, const node_handle*, const early_edge*, size> add_edges{

@@ -130,8 +130,7 @@ public:
   }
 
   result create_stream(bool urgent, stream_handle* order) override {
-    constexpr int most_urgent = -100;  // the driver clamps it
-    return cu_.create_stream(order, cuda::stream_non_blocking, urgent ? most_urgent : 0);
+    return cu_.create_stream(order, cuda::stream_non_blocking, urgent ? cuda::most_urgent : 0);
   }
   result destroy_stream(stream_handle order) override { return cu_.destroy_stream(order); }
   stream_handle default_stream() override {

@@ -39,17 +39,21 @@ public:
       return cu_.add_child_node(node, graph, first, after.size(), work.child);
     const bool is_early = work.continues_chain && kernels_.may_start_early &&
                           (work.kernel.may_start_early || !work.shapes.empty());
-    const result code = as_kernel(work, [&](const kernel_node& kernel) {
+    result code = as_kernel(work, [&](const kernel_node& kernel) {
       return cu_.add_kernel_node(node, graph, is_early ? nullptr : first,
                                  is_early ? 0 : after.size(), &kernel);
     });
+    constexpr launch_attribute priority{most_urgent};
+    if (code == result::success && work.is_urgent)
+      code = cu_.set_node_attribute(*node, launch_priority, &priority);
     constexpr early_edge edge;
     return code == result::success && is_early ? cu_.add_edges(graph, first, node, &edge, 1) : code;
   }
   result destroy(graph_handle graph) override { return cu_.destroy_graph(graph); }
 
-  result instantiate(graph_handle graph, bool allocates, executable_handle* executable) override {
-    return cu_.instantiate(executable, graph, allocates ? instantiate_auto_free : 0);
+  result instantiate(graph_handle graph, bool is_captured, executable_handle* executable) override {
+    return cu_.instantiate(executable, graph,
+                           is_captured ? instantiate_auto_free : instantiate_node_priority);
   }
   result update(executable_handle executable, node_handle node, const graph_work& work) override {
     return as_kernel(work, [&](const kernel_node& kernel) {

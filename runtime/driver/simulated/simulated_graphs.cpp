@@ -102,7 +102,7 @@ void simulated_graphs::assign_streams(executable_state& made) {
   }
 }
 
-result simulated_graphs::instantiate(graph_handle graph, bool /*allocates*/,
+result simulated_graphs::instantiate(graph_handle graph, bool /*is_captured*/,
                                      executable_handle* executable) {
   return owner_.fallible("instantiate", [&] {
     executable_state made{state_of(graph), {}};

@@ -22,7 +22,7 @@ public:
   result add(graph_handle graph, std::span<const node_handle> after, const graph_work& work,
              node_handle* node) override;
   result destroy(graph_handle graph) override;
-  result instantiate(graph_handle graph, bool allocates, executable_handle* executable) override;
+  result instantiate(graph_handle graph, bool is_captured, executable_handle* executable) override;
   result update(executable_handle executable, node_handle node, const graph_work& work) override;
   result launch(stream_handle order, executable_handle executable) override {
     std::size_t launched = 0;

@@ -47,10 +47,11 @@ void graph_spec::clear() {
   uses_locals_ = false;
 }
 
-void graph_spec::begin(place_id device, int gpu) {
+void graph_spec::begin(place_id device, int gpu, bool is_urgent) {
   clear();
   device_ = device;
   gpu_ = gpu;
+  is_urgent_ = is_urgent;
 }
 
 std::byte* graph_spec::add(graph_work::kind type, std::size_t bytes, const kernel_launch& kernel) {
@@ -110,8 +111,9 @@ void graph_spec::link_last(std::span<const std::uint32_t> after) {
   last.edges_end = edges_.size();
 
   last_shape_begin_ = shape_.size();
-  shape_.push_back(static_cast<std::uint64_t>(last.type) | last.device.index() << 8U |
-                   last.bytes << 24U | (last.edges_end - first_edge) << 44U);
+  shape_.push_back(static_cast<std::uint64_t>(last.type) | (last.is_urgent ? 1U << 7U : 0U) |
+                   last.device.index() << 8U | last.bytes << 24U |
+                   (last.edges_end - first_edge) << 44U);
   shape_.push_back(last.identity);
   shape_.insert(shape_.end(), edges_.begin() + static_cast<std::ptrdiff_t>(first_edge),
                 edges_.end());
@@ -191,6 +193,7 @@ bool graph_spec::can_nest() const {
 graph_work graph_spec::work_of(std::size_t node) {
   const node_record& found = nodes_[node];
   graph_work work{found.type, found.gpu, found.kernel};
+  work.is_urgent = found.is_urgent;
   std::byte* next = bytes_.data() + found.first_byte;
   if (found.type == graph_work::kind::kernel) {
     arguments_.clear();

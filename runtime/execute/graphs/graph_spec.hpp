@@ -20,7 +20,7 @@ struct captured_work;
 class graph_spec {
 public:
   /// Forgets the nodes. Those added next run on this device, each after the one before.
-  void begin(place_id device, int gpu);
+  void begin(place_id device, int gpu, bool is_urgent = false);
   void clear();
 
   void add_nothing() { add(graph_work::kind::nothing); }
@@ -65,6 +65,7 @@ private:
         : type(kind),
           device(owner.device_),
           gpu(owner.gpu_),
+          is_urgent(owner.is_urgent_),
           identity(reinterpret_cast<std::uintptr_t>(launch.function)),
           kernel(launch),
           first_byte(owner.bytes_.size()),
@@ -73,6 +74,7 @@ private:
     graph_work::kind type;
     place_id device;
     int gpu;
+    bool is_urgent;
     std::uint64_t identity;  // of its function or its captured part
     kernel_launch kernel;
     std::size_t first_byte;
@@ -94,6 +96,7 @@ private:
 
   place_id device_ = place_id::host();
   int gpu_ = 0;
+  bool is_urgent_ = false;
   bool uses_locals_ = false;
   std::vector<node_record> nodes_;
   std::vector<std::byte> bytes_;

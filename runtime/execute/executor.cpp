@@ -140,6 +140,8 @@ bool executor::advance_step(operation& op) {
 /// A caller's captures may be freed at leisure, so that comes after the launch.
 lane_point executor::launch_step(operation& op) {
   stored_step& step = *run_of(op).operations;
+  // Otherwise each kernel that is written again would enter the context, and leave it.
+  const context_scope context(*machine_.gpu_driver(), machine_.location_of(op.processor));
   const lane_point point = batcher_.launch_step(op, step.graph.prepare(step, op, machine_));
   destroy_bodies(op);
   return point;

@@ -1,4 +1,4 @@
-// Two passes over the indices: one for their range, and one that marks the rows within that.
+// Finds the range of the indices, and marks the rows within that.
 #include "geometry/index_scan.hpp"
 
 #include <atomic>
@@ -68,6 +68,26 @@ void for_each_block(part_rows& part, index_t numbers, const parallel_runner& run
   run(part.blocks.size(), [&](std::size_t i) { action(part.blocks[i]); });
 }
 
+/// A byte for each row of a range, which is 1 if the row is named.
+struct row_marks {
+  explicit row_marks(row_run range) : from(range.lo), bytes(static_cast<std::size_t>(range.hi - range.lo)) {}
+
+  [[nodiscard]] std::vector<row_run> runs() const {
+    const index_t end = std::ssize(bytes);
+    const auto find = [&](index_t start, char value) {
+      const void* found = start < end ? std::memchr(&bytes[start], value, end - start) : nullptr;
+      return found != nullptr ? static_cast<const char*>(found) - bytes.data() : end;
+    };
+    std::vector<row_run> all;
+    for (index_t lo = find(0, 1); lo < end; lo = find(all.back().hi - from, 1))
+      all.push_back({from + lo, from + find(lo, 0)});
+    return all;
+  }
+
+  index_t from;
+  std::vector<char> bytes;
+};
+
 template <class T>
 class index_scan {
 public:
@@ -106,9 +126,9 @@ public:
     return found.value_or(bad_number{});
   }
 
-  /// Sets marks[row - from] for each row that is named. Other threads may do so at the same time.
-  void mark(row_run positions, std::span<char> marks, index_t from) const {
-    for_each_number<T>(numbers_, positions, [marks, from, floor = floor_](T number) {
+  /// Other threads may do so at the same time.
+  void mark(row_run positions, row_marks& into) const {
+    for_each_number<T>(numbers_, positions, [marks = into.bytes.data(), from = into.from, floor = floor_](T number) {
       if (number < floor) return;
       // Storing only once keeps the cores from taking the line from each other.
       const std::atomic_ref marked(marks[widened(number) - from]);
@@ -136,17 +156,6 @@ private:
   T floor_;  // those below it name nothing
 };
 
-std::vector<row_run> runs_of_marks(const std::vector<char>& marks, index_t from) {
-  const auto find = [&](index_t start, char value) {
-    const void* found = std::memchr(marks.data() + start, value, marks.size() - start);
-    return found != nullptr ? static_cast<const char*>(found) - marks.data() : std::ssize(marks);
-  };
-  std::vector<row_run> runs;
-  for (index_t lo = find(0, 1); lo < std::ssize(marks); lo = find(runs.back().hi - from, 1))
-    runs.push_back({from + lo, from + find(lo, 0)});
-  return runs;
-}
-
 template <class T>
 std::optional<bad_number> scan_as(part_rows& part, const integer_array& numbers, row_run bounds,
                                   row_pool& pool, const parallel_runner& run) {
@@ -157,6 +166,9 @@ std::optional<bad_number> scan_as(part_rows& part, const integer_array& numbers,
   };
   const row_run positions{read.front().rows.lo, read.back().rows.hi};
   const index_t count = count_in(numbers, positions);
+  // If marks for all of the array cost little, a block is marked while it is still in the cache.
+  const bool is_one_pass = bounds.hi - bounds.lo <= count;
+  row_marks marks(is_one_pass ? bounds : row_run{});
   std::atomic<bool> has_bad = false;
   for_each_block(part, count, run, [&](named_block& block) {
     const auto [least, greatest] = scan.extremes(block.rows);
@@ -164,21 +176,23 @@ std::optional<bad_number> scan_as(part_rows& part, const integer_array& numbers,
     if (least > greatest) return;
     if (scan.is_bad(least) || scan.is_bad(greatest)) return void(has_bad = true);
     block.rows = {widened(least), widened(greatest) + 1};
+    if (is_one_pass) scan.mark(positions_of(block), marks);
   });
   if (has_bad) return scan.find_bad(positions);
 
-  row_run range{bounds.hi, bounds.lo};
-  for (const auto& [iterations, rows] : part.blocks) {
-    if (rows.lo < rows.hi) range = {std::min(range.lo, rows.lo), std::max(range.hi, rows.hi)};
+  if (!is_one_pass) {
+    row_run range{bounds.hi, bounds.lo};
+    for (const auto& [iterations, rows] : part.blocks) {
+      if (rows.lo < rows.hi) range = {std::min(range.lo, rows.lo), std::max(range.hi, rows.hi)};
+    }
+    if (range.lo >= range.hi || (range.hi - range.lo) / most_marks_per_index > count) {
+      part.rows = pool.make(scan.sorted_runs(positions));
+      return {};
+    }
+    marks = row_marks(range);
+    for_each_block(part, count, run, [&](named_block& block) { scan.mark(positions_of(block), marks); });
   }
-  if (range.lo >= range.hi || (range.hi - range.lo) / most_marks_per_index > count) {
-    part.rows = pool.make(scan.sorted_runs(positions));
-    return {};
-  }
-  std::vector<char> marks(static_cast<std::size_t>(range.hi - range.lo));
-  for_each_block(part, count, run,
-                 [&](named_block& block) { scan.mark(positions_of(block), marks, range.lo); });
-  part.rows = pool.make(runs_of_marks(marks, range.lo));
+  part.rows = pool.make(marks.runs());
   return {};
 }
 

@@ -21,6 +21,8 @@ struct copy_total {
   std::size_t shapes = 0;
   std::size_t bytes = 0;
   bool is_listed = false;
+  /// Each packing of ghosts' sums has a merge of its own, which should not wait for the others.
+  bool packs = false;
 
   void add(const std::byte* packed, std::size_t count) {
     shapes += count;
@@ -28,10 +30,11 @@ struct copy_total {
       std::memcpy(static_cast<void*>(&each), packed, sizeof each);
       bytes += each.bytes();
       is_listed |= each.is_listed();
+ packs |= each.from_list != nullptr && each.to_list == nullptr;
     }
   }
   [[nodiscard]] bool suits_one_kernel() const {
-    return shapes <= (is_listed ? max_listed_shapes : max_joined_shapes) &&
+    return !packs && shapes <= (is_listed ? max_listed_shapes : max_joined_shapes) &&
            bytes <= most_joined_bytes;
   }
 };

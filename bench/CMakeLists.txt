@@ -30,7 +30,7 @@ if(NOT PLACID_CUDA)
   return()
 endif()
 set(gpu_cases gpu_pattern_cases.cu handwritten_cases.cu mesh_cases.cu placement_gpu_cases.cu
-              placid_gpu_cases.cu replay_cases.cu scaling_cases.cu)
+              placid_gpu_cases.cu replay_cases.cu scaling_cases.cu team_cases.cu)
 target_sources(placid_bench PRIVATE ${gpu_cases} multigrid_cases.cu nas_mg_cases.cu weather_cases.cu
                                     compile_cases.cpp)
 placid_unify_for_gpus(placid_bench ${gpu_cases})

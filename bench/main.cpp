@@ -47,6 +47,8 @@ constexpr auto targets = std::to_array<target>({
     {"four_devices", "one_device", 1 / 1.1},
     {"cholesky", "handwritten", 1},
     {"cholesky", "cudastf", 1.1},
+    {"transpose", "handwritten", 1 / 1.05},
+    {"row_sum", "handwritten", 1 / 1.05},
     {"sweep", "link", 1 / 1.3},
     {"half_cholesky", "in_core", 0.8},
     {"half_right", "in_core", 0.8},
@@ -212,6 +214,7 @@ int main(int argc, char** argv) try {
     bench::add_multigrid_cases();
     bench::add_nas_mg_cases();
     bench::add_mesh_cases();
+    bench::add_team_cases();
     bench::add_gpu_pattern_cases();
     bench::add_scaling_cases(devices);
 #endif

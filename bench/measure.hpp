@@ -78,6 +78,7 @@ void add_weather_cases();
 void add_multigrid_cases();
 void add_nas_mg_cases();
 void add_mesh_cases();
+void add_team_cases();
 void add_scaling_cases(int devices);
 void add_cudastf_cases();
 

@@ -1,6 +1,6 @@
 placid_compile_for_gpus(axpy.cpp cholesky/residual.cpp conjugate_gradient.cpp heat3d.cpp
                         particles.cpp ring.cpp weather/atmosphere.cpp embedding/framework.cpp
-                        mesh/main.cpp nas_mg/solver.cpp)
+                        mesh/main.cpp nas_cg/solver.cpp nas_mg/solver.cpp)
 placid_add_program(axpy axpy.cpp)
 placid_add_program(framework embedding/framework.cpp)
 placid_add_program(guarded_place guarded_place.cpp)
@@ -63,6 +63,7 @@ else()
 endif()
 
 placid_add_example_library(atmosphere weather/atmosphere.cpp)
+placid_add_example_library(cg_solver nas_cg/problem.cpp nas_cg/solver.cpp)
 placid_add_example_library(mg_solver nas_mg/solver.cpp)
 
 placid_add_example(cholesky cholesky/main.cpp cholesky_tasks matrix_market)
@@ -70,6 +71,7 @@ placid_add_example(conjugate_gradient conjugate_gradient.cpp graph_partition mat
 placid_add_example(heat3d heat3d.cpp)
 placid_add_example(matrix_product matrix_product.cpp cholesky_tasks)
 placid_add_example(mesh mesh/main.cpp triangles PNG::PNG)
+placid_add_example(nas_cg nas_cg/main.cpp cg_solver)
 placid_add_example(nas_mg nas_mg/main.cpp mg_solver)
 placid_add_example(particles particles.cpp)
 placid_add_example(weather weather/main.cpp atmosphere PNG::PNG)

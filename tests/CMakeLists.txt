@@ -46,7 +46,8 @@ placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test
                         gpu/mdspan_test.cpp support/work.cpp grids/combining_test.cpp grids/grid_loops_test.cpp
                         execute/loops_test.cpp observe/check_test.cpp observe/unoptimised_test.cpp
                         random/random_program_test.cpp coherence/skipped_cells_test.cpp grids/nan_test.cpp
-                        replay/steps_test.cpp submit/adoption_test.cpp support/mesh_program.cpp grids/meshes_test.cpp)
+                        replay/steps_test.cpp submit/adoption_test.cpp support/mesh_program.cpp grids/meshes_test.cpp
+                        grids/teams_test.cpp)
 placid_add_tests(placid_tests
   bindings/c_defaults_test.cpp
   bindings/c_interface_test.cpp
@@ -73,6 +74,7 @@ placid_add_tests(placid_tests
   grids/grid_refusals_test.cpp
   grids/mesh_refusals_test.cpp
   grids/meshes_test.cpp
+  grids/teams_test.cpp
   grids/nan_test.cpp
   memory/control_test.cpp
   memory/eviction_test.cpp
@@ -155,7 +157,7 @@ if(TARGET cholesky)
                    examples/programs_test.cpp)
   target_link_libraries(placid_example_tests PRIVATE cholesky_tasks matrix_market PNG::PNG)
   add_dependencies(placid_example_tests axpy cholesky conjugate_gradient framework guarded_place
-                   heat3d matrix_product mesh nas_mg particles weather)
+                   heat3d matrix_product mesh nas_cg nas_mg particles weather)
   if(TARGET placid-info AND nlohmann_json_FOUND)
     target_sources(placid_example_tests PRIVATE observe/info_test.cpp)
     target_link_libraries(placid_example_tests PRIVATE nlohmann_json::nlohmann_json)

@@ -12,6 +12,8 @@
 #include <string>
 #include <utility>
 
+#include "common/nas_random.hpp"
+
 namespace nas_mg {
 
 using placid::index_t;
@@ -94,11 +96,11 @@ struct charges {
 
   explicit charges(index_t side) {
     std::set<std::pair<std::uint64_t, index_t>> extremes;
-    std::uint64_t number = 314'159'265;
+    examples::nas_random random;
     std::uint64_t low = UINT64_MAX;  // numbers between these two are in neither ten
     std::uint64_t high = 0;
     for (index_t point = 0; point < side * side * side; ++point) {
-      number = number * 1'220'703'125 % (std::uint64_t{1} << 46U);
+      const std::uint64_t number = random.next_bits();
       if (low < number && number < high) continue;
       extremes.emplace(number, point);
       if (extremes.size() <= 2 * count) continue;

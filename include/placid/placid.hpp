@@ -34,5 +34,6 @@
 #include <placid/statistics.hpp>
 #include <placid/stream.hpp>
 #include <placid/task.hpp>
+#include <placid/team.hpp>
 #include <placid/view.hpp>
 #include <placid/virtual_clock.hpp>

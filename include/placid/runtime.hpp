@@ -11,6 +11,7 @@
 #include <placid/budget.hpp>
 #include <placid/detail/loop_call.hpp>
 #include <placid/detail/task_forms.hpp>
+#include <placid/detail/team_call.hpp>
 #include <placid/device_buffer.hpp>
 #include <placid/extension.hpp>
 #include <placid/guard.hpp>
@@ -215,6 +216,25 @@ public:
     }
   }
 
+  /// A parallel_for in which a team of threads runs each iteration. It also takes a team_size and
+  /// any shared<T>(n), and the body takes (team, indices..., views...).
+  template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
+  void team_for(Arguments&&... arguments) {
+    static_assert(detail::box_count<Arguments...> == 1, "a loop takes one box");
+    static_assert((0 + ... + int{std::is_same_v<std::remove_cvref_t<Arguments>, team_size>}) == 1,
+                  "team_for takes one team_size");
+    constexpr int rank = detail::loop_rank<Arguments...>;
+    static_assert(rank > 0, "a loop's box has rank 1 to 4");
+    const auto slots = std::tuple_cat(detail::slots_for(arguments)...);
+    detail::team_call_builder<std::remove_cvref_t<Arguments>...> call;
+    auto body = split<std::bool_constant<ForGpus>>(call, std::forward<Arguments>(arguments)...);
+    check_team(call.shape);
+    if constexpr (detail::suits_loop<rank, decltype(body), decltype(slots), team>) {
+      detail::submit_team_loop<ForGpus, rank, may_scatter<std::remove_cvref_t<Arguments>...>()>(
+          call, std::move(body), slots, submitter{*this});
+    }
+  }
+
   /// A loop of one iteration, whose body takes (views...).
   template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
   void single(Arguments&&... arguments) {
@@ -414,6 +434,8 @@ private:
   /// Makes the call with that device's context current.
   void with_device_current(int device, const std::function<void()>& call) const;
   std::shared_ptr<detail::array_handle> make_array(const detail::array_description& array);
+  /// Throws usage_error unless every device could run such a team.
+  void check_team(const detail::team_shape& shape) const;
   void submit(const detail::call_view& call);
   /// As built_in_call takes them.
   void submit_built_in(detail::call_kind kind, const detail::access_data& first,

@@ -56,7 +56,15 @@ public:
   template <detail::index_checking Checks = detail::checks_of_build, class... Arguments>
     requires(sizeof...(Arguments) == N + 1 && !std::is_const_v<T> && detail::combinable<T>)
   PLACID_FUNCTION void combine(Arguments... arguments) const {
-    combine_last<Checks, 0>(arguments...);
+    update<Checks, true, 0>(arguments...);
+  }
+
+  /// fetch_add(indices..., value) adds to a cell of an rw() access atomically, and returns what was
+  /// there.
+  template <detail::index_checking Checks = detail::checks_of_build, class... Arguments>
+    requires(sizeof...(Arguments) == N + 1 && !std::is_const_v<T> && detail::combinable<T>)
+  PLACID_FUNCTION std::remove_const_t<T> fetch_add(Arguments... arguments) const {
+    return update<Checks, false, 0>(arguments...);
   }
 
   /// The region that the access declared.
@@ -90,14 +98,17 @@ private:
     return is_too_large || is_too_aligned ? data_ : reinterpret_cast<T*>(tail_.record()->sink);
   }
 
-  /// Moves the N indices behind the value one by one, and then combines.
-  template <detail::index_checking Checks, int Moved, class First, class... Rest>
-  PLACID_FUNCTION void combine_last(First first, Rest... rest) const {
+  /// Moves the N indices behind the value one by one, and then combines, or else adds.
+  template <detail::index_checking Checks, bool Combines, int Moved, class First, class... Rest>
+  PLACID_FUNCTION auto update(First first, Rest... rest) const {
     if constexpr (Moved < N) {
-      static_assert(std::is_integral_v<First>, "combine takes the indices, then the value");
-      combine_last<Checks, Moved + 1>(rest..., static_cast<index_t>(first));
-    } else if (detail::may_use<Checks>(tail_, true, rest...)) {
-      detail::atomic_combine(tail_.combines, data_ + offset_of(rest...), static_cast<T>(first));
+      static_assert(std::is_integral_v<First>,
+                    "combine and fetch_add take the indices, then the value");
+      return update<Checks, Combines, Moved + 1>(rest..., static_cast<index_t>(first));
+    } else {
+      if (!detail::may_use<Checks>(tail_, Combines, rest...)) return T{};
+      return detail::atomic_combine(Combines ? tail_.combines : detail::operator_code::sum,
+                                    data_ + offset_of(rest...), static_cast<T>(first));
     }
   }
 

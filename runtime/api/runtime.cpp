@@ -232,6 +232,22 @@ std::vector<green_context> runtime::split_device(int ordinal, int multiprocessor
   return detail::split_device(core().machine, ordinal, multiprocessors);
 }
 
+void runtime::check_team(const team_shape& shape) const {
+  constexpr index_t most_threads = 1024;
+  constexpr std::size_t for_reductions = 2 * kib;
+  if (shape.threads < 1 || shape.threads > most_threads)
+    throw usage_error(
+        concat("team_size is ", shape.threads, ", but a team has 1 to ", most_threads, " threads"));
+  const topology& where = core().machine;
+  for (int device = 0; shape.shared_bytes > 0 && device < where.device_count(); ++device) {
+    const int gpu = where.location_of(place_id::device(device));
+    const std::size_t most = where.gpu_driver()->info().gpus[gpu].shared_bytes - for_reductions;
+    if (shape.shared_bytes > most)
+      throw usage_error(concat("a team asks for ", shape.shared_bytes,
+                               " bytes of shared memory, but device ", device, " allows ", most));
+  }
+}
+
 int runtime::gpu_of(int device) const {
   const topology& where = core().machine;
   return where.simulation().runs_devices_on_host()

@@ -93,6 +93,8 @@ struct gpu_info {
   int numa_node = 0;  // the host's nearest
   /// Whether the host may touch managed memory while it runs a kernel.
   bool has_concurrent_managed = true;
+  /// The most shared memory that a block can have. The default is an H100's.
+  std::size_t shared_bytes = 232'448;
 };
 
 /// A CUdevResource.

@@ -70,7 +70,8 @@ void for_each_block(part_rows& part, index_t numbers, const parallel_runner& run
 
 /// A byte for each row of a range, which is 1 if the row is named.
 struct row_marks {
-  explicit row_marks(row_run range) : from(range.lo), bytes(static_cast<std::size_t>(range.hi - range.lo)) {}
+  explicit row_marks(row_run range)
+      : from(range.lo), bytes(static_cast<std::size_t>(range.hi - range.lo)) {}
 
   [[nodiscard]] std::vector<row_run> runs() const {
     const index_t end = std::ssize(bytes);
@@ -128,12 +129,14 @@ public:
 
   /// Other threads may do so at the same time.
   void mark(row_run positions, row_marks& into) const {
-    for_each_number<T>(numbers_, positions, [marks = into.bytes.data(), from = into.from, floor = floor_](T number) {
-      if (number < floor) return;
-      // Storing only once keeps the cores from taking the line from each other.
-      const std::atomic_ref marked(marks[widened(number) - from]);
-      if (marked.load(std::memory_order_relaxed) == 0) marked.store(1, std::memory_order_relaxed);
-    });
+    for_each_number<T>(numbers_, positions,
+                       [marks = into.bytes.data(), from = into.from, floor = floor_](T number) {
+                         if (number < floor) return;
+                         // Storing only once keeps the cores from taking the line from each other.
+                         const std::atomic_ref marked(marks[widened(number) - from]);
+                         if (marked.load(std::memory_order_relaxed) == 0)
+                           marked.store(1, std::memory_order_relaxed);
+                       });
   }
 
   [[nodiscard]] std::vector<row_run> sorted_runs(row_run positions) const {
@@ -190,7 +193,8 @@ std::optional<bad_number> scan_as(part_rows& part, const integer_array& numbers,
       return {};
     }
     marks = row_marks(range);
-    for_each_block(part, count, run, [&](named_block& block) { scan.mark(positions_of(block), marks); });
+    for_each_block(part, count, run,
+                   [&](named_block& block) { scan.mark(positions_of(block), marks); });
   }
   part.rows = pool.make(marks.runs());
   return {};

@@ -20,6 +20,11 @@ index_t shares_of(index_t iterations, bool on_device) {
   return iterations >= 65536 ? 256 : std::clamp<index_t>(iterations, 1, 16);
 }
 
+/// The same where each share has a whole team.
+index_t team_shares_of(index_t iterations, bool on_gpu) {
+  return std::clamp<index_t>(iterations, 1, on_gpu ? 8192 : 64);
+}
+
 reach margin_of(const relative_cells& rule) {
   return rule.is_function() || rule.is_piece() ? reach::none
          : rule.is_box()                       ? reach::halo
@@ -224,7 +229,12 @@ void grid_lowering::lower_part(std::size_t which) {
   whole_part_.source = call.body;
   whole_part_.arguments = call.arguments;
   loop_part& part = split_.parts[which].part;
-  if (reduces_) part.shares = shares_of(volume(part.range), whole_part_.processor.is_device());
+  if (reduces_) {
+    const bool on_device = whole_part_.processor.is_device();
+    const bool on_gpu = on_device && !builder_.machine.simulation().runs_devices_on_host();
+    part.shares = call.forms->has_teams ? team_shares_of(volume(part.range), on_gpu)
+                                        : shares_of(volume(part.range), on_device);
+  }
   for (split_access& each : split_.accesses) add_access(each, which, affine);
   if (scatters_) add_iterations(which);
   builder_.finish_step();

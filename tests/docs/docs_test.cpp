@@ -108,6 +108,22 @@ void run_meshes(runtime& rt) {
   EXPECT_EQ(rt.acquire(q.read())(2), 2 * (1 + 2.75));
 }
 
+void run_teams(runtime& rt) {
+  const index_t rows = 5;
+  const auto a = full_of(rt, 2.0, rows, 300);
+  const auto sums = rt.create<double>(rows);
+#include "snippets/teams_1.inc"
+  EXPECT_EQ(rt.acquire(sums.read())(4), 600);
+  const auto x = rt.create<double>(512);
+  rt.parallel_for(x.bounds(), x.write(), number_cells{});
+#include "snippets/teams_2.inc"
+  EXPECT_EQ(rt.acquire(x.read())(257), 510);
+  const auto kept = rt.create<double>(512);
+  const auto count = full_of(rt, 0);
+#include "snippets/teams_3.inc"
+  EXPECT_EQ(rt.get(count), 11);
+}
+
 void run_windows(runtime& rt) {
   const index_t n = 1000;
   const index_t window = 300;
@@ -158,7 +174,8 @@ TEST_P(manual, shows_programs_that_pass) {
 }
 
 TEST_P(manual, shows_loops_that_give_the_right_values) {
-  for (const auto run : {run_stencils, run_grids, run_meshes, run_windows, run_replays}) run(rt);
+  for (const auto run : {run_stencils, run_grids, run_meshes, run_teams, run_windows, run_replays})
+    run(rt);
 }
 
 void show_adoption(runtime& rt) {

@@ -44,6 +44,8 @@ static_assert(same(host_alloc_portable_mapped,
 static_assert(same(attach_global, CU_MEM_ATTACH_GLOBAL));
 static_assert(same(lookup_legacy_stream, CU_GET_PROC_ADDRESS_LEGACY_STREAM));
 static_assert(same(device_attribute::multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+static_assert(same(device_attribute::most_shared_bytes,
+                   CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
 static_assert(same(device_attribute::concurrent_managed,
                    CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS));
 static_assert(same(link_native_atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED));

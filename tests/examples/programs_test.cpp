@@ -29,6 +29,10 @@ TEST_P(example, first_programs_are_right) {
   EXPECT_THAT(output_of("framework"), HasSubstr("peak 252, blocks from the pool: 1"));
 }
 
+TEST_P(example, nas_cg_gives_the_published_eigenvalue) {
+  EXPECT_THAT(output_of("nas_cg", "--class S"), HasSubstr("8.597177507"));
+}
+
 TEST_P(example, nas_mg_gives_the_published_norms) {
   EXPECT_THAT(output_of("nas_mg", "--class S"), HasSubstr("5.3077070057"));
   if (devices() != 1) {

@@ -70,9 +70,14 @@ public:
     const multiply_rows body{from->form, to->form};
     take(
         [&] {
-          over_nodes(mesh_.starts.read(halo(1)), mesh_.columns.read(segments(mesh_.starts)),
-                     from->array.read(via(mesh_.columns, mesh_.starts)), to->array.write(piece),
-                     body);
+          const auto starts = mesh_.starts.read(halo(1));
+          const auto columns = mesh_.columns.read(segments(mesh_.starts));
+          const auto named = from->array.read(via(mesh_.columns, mesh_.starts));
+          if (variant % 3 != 0)
+            return over_nodes(starts, columns, named, to->array.write(piece), body);
+          rt_.team_for(blocked_at(mesh_.node_offsets), mesh_.grid, box<1>(0, mesh_.nodes),
+                       team_size(2 + variant % 2), starts, columns, named, to->array.write(piece),
+                       shared<word>(3), multiply_by_teams{body});
         },
         mesh_.nodes,
         [&](index_t i) {

@@ -74,6 +74,24 @@ struct multiply_rows {
   }
 };
 
+/// The same. The threads' sums meet in shared memory, which has room for three.
+struct multiply_by_teams {
+  multiply_rows alone;
+
+  PLACID_FUNCTION void operator()(team t, index_t i, view<const index_t> starts,
+                                  view<const std::uint16_t> columns, view<const word, 2> from,
+                                  view<word, 2> to, view<word> sums) const {
+    for (index_t j = 0; j < alone.out.width; j += alone.out.step()) {
+      sums(t.rank()) = t.rank() == 0 ? i : 0;
+      for (index_t k = starts(i) + t.rank(); k < starts(i + 1); k += t.size())
+        sums(t.rank()) += k * alone.in.at(from, columns(k), j);
+      t.sync();
+      const word all = t.reduce(sums((t.rank() + 1) % t.size()), op::sum);
+      if (t.rank() == 0) alone.out.at(to, i, j) = all;
+    }
+  }
+};
+
 /// No two iterations have the same node.
 struct set_in_order {
   node_layout in;

@@ -57,6 +57,8 @@ struct task_forms {
   index_checking checks = index_checking::never;
   /// It sends or receives through MPI, so its data may be where the host cannot reach.
   bool is_message = false;
+  /// Loops only: a team of threads runs each iteration.
+  bool has_teams = false;
   /// It runs even if some of the cells that it reads are spoiled.
   bool takes_spoiled_cells = false;
   /// For a body that only points to a recorded one: the forms of that.

@@ -14,19 +14,23 @@ namespace placid::detail {
 bool is_scattered(const call_view& call);
 
 /// `submit` is called with the finished call_view.
+template <bool ForGpus, int N, std::size_t Capacity, class Body, class... Slots, class Submit>
+void store_loop(call_builder<Capacity>& call, Body body, const std::tuple<Slots...>& /*slots*/,
+                Submit submit) {
+  stored_loop<N, Body> loop{to_box<N>(call.so_far().range),
+                            ForGpus && may_alias(call.so_far().arguments), 1, std::move(body)};
+  submit(call.finish(forms_of_loop<ForGpus, N, Body>(view_types<typename Slots::view_type...>{}),
+                     &loop));
+}
+
 template <bool ForGpus, int N, class Call, class Body, class... Slots, class Submit>
 void submit_with_slots(Call& call, Body body, const std::tuple<Slots...>& slots, Submit submit) {
-  const auto store = [&]<class Wrapped>(Wrapped wrapped) {
-    stored_loop<N, Wrapped> loop{to_box<N>(call.so_far().range),
-                                 ForGpus && may_alias(call.so_far().arguments), 1,
-                                 std::move(wrapped)};
-    submit(call.finish(
-        forms_of_loop<ForGpus, N, Wrapped>(view_types<typename Slots::view_type...>{}), &loop));
-  };
   if constexpr ((is_reduction_slot<Slots> || ...)) {
-    store(make_reducing<N>(std::move(body), slots, std::index_sequence_for<Slots...>{}));
+    store_loop<ForGpus, N>(
+        call, make_reducing<N>(std::move(body), slots, std::index_sequence_for<Slots...>{}), slots,
+        submit);
   } else {
-    store(std::move(body));
+    store_loop<ForGpus, N>(call, std::move(body), slots, submit);
   }
 }
 

@@ -33,10 +33,21 @@ void copy_loop_for_part(void* to, const void* from, const loop_part& part) {
   give_part(loop.body, part);
 }
 
+/// What all loops have, but not yet a way to run.
+template <int N, class Body>
+task_forms basic_loop_forms(std::atomic<float>& iteration_cost) {
+  task_forms made = storage_forms<stored_loop<N, Body>>();
+  if constexpr (std::is_copy_constructible_v<Body>) made.make_part = &copy_loop_for_part<N, Body>;
+  made.portable = true;
+  made.replay = replay_form::launches;
+  made.iteration_cost = &iteration_cost;
+  return made;
+}
+
 template <bool ForGpus, int N, class Body, class... Views>
 task_forms make_loop_forms(std::atomic<float>& iteration_cost) {
   static_assert((requires { Views::rank; } && ...), "a loop takes no run-time list of accesses");
-  task_forms made = storage_forms<stored_loop<N, Body>>();
+  task_forms made = basic_loop_forms<N, Body>(iteration_cost);
   if constexpr (carries_state<Body>) {
     made.host = &reduce_on_host<N, Body, Views...>;
 #ifdef __CUDACC__
@@ -48,13 +59,9 @@ task_forms make_loop_forms(std::atomic<float>& iteration_cost) {
     made.device = &device_loop<N, Body, Views...>::run;
 #endif
   }
-  if constexpr (std::is_copy_constructible_v<Body>) made.make_part = &copy_loop_for_part<N, Body>;
   made.captures = [](const void* stored) {
     return captures_of(static_cast<const stored_loop<N, Body>*>(stored)->body);
   };
-  made.portable = true;
-  made.replay = replay_form::launches;
-  made.iteration_cost = &iteration_cost;
   return made;
 }
 

@@ -24,6 +24,12 @@ struct stored_loop {
   bool aliased;    // two of its views may show the same cell
   index_t shares;  // see loop_part
   Body body;
+
+  /// The number of a share's first iteration on the host.
+  [[nodiscard]] index_t start_of(index_t share) const {
+    const index_t longer = range.size() % shares;
+    return share * (range.size() / shares) + (share < longer ? share : longer);
+  }
 };
 
 struct view_tuning {

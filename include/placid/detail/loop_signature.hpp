@@ -15,14 +15,14 @@ struct index_argument {
   using type = const index_t&;
 };
 
-template <class Body, class Dimensions, class Slots, class Positions>
+template <class Body, class Dimensions, class Slots, class Positions, class... Team>
 struct loop_signature;
 
-template <class Body, std::size_t... D, class... Slots, std::size_t... K>
+template <class Body, std::size_t... D, class... Slots, std::size_t... K, class... Team>
 struct loop_signature<Body, std::index_sequence<D...>, std::tuple<Slots...>,
-                      std::index_sequence<K...>> {
+                      std::index_sequence<K...>, Team...> {
   static constexpr bool is_callable =
-      std::is_invocable_v<Body&, typename index_argument<D>::type...,
+      std::is_invocable_v<Body&, Team&..., typename index_argument<D>::type...,
                           typename Slots::argument_type&...>;
 
   /// A parameter that accepts a temporary cannot pass a result on. A generic body is not asked,
@@ -31,7 +31,7 @@ struct loop_signature<Body, std::index_sequence<D...>, std::tuple<Slots...>,
   static constexpr bool loses_result() {
     if constexpr (is_reduction_slot<Slot> && requires { &Body::operator(); }) {
       return std::is_invocable_v<
-          Body&, typename index_argument<D>::type...,
+          Body&, Team&..., typename index_argument<D>::type...,
           std::conditional_t<K == At, std::remove_reference_t<typename Slots::argument_type>,
                              typename Slots::argument_type&>...>;
     } else {
@@ -41,7 +41,8 @@ struct loop_signature<Body, std::index_sequence<D...>, std::tuple<Slots...>,
 
   static constexpr bool check() {
     static_assert(is_callable,
-                  "a loop's body takes an index_t for each dimension of its box, then an argument "
+                  "a loop's body takes an index_t for each dimension of its box, after the team if "
+                  "it has one, then an argument "
                   "for each access: view<const T, N> for a read, view<T, N> for a write, T& for "
                   "reduce, and nothing for a token");
     static_assert(!(loses_result<K, Slots>() || ...),
@@ -51,9 +52,9 @@ struct loop_signature<Body, std::index_sequence<D...>, std::tuple<Slots...>,
 };
 
 /// If not, compiling has failed, and the caller skips what would only add more errors.
-template <int N, class Body, class Slots>
+template <int N, class Body, class Slots, class... Team>
 inline constexpr bool suits_loop =
     loop_signature<Body, std::make_index_sequence<N>, std::remove_const_t<Slots>,
-                   std::make_index_sequence<std::tuple_size_v<Slots>>>::check();
+                   std::make_index_sequence<std::tuple_size_v<Slots>>, Team...>::check();
 
 }  // namespace placid::detail

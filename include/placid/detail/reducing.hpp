@@ -117,18 +117,13 @@ struct store_result {
 template <int N, class Body, class... Views>
 void reduce_on_host(void* stored, const std::byte* packed, index_t first, index_t last) {
   const auto& loop = *static_cast<stored_loop<N, Body>*>(stored);
-  const index_t length = loop.range.size() / loop.shares;
-  const index_t longer = loop.range.size() % loop.shares;
-  const auto start_of = [=](index_t share) {
-    return share * length + (share < longer ? share : longer);
-  };
   auto views = unpack_views<Views...>(packed);
   for (index_t share = first; share < last; ++share) {
     Body body = loop.body;
     const auto run = [&](Views&... each) {
-      if (start_of(share) < start_of(share + 1)) {
-        run_in_layout(body, loop.range, start_of(share), start_of(share + 1), each...);
-      }
+      const index_t begin = loop.start_of(share);
+      const index_t end = loop.start_of(share + 1);
+      if (begin < end) run_in_layout(body, loop.range, begin, end, each...);
       body.finish(store_result{share}, each...);
     };
     std::apply(run, views);

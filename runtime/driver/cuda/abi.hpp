@@ -19,6 +19,7 @@ enum class device_attribute : int {
   multiprocessors = 16,
   major_capability = 75,
   concurrent_managed = 89,
+  most_shared_bytes = 97,
   virtual_memory = 102,
   host_numa_id = 134,
   host_virtual_memory = 141,

@@ -34,11 +34,13 @@ gpu_info describe_gpu(const entry_points& cu, int gpu, int count) {
   using enum device_attribute;
   std::array<char, 256> name{};
   check_query(cu.device_name(name.data(), name.size() - 1, gpu), "read a GPU's name");
-  gpu_info described{.name = name.data(),
-                     .multiprocessors = attribute_of(cu, multiprocessors, gpu),
-                     .uuid = std::string(16, 0),
-                     .numa_node = std::max(attribute_of(cu, host_numa_id, gpu), 0),
-                     .has_concurrent_managed = attribute_of(cu, concurrent_managed, gpu) != 0};
+  gpu_info described{
+      .name = name.data(),
+      .multiprocessors = attribute_of(cu, multiprocessors, gpu),
+      .uuid = std::string(16, 0),
+      .numa_node = std::max(attribute_of(cu, host_numa_id, gpu), 0),
+      .has_concurrent_managed = attribute_of(cu, concurrent_managed, gpu) != 0,
+      .shared_bytes = static_cast<std::size_t>(attribute_of(cu, most_shared_bytes, gpu))};
   if (attribute_of(cu, virtual_memory, gpu) == 0) {
     throw device_error(concat("GPU ", gpu, " (", described.name, ") has no virtual memory ",
                               "management; hide it with CUDA_VISIBLE_DEVICES"));

@@ -20,6 +20,11 @@ void launch_or_add_to_spec(stream order, const kernel_launch& kernel, std::strin
   scope->spec_being_written()->add_kernel(kernel);
 }
 
+void allow_shared_memory(stream order, void* kernel, unsigned bytes) {
+  const lane& owner = *stream_internals::owner(order);
+  (void)owner.gpu_driver().allow_shared_memory(kernel, owner.gpu(), bytes);
+}
+
 void launch_round_test(stream order, round_test test) {
   static constexpr std::array sizes{sizeof test};
   void* argument = &test;
@@ -47,11 +52,8 @@ void launch_described(stream order, const described_kernel& kernel) {
   if (x > most || std::max(y, z) > 65535 || kernel.shared_bytes > most)
     throw usage_error(concat("cannot ", shape(), ": that is beyond CUDA's limits"));
   const lane& owner = *stream_internals::owner(order);
-  // Opting in to much shared memory holds for one GPU. If there is not that much, the launch says
-  // so.
   if (kernel.shared_bytes > 0)
-    (void)owner.gpu_driver().allow_shared_memory(kernel.handle, owner.gpu(),
-                                                 static_cast<unsigned>(kernel.shared_bytes));
+    allow_shared_memory(order, kernel.handle, static_cast<unsigned>(kernel.shared_bytes));
   try {
     launch_or_add_to_spec(order,
                           {kernel.handle, kernel.grid, kernel.block, kernel.arguments, kernel.sizes,

@@ -8,8 +8,14 @@
 
 namespace placid::detail {
 
+inline constexpr index_t warp_threads = 32;
+inline constexpr index_t most_x_blocks = (index_t{1} << 31) - 1;
+
 /// Throws a device_error that says "could not <action>" if the driver refuses.
 void launch_or_add_to_spec(stream order, const kernel_launch& kernel, std::string_view action);
 void launch_round_test(stream order, round_test test);
+
+/// Opts in to that much on the stream's GPU. If there is not that much, the launch says so.
+void allow_shared_memory(stream order, void* kernel, unsigned bytes);
 
 }  // namespace placid::detail

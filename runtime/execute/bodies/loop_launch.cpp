@@ -17,9 +17,7 @@ namespace {
 /// Below this, a GPU has threads to spare, and each iteration gets its own.
 constexpr index_t unrolled_iterations = index_t{1} << 21;
 constexpr index_t spread_iterations = index_t{1} << 15;
-constexpr index_t warp = 32;
 constexpr index_t most_blocks = 65535;  // along y and z
-constexpr index_t most_x_blocks = (index_t{1} << 31) - 1;
 
 /// The least power of two that covers `length`, or else `limit`.
 unsigned threads_for(index_t length, index_t limit) {
@@ -35,7 +33,7 @@ std::array<unsigned, 3> choose_block(const region& axes, int rank, int steps) {
   // A small loop ends sooner if it is spread over more multiprocessors.
   const bool is_small = volume(axes) < spread_iterations;
   const index_t threads = is_small ? loop_block_threads / 2 : loop_block_threads;
-  const unsigned x = threads_for(extent(axes, 0), is_small ? warp : 64);
+  const unsigned x = threads_for(extent(axes, 0), is_small ? warp_threads : 64);
   const unsigned y = threads_for(divide_up(extent(axes, 1), rank == 2 ? steps : 1), threads / x);
   const unsigned z =
       threads_for(divide_up(extent(axes, 2), steps), std::min<index_t>(threads / x / y, 64));
@@ -102,9 +100,9 @@ void launch_loop(stream order, const loop_kernel& kernel, const region& range) {
     std::ranges::copy(part.hi, tile.hi);
     // Starting a stencil's warps at index 1, not 0, costs it an eighth of its speed. One more block
     // in each row would cost as much.
-    const index_t aligned = part.lo[0] & ~(warp - 1);
+    const index_t aligned = part.lo[0] & ~(warp_threads - 1);
     const index_t x_blocks = divide_up(extent(part, 0), covered[0]);
-    if (extent(part, 0) >= 4 * warp &&
+    if (extent(part, 0) >= 4 * warp_threads &&
         divide_up(part.hi[0] - aligned, covered[0]) <= x_blocks + x_blocks / 16)
       tile.x_origin = aligned;
     tile.z_blocks = static_cast<unsigned>(divide_up(extent(part, 2), covered[2]));

@@ -30,7 +30,7 @@ struct copy_total {
       std::memcpy(static_cast<void*>(&each), packed, sizeof each);
       bytes += each.bytes();
       is_listed |= each.is_listed();
- packs |= each.from_list != nullptr && each.to_list == nullptr;
+      packs |= each.from_list != nullptr && each.to_list == nullptr;
     }
   }
   [[nodiscard]] bool suits_one_kernel() const {

@@ -1,4 +1,4 @@
-// Finds the range of the indices, and marks the rows within that.
+// Two passes over the indices: one for their range, and one that marks the rows within that.
 #include "geometry/index_scan.hpp"
 
 #include <atomic>
@@ -68,27 +68,6 @@ void for_each_block(part_rows& part, index_t numbers, const parallel_runner& run
   run(part.blocks.size(), [&](std::size_t i) { action(part.blocks[i]); });
 }
 
-/// A byte for each row of a range, which is 1 if the row is named.
-struct row_marks {
-  explicit row_marks(row_run range)
-      : from(range.lo), bytes(static_cast<std::size_t>(range.hi - range.lo)) {}
-
-  [[nodiscard]] std::vector<row_run> runs() const {
-    const index_t end = std::ssize(bytes);
-    const auto find = [&](index_t start, char value) {
-      const void* found = start < end ? std::memchr(&bytes[start], value, end - start) : nullptr;
-      return found != nullptr ? static_cast<const char*>(found) - bytes.data() : end;
-    };
-    std::vector<row_run> all;
-    for (index_t lo = find(0, 1); lo < end; lo = find(all.back().hi - from, 1))
-      all.push_back({from + lo, from + find(lo, 0)});
-    return all;
-  }
-
-  index_t from;
-  std::vector<char> bytes;
-};
-
 template <class T>
 class index_scan {
 public:
@@ -100,12 +79,18 @@ public:
 
   /// The least and the greatest of the numbers that name anything. If none does, they are reversed.
   [[nodiscard]] std::pair<T, T> extremes(row_run positions) const {
-    T least = std::numeric_limits<T>::max();
+    // Less the floor, and without a sign, those that name nothing come after all the others. So
+    // the loop has no branch, and is vectorised.
+    using distance = std::make_unsigned_t<T>;
+    const auto floor = static_cast<distance>(floor_);
+    auto nearest = static_cast<distance>(std::numeric_limits<T>::max() - floor);
     T greatest = std::numeric_limits<T>::min();
-    for_each_number<T>(numbers_, positions, [&, floor = floor_](T number) {
-      least = std::min(least, number < floor ? std::numeric_limits<T>::max() : number);
-      greatest = std::max(greatest, number);
+    for_each_number<T>(numbers_, positions, [&](T number) {
+      const auto above = static_cast<distance>(static_cast<distance>(number) - floor);
+      nearest = above < nearest ? above : nearest;
+      greatest = number > greatest ? number : greatest;
     });
+    const auto least = static_cast<T>(nearest + floor);
     return {least, greatest};
   }
   [[nodiscard]] bool is_bad(T number) const {
@@ -127,16 +112,14 @@ public:
     return found.value_or(bad_number{});
   }
 
-  /// Other threads may do so at the same time.
-  void mark(row_run positions, row_marks& into) const {
-    for_each_number<T>(numbers_, positions,
-                       [marks = into.bytes.data(), from = into.from, floor = floor_](T number) {
-                         if (number < floor) return;
-                         // Storing only once keeps the cores from taking the line from each other.
-                         const std::atomic_ref marked(marks[widened(number) - from]);
-                         if (marked.load(std::memory_order_relaxed) == 0)
-                           marked.store(1, std::memory_order_relaxed);
-                       });
+  /// Sets marks[row - from] for each row that is named. Other threads may do so at the same time.
+  void mark(row_run positions, std::span<char> marks, index_t from) const {
+    for_each_number<T>(numbers_, positions, [marks, from, floor = floor_](T number) {
+      if (number < floor) return;
+      // Storing only once keeps the cores from taking the line from each other.
+      const std::atomic_ref marked(marks[widened(number) - from]);
+      if (marked.load(std::memory_order_relaxed) == 0) marked.store(1, std::memory_order_relaxed);
+    });
   }
 
   [[nodiscard]] std::vector<row_run> sorted_runs(row_run positions) const {
@@ -159,6 +142,17 @@ private:
   T floor_;  // those below it name nothing
 };
 
+std::vector<row_run> runs_of_marks(const std::vector<char>& marks, index_t from) {
+  const auto find = [&](index_t start, char value) {
+    const void* found = std::memchr(marks.data() + start, value, marks.size() - start);
+    return found != nullptr ? static_cast<const char*>(found) - marks.data() : std::ssize(marks);
+  };
+  std::vector<row_run> runs;
+  for (index_t lo = find(0, 1); lo < std::ssize(marks); lo = find(runs.back().hi - from, 1))
+    runs.push_back({from + lo, from + find(lo, 0)});
+  return runs;
+}
+
 template <class T>
 std::optional<bad_number> scan_as(part_rows& part, const integer_array& numbers, row_run bounds,
                                   row_pool& pool, const parallel_runner& run) {
@@ -169,9 +163,6 @@ std::optional<bad_number> scan_as(part_rows& part, const integer_array& numbers,
   };
   const row_run positions{read.front().rows.lo, read.back().rows.hi};
   const index_t count = count_in(numbers, positions);
-  // If marks for all of the array cost little, a block is marked while it is still in the cache.
-  const bool is_one_pass = bounds.hi - bounds.lo <= count;
-  row_marks marks(is_one_pass ? bounds : row_run{});
   std::atomic<bool> has_bad = false;
   for_each_block(part, count, run, [&](named_block& block) {
     const auto [least, greatest] = scan.extremes(block.rows);
@@ -179,24 +170,21 @@ std::optional<bad_number> scan_as(part_rows& part, const integer_array& numbers,
     if (least > greatest) return;
     if (scan.is_bad(least) || scan.is_bad(greatest)) return void(has_bad = true);
     block.rows = {widened(least), widened(greatest) + 1};
-    if (is_one_pass) scan.mark(positions_of(block), marks);
   });
   if (has_bad) return scan.find_bad(positions);
 
-  if (!is_one_pass) {
-    row_run range{bounds.hi, bounds.lo};
-    for (const auto& [iterations, rows] : part.blocks) {
-      if (rows.lo < rows.hi) range = {std::min(range.lo, rows.lo), std::max(range.hi, rows.hi)};
-    }
-    if (range.lo >= range.hi || (range.hi - range.lo) / most_marks_per_index > count) {
-      part.rows = pool.make(scan.sorted_runs(positions));
-      return {};
-    }
-    marks = row_marks(range);
-    for_each_block(part, count, run,
-                   [&](named_block& block) { scan.mark(positions_of(block), marks); });
+  row_run range{bounds.hi, bounds.lo};
+  for (const auto& [iterations, rows] : part.blocks) {
+    if (rows.lo < rows.hi) range = {std::min(range.lo, rows.lo), std::max(range.hi, rows.hi)};
   }
-  part.rows = pool.make(marks.runs());
+  if (range.lo >= range.hi || (range.hi - range.lo) / most_marks_per_index > count) {
+    part.rows = pool.make(scan.sorted_runs(positions));
+    return {};
+  }
+  std::vector<char> marks(static_cast<std::size_t>(range.hi - range.lo));
+  for_each_block(part, count, run,
+                 [&](named_block& block) { scan.mark(positions_of(block), marks, range.lo); });
+  part.rows = pool.make(runs_of_marks(marks, range.lo));
   return {};
 }
 

@@ -20,7 +20,8 @@ class simulated_team;
 struct team_internals;
 
 /// Waits for the other threads, and returns the values that all have given, side by side.
-const std::byte* meet(simulated_team& threads, const void* value = nullptr, std::size_t bytes = 0);
+const std::byte* meet(simulated_team& threads, const void* value = nullptr, std::size_t bytes = 0,
+                      bool scans = false);
 
 template <class T>
 struct shared_request {
@@ -98,7 +99,7 @@ private:
   template <class T, class Operator>
   T fold(const T& own, const std::type_identity_t<T>* first, int count, Operator& combine) const {
     static_assert(std::is_trivially_copyable_v<T>, "a team combines only plain values");
-    const std::byte* const all = detail::meet(*threads_, &own, sizeof own);
+    const std::byte* const all = detail::meet(*threads_, &own, sizeof own, first != nullptr);
     const auto value_of = [&](int rank) {
       T found = own;
       std::memcpy(static_cast<void*>(&found), all + rank * sizeof(T), sizeof(T));

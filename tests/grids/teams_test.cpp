@@ -72,11 +72,12 @@ struct take_ticket {
 };
 
 struct misbehave {
-  enum class by : std::uint8_t { returning, straying, throwing } way;
+  enum class by : std::uint8_t { returning, scanning, straying, throwing } way;
 
   PLACID_FUNCTION void operator()(team t, index_t i, view<word> cells, view<word> tile) const {
-    t.sync();
-    if (t.rank() == t.size() - 1) {
+    const bool is_last = t.rank() == t.size() - 1;
+    (void)(is_last && way == by::scanning ? t.exclusive_scan(1, op::sum) : t.reduce(1, op::sum));
+    if (is_last) {
       if (way == by::returning) return;
 #ifndef __CUDA_ARCH__
       if (way == by::throwing) throw std::runtime_error("as planned");
@@ -227,6 +228,7 @@ TEST_P(simulated_teams, fail_as_a_whole_if_one_thread_does) {
   using enum team_bodies::misbehave::by;
   const auto cells = rt.create<word>(3);
   for (const auto& [way, text] : {std::pair(returning, "returned early"),
+                                  {scanning, "the same calls"},
                                   {straying, "index (4) is outside the team's shared memory [0,4)"},
                                   {throwing, "as planned"}}) {
     rt.team_for(cells.bounds(), team_size(8), cells.overwrite(), shared<word>(4),

@@ -50,7 +50,7 @@ struct device_team_loop {
       const cudaError_t code =
           cudaFuncGetAttributes(&limits, reinterpret_cast<const void*>(function));
       check_kernel_lookup(code, cudaGetErrorString(code));
-      return team_kernel{entry, limits.maxThreadsPerBlock};
+      return team_kernel{entry, limits.maxThreadsPerBlock, limits.sharedSizeBytes};
     }();
     return found;
   }

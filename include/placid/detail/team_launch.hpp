@@ -57,7 +57,8 @@ struct team_tile {
 
 struct team_kernel {
   kernel_entry entry;
-  int most_threads;  // that its registers allow
+  int most_threads;       // that its registers allow
+  std::size_t own_bytes;  // of shared memory, for its reductions
 };
 
 /// The library points the first argument at its tile. Throws device_error.

@@ -72,15 +72,15 @@ void simulated_team::run(const std::function<void(team)>& each) {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-const std::byte* simulated_team::meet(const void* value, std::size_t bytes) {
+const std::byte* simulated_team::meet(const void* value, std::size_t bytes, bool scans) {
   given_.resize(std::max(given_.size(), turns_.size() * bytes));
   if (bytes > 0) std::memcpy(&given_[running() * bytes], value, bytes);
-  wait_at(bytes);
+  wait_at(2 * bytes + (scans ? 1 : 0));
   return shown_.data();
 }
 
-const std::byte* meet(simulated_team& threads, const void* value, std::size_t bytes) {
-  return threads.meet(value, bytes);
+const std::byte* meet(simulated_team& threads, const void* value, std::size_t bytes, bool scans) {
+  return threads.meet(value, bytes, scans);
 }
 
 void end_iteration(simulated_team& threads) {

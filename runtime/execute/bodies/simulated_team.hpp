@@ -23,11 +23,12 @@ public:
   void run(const std::function<void(team)>& each);
 
   // These two are for the running thread.
-  const std::byte* meet(const void* value, std::size_t bytes);
+  const std::byte* meet(const void* value, std::size_t bytes, bool scans);
   void end_iteration() { wait_at(ends_iteration); }
 
 private:
-  // A thread waits at one of these, or else at a barrier that is known by the bytes that it takes.
+  // A thread waits at one of these, or else at a barrier that is known by its kind and its value's
+  // size.
   static constexpr std::size_t ends_iteration = ~std::size_t{0};
   static constexpr std::size_t has_finished = ends_iteration - 1;
 

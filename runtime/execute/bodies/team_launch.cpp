@@ -18,17 +18,17 @@ namespace placid::detail {
 
 namespace {
 
-/// A kernel may have this much without asking, and the rest of 48 KiB for its reductions.
-constexpr std::size_t usual_shared_bytes = 32 * kib;
+/// A block may have this much without asking.
+constexpr std::size_t usual_shared_bytes = 48 * kib;
 constexpr std::size_t shared_alignment = 16;
 static_assert(shared_alignment <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
 
 /// A multiprocessor holds too few blocks to be filled by short ones. So teams that divide a warp
 /// share a block, as far as their memory allows.
-unsigned teams_in_block(unsigned threads, std::size_t shared_bytes) {
+unsigned teams_in_block(unsigned threads, std::size_t shared_bytes, std::size_t room) {
   constexpr std::size_t block_threads = 128;
   if (threads > warp_threads || !std::has_single_bit(threads)) return 1;
-  return std::clamp<std::size_t>(usual_shared_bytes / std::max<std::size_t>(shared_bytes, 1), 1,
+  return std::clamp<std::size_t>(room / std::max<std::size_t>(shared_bytes, 1), 1,
                                  block_threads / threads);
 }
 
@@ -71,10 +71,10 @@ void launch_teams(stream order, const team_kernel& kernel, std::span<void*> argu
                   std::span<const std::size_t> sizes, const team_shape& shape, const region& range,
                   index_t teams) {
   const auto threads = static_cast<unsigned>(std::min<index_t>(shape.threads, kernel.most_threads));
-  const unsigned together = teams_in_block(threads, shape.shared_bytes);
+  const std::size_t room = usual_shared_bytes - kernel.own_bytes;
+  const unsigned together = teams_in_block(threads, shape.shared_bytes, room);
   const auto shared_bytes = static_cast<unsigned>(shape.shared_bytes);
-  if (shared_bytes > usual_shared_bytes)
-    allow_shared_memory(order, kernel.entry.handle, shared_bytes);
+  if (shared_bytes > room) allow_shared_memory(order, kernel.entry.handle, shared_bytes);
   team_tile tile{};
   for (int d = 0; d < max_rank; ++d) {
     tile.lo[d] = range.lo[d];

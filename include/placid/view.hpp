@@ -56,13 +56,14 @@ public:
   template <detail::index_checking Checks = detail::checks_of_build, class... Arguments>
     requires(sizeof...(Arguments) == N + 1 && !std::is_const_v<T> && detail::combinable<T>)
   PLACID_FUNCTION void combine(Arguments... arguments) const {
-    update<Checks, true, 0>(arguments...);
+    (void)update<Checks, true, 0>(arguments...);
   }
 
   /// fetch_add(indices..., value) adds to a cell of an rw() access atomically, and returns what was
   /// there.
   template <detail::index_checking Checks = detail::checks_of_build, class... Arguments>
     requires(sizeof...(Arguments) == N + 1 && !std::is_const_v<T> && detail::combinable<T>)
+  // NOLINTNEXTLINE(modernize-use-nodiscard): a caller may only want to add
   PLACID_FUNCTION std::remove_const_t<T> fetch_add(Arguments... arguments) const {
     return update<Checks, false, 0>(arguments...);
   }
@@ -100,7 +101,7 @@ private:
 
   /// Moves the N indices behind the value one by one, and then combines, or else adds.
   template <detail::index_checking Checks, bool Combines, int Moved, class First, class... Rest>
-  PLACID_FUNCTION auto update(First first, Rest... rest) const {
+  [[nodiscard]] PLACID_FUNCTION auto update(First first, Rest... rest) const {
     if constexpr (Moved < N) {
       static_assert(std::is_integral_v<First>,
                     "combine and fetch_add take the indices, then the value");

@@ -8,7 +8,7 @@
 #include "base/arithmetic.hpp"
 
 // These are null unless the program has that sanitizer.
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+// NOLINTBEGIN(*-reserved-identifier,cert-dcl*,readability-identifier-naming)
 extern "C" {
 [[gnu::weak]] void __sanitizer_start_switch_fiber(void** saved, const void* stack,
                                                   std::size_t bytes);
@@ -20,7 +20,7 @@ extern "C" {
 [[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
 [[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+// NOLINTEND(*-reserved-identifier,cert-dcl*,readability-identifier-naming)
 
 namespace placid::detail {
 
@@ -29,11 +29,11 @@ namespace {
 /// Twice what a GPU's thread can have. Only the pages that are used take memory.
 constexpr std::size_t fiber_bytes = mib;
 /// An overflow faults in these, which are below the stack.
-constexpr std::size_t guard_bytes = 64 * kib;
+constexpr std::size_t fiber_guard_bytes = 64 * kib;
 
 // The two ends of the switch that is under way.
-thread_local fiber* leaving = nullptr;
-thread_local fiber* entering = nullptr;
+thread_local fiber* fiber_left = nullptr;
+thread_local fiber* fiber_entered = nullptr;
 
 }  // namespace
 
@@ -42,12 +42,12 @@ fiber::fiber()
 
 fiber::fiber(std::function<fiber&()> run)
     : run_(std::move(run)),
-      mapping_(mmap(nullptr, guard_bytes + fiber_bytes, PROT_READ | PROT_WRITE,
+      mapping_(mmap(nullptr, fiber_guard_bytes + fiber_bytes, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0)) {
   if (mapping_ == MAP_FAILED) throw std::bad_alloc();
-  mprotect(mapping_, guard_bytes, PROT_NONE);
+  mprotect(mapping_, fiber_guard_bytes, PROT_NONE);
   getcontext(&registers_);
-  stack_ = registers_.uc_stack.ss_sp = static_cast<std::byte*>(mapping_) + guard_bytes;
+  stack_ = registers_.uc_stack.ss_sp = static_cast<std::byte*>(mapping_) + fiber_guard_bytes;
   stack_bytes_ = registers_.uc_stack.ss_size = fiber_bytes;
   makecontext(&registers_, &start, 0);
   // Otherwise ASan clears its record of the whole stack at every switch.
@@ -63,26 +63,27 @@ fiber::~fiber() {
   if (__asan_unpoison_memory_region != nullptr)
     __asan_unpoison_memory_region(static_cast<const std::byte*>(stack_) + fiber_bytes - frames,
                                   frames);
-  munmap(mapping_, guard_bytes + fiber_bytes);
+  munmap(mapping_, fiber_guard_bytes + fiber_bytes);
 }
 
 void fiber::switch_to(fiber& next) {
   if (&next == this) return;
-  leaving = this;
-  entering = &next;
+  fiber_left = this;
+  fiber_entered = &next;
   const bool has_asan = __sanitizer_start_switch_fiber != nullptr;
   void* saved = nullptr;
   if (has_asan)
     __sanitizer_start_switch_fiber(is_finished_ ? nullptr : &saved, next.stack_, next.stack_bytes_);
   if (next.for_tsan_ != nullptr) __tsan_switch_to_fiber(next.for_tsan_, 0);
   swapcontext(&registers_, &next.registers_);
-  if (has_asan) __sanitizer_finish_switch_fiber(saved, &leaving->stack_, &leaving->stack_bytes_);
+  if (has_asan)
+    __sanitizer_finish_switch_fiber(saved, &fiber_left->stack_, &fiber_left->stack_bytes_);
 }
 
 void fiber::start() {
-  fiber& self = *entering;
+  fiber& self = *fiber_entered;
   if (__sanitizer_finish_switch_fiber != nullptr)
-    __sanitizer_finish_switch_fiber(nullptr, &leaving->stack_, &leaving->stack_bytes_);
+    __sanitizer_finish_switch_fiber(nullptr, &fiber_left->stack_, &fiber_left->stack_bytes_);
   fiber& next = self.run_();
   self.is_finished_ = true;
   self.switch_to(next);

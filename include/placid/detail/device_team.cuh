@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <placid/operators.hpp>
 
 /// A team is one row of a block. One that is longer than a warp has the block to itself.
 namespace placid::detail::device_team {
@@ -12,7 +13,7 @@ inline constexpr int warp = 32;
 struct lanes {
   __device__ lanes(int rank, int size)
       : own(size > warp ? rank % warp : rank),
-        count(size % warp == 0 ? warp : ::min(size - rank + own, warp)),
+        count(size % warp == 0 ? warp : op::min(size - rank + own, int{warp})),
         first(size < warp ? threadIdx.y * size % warp : 0),
         mask(~0U >> (warp - count) << first) {}
 
@@ -31,7 +32,7 @@ struct lanes {
   __device__ T inclusive_scan(T value, Operator& combine) const {
 #pragma unroll
     for (int distance = 1; distance < warp; distance *= 2) {
-      const T earlier = value_of(::max(own - distance, 0), value);
+      const T earlier = value_of(op::max(own - distance, 0), value);
       if (own >= distance) value = combine(earlier, value);
     }
     return value;
@@ -81,7 +82,7 @@ __device__ T exclusive_scan(int rank, int size, T value, Operator& combine, T fi
   value = here.inclusive_scan(value, combine);
   if (size > warp) first = fold_warps(here, value, &first, rank / warp, combine);
   __syncwarp(here.mask);
-  const T earlier = here.value_of(::max(here.own - 1, 0), value);
+  const T earlier = here.value_of(op::max(here.own - 1, 0), value);
   return here.own > 0 ? combine(first, earlier) : first;
 }
 

@@ -35,8 +35,8 @@ unsigned teams_in_block(unsigned threads, std::size_t shared_bytes, std::size_t 
 }  // namespace
 
 shared_part add_shared_part(team_shape& shape, index_t count, std::size_t element_bytes) {
-  constexpr std::size_t most_bytes = std::size_t{1} << 30;
-  if (count < 0 || static_cast<std::size_t>(count) > most_bytes / element_bytes)
+  constexpr std::size_t beyond_any_device = std::size_t{1} << 30;
+  if (count < 0 || static_cast<std::size_t>(count) > beyond_any_device / element_bytes)
     throw usage_error(
         concat("a team cannot share ", count, " elements of ", element_bytes, " bytes"));
   const std::size_t bytes = round_up(count * element_bytes, shared_alignment);

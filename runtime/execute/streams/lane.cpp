@@ -90,11 +90,15 @@ void lane::wait_for_other(lane_point point) {
   lane& other = *point.where;
   if (waited_.size() <= other.id_) waited_.resize(other.id_ + 1);
   other.launch_held(point.sequence);
-  const std::scoped_lock held(other.marking_);  // so that the event is not recycled meanwhile
+  std::unique_lock held(other.marking_);  // so that the event is not recycled meanwhile
   const mark* found = other.mark_covering(point.sequence);
   if (found != nullptr && succeeded(driver_.wait(stream_, found->event), "ordering streams")) {
     waited_[other.id_] = found->sequence;
+    return;
   }
+  held.unlock();
+  // The driver has failed. This lane's work must still end last, or memory would be freed too soon.
+  if (!other.reached(point.sequence)) other.drain();
 }
 
 void lane::order_across(const caller_stream& other, bool follows) {

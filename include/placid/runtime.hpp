@@ -36,6 +36,16 @@ class engine;
 struct untyped_runtime;
 struct runtime_core;
 
+// <placid/placid.hpp> defines these, and <placid/core.hpp> does not.
+template <bool ForGpus, bool Inclusive>
+struct scan_algorithm;
+template <bool ForGpus>
+struct sort_algorithm;
+template <bool ForGpus>
+struct select_algorithm;
+template <bool ForGpus>
+struct redistribute_algorithm;
+
 template <class Tasks>
 std::function<void()> erase_tasks(Tasks& tasks) {
   require_callable(tasks, "the function that submits the tasks");
@@ -228,7 +238,7 @@ public:
     const auto slots = std::tuple_cat(detail::slots_for(arguments)...);
     detail::team_call_builder<std::remove_cvref_t<Arguments>...> call;
     auto body = split<std::bool_constant<ForGpus>>(call, std::forward<Arguments>(arguments)...);
-    check_team(call.shape);
+    check_team(call.so_far().team);
     if constexpr (detail::suits_loop<rank, decltype(body), decltype(slots), team>) {
       detail::submit_team_loop<ForGpus, rank, may_scatter<std::remove_cvref_t<Arguments>...>()>(
           call, std::move(body), slots, submitter{*this});
@@ -246,6 +256,40 @@ public:
       detail::submit_loop<ForGpus, 1, false>(
           call, detail::single_iteration<decltype(body)>{std::move(body)}, slots, submitter{*this});
     }
+  }
+
+  // The next four take arrays of rank 1, after an optional place or grid. None of them waits.
+
+  /// inclusive_scan(in.read(), out.write(), op). The two may be one array.
+  template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
+  void inclusive_scan(const Arguments&... arguments) {
+    run_algorithm<detail::scan_algorithm<ForGpus, true>>(arguments...);
+  }
+
+  /// The same, starting from the identity. With an operator of your own, give the first value last.
+  template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
+  void exclusive_scan(const Arguments&... arguments) {
+    run_algorithm<detail::scan_algorithm<ForGpus, false>>(arguments...);
+  }
+
+  /// sort(keys.rw()) or sort(keys.rw(), values.rw()): ascending and stable.
+  template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
+  void sort(const Arguments&... arguments) {
+    run_algorithm<detail::sort_algorithm<ForGpus>>(arguments...);
+  }
+
+  /// select(in.read(), out.write(), count.write(), predicate) puts the elements that pass at the
+  /// front of `out`, in order.
+  template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
+  void select(const Arguments&... arguments) {
+    run_algorithm<detail::select_algorithm<ForGpus>>(arguments...);
+  }
+
+  /// redistribute([offsets,] grid, keys.read(), arrays.rw()...) sends each element to the place
+  /// that its key names, and returns the new offsets, as blocked_at takes them. It waits once.
+  template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
+  [[nodiscard]] std::vector<index_t> redistribute(const Arguments&... arguments) {
+    return detail::redistribute_algorithm<ForGpus>::run(*this, arguments...);
   }
 
   /// Without a place it takes no memory and moves nothing: each place writes the value when it
@@ -403,6 +447,15 @@ private:
         call.add(first);
       }
       return split<Loop>(call, std::forward<Rest>(rest)...);
+    }
+  }
+
+  template <class Algorithm, class First, class... Rest>
+  void run_algorithm(const First& first, const Rest&... rest) {
+    if constexpr (std::is_base_of_v<exec_place, First>) {
+      Algorithm::run(*this, first, rest...);
+    } else {
+      Algorithm::run(*this, std::nullopt, first, rest...);
     }
   }
 

@@ -40,7 +40,9 @@ public:
   template <detail::index_checking Checks = detail::checks_of_build, class... I>
     requires(sizeof...(I) == N && (std::is_integral_v<I> && ...))
   [[gnu::always_inline]] PLACID_FUNCTION T& operator()(I... indices) const {
-    if (!detail::may_use<Checks>(tail_, false, static_cast<index_t>(indices)...)) return *sink();
+    if (!detail::may_use<Checks>(tail_, detail::use_of_reference<T>,
+                                 static_cast<index_t>(indices)...))
+      return *sink();
     return data_[offset_of(static_cast<index_t>(indices)...)];
   }
 
@@ -84,6 +86,10 @@ private:
   friend class view;
   friend struct detail::view_tuning;
 
+  friend bool is_checked_view(const view& cells) {
+    return cells.tail_.checked_by != detail::checker::nobody;
+  }
+
   template <class... Indices>
   [[nodiscard]] PLACID_FUNCTION index_t offset_of(Indices... indices) const {
     index_t offset = origin_;
@@ -107,7 +113,8 @@ private:
                     "combine and fetch_add take the indices, then the value");
       return update<Checks, Combines, Moved + 1>(rest..., static_cast<index_t>(first));
     } else {
-      if (!detail::may_use<Checks>(tail_, Combines, rest...)) return T{};
+      constexpr auto use = Combines ? detail::use_kind::combining : detail::use_kind::adding;
+      if (!detail::may_use<Checks>(tail_, use, rest...)) return T{};
       return detail::atomic_combine(Combines ? tail_.combines : detail::operator_code::sum,
                                     data_ + offset_of(rest...), static_cast<T>(first));
     }

@@ -42,7 +42,9 @@ bool finish_and_stop(engine& core) {
   locked->is_closed = true;
   locked->steps.plans.release_runs();
   locked->plans->set_observer(nullptr);
+  std::shared_ptr<void> saves = std::move(locked->saves);
   locked.outside([&] {
+    saves.reset();
     core.timer.stop();
     core.step_timer.stop();
     if (locked->trace) locked->trace->finish();

@@ -29,6 +29,7 @@ public:
       return each.second.is_replaced() && recorded.contains(each.second.before.get());
     });
     if (found == changes.end()) return;
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): any order will do
     for (const auto& [handle, made] : changes) {
       if (made.is_replaced()) *handle = array_reference(made.before, made.role_before);
     }

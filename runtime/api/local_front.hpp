@@ -7,6 +7,7 @@
 #include "caller/caller_streams.hpp"
 #include "caller/hand_back.hpp"
 #include "caller/index_reader.hpp"
+#include "caller/nested_calls.hpp"
 #include "caller/waits.hpp"
 #include "record/stream_capture.hpp"
 #include "submit/submit.hpp"
@@ -18,11 +19,16 @@ public:
   explicit local_front(engine& core) : core_(core), captures_(core) {}
 
   [[nodiscard]] bool has_ranks() const override { return false; }
+  [[nodiscard]] rank_position position() const override { return {}; }
   [[nodiscard]] std::string describe() const override { return core_.machine.describe(); }
   [[nodiscard]] exec_place_grid all_devices() const override { return devices_; }
 
   void submit(const call_view& call, const submit_context& context) override {
-    call.is_indirect ? submit_indirect(core_, call, context) : detail::submit(core_, call, context);
+    const auto pass_on = [&] {
+      call.is_indirect ? submit_indirect(core_, call, context)
+                       : detail::submit(core_, call, context);
+    };
+    nested_ ? nested_->check(call, pass_on) : pass_on();
   }
   call_places check_for_recording(const call_view& call) override {
     session locked(core_);
@@ -52,17 +58,28 @@ public:
     detail::follow_producer(core_, array, producer);
   }
   void detach(array_handle& array, const stream* order) override {
+    const scope_exit waited([this] { note_wait(); });
     detail::detach(core_, array, order);
   }
 
-  void wait(bool hands_back) override { detail::wait(core_, hands_back); }
+  void wait(bool hands_back) override {
+    const scope_exit waited([this] { note_wait(); });
+    detail::wait(core_, hands_back);
+  }
   void hand_back(array_handle& array) override { detail::hand_back(core_, array); }
   guard_pointer acquire(const access_data& access, std::byte* packed_view,
                         const stream* order) override {
+    const scope_exit waited([this] { note_wait(); });
     return detail::acquire(core_, access, packed_view, order);
   }
   void read_value(const access_data& scalar, std::span<std::byte> value) override {
+    const scope_exit waited([this] { note_wait(); });
     detail::read_value(core_, scalar, value);
+  }
+
+  void agree(const std::string& /*call*/, std::span<std::uint64_t> /*least*/,
+             const std::function<void()>& local) override {
+    local();
   }
 
   [[nodiscard]] bool has_parts_elsewhere(const array_handle& /*array*/) const override {
@@ -77,10 +94,16 @@ private:
     return exec_place_grid(std::move(places));
   }
 
+  void note_wait() {
+    if (nested_) nested_->note_wait();
+  }
+
   engine& core_;
   /// Always the same object, so that two calls on it are quickly seen to have one grid.
   const exec_place_grid devices_ = line_of(core_.machine.device_count());
   stream_capture captures_;
+  const std::unique_ptr<nested_calls> nested_ =
+      core_.observed.check ? std::make_unique<nested_calls>(core_) : nullptr;
 };
 
 }  // namespace placid::detail

@@ -105,6 +105,8 @@ public:
   /// Stands for it in the keys of calls. An array may have that of one which has been dropped.
   std::uint64_t identity = 0;
   bool is_in_keys = false;
+  /// No call on it is part of a cached step, so its memory is freed as soon as it is dropped.
+  bool avoids_steps = false;
   bool is_used = false;  // a call of this engine, and not just of another rank, has named cells
   cell_set* written_on_any_rank = nullptr;  // in a runtime over several ranks
   /// In a runtime over several ranks. It is the coordinator's, and not under the lock.

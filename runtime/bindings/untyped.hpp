@@ -4,9 +4,10 @@
 #include <placid/placid.h>
 
 #include <algorithm>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "api/process_hooks.hpp"
+#include "geometry/layout.hpp"
 
 namespace placid::detail {
 
@@ -49,6 +50,18 @@ const std::byte* read_view(const std::byte* packed, int rank, placid_view& out) 
     out.stride[d] = d < N ? cells.stride(d) : 0;
   }
   return packed + sizeof cells;
+}
+
+/// The memory of a body's first view.
+inline layout layout_of_view(const std::byte* packed, int rank, std::size_t element_bytes) {
+  placid_view cells{};  // a token has none
+  if (element_bytes > 0) read_view(packed, rank, cells);
+  layout memory{
+      .base = static_cast<std::byte*>(cells.data), .box = {}, .element_bytes = element_bytes};
+  std::ranges::copy(cells.bounds.lo, memory.box.lo.begin());
+  std::ranges::copy(cells.bounds.hi, memory.box.hi.begin());
+  std::ranges::copy(cells.stride, memory.strides.begin());
+  return memory;
 }
 
 /// Body has run_on_host(views) and run_on_device(views, stream), and perhaps a piece.

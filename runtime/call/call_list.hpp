@@ -36,6 +36,14 @@ struct call_list {
   std::vector<item> items{};
   section::pointer outer_section = section::current();  // when it was begun
 
+  /// An algorithm was given all of this array, and has divided it by the length that it had.
+  struct fixed_length {
+    std::shared_ptr<array_handle> array;
+    region bounds;
+    const char* algorithm;
+  };
+  std::vector<fixed_length> fixed_lengths{};
+
   // These cover nested recordings too.
   std::size_t steps = 0;  // in one round; it stops counting at a large number
   std::unordered_set<array_handle*> arrays{};
@@ -64,6 +72,8 @@ struct call_list {
   mutable std::size_t replays = 0;
   mutable std::size_t cached_runs = 0;
   mutable std::size_t misses = 0;
+  /// And the calls that have wanted its loops as one graph, since they last were.
+  mutable std::size_t tries_at_nest = 0;
 };
 
 }  // namespace placid::detail

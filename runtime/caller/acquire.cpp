@@ -72,6 +72,16 @@ void acquire_step(session& locked, const access_data& access, access_mode mode, 
   await_cells(locked, task, signal, held.way);
 }
 
+/// A transfer that is part of a step would wait for such a task.
+bool is_read_by_host_task(const engine& core, const array_handle* scalar) {
+  if (scalar == nullptr || scalar->owner.get() != &core || core.machine.device_count() == 0)
+    return false;
+  const cell* only = scalar->state->cells_before_cycle().uniform();
+  return only != nullptr && std::ranges::any_of(only->replicas, [](const replica& each) {
+           return each.is_read_by_host_task(true);
+         });
+}
+
 /// Pending tasks do not conflict with the guard, so this need not wait for them.
 void take_back_from_stream(session& locked, guard_state& held) noexcept {
   engine& core = locked.core;
@@ -120,7 +130,8 @@ void read_value(engine& core, const access_data& scalar, std::span<std::byte> va
   // The transfer to the host is quickest as the last part of the step before it.
   if (locked->steps.matcher.has_begun()) {
     const access_data at_host = placed_at(scalar, data_place::host());
-    hold_call(locked, built_in_call(call_kind::prefetch, at_host).view());
+    if (!is_read_by_host_task(core, scalar.array.get()))
+      hold_call(locked, built_in_call(call_kind::prefetch, at_host).view());
     end_step(locked);
   }
   const step& task = prepare_for_caller(locked, scalar, access_mode::read, nullptr);

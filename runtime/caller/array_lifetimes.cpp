@@ -98,6 +98,7 @@ std::shared_ptr<array_handle> make_array(engine& core, const array_description& 
                                      ? number
                                      : locked->steps.spares.take_identity(shape).value_or(number);
   const std::string name = (shape.is_token() ? "token #" : "array #") + std::to_string(identity);
+  // NOLINTNEXTLINE(modernize-make-shared): that takes no deleter
   array.reset(new array_handle(core.shared_from_this(), shape, label(name)),
               [](array_handle* ended) { drop(*ended->owner, ended); });
   array->number = number;

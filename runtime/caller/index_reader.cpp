@@ -166,11 +166,15 @@ void index_reader::read(const access_data& cells, bool is_signed, scanner& scan,
   }
   numbers.memory.box = held->cells;
   const parallel_runner run = std::bind_front(&host_pool::for_each, &core_.runner.pool());
-  for (part_rows& each : parts) {
+  if (held->copy == nullptr) {
     // Rows without a single cell name nothing.
-    if (held->copy == nullptr) each = {each.iterations};
-    const std::optional<bad_number> bad =
-        held->copy != nullptr ? scan(each, numbers, bounds, *pool, run) : std::nullopt;
+    for (part_rows& each : parts) each = {each.iterations};
+    return;
+  }
+  // A part's scan has stretches for one thread, and other parts fill those.
+  std::vector<std::optional<bad_number>> found(parts.size());
+  run(parts.size(), [&](std::size_t i) { found[i] = scan(parts[i], numbers, bounds, *pool, run); });
+  for (const std::optional<bad_number>& bad : found) {
     if (!bad) continue;
     const session locked(core_);
     throw task_error(concat(subject, ' ', describe(*bad, *held, named, bounds)));

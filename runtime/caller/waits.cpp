@@ -50,6 +50,22 @@ void wait(engine& core, bool hands_back) {
   core.failures().report_next();
 }
 
+void wait_for_users(engine& core, const access_data& cells, bool may_interrupt) {
+  session locked(core);
+  planner& plans = catch_up(locked);
+  std::vector<op_ref> users;
+  array_state& array = *cells.array->state;
+  const region& bounds = array.shape.bounds;
+  const region named = cells.whole ? bounds : intersection(cells.cells, bounds);
+  if (is_empty(named)) return;
+  array.cells().inspect(named, [&](const cell& each) {
+    for (const replica& held : each.replicas) held.append_unfinished_users(users);
+  });
+  waiter signal;
+  plans.signal_after_all({&signal}, users);
+  locked.await(signal, false, may_interrupt);
+}
+
 void finish_tasks(engine& core, bool may_interrupt) {
   session locked(core);
   wait_for_everything(locked, may_interrupt);

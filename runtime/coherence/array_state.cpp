@@ -70,6 +70,13 @@ std::vector<instance*> movable_copies(array_state& array, const region& cells,
   return found;
 }
 
+bool has_valid_cells(array_state& array, const instance& copy) {
+  bool found = false;
+  array.cells().inspect(array.cells_in(copy),
+                        [&](cell& each) { found |= each.has_values_in(each.in(&copy)); });
+  return found;
+}
+
 std::string name_cells(const array_state& array, const region& cells) {
   if (array.shape.rank == 0) return array.name.text();
   return array.name.text() + ' ' + to_string(cells, array.shape.rank);

@@ -51,6 +51,8 @@ struct array_state {
   /// For the cache of steps, which keeps that cycle going.
   box_map<cell>& cells_in_cycle() { return cycle_.settle(cells_); }
   change_cycle& cycle() { return cycle_; }
+  /// Without what cached steps have done since something last looked. It is good only for a guess.
+  [[nodiscard]] const box_map<cell>& cells_before_cycle() const { return cells_; }
 
   /// The box to update for some scattered rows of `around`. It makes no cut along the rows, or
   /// indices that keep changing would make ever more boxes.
@@ -115,6 +117,8 @@ private:
 
 /// The compact copies in an account that meet `cells` and that no guard holds.
 std::vector<instance*> movable_copies(array_state& array, const region& cells, std::size_t account);
+
+bool has_valid_cells(array_state& array, const instance& copy);
 
 /// Sorts them, and drops those that are repeated or finished.
 void tidy_users(std::vector<op_ref>& users);

@@ -60,6 +60,16 @@ struct replica {
   void set_authors(std::vector<row_author> all);
   void forget_sound_authors(const failure_log& failures);
 
+  /// By a body of the user's, which may take any time.
+  [[nodiscard]] bool is_read_by_host_task(bool counts_loops) const {
+    return std::ranges::any_of(readers, [&](const op_ref& reader) {
+      if (reader.is_finished()) return false;
+      const operation& op = *reader.op;
+      return op.kind == operation_kind::task && !op.processor.is_device() &&
+             !op.forms->is_message && (counts_loops || !op.forms->is_loop());
+    });
+  }
+
   void append_unfinished_users(std::vector<op_ref>& users) const {
     if (!writer.is_finished()) users.push_back(writer);
     for (const op_ref& reader : readers) {

@@ -49,7 +49,8 @@ struct instance {
   /// The first of the caller's captures that uses it, or 0.
   std::uint64_t captured_in = 0;
 
-  bool is_reserved = false;  // a prefetch took it for a write that has yet to come
+  bool is_reserved = false;   // a prefetch took it for a write that has yet to come
+  bool is_side_copy = false;  // see side_copies.cpp
   bool has_margin = false;
   /// A composite whose array has been resized has the wrong owners, and is now only a source.
   bool is_outdated = false;

@@ -144,7 +144,7 @@ void place_memory::free_idle_plain() {
     held_ -= bytes;
     try {
       deallocate_raw(machine_, place_, idle.data, {});
-    } catch (const error&) {
+    } catch (const error&) {  // NOLINT(bugprone-empty-catch)
       // Only a faulted device refuses, and that is reported by every wait.
     }
   }
@@ -156,7 +156,7 @@ void place_memory::give_back(block freed) {
   if (freed.origin == block_origin::pool) return pool_.give_back(std::move(freed));
   try {
     source_.deallocate(freed.data, freed.size);
-  } catch (const std::exception&) {
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The memory is no longer the runtime's either way.
   }
 }

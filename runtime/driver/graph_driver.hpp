@@ -20,7 +20,8 @@ struct graph_work {
     copy,       // of `shapes`
     fill,       // of `shapes`, with `pattern`
     child,      // a clone of `child`
-    condition,  // the loop `loop` goes round again if `*goes_on` is not zero
+    condition,  // the loop `loop` has another round if `*goes_on` is not zero
+    loop,       // only graph_driver::add_loop makes one
   };
 
   kind type = kind::nothing;
@@ -42,16 +43,26 @@ struct graph_work {
 struct round_count {
   std::uint64_t rounds = 0;
   std::uint64_t goes_on = 0;
+  std::uint64_t all_rounds = 0;  // however often the loop has been started
 };
 
 /// That kernel's one argument. It counts the round, and goes on if there have been fewer than
-/// `most` and the flag has a bit of `mask` set.
+/// `most` and the flag has a bit of `mask` set. Without a mask, the flag does not count.
 struct round_test {
   const void* flag;
   round_count* count;
   std::uint64_t flag_bytes;
   std::uint64_t mask;
   std::uint64_t most;
+  /// 1 at the end of a round. 0 starts the loop, and its count, afresh.
+  std::uint64_t ended;
+};
+
+/// What graph_driver::add_loop has made.
+struct loop_handles {
+  node_handle node{};
+  graph_handle body{};
+  std::uint64_t loop = 0;  // for its condition nodes
 };
 
 /// Every call is made in some GPU's context. No two threads may use one graph at once.
@@ -60,9 +71,11 @@ public:
   virtual ~graph_driver() = default;
 
   virtual result create(graph_handle* graph) = 0;
-  /// Gives an empty graph one node, which runs `body` once, and again while a condition node in it
-  /// says so. The body belongs to that graph, and all its work must be on this GPU.
-  virtual result add_loop(graph_handle graph, int gpu, graph_handle* body, std::uint64_t* loop) = 0;
+  /// Adds a node that runs its body again while a condition node in that says so. The first round
+  /// runs unless `starts` points to a zero. The body belongs to the graph, and all its work must be
+  /// on this GPU.
+  virtual result add_loop(graph_handle graph, std::span<const node_handle> after, int gpu,
+                          const std::uint64_t* starts, loop_handles* made) = 0;
   virtual result add(graph_handle graph, std::span<const node_handle> after, const graph_work& work,
                      node_handle* node) = 0;
   virtual result destroy(graph_handle graph) = 0;

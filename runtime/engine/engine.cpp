@@ -32,7 +32,7 @@ const runtime_options& checked(const topology& machine, const runtime_options& o
     if (std::ranges::count(options.allocators, place, &place_allocator::place) > 1)
       throw usage_error(name + " is given twice");
   }
-  return options;
+  return options;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used at once
 }
 
 }  // namespace

@@ -39,6 +39,9 @@ struct engine_state {
   /// How many operations had finished when a wait for their timings last ran out.
   std::optional<std::size_t> gave_up_learning_at;
 
+  /// What placid::hdf5 keeps for this runtime. It ends, without the lock, after the last task.
+  std::shared_ptr<void> saves;
+
   std::vector<array_handle*> arrays;  // whose handles have not ended, by slot
   std::size_t arrays_made = 0;
   std::size_t guards = 0;

@@ -16,6 +16,11 @@ struct call_places {
   bool may_vary = false;  // from one replay to the next
 };
 
+struct rank_position {
+  int self = 0;
+  int count = 1;
+};
+
 /// Each engine has one. `local_front` makes the calls in this process, and the coordinator of an
 /// mpi::runtime gives that its rank's share of them. None is made with the engine's lock held,
 /// unless it says so.
@@ -24,6 +29,7 @@ public:
   virtual ~front() = default;
 
   [[nodiscard]] virtual bool has_ranks() const = 0;
+  [[nodiscard]] virtual rank_position position() const = 0;
   [[nodiscard]] virtual std::string describe() const = 0;
   [[nodiscard]] virtual exec_place_grid all_devices() const = 0;
 
@@ -43,6 +49,11 @@ public:
   virtual guard_pointer acquire(const access_data& access, std::byte* packed_view,
                                 const stream* order) = 0;
   virtual void read_value(const access_data& scalar, std::span<std::byte> value) = 0;
+
+  /// Calls `local` on every rank, and then makes each number the least that any rank has there. If
+  /// `local` throws on one rank, this throws on all. `call` says what the ranks must all be doing.
+  virtual void agree(const std::string& call, std::span<std::uint64_t> least,
+                     const std::function<void()>& local) = 0;
 
   /// Whether other ranks have cells that its adopted memory needs. The engine's lock is held.
   [[nodiscard]] virtual bool has_parts_elsewhere(const array_handle& array) const = 0;

@@ -86,8 +86,7 @@ private:
       if (!may_wait()) state_.last_nested = state_.plans->graph().last_serial();
     }
     core.unlock();
-    if (ready != nullptr)
-      context.held != nullptr ? context.held->hold(ready) : core.runner.start(ready);
+    if (ready != nullptr) core.runner.start(ready);
   }
 
   engine_state& state_;

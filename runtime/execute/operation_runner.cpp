@@ -38,8 +38,9 @@ template <class Body>
 void run_with_checks(const operation& op, Body body) {
   if (op.has_poison) apply_poison(op, fill_on_host);
   if (!op.has_checks) return body();
+  const auto on_this_thread = [&op] { op.forms->host(op.body, op.payload, 0, op.iterations); };
   try {
-    body();
+    op.checks->is_watched() ? op.checks->run_watched(op, on_this_thread) : body();
   } catch (const stray_index&) {  // NOLINT(bugprone-empty-catch): its record tells
   }
   if (!op.checks->is_on_device()) op.checks->verify();
@@ -137,7 +138,7 @@ void operation_runner::enqueue(operation& op, lane& order, const context_scope& 
     const bool has_records = op.has_checks && op.checks->is_on_device();
     if (has_records)
       op.status = op.checks->attach_on_device(devices_.statuses(op.processor), order.handle());
-    if (is_simulated) enqueue_simulated(op, order);
+    if (is_simulated) enqueue_simulated(op, order, true);
     body_is_queued = has_body(op) && machine_.simulation().runs_host_form(*op.forms);
     if (!body_is_queued) enqueue_work(op, order, into);
     if (has_records) {
@@ -154,6 +155,18 @@ void operation_runner::write_launches(operation& op, graph_spec& into) {
   into.begin(op.processor, gpu, op.lanes != lane_class::compute);
   const context_scope context(*machine_.gpu_driver(), gpu);
   enqueue(op, devices_.lanes(op.processor).for_graphs(), context, &into);
+  if (into.size() == 0) into.add_nothing();
+}
+
+void operation_runner::write_launches_ahead(operation& op, graph_spec& into) {
+  lane& order = devices_.lanes(op.processor).for_graphs();
+  into.begin(op.processor, order.gpu(), op.lanes != lane_class::compute);
+  const body_scope scope(op, &order, &into);
+  attempt(op, [&] {
+    if (machine_.simulation().runs_devices_on_host()) enqueue_simulated(op, order, false);
+    if (!has_body(op) || !machine_.simulation().runs_host_form(*op.forms))
+      enqueue_work(op, order, &into);
+  });
   if (into.size() == 0) into.add_nothing();
 }
 

@@ -33,6 +33,8 @@ public:
                graph_spec* into = nullptr);
   /// Writes what a device operation would launch, as at least one node.
   void write_launches(operation& op, graph_spec& into);
+  /// The same for an operation that the executor gets later, so its body is kept.
+  void write_launches_ahead(operation& op, graph_spec& into);
 
   /// For a simulated device. Returns whether its results are sound, and keeps its body.
   bool run_host_form(operation& op);

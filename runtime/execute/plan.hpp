@@ -29,9 +29,17 @@ class held_plan : immovable {
 public:
   explicit held_plan(executor& runner) : executor_(runner) {}
   ~held_plan() {
-    for (operation* each : ready_) executor_.start(each);
+    operation* first = nullptr;
+    operation** end = &first;
+    for (operation* each : operations_) {
+      if (each->blockers.fetch_sub(1, std::memory_order_acq_rel) == 1)
+        *std::exchange(end, &each->next_ready) = each;
+    }
+    *end = nullptr;
+    executor_.start(first);
   }
 
+  /// The operation's `blockers` count this plan.
   void add(operation& op, std::span<operation* const> predecessors) {
     planned_operation made{op.kind,      op.name, op.processor, op.bytes, op.processor,
                            op.processor, {}};
@@ -39,25 +47,28 @@ public:
       const auto& moved = op.payload_as<transfer>();
       std::tie(made.bytes, made.from, made.to) = std::tuple(moved.bytes(), moved.from, moved.to);
     }
-    for (const operation* earlier : predecessors) {
+    for (operation* earlier : predecessors) {
       const auto found =
           std::ranges::lower_bound(operations_, earlier->serial, {}, &operation::serial);
-      if (found != operations_.end() && *found == earlier)
+      if (found != operations_.end() && *found == earlier) {
         made.after.push_back(found - operations_.begin());
+      } else {
+        outside_.emplace_back(earlier, earlier->occupant);
+      }
     }
     operations_.push_back(&op);
     plan_.push_back(std::move(made));
   }
-  /// Takes a list that was meant for executor::start.
-  void hold(operation* ready) { ready_.push_back(ready); }
 
   [[nodiscard]] std::span<operation* const> operations() const { return operations_; }
+  /// The other operations that they follow, each with its `occupant`.
+  [[nodiscard]] const auto& predecessors_outside() const { return outside_; }
   [[nodiscard]] const plan& value() const { return plan_; }
 
 private:
   executor& executor_;
   std::vector<operation*> operations_;
-  std::vector<operation*> ready_;
+  std::vector<std::pair<operation*, serial_number>> outside_;
   plan plan_;
 };
 

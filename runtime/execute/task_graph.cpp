@@ -163,8 +163,6 @@ void task_graph::commit() {
     if (each != nullptr) [[unlikely]]
       each->note(op, predecessors_);
   }
-  if (context_.held != nullptr) [[unlikely]]
-    context_.held->add(op, predecessors_);
 
   // Once linked, an edge may be used at any moment. So none may move, and `blockers` starts too
   // high to reach zero before this is over.
@@ -182,6 +180,12 @@ void task_graph::commit() {
     }
     // Even a point that has been reached tells which lane to follow.
     if (earlier->issued.where != nullptr) op.edges.push_back({.after = earlier->issued});
+  }
+  if (context_.held != nullptr) [[unlikely]] {
+    // The plan counts as a predecessor. `most` leaves room for that, and nothing is ready yet.
+    context_.held->add(op, predecessors_);
+    op.blockers.fetch_sub(most - linked - 1, std::memory_order_acq_rel);
+    return;
   }
   const std::uint32_t surplus = most - linked;
   if (linked == 0 || op.blockers.fetch_sub(surplus, std::memory_order_acq_rel) == surplus) {

@@ -50,6 +50,14 @@ inline layout dense_layout_of(const region& box, const dimension_order& order,
   return dense;
 }
 
+/// Whether the cells of `packed.box` lie in `memory` as they do there.
+inline bool is_laid_out_as(const layout& memory, const layout& packed) {
+  for (int d = 0; d < max_rank; ++d) {
+    if (extent(packed.box, d) > 1 && memory.strides[d] != packed.strides[d]) return false;
+  }
+  return true;
+}
+
 /// Calls visit(box) for the few boxes that make up elements [first, end) of a dense layout.
 template <class Visitor>
 void for_each_box_of(const layout& whole, const dimension_order& order, index_t first, index_t end,

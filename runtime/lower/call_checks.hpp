@@ -18,6 +18,8 @@ struct check_mode {
   bool is_for_all_ranks = false;
   /// It is for a caller's captured graph, and may share data with other such graphs.
   bool is_for_capture = false;
+  /// It is for a graph that runs without the planner, so all of its work must be in operations.
+  bool is_for_graph = false;
   /// All earlier calls have been planned, so the arrays' cells are as this call will find them.
   bool is_planned_next = false;
   /// It is only being tried, so it is not known what its via() and segments() name.

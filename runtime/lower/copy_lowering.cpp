@@ -15,12 +15,12 @@ namespace {
 constexpr std::size_t most_copied_boxes = 4096;
 
 /// A halo is valid at two places, but belongs to the one that wrote it.
-const instance* holder_of(const cell& held) {
+const instance* holder_of(const cell& held, bool is_for_host) {
   const replica* best = nullptr;
   for (const replica& each : held.replicas) {
     if (!each.valid || each.copy->is_ghost()) continue;
-    const auto rank = [](const replica& of) {
-      return std::pair(of.copy->place.is_device(), of.is_original);
+    const auto rank = [&](const replica& of) {
+      return std::pair(of.copy->place.is_device() != is_for_host, of.is_original);
     };
     if (best == nullptr || rank(each) > rank(*best)) best = &each;
   }
@@ -58,14 +58,15 @@ void add_copy(step_builder& builder, const access_data& from, resolved_place sou
 }
 
 /// If the copy must stay `is_whole`, its one part is where most of the cells are.
-void copy_lowering::find_parts(array_state& array, const region& cells, bool is_whole) {
+void copy_lowering::find_parts(array_state& array, const region& cells, bool is_whole,
+                               bool is_for_host) {
   parts_.clear();
   fillings_.clear();
   if (is_empty(cells)) return parts_.push_back({nullptr, nullptr, {cells}});
   const bool sees_fillings = builder_.checks.mode().is_planned_next;
   array.cells().inspect(cells, [&](const cell& each, const region& box) {
     const part found = each.filling && sees_fillings ? part{each.filling.get(), nullptr}
-                                                     : part{nullptr, holder_of(each)};
+                                                     : part{nullptr, holder_of(each, is_for_host)};
     auto known = std::ranges::find_if(parts_, [&](const part& other) {
       return other.filling == found.filling && other.holder == found.holder;
     });
@@ -94,7 +95,8 @@ work& copy_lowering::lower(const access_data& from, const access_data& to) {
   const request written = builder_.add_without_memory(to);
   builder_.checks.check_same_shape(read, written);
   const bool overlaps = read.array == written.array && overlap(read.cells, written.cells);
-  find_parts(*read.array, read.cells, overlaps);
+  const bool is_for_host = to.place.is_host();
+  find_parts(*read.array, read.cells, overlaps, is_for_host);
 
   lowered_.clear();
   phase& all = lowered_.add_phase(false);
@@ -110,16 +112,18 @@ work& copy_lowering::lower(const access_data& from, const access_data& to) {
       const std::array cells{box, moved(box, offset)};
       step& made = builder_.begin_step(all.steps.next());
       made.kind = each.filling != nullptr ? step::action::note_fill : step::action::copy;
-      if (each.filling == nullptr) {
-        const resolved_place at =
-            with_room(builder_.budgets, where, read.array->shape.bytes_of(box), overlaps);
-        add_copy(builder_, from, at, to, fits_target ? at : resolved_place{at.place}, &cells);
+      if (each.filling != nullptr) {
+        made.source = each.filling->data();
+        builder_.run_on(otherwise);
+        builder_.add_without_memory(to, &cells.back()).mode = access_mode::overwrite;
+        builder_.add_without_memory(from, &cells.front());
         continue;
       }
-      made.source = each.filling->data();
-      builder_.run_on(otherwise);
-      builder_.add_without_memory(to, &cells.back()).mode = access_mode::overwrite;
-      builder_.add_without_memory(from, &cells.front());
+      const resolved_place at =
+          with_room(builder_.budgets, where, read.array->shape.bytes_of(box), overlaps);
+      const resolved_place beside = fits_target ? at : resolved_place{at.place};
+      add_copy(builder_, from, at, to, is_for_host ? resolved_place{otherwise} : beside, &cells);
+      if (is_for_host) made.requests[1].room = written.cells;  // one copy takes all the parts
     }
   }
   return lowered_;

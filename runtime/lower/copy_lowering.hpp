@@ -20,7 +20,8 @@ class copy_lowering {
 public:
   explicit copy_lowering(step_builder& builder) : builder_(builder) {}
 
-  /// The builder has begun a step at the default place, which takes the cells that are nowhere.
+  /// The builder has begun a step at the place that takes the cells that are nowhere. `to` names no
+  /// place, or else the host.
   work& lower(const access_data& from, const access_data& to);
 
 private:
@@ -31,7 +32,7 @@ private:
     std::vector<region> boxes{};
   };
 
-  void find_parts(array_state& array, const region& cells, bool is_whole);
+  void find_parts(array_state& array, const region& cells, bool is_whole, bool is_for_host);
 
   step_builder& builder_;
   work lowered_;

@@ -18,9 +18,10 @@ public:
   std::vector<std::pair<place_id, data_place>> set_budget(const data_place& place,
                                                           std::size_t bytes);
 
+  [[nodiscard]] std::size_t budget_at(place_id place) const { return budgets_[place.index()]; }
   /// The most that one task may need at a place.
   [[nodiscard]] std::size_t limit_at(place_id place) const {
-    const std::size_t budget = place == place_id::host() ? no_budget : budgets_[place.index()];
+    const std::size_t budget = place == place_id::host() ? no_budget : budget_at(place);
     return std::min(budget, machine_.capacity(place));
   }
   /// The most that one request for the array needs at one place, in whole pages if it is a

@@ -5,6 +5,7 @@
 #include <placid/detail/loop_call.hpp>
 
 #include "base/scope_exit.hpp"
+#include "execute/bodies/launching.hpp"
 #include "lower/indirect_requests.hpp"
 #include "lower/interior.hpp"
 
@@ -16,13 +17,19 @@ using treatment = split_access::treatment;
 
 /// Enough blocks to fill any GPU several times over, or stretches for any host's threads.
 index_t shares_of(index_t iterations, bool on_device) {
-  if (on_device) return std::clamp<index_t>(iterations / 1024, 1, 4096);
-  return iterations >= 65536 ? 256 : std::clamp<index_t>(iterations, 1, 16);
+  if (!on_device) return iterations >= 65536 ? 256 : std::clamp<index_t>(iterations, 1, 16);
+  // One block needs no second kernel. Otherwise a small loop is bound by latency, so each of its
+  // threads gets one iteration.
+  if (iterations < 2048) return 1;
+  const index_t blocks = divide_up(iterations, index_t{loop_block_threads});
+  return std::clamp<index_t>(iterations / 1024, std::min<index_t>(blocks, 512), 4096);
 }
 
-/// The same where each share has a whole team.
-index_t team_shares_of(index_t iterations, bool on_gpu) {
-  return std::clamp<index_t>(iterations, 1, on_gpu ? 8192 : 64);
+/// The same for teams. On a GPU a share is a block, which may have several.
+index_t team_shares_of(const team_shape& team, index_t iterations, bool on_gpu) {
+  if (!on_gpu) return std::clamp<index_t>(iterations, 1, 64);
+  const index_t together = teams_in_block(static_cast<unsigned>(team.threads));
+  return std::clamp<index_t>(divide_up(iterations, together), 1, 16384);
 }
 
 reach margin_of(const relative_cells& rule) {
@@ -232,7 +239,7 @@ void grid_lowering::lower_part(std::size_t which) {
   if (reduces_) {
     const bool on_device = whole_part_.processor.is_device();
     const bool on_gpu = on_device && !builder_.machine.simulation().runs_devices_on_host();
-    part.shares = call.forms->has_teams ? team_shares_of(volume(part.range), on_gpu)
+    part.shares = call.team.threads > 0 ? team_shares_of(call.team, volume(part.range), on_gpu)
                                         : shares_of(volume(part.range), on_device);
   }
   for (split_access& each : split_.accesses) add_access(each, which, affine);

@@ -118,11 +118,9 @@ resolved_place lowering::run_beside(const call_view& call, const access_data& ac
   return where;
 }
 
-/// A captured graph is launched unseen, so all of its work must be in it. An rw() must pass on what
-/// has spoiled its cells, which takes an operation.
-bool lowering::may_choose_places(const access_data& written) const {
-  return written.place.is_affine() && !is_reading(written.mode) &&
-         !builder.checks.mode().is_for_capture;
+/// An rw() must pass on what has spoiled its cells, which takes an operation.
+bool lowering::may_divide(const access_data& written) const {
+  return !is_reading(written.mode) && !builder.checks.mode().is_for_graph;
 }
 
 work& lowering::lower_fill(const call_view& call, const access_data& to) {
@@ -151,7 +149,8 @@ work& lowering::lower_copy(const call_view& call, const access_data& from, const
   const resolved_place source = place_of(call, from, {run_beside(call, to).place.processor()});
   const resolved_place target = place_of(call, to, {source.place.processor()});
   const check_mode& mode = builder.checks.mode();
-  if (from.place.is_affine() && may_choose_places(to) && !mode.is_timeless &&
+  const bool is_download = to.place.is_host() && from.array != to.array && may_divide(to);
+  if (from.place.is_affine() && (may_choose_places(to) || is_download) && !mode.is_timeless &&
       !mode.is_for_all_ranks) {
     builder.run_on(target.place);
     return copies_.lower(from, to);

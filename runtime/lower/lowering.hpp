@@ -33,7 +33,10 @@ private:
   resolved_place place_of(const call_view& call, const access_data& access,
                           resolved_place otherwise);
   resolved_place run_beside(const call_view& call, const access_data& access);
-  [[nodiscard]] bool may_choose_places(const access_data& written) const;
+  [[nodiscard]] bool may_divide(const access_data& written) const;
+  [[nodiscard]] bool may_choose_places(const access_data& written) const {
+    return written.place.is_affine() && may_divide(written);
+  }
   [[gnu::noinline]] work& lower_fill(const call_view& call, const access_data& to);
   [[gnu::noinline]] work& lower_copy(const call_view& call, const access_data& from,
                                      const access_data& to);

@@ -24,6 +24,14 @@ void add_list(index_record& record, const step& task, const request& shown, bool
           : named.rows.offsets()->data();
 }
 
+/// Whether the step has a view through which it may write this array.
+bool may_write(const step& task, const array_state* array) {
+  return std::ranges::any_of(task.requests, [array](const request& each) {
+    return each.array == array && each.has_view() && each.mode != access_mode::read &&
+           !each.accumulates;
+  });
+}
+
 }  // namespace
 
 body_checker::body_checker(const topology& machine, task_graph& graph, const failure_log& failures,
@@ -38,7 +46,7 @@ body_checker::body_checker(const topology& machine, task_graph& graph, const fai
 bool body_checker::checks_indices_of(const operation& op, const step& task) {
   const task_forms& forms = *op.forms;
   if (forms.checks == index_checking::never || task.is_combining ||
-      machine_.simulation().skips_bodies() || graph_.mode() != planning::as_usual)
+      machine_.simulation().skips_bodies() || graph_.capture() != 0)
     return false;
   if (!op.processor.is_device() || machine_.simulation().runs_host_form(forms)) return true;
   // A stream body's views go to kernels that could not report back.
@@ -54,6 +62,11 @@ bool body_checker::checks_indices_of(const operation& op, const step& task) {
   return false;
 }
 
+bool body_checker::watches_for_races(const operation& op) const {
+  return is_asked_for_ && (op.forms->is_loop() || shared_watch_) &&
+         (!op.processor.is_device() || machine_.simulation().runs_host_form(*op.forms));
+}
+
 void body_checker::write_views(operation& op, const step& task) {
   if (!task.is_combining) add_poison(op, task);
   if (!checks_indices_of(op, task)) return detail::write_views(op.payload, task);
@@ -62,12 +75,18 @@ void body_checker::write_views(operation& op, const step& task) {
                          (is_asked_for_ || !machine_.simulation().runs_devices_on_host());
   if (!op.checks) op.checks = std::make_shared<index_checks>();
   op.checks->begin(on_device);
+  if (watches_for_races(op))
+    op.checks->join(shared_watch_ ? shared_watch_ : std::make_shared<race_watch>());
   detail::write_views(op.payload, task, [&](const request& shown, std::byte* end) {
     op.has_checks = true;
     index_record record = record_for(shown.cells, shown.rank());
     record.only_combines = shown.accumulates;
     if (shown.margin == reach::faces) leave_out_corners(record, task.piece);
     if (shown.named != nullptr) add_list(record, task, shown, on_device);
+    if (op.checks->is_watched() && shown.is_users() && shown.copy != nullptr &&
+        !shown.accumulates && may_write(task, shown.array))
+      record.watched =
+          op.checks->add_watched({shown.copy->memory, shown.rank(), shown.array->name});
     op.checks->add(end, record, shown.array != nullptr ? shown.array->name : label("scratch"),
                    shown.rows());
   });
@@ -124,11 +143,15 @@ void body_checker::add_poison(operation& op, const step& task) {
   op.has_poison = !op.poisons.empty();
 }
 
-void body_checker::begin_sharing(const step& first, const step& join) {
-  if (poisons(*first.forms, first.processor)) shared_poison_ = poison_for(join, first);
+void body_checker::begin_parts(std::span<const step> steps) {
+  if (is_asked_for_ && steps.size() > 1) shared_watch_ = std::make_shared<race_watch>();
+  if (steps.back().kind != step::action::join) return;
+  const step& first = *std::ranges::find(steps, step::action::run, &step::kind);
+  if (poisons(*first.forms, first.processor)) shared_poison_ = poison_for(steps.back(), first);
 }
 
-void body_checker::end_sharing() {
+void body_checker::end_parts() {
+  shared_watch_.reset();
   shared_poison_.reset();
   first_part_ = {};
 }

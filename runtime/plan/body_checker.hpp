@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "execute/bodies/race_watch.hpp"
 #include "residency/request.hpp"
 
 namespace placid::detail {
@@ -10,7 +11,8 @@ namespace placid::detail {
 /// Used by the planner, under the engine's lock.
 ///
 /// Indices are checked on a simulated machine, in code built without optimisation, and when the
-/// user asks for checks. Poison is for simulated devices, and for when the user asks.
+/// user asks for checks. Poison is for simulated devices, and for when the user asks. Races are
+/// looked for only then.
 class body_checker {
 public:
   body_checker(const topology& machine, task_graph& graph, const failure_log& failures,
@@ -24,12 +26,14 @@ public:
   /// Writes the views of the graph's current operation, with their records, and gives it poison.
   void write_views(operation& op, const step& task);
 
-  /// Around the planning of steps that write some cells together, which `join` names.
-  void begin_sharing(const step& first, const step& join);
-  void end_sharing();
+  /// Around the planning of a call's parts. If they write some cells together, the last step is the
+  /// join that names those.
+  void begin_parts(std::span<const step> steps);
+  void end_parts();
 
 private:
   [[nodiscard]] bool checks_indices_of(const operation& op, const step& task);
+  [[nodiscard]] bool watches_for_races(const operation& op) const;
 
   /// Null if none of the task's cells can be undefined.
   [[nodiscard]] std::shared_ptr<poison> poison_for(const step& task, const step& reader) const;
@@ -45,6 +49,7 @@ private:
   // Between those two calls.
   std::shared_ptr<poison> shared_poison_;
   op_ref first_part_;
+  std::shared_ptr<race_watch> shared_watch_;
 };
 
 }  // namespace placid::detail

@@ -16,9 +16,7 @@ void planner::fail(step& failed) {
 
 void planner::plan_simultaneous(std::span<step> steps) {
   const bool has_join = steps.back().kind == step::action::join;
-  if (has_join)
-    steps_.checker().begin_sharing(*std::ranges::find(steps, step::action::run, &step::kind),
-                                   steps.back());
+  steps_.checker().begin_parts(steps);
   joined_.clear();
   for (step& each : steps.first(steps.size() - (has_join ? 1 : 0))) {
     try {
@@ -28,7 +26,7 @@ void planner::plan_simultaneous(std::span<step> steps) {
     }
     if (has_join) joined_.push_back(graph_.last_planned());
   }
-  steps_.checker().end_sharing();
+  steps_.checker().end_parts();
   if (has_join) steps_.plan_join(steps.back(), joined_);
   // Not sooner: a step may still need the history of a cell that another has written.
   for (const step& each : steps) steps_.tidy(each.requests);

@@ -69,7 +69,9 @@ void coordinator::submit(const call_view& call, const submit_context& /*context*
   const call_lock held = begin("submitting a task");
   if (call.is_indirect)
     spread_task(context_, call, true)
-        .read_indices(std::bind_front(&coordinator::collectively, this));
+        .read_indices([this](const call_stamp& reading, const std::function<void()>& local) {
+          collectively(reading, local);
+        });
   call.is_built_in() ? submit_built_in(context_, call)
                      : spread_task(context_, call, false).submit();
 }
@@ -97,7 +99,8 @@ void coordinator::follow_producer(array_handle& array, stream producer) {
   note_call(context_, "after()", array, array.bounds());
 }
 
-void coordinator::collectively(const call_stamp& call, const std::function<void()>& local) {
+void coordinator::collectively(const call_stamp& call, const std::function<void()>& local,
+                               std::span<std::uint64_t> least) {
   std::exception_ptr own;
   remote_error told;
   try {
@@ -105,11 +108,13 @@ void coordinator::collectively(const call_stamp& call, const std::function<void(
   } catch (const error& problem) {
     own = std::current_exception();
     told = remote_error::of(own, problem.what(), all_.self);
+    if (dynamic_cast<const usage_error*>(&problem) != nullptr)
+      told.type = remote_error::kind::usage;
   } catch (...) {
     own = std::current_exception();
     told = remote_error::of(own, "the wait was interrupted", all_.self);
   }
-  const remote_error found = transport_.agree(call, std::move(told));
+  const remote_error found = transport_.agree(call, std::move(told), least);
   if (!found) return;
   ++context_.failures;
   // If the error is this rank's own, passed on by another rank, it now counts as reported.
@@ -117,6 +122,12 @@ void coordinator::collectively(const call_stamp& call, const std::function<void(
     return found.text.ends_with(concat("on rank ", all_.self, ", ", message));
   });
   own ? std::rethrow_exception(own) : found.raise();
+}
+
+void coordinator::agree(const std::string& call, std::span<std::uint64_t> least,
+                        const std::function<void()>& local) {
+  const call_lock held = begin(call.c_str());
+  collectively(note_plain(transport_, call), local, least);
 }
 
 void coordinator::wait(bool hands_back) {

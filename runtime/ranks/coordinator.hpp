@@ -18,6 +18,7 @@ public:
   [[nodiscard]] std::size_t bytes_sent() const { return transport_.bytes_sent(); }
 
   [[nodiscard]] bool has_ranks() const override { return true; }
+  [[nodiscard]] rank_position position() const override { return {all_.self, all_.size()}; }
   [[nodiscard]] std::string describe() const override;
   [[nodiscard]] exec_place_grid all_devices() const override { return all_devices_; }
 
@@ -34,6 +35,8 @@ public:
                         const stream* order) override;
   void read_value(const access_data& scalar, std::span<std::byte> value) override;
   void detach(array_handle& array, const stream* order) override;
+  void agree(const std::string& call, std::span<std::uint64_t> least,
+             const std::function<void()>& local) override;
   [[nodiscard]] bool has_parts_elsewhere(const array_handle& array) const override;
   void close() noexcept override;
 
@@ -44,8 +47,9 @@ private:
   call_lock begin(const char* call, bool may_be_recorded = false);
 
   void close_ranks();
-  /// Calls `local` on every rank. If it throws on any rank, this throws on all.
-  void collectively(const call_stamp& call, const std::function<void()>& local);
+  /// As agree(), for a call that is in the log already.
+  void collectively(const call_stamp& call, const std::function<void()>& local,
+                    std::span<std::uint64_t> least = {});
   /// Checks an acquire() or get(), and brings every rank the values that it needs.
   std::pair<call_stamp, region> fetch_for_caller(const char* verb, const access_data& access);
   /// Brings every rank the sound cells of an adopted array that is about to be handed back.

@@ -51,7 +51,7 @@ void record_nested(call_list& into, const repeated_calls& loop) {
   into.suits_steps &= inner.suits_steps && !loop.flag;
   into.waits |= inner.waits || loop.flag;
   if (inner.first_device) note_processor(into, *inner.first_device);
-  into.suits_device_loop &= inner.suits_device_loop && !loop.flag;
+  into.suits_device_loop &= inner.suits_device_loop;
   const std::size_t rounds = std::min<std::size_t>(loop.rounds, most_counted_steps);
   into.steps =
       std::min(into.steps + inner.steps * rounds + (loop.flag ? 1 : 0), most_counted_steps);

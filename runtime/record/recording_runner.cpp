@@ -3,11 +3,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
-#include <placid/detail/task_forms.hpp>
 
-#include "call/call_kinds.hpp"
-#include "execute/bodies/launching.hpp"
+#include "record/loop_nest.hpp"
+#include "record/round_counter.hpp"
 #include "submit/steps.hpp"
 #include "submit/submit.hpp"
 
@@ -19,49 +17,6 @@ namespace {
 constexpr index_t most_repeats = 256;
 /// A longer replay inside a recording has units of its own.
 constexpr std::size_t most_inlined_steps = 1024;
-
-/// The task that ends each round of a loop that the device may decide.
-struct end_round {
-  std::uint64_t flag_bytes;
-  std::uint64_t mask;
-  std::uint64_t most;
-
-  static void on_host(void* stored, const std::byte* packed, index_t /*begin*/, index_t /*end*/) {
-    const auto& self = *static_cast<const end_round*>(stored);
-    const auto [flag, count] = unpack_views<view<const std::byte, 0>, view<round_count, 0>>(packed);
-    std::uint64_t value = 0;
-    std::memcpy(&value, flag.data(), self.flag_bytes);
-    ++count().rounds;
-    count().goes_on = (value & self.mask) != 0 && count().rounds < self.most ? 1 : 0;
-  }
-
-  static void on_device(void* stored, const std::byte* packed, stream order) {
-    const auto& self = *static_cast<const end_round*>(stored);
-    const auto [flag, count] = unpack_views<view<const std::byte, 0>, view<round_count, 0>>(packed);
-    launch_round_test(order, {flag.data(), count.data(), self.flag_bytes, self.mask, self.most});
-  }
-
-  static const task_forms& forms() {
-    static constexpr task_forms made = [] {
-      task_forms all = storage_forms<end_round>();
-      all.host = &on_host;
-      all.device = &on_device;
-      all.portable = true;
-      all.checks = index_checking::never;
-      all.replay = replay_form::own;
-      return all;
-    }();
-    return made;
-  }
-};
-
-const std::uint64_t* goes_on_at(array_state& count, place_id device) {
-  for (const replica& each : count.cells().uniform()->replicas) {
-    if (each.valid && each.copy->place == device)
-      return &reinterpret_cast<const round_count*>(each.copy->memory.base)->goes_on;
-  }
-  return nullptr;
-}
 
 }  // namespace
 
@@ -78,6 +33,20 @@ bool recording_runner::rounds_are_alike() const {
          session(core_)->time->allows_unplanned_work();
 }
 
+bool recording_runner::suits_device_loop() const {
+  return rounds_are_alike() && list_.first_device && list_.suits_device_loop;
+}
+
+/// A nest that could not be one graph will probably fail again, at the cost of planning it.
+std::optional<index_t> recording_runner::run_as_nest(const std::optional<loop_flag>& flag,
+                                                     index_t most) {
+  if (!suits_device_loop() || list_.discards || session(core_)->trace) return std::nullopt;
+  if (const session locked(core_); !std::has_single_bit(++list_.tries_at_nest)) return std::nullopt;
+  const std::optional<index_t> rounds = loop_nest(list_, *list_.first_device, flag, most).run();
+  if (const session locked(core_); rounds) list_.tries_at_nest = 0;
+  return rounds;
+}
+
 /// A short replay that keeps coming is a step of the caller's own loop. The first two are graphs
 /// without waiting to be recognised, and so are all later ones if the cache makes nothing of them.
 bool recording_runner::goes_through_cache() const {
@@ -91,11 +60,6 @@ bool recording_runner::goes_through_cache() const {
   const bool has_paid = std::exchange(list_.cached_runs, locked->steps.runs) != locked->steps.runs;
   list_.misses = has_paid || std::has_single_bit(list_.replays) ? 0 : list_.misses + 1;
   return list_.misses <= most_misses;
-}
-
-recording_runner::engine_version recording_runner::version_of(const session& locked) {
-  return {locked->calls.builder.calls(),
-          locked.open_planner().store().layout_version() + locked->epoch + locked->pending.end()};
 }
 
 template <class Submit, class Steady>
@@ -115,8 +79,7 @@ bool recording_runner::watch(unit& played, Submit submit_all, Steady when_steady
   const session locked(core_, rounds_.context);
   const engine_version now = version_of(locked);
   planner& plans = *locked->plans;
-  const bool is_clean = now == engine_version{before.calls + rounds_.calls, before.layout} &&
-                        locked->pending.empty() && !plans.store().index.has_pressure();
+  const bool is_clean = is_clean_since(locked, before, rounds_.calls);
   const bool is_steady = is_clean && after_ == before;
   after_ = is_clean ? std::optional(now) : std::nullopt;
   if (!is_steady) return false;
@@ -210,6 +173,7 @@ void recording_runner::replay(index_t times) {
   check_round(list_, times > 1);
   if (list_.steps == 0) return;
   if (core_.entry->has_ranks()) return rounds_.submit_rounds(list_, times);
+  if (list_.waits && run_as_nest({}, times)) return;
   const auto unit_rounds =
       static_cast<index_t>(divide_up(repeat_detector::least_batch, list_.steps));
   if (times <= 2 * unit_rounds && goes_through_cache())
@@ -249,43 +213,20 @@ bool recording_runner::is_set(const loop_flag& flag) const {
 /// The host reads the count and never the flag, which would leave a copy of it that the next round
 /// might use, and that no later one would refresh.
 index_t recording_runner::repeat_on_device(const loop_flag& flag, index_t most) {
-  const data_place device = data_place::device(list_.first_device->ordinal());
-  const std::shared_ptr<array_handle> array =
-      core_.entry->make_array({.element_bytes = sizeof(round_count)});
-  {
-    const session locked(core_);
-    array->state->name = flag.access.array->state->name;  // it is spoiled only if the flag is
-  }
-  const auto submit_own = [this](const call_view& call, const submit_context& context) {
-    submit(core_, call, context);
-    --session(core_)->unplanned_tasks;  // it is no task of the user's
-  };
+  const round_counter counter(core_, *list_.first_device, flag, most);
   round_count count;
-  const access_data zeroed = placed_at(access_data(array, access_mode::overwrite), device);
-  submit_own(
-      built_in_call(call_kind::fill, zeroed, nullptr, std::as_bytes(std::span(&count, 1))).view(),
-      {});
-
-  const access_data updating(array, access_mode::read_write);
-  call_builder<2> test;
-  test.add(device.get_affine_exec_place());
-  test.add(flag.access);
-  test.add(updating);
   const auto submit_all = [&] {
     rounds_.submit_rounds(list_, 1);
-    end_round body{flag.bytes, flag.mask, static_cast<std::uint64_t>(most)};
-    submit_own(test.finish(end_round::forms(), &body), rounds_.context);
+    counter.submit_test(rounds_.context);
     ++rounds_.calls;
   };
   do {
     const std::uint64_t planned = count.rounds + 1;
     std::optional<unit> played = play_unit(true, submit_all, [&](round_ending& ending) {
       // A loop that could not be made will probably fail again, at the cost of building it.
-      if (planned <= 8 || std::has_single_bit(planned))
-        ending.goes_on = goes_on_at(*array->state, *list_.first_device);
+      if (planned <= 8 || std::has_single_bit(planned)) ending.goes_on = counter.goes_on();
     });
-    core_.entry->read_value({array, access_mode::read},
-                            std::as_writable_bytes(std::span(&count, 1)));
+    count = counter.read();
     if (after_) ++after_->calls;
     if (!played) continue;
     --played->tasks;
@@ -298,9 +239,11 @@ index_t recording_runner::repeat_while(const loop_flag& flag, index_t most) {
   core_.require_may_wait("repeat_while()");
   if (!is_set(flag) || most == 0) return 0;
   check_round(list_, most > 1);
-  if (rounds_are_alike() && list_.first_device && list_.suits_device_loop &&
-      list_.written.contains(flag.access.array.get()))
+  if (list_.waits) {
+    if (const std::optional<index_t> rounds = run_as_nest(flag, most)) return *rounds;
+  } else if (suits_device_loop() && list_.written.contains(flag.access.array.get())) {
     return repeat_on_device(flag, most);
+  }
   index_t rounds = 0;
   do {
     replay(1);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "record/engine_version.hpp"
 #include "record/round_submitter.hpp"
 
 namespace placid::detail {
@@ -22,14 +23,6 @@ public:
   index_t run(const repeated_calls& loop);
 
 private:
-  /// If these have not changed but for a unit's own calls, that unit was clean.
-  struct engine_version {
-    std::uint64_t calls;
-    std::uint64_t layout;
-
-    friend bool operator==(const engine_version&, const engine_version&) = default;
-  };
-
   struct unit {
     round_ending ending;
     std::size_t tasks = 0;
@@ -38,8 +31,8 @@ private:
   };
 
   static bool run_apart(const repeated_calls& nested);
-  static engine_version version_of(const session& locked);
   [[nodiscard]] bool rounds_are_alike() const;
+  [[nodiscard]] bool suits_device_loop() const;
   [[nodiscard]] bool goes_through_cache() const;
   /// Calls submit_all(). If that was a steady unit, calls when_steady(ending) with the lock held,
   /// and returns true.
@@ -56,6 +49,8 @@ private:
 
   void replay(index_t times);
 
+  /// Returns the rounds that ran, or nothing if the host must decide the nested loops.
+  std::optional<index_t> run_as_nest(const std::optional<loop_flag>& flag, index_t most);
   [[nodiscard]] bool is_set(const loop_flag& flag) const;
   index_t repeat_on_device(const loop_flag& flag, index_t most);
   index_t repeat_while(const loop_flag& flag, index_t most);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "call/call_kinds.hpp"
 #include "submit/submit.hpp"
 
@@ -11,6 +12,11 @@ namespace placid::detail {
 namespace {
 
 void lower_round(session& locked, const call_list& calls, bool is_repeated, check_mode mode) {
+  for (const auto& [array, bounds, algorithm] : calls.fixed_lengths) {
+    if (array->bounds() == bounds) continue;
+    throw usage_error(concat(algorithm, " was recorded for ", name_cells(*array->state, bounds),
+                             ", which has since been resized; record it again"));
+  }
   // Each call to several ranks is checked as it is made, against what all of them have written.
   const bool lowers = !locked.core.entry->has_ranks();
   // Only a discard can make a later round fail.
@@ -32,6 +38,18 @@ void lower_round(session& locked, const call_list& calls, bool is_repeated, chec
 
 }  // namespace
 
+saved_writes::saved_writes(const session& /*locked*/, const call_list& calls) {
+  for (array_handle* array : calls.written) {
+    if (calls.discards || !array->written.is_full())
+      saved_.emplace_back(array, array->writes_within(array->state->shape));
+  }
+}
+
+void saved_writes::restore(const session& /*locked*/) {
+  for (auto& [array, cells] : saved_) array->written = std::move(cells);
+  saved_.clear();
+}
+
 void check_round(const call_list& calls, bool is_repeated, check_mode mode) {
   session locked(*calls.owner);
   locked.require_open();
@@ -41,14 +59,8 @@ void check_round(const call_list& calls, bool is_repeated, check_mode mode) {
   if (checked == locked->epoch && !locked->adopted.has_overlaps() &&
       (locked->guards == 0 || std::ranges::none_of(calls.arrays, is_guarded)))
     return;
-  std::vector<std::pair<array_handle*, cell_set>> saved;
-  const scope_exit restore([&] {
-    for (auto& [array, cells] : saved) array->written = std::move(cells);
-  });
-  for (array_handle* array : calls.written) {
-    if (calls.discards || !array->written.is_full())
-      saved.emplace_back(array, array->writes_within(array->state->shape));
-  }
+  saved_writes before(locked, calls);
+  const scope_exit restore([&] { before.restore(locked); });
   lower_round(locked, calls, is_repeated, mode);
   checked = locked->epoch;
 }

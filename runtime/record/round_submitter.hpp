@@ -6,6 +6,22 @@
 
 namespace placid::detail {
 
+/// Of a round, until its copies have settled. One that has grown to hold a halo does in the second.
+inline constexpr int most_rehearsals = 4;
+
+/// Which cells had been written, in the arrays where a recording can change that.
+class saved_writes {
+public:
+  saved_writes(const session& locked, const call_list& calls);
+
+  [[nodiscard]] bool is_empty() const { return saved_.empty(); }
+  /// Puts that back, and leaves this empty.
+  void restore(const session& locked);
+
+private:
+  std::vector<std::pair<array_handle*, cell_set>> saved_;
+};
+
 /// Throws what a round would be refused with, and changes nothing. If it `is_repeated`, that
 /// includes a round that follows another.
 void check_round(const call_list& calls, bool is_repeated, check_mode mode = {});

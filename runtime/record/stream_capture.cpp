@@ -14,9 +14,6 @@ namespace placid::detail {
 
 namespace {
 
-/// A copy that has grown to hold a halo settles in the second.
-constexpr int most_rehearsals = 4;
-
 void check_capturable(const call_list& tasks) {
   if (tasks.uses_host) refuse_capture("one of them runs on the host");
   if (tasks.waits) refuse_capture("repeat_while() waits");
@@ -186,7 +183,7 @@ void stream_capture::capture(const caller_stream& origin, const std::function<vo
   check_capturable(*made.tasks);
   settle_beside(core_, {made.tasks, 1});
   const std::scoped_lock turn(capturing_);
-  check_round(*made.tasks, false, {.is_for_capture = true});
+  check_round(*made.tasks, false, {.is_for_capture = true, .is_for_graph = true});
   std::vector<array_before> arrays;
   {
     session locked(core_);

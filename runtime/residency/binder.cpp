@@ -120,8 +120,8 @@ instance& binder::make_in(place_memory& memory, const request& wanted, bool is_e
     try {
       made = &store_.make_compact(wanted, memory, grown);
       around = grown.roomy;
-    } catch (
-        const allocation_failure&) {  // NOLINT(bugprone-empty-catch): the exact size may still fit
+    } catch (const allocation_failure&) {  // NOLINT(bugprone-empty-catch)
+      // The exact size may still fit.
     }
   }
   if (made == nullptr) made = &store_.make_compact(wanted, memory, exact);

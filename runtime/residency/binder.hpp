@@ -65,6 +65,10 @@ region with_slack(const region& box, index_t share, const region& bounds,
 /// an account. Returns a shape that takes them all in, if that is worth its memory.
 std::optional<instance_shape> thin_fragments(instance_store& store, const request& wanted,
                                              place_memory& memory);
+/// side_copies.cpp: for an acquire or a message, `best`, unless its new values would have to wait
+/// there for a task that reads the old ones.
+instance& avoid_old_readers(instance_store& store, const request& wanted, instance& best,
+                            bool is_message);
 /// composites.cpp: the copy whose pages belong to several places.
 instance& make_composite(instance_store& store, const request& wanted, int priority);
 /// resizing.cpp: lengthens a copy of all that the array once was, if the request goes on from it.

@@ -26,13 +26,6 @@ bool is_fragment(const array_shape& shape, const region& cells) {
          (row == extent(shape.bounds, fastest) || volume(cells) <= most_moved_rows * row);
 }
 
-bool has_valid_cells(array_state& array, const instance& copy) {
-  bool found = false;
-  array.cells().inspect(array.cells_in(copy),
-                        [&](cell& each) { found |= each.has_values_in(each.in(&copy)); });
-  return found;
-}
-
 /// Returns the copies that are left. A recording names the same cells in each round, so it keeps
 /// all.
 std::vector<instance*> free_stale(instance_store& store, array_state& array, std::size_t account) {

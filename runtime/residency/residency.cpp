@@ -29,7 +29,7 @@ std::size_t count_fetched_together(std::span<const request> requests) {
 }  // namespace
 
 /// Null if the work is deferred.
-instance* residency::bind(const request& wanted, int priority) {
+instance* residency::bind(const request& wanted, const step& of) {
   // The host has pageable memory to fall back on, so only a device's use of it need be exact.
   const bool is_exact =
       evictor_.has_exact_accounts() &&
@@ -45,7 +45,10 @@ instance* residency::bind(const request& wanted, int priority) {
           !evictor_.make_room(memory, round_up(wanted.bytes_of_room(), block_alignment)))
         return nullptr;
     }
-    copy = &binder_.make(wanted, is_exact, priority);
+    copy = &binder_.make(wanted, is_exact, of.priority);
+  } else if (const bool is_message = of.forms != nullptr && of.forms->is_message;
+             (is_message || of.fetches_for == transfer_reason::acquire) && !is_exact) {
+    copy = &avoid_old_readers(store_, wanted, *copy, is_message);
   }
   copy->is_reserved = wanted.mode == access_mode::scratch;
   wanted.for_each_backed(
@@ -65,7 +68,7 @@ bool residency::bind_requests(step& next) {
     } else if (each.is_token) {
       each.copy = each.array->copies.front().get();
     } else {
-      each.copy = bind(each, next.priority);
+      each.copy = bind(each, next);
       if (each.copy == nullptr) return false;
       if (each.copy->kind == memory_kind::managed)
         bring_managed(store_, each, evictor_.is_exact(each.user.index()));

@@ -51,7 +51,7 @@ private:
 
   bool bind_resident(step& next);
   bool bind_requests(step& next);
-  instance* bind(const request& wanted, int priority);
+  instance* bind(const request& wanted, const step& of);
   void fetch_requests(step& next, std::uint64_t removals);
   void lease_scratch(step& next);
 

@@ -132,7 +132,7 @@ void transfer_planner::commit(operation& op, const planned_transfer& made) {
   array_state& array = made.array;
   op.labels.push_back(array.name);
   // The caller may be using its memory, and each round ends with that as the only valid copy.
-  op.has_run = graph_.mode() == planning::rehearsal && array.has_home();
+  op.has_run = graph_.mode() == planning::rehearsal && graph_.capture() != 0 && array.has_home();
   if (static_cast<std::size_t>(op.work) < small_kernel_bytes && !made.cause.is_for_long_work)
     op.set_pattern(scrambled(array.pattern() + made.to) + made.from);
   for (const wanted_cells& target : made.targets) note_arrival(op, made, target);

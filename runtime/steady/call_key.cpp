@@ -73,6 +73,7 @@ public:
     array_handle& array = *access.array;
     const array_shape& shape = array.state->shape;
     const data_place& place = access.place;
+    if (array.avoids_steps) return false;
     array.is_in_keys = true;
     add(array.identity);
     add(packed(access.mode, access.whole, access.combines, access.accumulates,
@@ -115,6 +116,7 @@ bool call_key::read(const call_view& call, const call_checks& checks) {
   key.add(call.priority);
   key.add(call.name.empty() ? 0 : std::hash<std::string_view>{}(call.name));
   key.add(call.range, call.rank);
+  if (call.team.threads > 0) key.add(scrambled(call.team.shared_layout) + call.team.threads);
   if (!key.add(call.place) || !key.add(call.element)) return false;
   if (call.split != nullptr && !key.add(partition_rule::of(*call.split))) return false;
   for (const argument& each : call.arguments) {

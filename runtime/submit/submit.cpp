@@ -8,11 +8,11 @@ namespace placid::detail {
 
 namespace {
 
-[[gnu::noinline]] void queue(session& locked, work& lowered, bool is_for_capture) {
+[[gnu::noinline]] void queue(session& locked, work& lowered, bool is_for_graph) {
   planner& plans = *locked->plans;
   pending_queue& pending = locked->pending;
   scope_exit undo([&] { plans.release_temporaries(lowered); });
-  if (is_for_capture) refuse_capture("they need eviction");
+  if (is_for_graph) refuse_capture("they need eviction");
 
   if (placement_estimator* estimator = locked->estimator.get();
       estimator != nullptr && estimator->outlook().is_following()) {
@@ -31,10 +31,11 @@ namespace {
 [[gnu::always_inline]] inline void lower_and_plan(session& locked, const call_view& call) {
   planner& plans = locked.open_planner();
   if (locked.context.is_replay) plans.graph().set_context(locked.context);
+  const bool is_for_graph = locked.context.mode != planning::as_usual;
   work& lowered = locked->calls.lower(call, {.is_for_capture = locked.context.capture != 0,
+                                             .is_for_graph = is_for_graph,
                                              .is_planned_next = locked->pending.empty()});
-  if (!locked->pending.empty() || plans.plan(lowered, true))
-    queue(locked, lowered, locked.context.capture != 0);
+  if (!locked->pending.empty() || plans.plan(lowered, true)) queue(locked, lowered, is_for_graph);
   locked->calls.builder.checks.commit();
   if (call.kind == call_kind::discard) [[unlikely]]
     ++locked->epoch;

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <optional>
 #include <placid/access.hpp>
 #include <placid/detail/call_view.hpp>
 #include <placid/logical_data.hpp>
@@ -88,6 +89,9 @@ template <class... Views>
 template <class Argument>
 concept partitioning = std::is_base_of_v<partitioner, Argument> || partition_function<Argument>;
 
+/// Without one, a call runs where it does by default.
+using optional_place = std::optional<exec_place>;
+
 /// Collects everything before the body, in any order, into a call_view.
 template <std::size_t Capacity>
 class call_builder {
@@ -99,6 +103,9 @@ public:
   void add(const exec_place& place) {
     call_.place = place;
     call_.is_automatic = place.is_device_auto();
+  }
+  void add(const optional_place& place) {
+    if (place) add(*place);
   }
   void add(const task_name& name) { call_.name = name.text; }
   void add(const task_priority& priority) { call_.priority = priority.value; }
@@ -143,6 +150,7 @@ public:
   }
   void divide_into_parts() { call_.has_parts = true; }
   [[nodiscard]] const call_view& so_far() const { return call_; }
+  team_shape& shape_of_team() { return call_.team; }
 
   const call_view& finish(const task_forms& forms, void* body) {
     call_.forms = &forms;

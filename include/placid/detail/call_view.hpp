@@ -57,8 +57,6 @@ struct task_forms {
   index_checking checks = index_checking::never;
   /// It sends or receives through MPI, so its data may be where the host cannot reach.
   bool is_message = false;
-  /// Loops only: a team of threads runs each iteration.
-  bool has_teams = false;
   /// It runs even if some of the cells that it reads are spoiled.
   bool takes_spoiled_cells = false;
   /// For a body that only points to a recorded one: the forms of that.
@@ -91,6 +89,13 @@ struct grid_share {
   std::span<const std::size_t> numbers;  // of those places, in the larger grid
 };
 
+/// What each iteration of a team_for gets. Other calls have no threads.
+struct team_shape {
+  index_t threads = 0;
+  std::size_t shared_bytes = 0;
+  std::uint64_t shared_layout = 0;  // a hash of how those are divided
+};
+
 /// All but tasks and loops are *built-ins*, which have no body. A drop is the end of an array
 /// whose memory the next step will use again.
 enum class call_kind : std::uint8_t { task, loop, fill, copy, prefetch, migrate, discard, drop };
@@ -113,6 +118,7 @@ struct call_view {
   std::span<const argument> arguments{};
   region range{};  // of a loop, or a task over a grid
   int rank = 0;    // of `range`; 0 if there is none
+  team_shape team{};
   const partitioner* split = nullptr;
   const grid_share* share = nullptr;
   const task_forms* forms = nullptr;

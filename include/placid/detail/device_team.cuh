@@ -51,10 +51,10 @@ __device__ inline void sync(int rank, int size) {
 /// Combines `first`, unless it is null, and the totals of the warps before `to`. The last thread of
 /// each warp has its total.
 template <class T, class Operator>
-__device__ T fold_warps(const lanes& here, const T& total, const T* first, int to,
+__device__ T fold_warps(int rank, const lanes& here, const T& total, const T* first, int to,
                         Operator& combine) {
   __shared__ __align__(16) unsigned char totals[warp][sizeof(T)];
-  if (here.own == here.count - 1) memcpy(totals[threadIdx.x / warp], &total, sizeof total);
+  if (here.own == here.count - 1) memcpy(totals[rank / warp], &total, sizeof total);
   __syncthreads();
   const auto total_of = [&](int which) {
     T found = total;
@@ -71,7 +71,8 @@ template <class T, class Operator>
 __device__ T reduce(int rank, int size, T value, Operator& combine) {
   const lanes here(rank, size);
   value = here.inclusive_scan(value, combine);
-  if (size > warp) return fold_warps<T>(here, value, nullptr, (size + warp - 1) / warp, combine);
+  if (size > warp)
+    return fold_warps<T>(rank, here, value, nullptr, (size + warp - 1) / warp, combine);
   __syncwarp(here.mask);
   return here.value_of(here.count - 1, value);
 }
@@ -80,7 +81,7 @@ template <class T, class Operator>
 __device__ T exclusive_scan(int rank, int size, T value, Operator& combine, T first) {
   const lanes here(rank, size);
   value = here.inclusive_scan(value, combine);
-  if (size > warp) first = fold_warps(here, value, &first, rank / warp, combine);
+  if (size > warp) first = fold_warps(rank, here, value, &first, rank / warp, combine);
   __syncwarp(here.mask);
   const T earlier = here.value_of(op::max(here.own - 1, 0), value);
   return here.own > 0 ? combine(first, earlier) : first;

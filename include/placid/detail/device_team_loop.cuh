@@ -7,7 +7,8 @@
 namespace placid::detail {
 
 /// A team runs one iteration, or if the loop reduces, every iteration whose number is its own,
-/// modulo the number of teams. No pointer is restricted, or a load might pass a barrier.
+/// modulo the number of teams, and each block leaves one result. No pointer is restricted, or a
+/// load might pass a barrier.
 ///
 /// Unless `Threads` is 0, that is the team's size and the views are row-major. The compiler can
 /// then unroll a body's strided loops, and have their loads in flight together.
@@ -32,7 +33,9 @@ __global__ void team_loop(team_tile tile, Body body, Given... given) {
         run(i);
         member.sync();
       }
-      body.finish(store_team_result{member, own}, member, views...);
+      const team block =
+          team_internals::make(threadIdx.y * blockDim.x + rank, blockDim.y * blockDim.x);
+      body.finish(store_team_result{block, blockIdx.x}, member, views...);
     } else {
       run(own);
     }
@@ -71,8 +74,7 @@ struct device_team_loop {
     const auto launch = [&](Given&... given) {
       void* arguments[] = {nullptr, body.bytes, &given...};
       launch_teams(order, kernel_for(loop.body.shape.threads, reader.has_rows), arguments, sizes,
-                   loop.body.shape, to_region(loop.range),
-                   carries_state<Body> ? loop.shares : loop.range.size());
+                   loop.body.shape, to_region(loop.range), carries_state<Body> ? loop.shares : 0);
     };
     std::apply(launch, all);
   }

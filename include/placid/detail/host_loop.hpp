@@ -114,14 +114,25 @@ void run_unchecked(Body& body, const box<N>& range, index_t begin, index_t end,
   }
 }
 
+template <bool Reversed, int N, class Body, class... Views>
+void run_checked_in_order(Body& body, const box<N>& range, index_t begin, index_t end,
+                          const Views&... views) {
+  while (begin < end) {
+    const bool is_watched = begin_watched_iteration(to_region(range), N, Reversed, begin);
+    const index_t stop = is_watched ? begin + 1 : end;
+    run_stretch<false, loop_layout::mixed, Reversed>(body, range, begin, stop, views...);
+    begin = stop;
+  }
+}
+
 template <int N, class Body, class... Views>
 void run_checked(Body& body, const box<N>& range, index_t begin, index_t end,
                  const Views&... views) {
   if constexpr (N > 1) {
     if (first_index_is_fastest(views...))
-      return run_stretch<false, loop_layout::mixed, true>(body, range, begin, end, views...);
+      return run_checked_in_order<true>(body, range, begin, end, views...);
   }
-  run_stretch<false, loop_layout::mixed, false>(body, range, begin, end, views...);
+  run_checked_in_order<false>(body, range, begin, end, views...);
 }
 
 template <int N, class Body, class... Views>

@@ -5,6 +5,7 @@
 #include <placid/box.hpp>
 #include <placid/macros.hpp>
 #include <placid/operators.hpp>
+#include <type_traits>
 
 // Marks a function that calls a user's body. Once inlined there, a body whose views have no records
 // loses its tests of indices. Clang's attribute goes one call deep. GCC's goes all the way down, so
@@ -35,6 +36,23 @@ inline constexpr index_checking checks_of_build = index_checking::in_kernels;
 inline constexpr index_checking checks_of_build = index_checking::in_host_code;
 #endif
 
+/// How a body uses a cell. The first three are references that can write.
+enum class use_kind : std::uint8_t {
+  number,
+  truth,  // a bool
+  whole,  // a struct, or anything else that is long or has parts
+  reading,
+  adding,     // by fetch_add
+  combining,  // by view::combine
+};
+
+template <class T>
+inline constexpr use_kind use_of_reference =
+    std::is_const_v<T>                      ? use_kind::reading
+    : std::is_same_v<T, bool>               ? use_kind::truth
+    : std::is_scalar_v<T> && sizeof(T) <= 8 ? use_kind::number
+                                            : use_kind::whole;
+
 /// The cells that one checked view may use, in memory that its task can address.
 struct alignas(64) index_record {
   int is_hit;
@@ -43,6 +61,8 @@ struct alignas(64) index_record {
   bool lacks_corners;
   /// For accumulate().
   bool only_combines;
+  /// Its number among the views that are watched for races, from 1. Otherwise 0.
+  int watched;
   /// For via(): the only indices allowed along this dimension, as their distances from `lo`.
   int listed_dimension;
   const index_t* listed;
@@ -106,11 +126,12 @@ struct view_tail {
   }
 };
 
-// The host's test is in the library, for 0 to 4 indices of type index_t. Neither function changes
-// memory and returns, so a caller's loads stay in its registers.
+// The host's test is in the library, for 0 to 4 indices of type index_t. Both are declared to leave
+// memory alone if they return, so a caller's loads stay in its registers. A race_watch does change
+// a cell, but only at an iteration's first use of it, when no register can have it yet.
 
 template <class... Indices>
-[[gnu::pure]] bool strays(const index_record& record, bool combines, Indices... at) noexcept;
+[[gnu::pure]] bool strays(const index_record& record, use_kind use, Indices... at) noexcept;
 
 /// Notes the index in the record, and leaves the body. For a guard it throws usage_error.
 template <class... Indices>
@@ -121,14 +142,14 @@ const index_record* record_of_released_guard();
 
 /// False if the cell must not be used. On the host, it throws instead.
 template <index_checking Checks, class... Indices>
-[[gnu::always_inline]] PLACID_FUNCTION inline bool may_use(const view_tail& tail, bool combines,
+[[gnu::always_inline]] PLACID_FUNCTION inline bool may_use(const view_tail& tail, use_kind use,
                                                            Indices... at) {
 #ifdef __CUDA_ARCH__
   if constexpr (Checks != index_checking::in_host_code) {
     if (tail.checked_by != checker::any_code) return true;
     index_record& record = *tail.record();
     const index_t cell[] = {at..., 0};
-    if (record.admits<sizeof...(at)>(cell, combines)) return true;
+    if (record.admits<sizeof...(at)>(cell, use == use_kind::combining)) return true;
     if (atomicExch(&record.is_hit, 1) == 0) {
       for (int d = 0; d < static_cast<int>(sizeof...(at)); ++d) record.at[d] = cell[d];
     }
@@ -138,7 +159,7 @@ template <index_checking Checks, class... Indices>
   // The question makes GCC readier to inline a body where the answer would be yes.
   if (__builtin_constant_p(tail.checked_by) && tail.checked_by == checker::nobody) return true;
   if (tail.checked_by != checker::nobody) [[unlikely]] {
-    if (strays(*tail.record(), combines, at...)) throw_stray(*tail.record(), at...);
+    if (strays(*tail.record(), use, at...)) throw_stray(*tail.record(), at...);
   }
 #endif
   return true;

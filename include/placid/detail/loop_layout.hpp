@@ -45,7 +45,7 @@ struct view_tuning {
 
   template <class T, int N>
   static bool is_checked(const view<T, N>& cells) {
-    return cells.tail_.checked_by != checker::nobody;
+    return is_checked_view(cells);
   }
   template <class View>
   static bool is_checked(std::span<const View> /*list*/) {

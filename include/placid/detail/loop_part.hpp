@@ -38,6 +38,12 @@ struct loop_part {
   int listed_dimension = 0;  // of a loop that adds ghosts' sums to their rows
 };
 
+/// A checked loop calls it before an iteration. If it returns true, the loop is being watched for
+/// races, and must call it before the next one too.
+bool begin_watched_iteration(const region& range, int rank, bool is_reversed, index_t number);
+/// Gives that iteration the indices that the user's body gets.
+void name_watched_iteration(std::span<const index_t> given);
+
 /// Runs a part that is not a box as a loop of rank 1. If the list that follows the body's own
 /// arguments is not empty, it holds the numbers of the iterations.
 template <class Body, class Dimensions, class... Arguments>
@@ -59,6 +65,9 @@ struct scattered<Body, std::index_sequence<D...>, Arguments...> {
       at[d] = along.origin + (along.tile == 1 ? own * along.period
                                               : own / along.tile * along.period + own % along.tile);
     }
+#ifndef __CUDA_ARCH__
+    if (is_checked_view(list)) name_watched_iteration(at);
+#endif
     body(at[D]..., arguments...);
   }
 };

@@ -34,6 +34,10 @@ constexpr task_forms storage_forms() {
           .checks = checks_of_build};
 }
 
+/// In an `either`, it leaves a body that runs on the host and on simulated devices, as a loop does
+/// that nvcc has not compiled.
+struct no_gpu_form {};
+
 template <class Body>
 inline constexpr bool is_either = false;
 
@@ -106,10 +110,12 @@ struct task_runner {
     if constexpr (only_launches<Body>) made.replay = replay_form::launches;
     if constexpr (is_either<Body>) {
       made.host = &on_host;
-      made.device = &on_device;
       made.portable = true;
-      made.is_const = is_const_call<decltype(Body::host), Views...> &&
-                      is_const_call<decltype(Body::device), stream, Views...>;
+      made.is_const = is_const_call<decltype(Body::host), Views...>;
+      if constexpr (!std::is_same_v<decltype(Body::device), no_gpu_form>) {
+        made.device = &on_device;
+        made.is_const &= is_const_call<decltype(Body::device), stream, Views...>;
+      }
     } else if constexpr (!only_launches<Body> && std::is_invocable_v<Body&, Views&...>) {
       made.host = &on_host;
       made.is_const = is_const_call<Body, Views...>;

@@ -35,7 +35,6 @@ inline constexpr bool is_shared_request = false;
 template <class T>
 inline constexpr bool is_shared_request<shared_request<T>> = true;
 
-/// It has no `captures`, so a cached step writes its launch again, with the team's new shape.
 template <bool ForGpus, int N, class Body, std::size_t Parts, class... Given>
 const task_forms& forms_of_team_loop() {
   static std::atomic<float> iteration_cost{0};
@@ -45,7 +44,10 @@ const task_forms& forms_of_team_loop() {
 #ifdef __CUDACC__
     made.device = &device_team_loop<N, Body, Parts, Given...>::run;
 #endif
-    made.has_teams = true;
+    made.captures = [](const void* stored) {
+      return captures_of(
+          static_cast<const stored_loop<N, teamed<Body, Parts>>*>(stored)->body.body);
+    };
     return made;
   }();
   return forms;
@@ -57,23 +59,23 @@ class team_call_builder : public call_builder<sizeof...(Arguments)> {
 
 public:
   using call_builder<sizeof...(Arguments)>::add;
-  void add(const team_size& size) { shape.threads = size.threads; }
+  void add(const team_size& size) { this->shape_of_team().threads = size.threads; }
   template <class T>
   void add(const shared_request<T>& request) {
-    parts_[added_++] = add_shared_part(shape, request.count, sizeof(T));
+    parts_[added_++] = add_shared_part(this->shape_of_team(), request.count, sizeof(T));
   }
 
   /// As store_loop(). The first slot is the team's.
   template <bool ForGpus, int N, class Body, class... Slots, class Submit>
   void store(Body body, const std::tuple<view_slot<team>, Slots...>& /*slots*/, Submit submit) {
-    stored_loop<N, teamed<Body, part_count>> loop{
-        to_box<N>(this->so_far().range), false, 1, {shape, parts_, std::move(body)}};
+    stored_loop<N, teamed<Body, part_count>> loop{to_box<N>(this->so_far().range),
+                                                  false,
+                                                  1,
+                                                  {this->shape_of_team(), parts_, std::move(body)}};
     submit(this->finish(
         forms_of_team_loop<ForGpus, N, Body, part_count, typename given_for<Slots>::type...>(),
         &loop));
   }
-
-  team_shape shape;
 
 private:
   std::array<shared_part, part_count> parts_{};

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <placid/detail/call_view.hpp>
 #include <placid/detail/index_check.hpp>
 #include <placid/detail/loop_launch.hpp>
 #include <placid/team.hpp>
@@ -10,15 +11,11 @@
 
 namespace placid::detail {
 
-struct team_shape {
-  index_t threads = 0;
-  std::size_t shared_bytes = 0;
-};
-
 /// One shared<T>(count), within a team's memory.
 struct shared_part {
   std::size_t offset;
   index_t count;
+  std::size_t element_bytes;
 };
 
 /// Appends it to the shape. Throws usage_error if the count is negative.
@@ -61,9 +58,10 @@ struct team_kernel {
   std::size_t own_bytes;  // of shared memory, for its reductions
 };
 
-/// The library points the first argument at its tile. Throws device_error.
+/// The library points the first argument at its tile. A loop that reduces has a block for each of
+/// its `shares`, and others have none. Throws device_error.
 void launch_teams(stream order, const team_kernel& kernel, std::span<void*> arguments,
                   std::span<const std::size_t> sizes, const team_shape& shape, const region& range,
-                  index_t teams);
+                  index_t shares);
 
 }  // namespace placid::detail

@@ -128,7 +128,9 @@ struct host_team_loop {
     index_t extents[N];
     for (int d = 0; d < N; ++d) lo[d] = range.lo[d], extents[d] = range.extent(d);
     simulated_team* const threads = team_internals::threads_of(member);
+    bool is_watched = (view_tuning::is_checked(views) || ...);
     for (index_t i = begin; i < end; ++i) {
+      is_watched = is_watched && begin_watched_iteration(to_region(range), N, false, i);
       run_numbered(body, lo, extents, i, std::make_index_sequence<N>{}, member, views...);
       if (threads != nullptr) end_iteration(*threads);
     }

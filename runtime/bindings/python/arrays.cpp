@@ -96,7 +96,7 @@ array_object adopt(nb::handle owner, nb::handle capsule, bool is_read_only) {
     array.strides[d] = given.shape(d) == 1 ? 1 : given.stride(d);
   const auto alignment =
       given.itemsize() /
-      (given.dtype().code == std::uint8_t(nb::dlpack::dtype_code::Complex) ? 2 : 1);
+      (given.dtype().code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex) ? 2 : 1);
   if (given.size() > 0 && alignment > 0 &&
       std::bit_cast<std::uintptr_t>(given.data()) % alignment != 0)
     throw usage_error("cannot adopt an array whose elements are not aligned");

@@ -164,8 +164,8 @@ void submit(runtime_object& self, nb::handle body, const nb::args& given, nb::ha
 
 void define_tasks(nb::module_& module, nb::class_<runtime_object>& runtimes) {
   static const std::array<PyType_Slot, 3> slots{
-      {{Py_tp_traverse, std::bit_cast<void*>(&visit_forms)},
-       {Py_tp_clear, std::bit_cast<void*>(&clear_forms)},
+      {{Py_tp_traverse, reinterpret_cast<void*>(&visit_forms)},
+       {Py_tp_clear, reinterpret_cast<void*>(&clear_forms)},
        {0, nullptr}}};
   nb::class_<forms_object>(module, "Body", nb::type_slots(slots.data()))
       .def("__init__",

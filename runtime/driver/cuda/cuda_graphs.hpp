@@ -20,14 +20,22 @@ public:
       : cu_(cu), contexts_(contexts), kernels_(kernels) {}
 
   result create(graph_handle* graph) override { return cu_.create_graph(graph, 0); }
-  result add_loop(graph_handle graph, int gpu, graph_handle* body, std::uint64_t* loop) override {
+  result add_loop(graph_handle graph, std::span<const node_handle> after, int gpu,
+                  const std::uint64_t* starts, loop_handles* made) override {
     if (!cu_.newer) return result::not_supported;
-    result code = cu_.create_condition(loop, graph, contexts_[gpu], 1, condition_assign_default);
+    result code = cu_.create_condition(&made->loop, graph, contexts_[gpu], 1,
+                                       starts == nullptr ? condition_assign_default : 0);
+    node_handle first_test{};
+    if (code == result::success && starts != nullptr) {
+      const graph_work test{
+          .type = graph_work::kind::condition, .gpu = gpu, .loop = made->loop, .goes_on = starts};
+      code = add(graph, std::exchange(after, {&first_test, 1}), test, &first_test);
+    }
     if (code != result::success) return code;
-    loop_node parameters{.condition = *loop, .where = contexts_[gpu]};
-    node_handle node{};
-    code = cu_.add_loop_node(&node, graph, nullptr, 0, &parameters);
-    if (code == result::success) *body = *parameters.bodies;
+    loop_node parameters{.condition = made->loop, .where = contexts_[gpu]};
+    code = cu_.add_loop_node(&made->node, graph, after.empty() ? nullptr : after.data(),
+                             after.size(), &parameters);
+    if (code == result::success) made->body = *parameters.bodies;
     return code;
   }
   result add(graph_handle graph, std::span<const node_handle> after, const graph_work& work,

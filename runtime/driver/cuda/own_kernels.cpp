@@ -33,19 +33,21 @@ std::string condition_ptx() {
 }
 
 std::string round_test_ptx() {
-  static_assert(sizeof(round_test) == 40 && offsetof(round_count, goes_on) == 8);
+  static_assert(sizeof(round_test) == 48 && offsetof(round_count, goes_on) == 8 &&
+                offsetof(round_count, all_rounds) == 16);
   return R"(.version 7.0
 .target sm_60
 .address_size 64
-.visible .entry placid_kernel(.param .align 8 .b8 test[40])
+.visible .entry placid_kernel(.param .align 8 .b8 test[48])
 {
   .reg .pred %more;
-  .reg .b64 %flag, %count, %left, %mask, %most, %value, %address, %byte, %rounds;
+  .reg .b64 %flag, %count, %left, %mask, %most, %value, %address, %byte, %rounds, %ended;
   ld.param.u64 %flag, [test];
   ld.param.u64 %count, [test+8];
   ld.param.u64 %left, [test+16];
   ld.param.u64 %mask, [test+24];
   ld.param.u64 %most, [test+32];
+  ld.param.u64 %ended, [test+40];
   mov.u64 %value, 0;
 BYTE:
   sub.u64 %left, %left, 1;
@@ -55,11 +57,15 @@ BYTE:
   or.b64 %value, %value, %byte;
   setp.ne.u64 %more, %left, 0;
   @%more bra BYTE;
+  ld.global.u64 %rounds, [%count+16];
+  add.u64 %rounds, %rounds, %ended;
+  st.global.u64 [%count+16], %rounds;
   ld.global.u64 %rounds, [%count];
-  add.u64 %rounds, %rounds, 1;
+  mad.lo.u64 %rounds, %rounds, %ended, %ended;
   st.global.u64 [%count], %rounds;
   and.b64 %value, %value, %mask;
   setp.ne.u64 %more, %value, 0;
+  setp.eq.or.u64 %more, %mask, 0, %more;
   setp.lt.and.u64 %more, %rounds, %most, %more;
   selp.u64 %value, 1, 0, %more;
   st.global.u64 [%count+8], %value;

@@ -59,6 +59,10 @@ public:
     const auto found = calls_.find(call);
     return found == calls_.end() ? 0 : found->second;
   }
+  [[nodiscard]] std::size_t loops_side_by_side() const {
+    const std::scoped_lock held(lock_);
+    return graphs_.loops_side_by_side();
+  }
   [[nodiscard]] std::size_t bytes_used(int gpu) const {
     const std::scoped_lock held(lock_);
     return memory_.bytes_used(gpu);

@@ -38,13 +38,19 @@ result simulated_graphs::create(graph_handle* graph) {
   return owner_.fallible("create_graph", [&] { graphs_[*graph = graph_handle{++last_handle_}]; });
 }
 
-result simulated_graphs::add_loop(graph_handle graph, int gpu, graph_handle* body,
-                                  std::uint64_t* loop) {
+result simulated_graphs::add_loop(graph_handle graph, std::span<const node_handle> after, int gpu,
+                                  const std::uint64_t* starts, loop_handles* made) {
   return owner_.fallible("add_loop", [&] {
     require(owner_.machine_.cuda_version >= version_with_graph_loops, result::not_supported);
-    state_of(graph).loop_gpu = gpu;
-    *body = graph;
-    *loop = static_cast<std::uint64_t>(graph);
+    graph_state& state = state_of(graph);
+    require(state.loop_gpu == host_location || gpu == state.loop_gpu, result::invalid_value);
+    *made = {node_handle{state.nodes.size()}, graph_handle{++last_handle_}, last_handle_};
+    graphs_[made->body].loop_gpu = gpu;
+    state.nodes.push_back(
+        {{.type = graph_work::kind::loop, .gpu = gpu, .child = made->body, .goes_on = starts},
+         {},
+         {},
+         {after.begin(), after.end()}});
   });
 }
 
@@ -80,7 +86,29 @@ result simulated_graphs::add(graph_handle graph, std::span<const node_handle> af
 }
 
 result simulated_graphs::destroy(graph_handle graph) {
-  return owner_.guarded([&] { require(graphs_.erase(graph) == 1, "a stale graph was destroyed"); });
+  return owner_.guarded([&] { erase(graph); });
+}
+
+void simulated_graphs::erase(graph_handle graph) {
+  for (const node_state& each : state_of(graph).nodes) {
+    if (each.work.type == graph_work::kind::loop) erase(each.work.child);
+  }
+  graphs_.erase(graph);
+}
+
+void simulated_graphs::copy_rounds(std::vector<node_state>& nodes) {
+  std::vector<std::set<std::size_t>> loops_up_to;  // each node, along its edges
+  std::size_t loops = 0;
+  for (node_state& each : nodes) {
+    std::set<std::size_t> before;
+    for (const node_handle other : each.after) before.merge(std::set(loops_up_to[index_of(other)]));
+    if (each.work.type == graph_work::kind::loop) {
+      copy_rounds(each.round = state_of(each.work.child).nodes);
+      loops_side_by_side_ += loops - before.size();
+      before.insert(loops++);
+    }
+    loops_up_to.push_back(std::move(before));
+  }
 }
 
 /// Puts a node on the stream of a predecessor that is last there, or else on each stream in turn.
@@ -98,7 +126,7 @@ void simulated_graphs::assign_streams(executable_state& made) {
                                 : streams[{each.work.gpu, turn++ % streams_for_each_gpu}];
     if (chosen == nullptr) chosen = owner_.streams_.create_stream(each.work.gpu);
     last_on[chosen] = made.streams.size();
-    made.streams.push_back(stream_handle{chosen});
+    made.streams.push_back(chosen);
   }
 }
 
@@ -106,7 +134,8 @@ result simulated_graphs::instantiate(graph_handle graph, bool /*is_captured*/,
                                      executable_handle* executable) {
   return owner_.fallible("instantiate", [&] {
     executable_state made{state_of(graph), {}};
-    if (made.graph.loop_gpu == host_location) assign_streams(made);
+    copy_rounds(made.graph.nodes);
+    assign_streams(made);
     executables_[*executable = executable_handle{++last_handle_}] = std::move(made);
   });
 }
@@ -152,6 +181,7 @@ void simulated_graphs::enqueue_node(stream_handle where, const node_state& node,
   try {
     using enum graph_work::kind;
     if (node.work.type == kernel) owner_.enqueue_kernel(where, once);
+    if (node.work.type == loop) enqueue_loop(where, node, is_last);
     if (node.work.type == copy) owner_.enqueue_copy(where, node.shapes);
     if (node.work.type == fill) owner_.enqueue_fill(where, node.shapes, node.pattern);
   } catch (const simulated::violation& broken) {
@@ -187,33 +217,43 @@ void simulated_graphs::launch_nodes(stream_handle order, const executable_state&
   for (event_handle each : ends) streams.destroy_event(each);
 }
 
-bool simulated_graphs::run_round(const std::vector<node_state>& nodes) {
-  bool is_sound = true;
-  bool goes_on = false;
-  for (const auto& [work, shapes, pattern, after] : nodes) {
-    using enum graph_work::kind;
-    if (work.kernel.host_form != nullptr) is_sound &= work.kernel.host_form(work.kernel.context);
-    for (const copy_shape& each : shapes)
-      work.type == copy ? copy_on_host(each) : fill_on_host(each, pattern);
-    if (work.type == condition) goes_on = is_sound && *work.goes_on != 0;
-  }
-  return goes_on;
+void simulated_graphs::for_each_within(const node_state& node,
+                                       const std::function<void(const node_state&)>& visit) {
+  visit(node);
+  for (const node_state& each : node.round) for_each_within(each, visit);
 }
 
-/// A loop is one piece of work, which runs the nodes in turn. It ends after a host form has failed.
-void simulated_graphs::launch_loop(stream_handle order, const graph_state& body) {
-  std::vector<footprint> bytes;
-  for (const auto& [work, shapes, pattern, after] : body.nodes) {
-    using enum graph_work::kind;
-    bytes.insert(bytes.end(), work.kernel.footprints.begin(), work.kernel.footprints.end());
-    for (const copy_shape& each : shapes) {
-      if (work.type == copy) bytes.push_back(read_by(each));
-      bytes.push_back(written_by(each));
+bool simulated_graphs::run_node(const node_state& node) {
+  const graph_work& work = node.work;
+  using enum graph_work::kind;
+  for (const copy_shape& each : node.shapes)
+    work.type == copy ? copy_on_host(each) : fill_on_host(each, node.pattern);
+  if (work.kernel.host_form != nullptr) return work.kernel.host_form(work.kernel.context);
+  bool is_sound = true;
+  for (bool goes_on = work.type == loop && (work.goes_on == nullptr || *work.goes_on != 0);
+       std::exchange(goes_on, false);) {
+    for (const node_state& each : node.round) {
+      is_sound &= run_node(each);
+      if (each.work.type == condition) goes_on = is_sound && *each.work.goes_on != 0;
     }
   }
-  owner_.enqueue(order, bytes, [nodes = body.nodes](bool run) {
-    while (run) run = run_round(nodes);
-    for (const node_state& each : nodes) each.work.kernel.let_go();
+  return is_sound;
+}
+
+/// A loop is one piece of work, which runs its nodes in turn.
+void simulated_graphs::enqueue_loop(stream_handle order, const node_state& loop, bool is_last) {
+  std::vector<footprint> bytes;
+  for_each_within(loop, [&](const node_state& node) {
+    const std::span<const footprint> touched = node.work.kernel.footprints;
+    bytes.insert(bytes.end(), touched.begin(), touched.end());
+    for (const copy_shape& each : node.shapes) {
+      if (node.work.type == graph_work::kind::copy) bytes.push_back(read_by(each));
+      bytes.push_back(written_by(each));
+    }
+  });
+  owner_.enqueue(order, bytes, [loop, is_last](bool run) {
+    if (run) (void)run_node(loop);
+    if (is_last) for_each_within(loop, [](const node_state& each) { each.work.kernel.let_go(); });
   });
 }
 
@@ -223,13 +263,7 @@ result simulated_graphs::launch_repeatedly(stream_handle order, executable_handl
   return owner_.fallible("launch_graph", [&] {
     owner_.require_context_of(order);
     const executable_state& state = state_of(executable);
-    const int loop_gpu = state.graph.loop_gpu;
-    require(loop_gpu == host_location || (loop_gpu == owner_.streams_.gpu_of(order) && times == 1),
-            result::invalid_value);
-    for (; *launched < times; ++*launched) {
-      loop_gpu == host_location ? launch_nodes(order, state, *launched + 1 == times)
-                                : launch_loop(order, state.graph);
-    }
+    for (; *launched < times; ++*launched) launch_nodes(order, state, *launched + 1 == times);
   });
 }
 

@@ -18,7 +18,8 @@ public:
   explicit simulated_graphs(simulated_driver& owner) : owner_(owner) {}
 
   result create(graph_handle* graph) override;
-  result add_loop(graph_handle graph, int gpu, graph_handle* body, std::uint64_t* loop) override;
+  result add_loop(graph_handle graph, std::span<const node_handle> after, int gpu,
+                  const std::uint64_t* starts, loop_handles* made) override;
   result add(graph_handle graph, std::span<const node_handle> after, const graph_work& work,
              node_handle* node) override;
   result destroy(graph_handle graph) override;
@@ -44,6 +45,8 @@ public:
   [[nodiscard]] bool is_capturing(stream_handle order) const { return capturing_.contains(order); }
   [[nodiscard]] bool was_captured(event_handle event) const { return captured_.contains(event); }
 
+  /// In all the graphs that have been instantiated: pairs of loops with no path between them.
+  [[nodiscard]] std::size_t loops_side_by_side() const { return loops_side_by_side_; }
   [[nodiscard]] std::size_t live_objects() const { return graphs_.size() + executables_.size(); }
 
 private:
@@ -52,14 +55,15 @@ private:
     std::vector<copy_shape> shapes;
     std::vector<std::byte> pattern;
     std::vector<node_handle> after;  // a node's handle is its index
+    /// Of a loop, once its graph has been instantiated. Until then `work.child` has them.
+    std::vector<node_state> round{};
 
     void set(const graph_work& given);
   };
 
-  /// The graph around a loop is its body too.
   struct graph_state {
     std::vector<node_state> nodes;
-    int loop_gpu = host_location;
+    int loop_gpu = host_location;  // if it is a loop's body
   };
 
   struct executable_state {
@@ -80,14 +84,19 @@ private:
   /// Copies a child's nodes into a graph, and returns them with `after`.
   std::vector<node_handle> add_nodes_of(graph_handle child, graph_state& parent,
                                         std::span<const node_handle> after);
+  void erase(graph_handle graph);
+  void copy_rounds(std::vector<node_state>& nodes);
   void assign_streams(executable_state& made);
   static std::vector<bool> nodes_needing_events(const executable_state& launched);
   /// Only the last launch of several releases the kernels.
   void launch_nodes(stream_handle order, const executable_state& launched, bool is_last);
   void enqueue_node(stream_handle where, const node_state& node, bool is_last);
-  void launch_loop(stream_handle order, const graph_state& body);
-  /// Returns whether another round follows.
-  static bool run_round(const std::vector<node_state>& nodes);
+  void enqueue_loop(stream_handle order, const node_state& loop, bool is_last);
+  /// Calls visit() for the node, and for all that are within it.
+  static void for_each_within(const node_state& node,
+                              const std::function<void(const node_state&)>& visit);
+  /// Returns false once a host form has failed, which ends every loop.
+  static bool run_node(const node_state& node);
 
   simulated_driver& owner_;
   std::map<graph_handle, graph_state> graphs_;
@@ -95,6 +104,7 @@ private:
   std::map<stream_handle, frontier> capturing_;
   std::map<event_handle, frontier> captured_;
   std::uintptr_t last_handle_ = 0;
+  std::size_t loops_side_by_side_ = 0;
 };
 
 }  // namespace placid::detail

@@ -49,9 +49,13 @@ constinit index_record released_guard = [] {
 }  // namespace
 
 template <class... Indices>
-bool strays(const index_record& record, bool combines, Indices... at) noexcept {
+bool strays(const index_record& record, use_kind use, Indices... at) noexcept {
   const indices cell{at...};
-  return !record.admits<sizeof...(at)>(cell.data(), combines);
+  if (!record.admits<sizeof...(at)>(cell.data(), use == use_kind::combining)) return true;
+  if (record.watched == 0) return false;
+  // A body may have given the view to a thread of its own.
+  if (race_watch* const watch = race_watch::current()) watch->note_use(record.watched, use, cell);
+  return false;
 }
 
 template <class... Indices>
@@ -64,11 +68,11 @@ void throw_stray(index_record& record, Indices... at) {
   throw stray_index(describe_stray(record, cell, "a view", record.listed));
 }
 
-template bool strays(const index_record&, bool) noexcept;
-template bool strays(const index_record&, bool, index_t) noexcept;
-template bool strays(const index_record&, bool, index_t, index_t) noexcept;
-template bool strays(const index_record&, bool, index_t, index_t, index_t) noexcept;
-template bool strays(const index_record&, bool, index_t, index_t, index_t, index_t) noexcept;
+template bool strays(const index_record&, use_kind) noexcept;
+template bool strays(const index_record&, use_kind, index_t) noexcept;
+template bool strays(const index_record&, use_kind, index_t, index_t) noexcept;
+template bool strays(const index_record&, use_kind, index_t, index_t, index_t) noexcept;
+template bool strays(const index_record&, use_kind, index_t, index_t, index_t, index_t) noexcept;
 template void throw_stray(index_record&);
 template void throw_stray(index_record&, index_t);
 template void throw_stray(index_record&, index_t, index_t);

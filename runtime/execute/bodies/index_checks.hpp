@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/label.hpp"
+#include "execute/bodies/race_watch.hpp"
 #include "execute/streams/status_words.hpp"
 #include "geometry/row_set.hpp"
 
@@ -31,6 +32,8 @@ public:
   /// Starts a new operation. Like add(), it is called under the engine's lock.
   void begin(bool on_device) {
     views_.clear();
+    watch_.reset();
+    watched_.clear();
     on_device_ = on_device;
   }
   [[nodiscard]] bool is_on_device() const { return on_device_; }
@@ -40,6 +43,22 @@ public:
            const row_set& listed) {
     views_.push_back({record, view_end, array, listed ? listed.offsets() : nullptr});
   }
+  /// Makes the operation one of those that `watch` runs.
+  void join(std::shared_ptr<race_watch> watch) {
+    watch_ = std::move(watch);
+    part_ = watch_->add_part();
+  }
+  /// Returns the number for the view's record.
+  int add_watched(const watched_view& added) {
+    watched_.push_back(added);
+    return static_cast<int>(watched_.size());
+  }
+  [[nodiscard]] bool is_watched() const { return watch_ != nullptr; }
+  /// As race_watch::run.
+  void run_watched(const operation& op, const std::function<void()>& body) const {
+    watch_->run(part_, op, watched_, body);
+  }
+
   /// For a copy of the operation, whose payload is elsewhere.
   void move_payload(const std::byte* from, std::byte* to) {
     for (checked_view& each : views_) each.end = to + (each.end - from);
@@ -68,6 +87,9 @@ private:
 
   std::vector<checked_view> views_;
   bool on_device_ = false;
+  std::shared_ptr<race_watch> watch_;
+  std::size_t part_ = 0;
+  std::vector<watched_view> watched_;
 };
 
 }  // namespace placid::detail

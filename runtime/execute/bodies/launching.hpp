@@ -15,6 +15,10 @@ inline constexpr index_t most_x_blocks = (index_t{1} << 31) - 1;
 void launch_or_add_to_spec(stream order, const kernel_launch& kernel, std::string_view action);
 void launch_round_test(stream order, round_test test);
 
+/// A multiprocessor holds too few blocks to be filled by short ones. So teams that divide a warp
+/// share a block, up to this many.
+unsigned teams_in_block(unsigned threads);
+
 /// Opts in to that much on the stream's GPU. If there is not that much, the launch says so.
 void allow_shared_memory(stream order, void* kernel, unsigned bytes);
 

@@ -9,13 +9,15 @@
 
 namespace placid::detail {
 
-void enqueue_simulated(operation& op, lane& order) {
+void enqueue_simulated(operation& op, lane& order, bool is_last_use) {
   kernel_launch kernel{.context = &op, .footprints = op.footprints};
   if (op.kind != operation_kind::task || op.forms->portable) {
     kernel.host_form = [](void* context) {
       auto& own = *static_cast<operation*>(context);
       return own.owner->work().run_host_form(own);
     };
+  }
+  if (kernel.host_form != nullptr && is_last_use) {
     kernel.release = [](void* context) {
       operation_runner::skip(*static_cast<operation*>(context));
     };

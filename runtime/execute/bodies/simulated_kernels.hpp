@@ -8,9 +8,10 @@
 namespace placid::detail {
 
 /// Launches a kernel that touches the operation's footprints. Unless the operation has a stream
-/// body, that kernel also runs it and then destroys its body. A host form can throw long after it
-/// was issued, so the kernel looks at the operation's inputs again when its turn comes.
-void enqueue_simulated(operation& op, lane& order);
+/// body, that kernel also runs it, and then destroys its body if it `is_last_use`. A host form can
+/// throw long after it was issued, so the kernel looks at the operation's inputs again when its
+/// turn comes.
+void enqueue_simulated(operation& op, lane& order, bool is_last_use);
 
 /// A task in a caller's graph, which may be launched long after the operation has gone.
 class captured_host_form {

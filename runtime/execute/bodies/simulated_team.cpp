@@ -30,6 +30,7 @@ void simulated_team::begin_iteration() {
 
 void simulated_team::pass_barrier() {
   std::swap(given_, shown_);
+  ++barriers_passed_;
   if (!failure_ && std::ranges::count(barriers_, barriers_.front()) < std::ssize(barriers_)) {
     failure_ = std::make_exception_ptr(
         usage_error("the threads of a team must all make the same calls of sync(), reduce() and "
@@ -40,12 +41,18 @@ void simulated_team::pass_barrier() {
 
 /// Notes where the running thread has stopped, and gives the next its turn.
 fiber& simulated_team::next_after(std::size_t barrier) {
+  if (watch_ != nullptr) watch_->end_turn();
   barriers_[running()] = barrier;
   if (std::ranges::count(barriers_, has_finished) == std::ssize(barriers_)) return caller_;
   do {
     turn_ = (turn_ + 1) % turns_.size();
     if (turn_ == 0) pass_barrier();
   } while (barriers_[running()] == has_finished);
+  return begin_turn();
+}
+
+fiber& simulated_team::begin_turn() {
+  if (watch_ != nullptr) watch_->begin_thread(running(), barriers_passed_);
   return threads_[running()];
 }
 
@@ -68,7 +75,7 @@ void simulated_team::run(const std::function<void(team)>& each) {
     });
   }
   begin_iteration();
-  caller_.switch_to(threads_[running()]);
+  caller_.switch_to(begin_turn());
   if (failure_) std::rethrow_exception(failure_);
 }
 

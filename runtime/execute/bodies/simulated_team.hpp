@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/fiber.hpp"
+#include "execute/bodies/race_watch.hpp"
 
 namespace placid::detail {
 
@@ -35,6 +36,7 @@ private:
   [[nodiscard]] int running() const { return turns_[turn_]; }
   void wait_at(std::size_t barrier);
   fiber& next_after(std::size_t barrier);
+  fiber& begin_turn();
   void pass_barrier();
   void begin_iteration();
 
@@ -48,6 +50,8 @@ private:
   std::vector<std::byte> given_;
   std::vector<std::byte> shown_;
   std::exception_ptr failure_;
+  race_watch* watch_ = race_watch::current();
+  std::size_t barriers_passed_ = 0;
 };
 
 }  // namespace placid::detail

@@ -31,7 +31,7 @@ graph_batcher::graph_batcher(const topology& machine, failure_log& failures, dev
       given_(machine.device_count()),
       users_of_locals_(machine.device_count()) {}
 
-bool graph_batcher::can_hold(const operation& op) const {
+bool graph_batcher::can_hold(const operation& op, bool is_recorded) const {
   if (op.lanes == lane_class::borrowed || op.is_paced || op.is_timed || failures_.faulted() ||
       (op.has_checks && op.checks->is_on_device()))
     return false;
@@ -39,7 +39,7 @@ bool graph_batcher::can_hold(const operation& op) const {
   if (op.kind != operation_kind::task) return true;
   const replay_form form = op.forms->replay;
   if (form != replay_form::captured) return form != replay_form::none;
-  return op.round != 0 && (op.forms->portable || !machine_.simulation().plans_every_round());
+  return is_recorded && (op.forms->portable || !machine_.simulation().plans_every_round());
 }
 
 bool graph_batcher::repeats(const operation& op) {
@@ -54,7 +54,7 @@ replay_bar graph_batcher::bar_of(const operation& op) {
   if (op.kind != operation_kind::task || !op.is_small || op.round != 0) return replay_bar::none;
   if (op.forms->replay == replay_form::none) return replay_bar::stream_body;
   if (!is_automatic_) return replay_bar::off;
-  if (op.pattern == 0 || !can_hold(op)) return replay_bar::none;
+  if (op.pattern == 0 || !can_hold(op, false)) return replay_bar::none;
   const std::scoped_lock held(lock_);
   return repeats_->has_backed_off() ? replay_bar::cut_short : replay_bar::irregular;
 }

@@ -33,8 +33,10 @@ public:
   /// Whether the operation, which is about to be issued, should be held for a graph instead.
   bool wants(const operation& op) {
     if (op.round == 0 && (op.pattern == 0 || !is_automatic_)) return false;
-    return can_hold(op) && (op.round != 0 || repeats(op));
+    return can_hold(op, op.round != 0) && (op.round != 0 || repeats(op));
   }
+  /// Whether its work could be nodes of a graph.
+  [[nodiscard]] bool can_hold(const operation& op, bool is_recorded) const;
   /// Says why wants() turned an operation down, for the report.
   replay_bar bar_of(const operation& op);
   /// Throws device_error if the driver would refuse this kernel in a graph. It is checked now
@@ -61,7 +63,6 @@ public:
   void stop();
 
 private:
-  [[nodiscard]] bool can_hold(const operation& op) const;
   bool repeats(const operation& op);
   bool on_tick();
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/scope_exit.hpp"
-#include "execute/graphs/graph_spec.hpp"
+#include "execute/graphs/graph_building.hpp"
 
 namespace placid::detail {
 
@@ -71,21 +71,6 @@ public:
   void drop() { remove(entries_.begin()); }
   void clear() {
     while (!entries_.empty()) drop();
-  }
-
-  /// Adds a spec's nodes to a graph, and returns them. Throws as prepare() does.
-  static std::vector<node_handle> add_nodes(driver& gpu, graph_handle graph, graph_spec& work,
-                                            bool is_loop_body = false) {
-    std::vector<node_handle> nodes(work.size());
-    std::vector<node_handle> after;
-    for (std::size_t i = 0; i < work.size(); ++i) {
-      after.clear();
-      for (const std::uint32_t each : work.predecessors_of(i)) after.push_back(nodes[each]);
-      graph_work next = work.work_of(i);
-      next.continues_chain &= !is_loop_body;
-      gpu.check(gpu.graphs().add(graph, after, next, &nodes[i]), "add to a graph");
-    }
-    return nodes;
   }
 
 private:

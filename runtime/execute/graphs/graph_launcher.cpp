@@ -89,7 +89,7 @@ void graph_launcher::launch(kept_graph& graph, lane& order) {
                   "update a graph");
       }
     } else {
-      graph.nodes = graph_cache::add_nodes(gpu, graph.built.emplace(gpu).handle(), graph.work);
+      graph.nodes = add_nodes(gpu, graph.built.emplace(gpu).handle(), graph.work);
     }
     graph.built->launch(order.handle());
   } catch (const error&) {
@@ -106,17 +106,7 @@ bool graph_launcher::launch_loop(held_batch& batch, const std::uint64_t* goes_on
   const int where = batch.order->gpu();
   const context_scope scope(gpu, where);
   owned_graph outer(gpu);
-  graph_handle body{};
-  graph_work ending{.type = graph_work::kind::condition, .gpu = where, .goes_on = goes_on};
-  gpu.check(gpu.graphs().add_loop(outer.handle(), where, &body, &ending.loop), "make a loop");
-  std::vector<node_handle> ends = graph_cache::add_nodes(gpu, body, batch.work, true);
-  std::vector<bool> is_followed(ends.size());
-  for (std::size_t i = 0; i < ends.size(); ++i) {
-    for (const std::uint32_t each : batch.work.predecessors_of(i)) is_followed[each] = true;
-  }
-  std::erase_if(ends, [&](const node_handle& each) { return is_followed[&each - ends.data()]; });
-  node_handle node{};
-  gpu.check(gpu.graphs().add(body, ends, ending, &node), "end a loop");
+  add_loop(gpu, outer.handle(), {}, where, batch.work, goes_on, false);
   outer.executable();
   operation_timer::started timer;
   begin(batch, timer);

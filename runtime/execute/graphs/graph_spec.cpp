@@ -90,6 +90,11 @@ void graph_spec::add_captured(const captured_work& work) {
   }
 }
 
+void graph_spec::add_loop(loop_spec& loop) {
+  add(graph_work::kind::loop);
+  nodes_.back().loop = &loop;
+}
+
 bool graph_spec::leads_to(std::size_t earlier, std::size_t later) const {
   const node_record& found = nodes_[later];
   const std::size_t distance = later - earlier - 1;

@@ -14,6 +14,7 @@ namespace placid::detail {
 
 struct captured_part;
 struct captured_work;
+struct loop_spec;
 
 /// The nodes of a graph, with their edges and arguments. Two specs of equal shape can share an
 /// executable graph. A spec keeps its memory when cleared.
@@ -28,6 +29,8 @@ public:
   /// A copy, or a fill if there is a pattern.
   void add_strided(shape_list shapes, std::span<const std::byte> pattern = {});
   void add_captured(const captured_work& work);
+  /// The loop must outlive this spec.
+  void add_loop(loop_spec& loop);
 
   /// Adds one operation's nodes. The first of them follows `after`, a sorted list of this spec's
   /// nodes, and the last of them becomes this spec's last node.
@@ -49,6 +52,8 @@ public:
   graph_work work_of(std::size_t node);
   /// Null unless the node is a captured part.
   [[nodiscard]] captured_part* captured_at(std::size_t node) const;
+  /// Null unless the node is a loop.
+  [[nodiscard]] loop_spec* loop_at(std::size_t node) const { return nodes_[node].loop; }
   /// Whether each captured part can be a node of another graph.
   [[nodiscard]] bool can_nest() const;
   /// Releases the captured parts, once a graph has been built and has its own clones of them.
@@ -81,6 +86,7 @@ private:
     std::size_t bytes;
     std::size_t shapes = 0;  // of a copy or a fill, at the start of its bytes
     std::size_t captured = 0;
+    loop_spec* loop = nullptr;
     std::size_t edges_end = 0;
     // Some of the nodes from which a path leads here: all before one, and a bit for each of the 64
     // just before this.
@@ -108,6 +114,12 @@ private:
   std::vector<void*> arguments_;
   std::vector<copy_shape> shapes_;
   std::vector<std::uint32_t> joined_after_;
+};
+
+/// It runs its round for as long as `*goes_on` is not zero, testing first.
+struct loop_spec {
+  graph_spec round;
+  const std::uint64_t* goes_on;
 };
 
 }  // namespace placid::detail

@@ -28,13 +28,7 @@ struct message_state {
   }
 
   void run(const std::byte* packed) {
-    placid_view cells{};  // a token has none
-    if (element_bytes > 0) read_view(packed, rank, cells);
-    layout memory{
-        .base = static_cast<std::byte*>(cells.data), .box = {}, .element_bytes = element_bytes};
-    std::ranges::copy(cells.bounds.lo, memory.box.lo.begin());
-    std::ranges::copy(cells.bounds.hi, memory.box.hi.begin());
-    std::ranges::copy(cells.stride, memory.strides.begin());
+    const layout memory = layout_of_view(packed, rank, element_bytes);
     dimension_order order{0, 1, 2, 3};
     if (is_column_major) std::reverse(order.begin(), order.begin() + rank);
     // If it throws, it has told the peer nothing, and the destructor does.
@@ -115,11 +109,7 @@ lent_cells::lent_cells(const layout& memory, const dimension_order& order, const
       task_(body_scope::current()->op()) {}
 
 std::byte* lent_cells::in_place() const {
-  if (rows_) return nullptr;
-  for (int d = 0; d < max_rank; ++d) {
-    if (extent(memory_.box, d) > 1 && memory_.strides[d] != packed_.strides[d]) return nullptr;
-  }
-  return memory_.base;
+  return !rows_ && is_laid_out_as(memory_, packed_) ? memory_.base : nullptr;
 }
 
 copy_shape lent_cells::shape_between(const layout& to, const layout& from) const {
@@ -162,9 +152,9 @@ void submit_message(engine& core, const message_cells& message, message_task wor
   // Messages go first, since other ranks wait for them.
   constexpr int priority = 1 << 20;
   if (core.machine.simulation().skips_bodies()) work.start = nullptr;
-  const std::shared_ptr<message_state> state(
-      new message_state{std::move(work), message.rank, message.is_column_major,
-                        message.holds.element_bytes, message.rows});
+  const auto state =
+      std::make_shared<message_state>(std::move(work), message.rank, message.is_column_major,
+                                      message.holds.element_bytes, message.rows);
   if (!problem) {
     try {
       const argument only{&message.access, 1, false, nullptr};

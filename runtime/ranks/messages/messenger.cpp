@@ -1,6 +1,7 @@
 // Chooses how each message's cells reach MPI: in place, packed, or through an array on a device.
 #include "ranks/messages/messenger.hpp"
 
+#include <cstring>
 #include <future>
 #include <placid/error.hpp>
 
@@ -80,7 +81,8 @@ call_stamp messenger::note(fingerprint call, const std::function<std::string()>&
   return calls_.add(call, describe);
 }
 
-remote_error messenger::agree(const call_stamp& call, remote_error own) {
+remote_error messenger::agree(const call_stamp& call, remote_error own,
+                              std::span<std::uint64_t> least) {
   if (size_ > 1) {
     const auto result = std::make_shared<std::promise<remote_error>>();
     const auto walk = std::make_shared<tree_walk>(
@@ -89,9 +91,12 @@ remote_error messenger::agree(const call_stamp& call, remote_error own) {
                   .address = {.channel = call.call, .number = agreement_number, .of = call},
                   .combine = {},
                   .problem = std::move(own),
-                  .done = [result](const std::byte* /*value*/, const remote_error& found) {
+                  .done = [result, least](const std::byte* value, const remote_error& found) {
+                    if (!found && !least.empty())
+                      std::memcpy(least.data(), value, least.size_bytes());
                     result->set_value(found);
                   }});
+    if (!least.empty()) carry_least(*walk, least);
     std::future<remote_error> outcome = result->get_future();
     progress_.post([walk](protocol& link) { walk_tree(link, walk); });
     own = outcome.get();

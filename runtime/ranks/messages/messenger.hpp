@@ -29,8 +29,10 @@ public:
   /// that the log can be emptied.
   call_stamp note(fingerprint call, const std::function<std::string()>& describe);
   /// Waits for every rank to call it too, and returns the error of the lowest rank that has one.
-  /// Throws usage_error if their calls have differed.
-  remote_error agree(const call_stamp& call, remote_error own = {});
+  /// If none has, each number becomes the least that any rank has there. Throws usage_error if
+  /// their calls have differed.
+  remote_error agree(const call_stamp& call, remote_error own = {},
+                     std::span<std::uint64_t> least = {});
 
   /// As protocol::give_up.
   void give_up(const std::string& reason);

@@ -2,6 +2,8 @@
 #include "ranks/messages/trees.hpp"
 
 #include <bit>
+#include <cstring>
+#include <placid/detail/combining_forms.hpp>
 
 namespace placid::detail::across {
 
@@ -48,6 +50,15 @@ void take_in(tree_walk& walk, const hop& from, shared_bytes came, const remote_e
 }
 
 }  // namespace
+
+void carry_least(tree_walk& walk, std::span<const std::uint64_t> numbers) {
+  walk.address.holds = {numbers.size_bytes(), sizeof(std::uint64_t)};
+  walk.value.reset(new std::byte[numbers.size_bytes()]);
+  std::memcpy(walk.value.get(), numbers.data(), numbers.size_bytes());
+  walk.combine = [](const std::byte* low, const std::byte* high, std::span<std::byte> into) {
+    combine_bytes<std::uint64_t>(op::min, low, high, into);
+  };
+}
 
 void walk_tree(protocol& link, const std::shared_ptr<tree_walk>& walk) {
   while (walk->next < walk->hops.size()) {

@@ -37,6 +37,9 @@ struct tree_walk {
   std::size_t next = 0;
 };
 
+/// Makes an all-reduce find the least of each of these numbers.
+void carry_least(tree_walk& walk, std::span<const std::uint64_t> numbers);
+
 void walk_tree(protocol& link, const std::shared_ptr<tree_walk>& walk);
 
 }  // namespace placid::detail::across

@@ -1,5 +1,5 @@
 # What find_package(placid) reads. It defines placid::placid, and placid::fortran if the project has
-# enabled that language. With COMPONENTS mpi it defines placid::mpi too.
+# enabled that language. The COMPONENTS mpi and hdf5 add placid::mpi and placid::hdf5.
 if(NOT CMAKE_CXX_COMPILER_LOADED)
   enable_language(CXX)  # for its standard library
 endif()
@@ -23,4 +23,18 @@ if(mpi IN_LIST placid_FIND_COMPONENTS AND EXISTS ${CMAKE_CURRENT_LIST_DIR}/placi
 elseif(placid_FIND_REQUIRED_mpi)
   set(placid_FOUND OFF)
   set(placid_NOT_FOUND_MESSAGE "this Placid was built without MPI, so it has no component mpi")
+endif()
+
+if(hdf5 IN_LIST placid_FIND_COMPONENTS AND EXISTS ${CMAKE_CURRENT_LIST_DIR}/placid-hdf5-targets.cmake)
+  if(NOT CMAKE_C_COMPILER_LOADED)
+    enable_language(C)  # which the search for HDF5 needs
+  endif()
+  if(NOT TARGET HDF5::HDF5)
+    find_dependency(HDF5 COMPONENTS C)
+  endif()
+  include(${CMAKE_CURRENT_LIST_DIR}/placid-hdf5-targets.cmake)
+  set(placid_hdf5_FOUND ON)
+elseif(placid_FIND_REQUIRED_hdf5)
+  set(placid_FOUND OFF)
+  set(placid_NOT_FOUND_MESSAGE "this Placid was built without HDF5, so it has no component hdf5")
 endif()

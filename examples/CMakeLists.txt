@@ -1,5 +1,5 @@
 placid_compile_for_gpus(axpy.cpp cholesky/residual.cpp conjugate_gradient.cpp heat3d.cpp
-                        particles.cpp ring.cpp weather/atmosphere.cpp embedding/framework.cpp
+                        particles/plasma.cpp ring.cpp weather/atmosphere.cpp embedding/framework.cpp
                         mesh/main.cpp nas_cg/solver.cpp nas_mg/solver.cpp)
 placid_add_program(axpy axpy.cpp)
 placid_add_program(framework embedding/framework.cpp)
@@ -13,8 +13,9 @@ find_package(CLI11 QUIET)
 find_package(PNG QUIET GLOBAL)
 find_library(PLACID_METIS metis)
 find_path(PLACID_METIS_HEADERS metis.h)
-if(NOT (dense_algebra_FOUND AND CLI11_FOUND AND PNG_FOUND AND PLACID_METIS AND PLACID_METIS_HEADERS))
-  placid_leave_out("the larger examples" "OpenBLAS, LAPACKE, libpng, METIS and CLI11")
+if(NOT (dense_algebra_FOUND AND CLI11_FOUND AND PNG_FOUND AND PLACID_METIS AND PLACID_METIS_HEADERS
+        AND TARGET placid_hdf5))
+  placid_leave_out("the larger examples" "OpenBLAS, LAPACKE, libpng, METIS, HDF5 and CLI11")
   return()
 endif()
 
@@ -65,13 +66,14 @@ endif()
 placid_add_example_library(atmosphere weather/atmosphere.cpp)
 placid_add_example_library(cg_solver nas_cg/problem.cpp nas_cg/solver.cpp)
 placid_add_example_library(mg_solver nas_mg/solver.cpp)
+placid_add_example_library(plasma particles/plasma.cpp)
 
 placid_add_example(cholesky cholesky/main.cpp cholesky_tasks matrix_market)
 placid_add_example(conjugate_gradient conjugate_gradient.cpp graph_partition matrix_market)
-placid_add_example(heat3d heat3d.cpp)
+placid_add_example(heat3d heat3d.cpp placid::hdf5)
 placid_add_example(matrix_product matrix_product.cpp cholesky_tasks)
 placid_add_example(mesh mesh/main.cpp triangles PNG::PNG)
 placid_add_example(nas_cg nas_cg/main.cpp cg_solver)
 placid_add_example(nas_mg nas_mg/main.cpp mg_solver)
-placid_add_example(particles particles.cpp)
-placid_add_example(weather weather/main.cpp atmosphere PNG::PNG)
+placid_add_example(particles particles/main.cpp plasma PNG::PNG)
+placid_add_example(weather weather/main.cpp atmosphere PNG::PNG placid::hdf5)

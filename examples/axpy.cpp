@@ -1,7 +1,7 @@
 // A first program: y += a x, on a GPU if there is one and nvcc compiled this, else on the host.
 #include <algorithm>
 #include <iostream>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <vector>
 
 using namespace placid;

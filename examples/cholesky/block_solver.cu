@@ -85,7 +85,7 @@ void block_solver::solve(input l, output b) {
                              CUBLAS_DIAG_NON_UNIT, b.rows, n, &one, l.data, l.lead, b.data, b.lead),
                  "cublasDtrsm");
   }
-  const std::size_t strip = std::size_t(width) * n;
+  const std::size_t strip = static_cast<std::size_t>(width) * n;
   double* cells = cells_.reserve(strip + static_cast<std::size_t>(b.rows) * n);
   const int count = n / width;
   const problem whole{

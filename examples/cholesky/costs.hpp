@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cmath>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <vector>
 
 namespace cholesky {

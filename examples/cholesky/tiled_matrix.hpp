@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <string_view>
 
 namespace cholesky {

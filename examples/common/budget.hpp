@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <string>
 
 #include "common/command_line.hpp"

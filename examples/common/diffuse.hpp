@@ -1,7 +1,7 @@
 // One step of heat3d, which a benchmark times too.
 #pragma once
 
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 namespace examples {
 

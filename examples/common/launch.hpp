@@ -1,7 +1,7 @@
 // Lets one program run alone, or as the ranks that mpirun starts.
 #pragma once
 
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 namespace examples {
 

@@ -1,7 +1,7 @@
 // The machine for an example whose loops may have been compiled without nvcc.
 #pragma once
 
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 namespace examples {
 

@@ -3,8 +3,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <iostream>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "common/launch.hpp"
 
@@ -13,14 +14,17 @@ namespace examples {
 /// Prints to standard error every two seconds, so a short run prints nothing.
 class progress {
 public:
-  explicit progress(placid::runtime& rt) : rt_(rt) {}
+  explicit progress(placid::runtime& rt) : progress([&rt] { rt.wait(); }) {}
+  /// For a program that must not wait for everything, since that would include its saves.
+  explicit progress(std::function<void()> wait_for_step)
+      : wait_for_step_(std::move(wait_for_step)) {}
 
   /// Call it after submitting each step. Submission runs ahead of the work, so it waits a few times
   /// a second.
   template <class... Parts>
   void after_step(const Parts&... status) {
     if (++steps_ < between_waits_) return;
-    rt_.wait();
+    wait_for_step_();
     steps_ = 0;
     const clock::time_point now = clock::now();
     if (as_first_rank_says(now - last_wait_ < std::chrono::milliseconds(200))) between_waits_ *= 2;
@@ -44,7 +48,7 @@ public:
 private:
   using clock = std::chrono::steady_clock;
 
-  placid::runtime& rt_;
+  std::function<void()> wait_for_step_;
   std::int64_t steps_ = 0;
   std::int64_t between_waits_ = 1;
   clock::time_point start_ = clock::now();

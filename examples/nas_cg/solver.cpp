@@ -1,4 +1,4 @@
-// A team multiplies each row. The scalars stay at the devices until a solve ends.
+// A team multiplies each row. The scalars stay at the devices until they are asked for.
 #include "nas_cg/solver.hpp"
 
 using namespace placid;
@@ -66,7 +66,7 @@ void solver::step(const scalar& before, const scalar& after) {
       });
 }
 
-solver::result solver::solve() {
+void solver::solve() {
   rt_.parallel_for(
       grid_, rows_, x_.read(piece), z_.overwrite(piece), r_.overwrite(piece), p_.overwrite(piece),
       rho_[0].reduce(op::sum), PLACID_LAMBDA(index_t i, in x, out z, out r, out p, double& rho) {
@@ -87,14 +87,20 @@ solver::result solver::solve() {
   rt_.parallel_for(
       grid_, rows_, z_.read(piece), zz_.read(), x_.overwrite(piece),
       PLACID_LAMBDA(index_t i, in z, number zz, out x) { x(i) = z(i) / std::sqrt(zz()); });
+}
+
+solver::result solver::last_result() {
   return {problem_.shift + 1 / rt_.get(xz_), std::sqrt(rt_.get(error_))};
 }
 
-solver::result solver::run() {
+void solver::start() {
   rt_.fill(x_.write(), 1.0);
-  result last{};
-  for (int i = 0; i < problem_.solves; ++i) last = solve();
-  return last;
+}
+
+solver::result solver::run() {
+  start();
+  for (int i = 0; i < problem_.solves; ++i) solve();
+  return last_result();
 }
 
 }  // namespace nas_cg

@@ -1,7 +1,7 @@
 // The inverse iteration of NAS CG, over a grid of devices.
 #pragma once
 
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "nas_cg/problem.hpp"
 
@@ -23,6 +23,13 @@ public:
   /// Starts from all ones, and runs all the solves.
   result run();
 
+  // These three are its steps. Only the last waits.
+
+  void start();
+  /// Solves A z = x, and then makes x the unit vector along z.
+  void solve();
+  result last_result();
+
   // nvcc takes no lambdas for kernels in private functions.
 
   using vector = placid::logical_data<double>;
@@ -32,8 +39,6 @@ public:
   void multiply(const vector& p);
   /// One of conjugate gradients. It takes r.r from `before`, and leaves the new one in `after`.
   void step(const scalar& before, const scalar& after);
-  /// Solves A z = x, and then makes x the unit vector along z.
-  result solve();
 
 private:
   placid::runtime& rt_;

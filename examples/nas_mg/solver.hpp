@@ -1,7 +1,7 @@
 // The V-cycles of NAS MG, over a grid of devices.
 #pragma once
 
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <vector>
 
 #include "nas_mg/problem.hpp"

@@ -50,10 +50,10 @@ void atmosphere::sweep(double length) {
 }
 
 void atmosphere::step(double length) {
-  if (starts_across_) sweep<false>(length);
+  const bool starts_across = steps_++ % 2 == 0;
+  if (starts_across) sweep<false>(length);
   sweep<true>(length);
-  if (!starts_across_) sweep<false>(length);
-  starts_across_ = !starts_across_;
+  if (!starts_across) sweep<false>(length);
 }
 
 diagnostics atmosphere::diagnose() const {

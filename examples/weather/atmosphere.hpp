@@ -1,7 +1,7 @@
 // The model's arrays and its time step, over a grid of places.
 #pragma once
 
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <vector>
 
 #include "weather/physics.hpp"
@@ -32,6 +32,10 @@ public:
   /// Submits a sweep in each direction. Which goes first alternates.
   void step(double length);
 
+  [[nodiscard]] index_t steps() const { return steps_; }
+  /// For a field that has been loaded into current().
+  void set_steps(index_t taken) { steps_ = taken; }
+
   [[nodiscard]] const field& current() const { return q_; }
   [[nodiscard]] diagnostics diagnose() const;
   /// The potential temperature's departure from rest, by rows from the top.
@@ -49,7 +53,7 @@ private:
   field q_;
   field first_;  // the results of a sweep's stages
   field second_;
-  bool starts_across_ = true;
+  index_t steps_ = 0;
 };
 
 }  // namespace weather

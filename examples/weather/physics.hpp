@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 namespace weather {
 

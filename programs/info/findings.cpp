@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "places/settings.hpp"
 #include "places/topology.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <map>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <string>
 
 namespace info {

@@ -14,8 +14,8 @@ if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 endif()
 
-add_library(test_support STATIC support/caller.cpp support/machines.cpp support/mesh_program.cpp
-                                support/plans.cpp support/work.cpp)
+add_library(test_support STATIC support/algorithm_program.cpp support/caller.cpp support/machines.cpp
+                                support/mesh_program.cpp support/plans.cpp support/work.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}
                                                ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gtest_main)
@@ -28,11 +28,28 @@ elseif(PLACID_SANITIZE STREQUAL "address,undefined")
   target_compile_options(test_support PUBLIC
                          -fno-sanitize=alignment,null,object-size,pointer-overflow,vptr)
 endif()
+set(PLACID_TEST_FLAGS "" CACHE STRING "More compiler flags for the tests' own code")
+target_compile_options(test_support PUBLIC ${PLACID_TEST_FLAGS})
 placid_set_warnings(test_support)
+
+# Under a sanitizer, starting and ending a process takes longer than most tests do.
+function(placid_run_in_shards name)
+  set(shards 12)
+  foreach(shard RANGE 1 ${shards})
+    math(EXPR index "${shard} - 1")
+    add_test(NAME ${name}.shard_${shard} COMMAND ${name} --gtest_brief=1)
+    set_tests_properties(${name}.shard_${shard} PROPERTIES TIMEOUT 900
+                         ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
+  endforeach()
+endfunction()
 
 function(placid_add_tests name)
   placid_add_program(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
+  if(PLACID_SANITIZE)
+    placid_run_in_shards(${name})
+    return()
+  endif()
   # Loading the CUDA libraries from a cold disk can outlast the default of 5 s.
   set(discovery DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES DISCOVERY_TIMEOUT 120)
   # While a test fills the GPU, other processes' managed memory would be oversubscribed.
@@ -47,13 +64,14 @@ placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test
                         execute/loops_test.cpp observe/check_test.cpp observe/unoptimised_test.cpp
                         random/random_program_test.cpp coherence/skipped_cells_test.cpp grids/nan_test.cpp
                         replay/steps_test.cpp submit/adoption_test.cpp support/mesh_program.cpp grids/meshes_test.cpp
-                        grids/teams_test.cpp)
+                        grids/teams_test.cpp support/algorithm_program.cpp replay/nested_loops_test.cpp)
 placid_add_tests(placid_tests
   bindings/c_defaults_test.cpp
   bindings/c_interface_test.cpp
   coherence/regions_test.cpp
   coherence/skipped_cells_test.cpp
   coherence/placeless_test.cpp
+  coherence/side_copies_test.cpp
   driver/contract_test.cpp
   driver/simulated_test.cpp
   embedding/bounds_test.cpp
@@ -68,6 +86,7 @@ placid_add_tests(placid_tests
   execute/unreported_test.cpp
   geometry/geometry_test.cpp
   geometry/row_set_test.cpp
+  grids/algorithms_test.cpp
   grids/combining_test.cpp
   grids/composite_test.cpp
   grids/grid_loops_test.cpp
@@ -82,6 +101,7 @@ placid_add_tests(placid_tests
   memory/resize_test.cpp
   memory/window_test.cpp
   observe/check_test.cpp
+  observe/races_test.cpp
   observe/report_test.cpp
   observe/stray_indices_test.cpp
   observe/traffic_warnings_test.cpp
@@ -99,6 +119,7 @@ placid_add_tests(placid_tests
   random/stage.cpp
   replay/automatic_test.cpp
   replay/frozen_test.cpp
+  replay/nested_loops_test.cpp
   replay/recording_test.cpp
   replay/repeat_while_test.cpp
   replay/step_cache_test.cpp
@@ -132,13 +153,16 @@ if(PLACID_CUDA)
     execute/loops_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/embedding_test.cu
     gpu/mdspan_test.cpp grids/combining_test.cpp grids/grid_loops_test.cpp random/random_program_test.cpp
     coherence/skipped_cells_test.cpp grids/nan_test.cpp replay/steps_test.cpp submit/adoption_test.cpp
-    grids/meshes_test.cpp)
+    grids/meshes_test.cpp replay/nested_loops_test.cpp)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)
   find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
   set_source_files_properties(driver/cuda_abi_test.cpp PROPERTIES
                               COMPILE_DEFINITIONS "CUDA_STUB=\"${CUDA_STUB}\"")
 endif()
 
+if(TARGET placid_hdf5)
+  add_subdirectory(checkpoints)
+endif()
 if(TARGET placid_mpi)
   add_subdirectory(ranks)
 endif()

@@ -1,8 +1,6 @@
 // The C interface: that each call reaches the runtime, and that no argument can crash it.
 #include <placid/placid.h>
 
-#include <bit>
-
 #include "support/machines.hpp"
 
 namespace placid::testing {
@@ -149,9 +147,9 @@ TEST_F(c_interface, reports_failures_and_budgets_by_their_own_codes) {
 TEST_F(c_interface, refuses_null_stale_and_foreign_handles) {
   int local = 0;
   EXPECT_THAT(placid_wait(nullptr), is_refused("runtime handle is null"));
-  EXPECT_THAT(placid_wait(std::bit_cast<placid_runtime>(&local)),
+  EXPECT_THAT(placid_wait(reinterpret_cast<placid_runtime>(&local)),
               is_refused("not one that Placid made"));
-  EXPECT_THAT(placid_wait(std::bit_cast<placid_runtime>(x)),
+  EXPECT_THAT(placid_wait(reinterpret_cast<placid_runtime>(x)),
               is_refused("not one that Placid made"));
   placid_array stale = nullptr;
   EXPECT_EQ(placid_token_create(rt, &stale), PLACID_OK);

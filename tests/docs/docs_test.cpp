@@ -1,6 +1,7 @@
 // Runs the code that the README and the docs show, with what each block takes for granted.
 #include <cmath>
 #include <iostream>
+#include <placid/placid.hpp>
 #include <vector>
 
 #include "support/caller.hpp"
@@ -124,6 +125,32 @@ void run_teams(runtime& rt) {
   EXPECT_EQ(rt.get(count), 11);
 }
 
+struct move_on {
+  PLACID_FUNCTION void operator()(index_t i, view<double> position, view<double> speed,
+                                  view<int> home) const {
+    position(i) += speed(i);
+    home(i) = position(i) < 8 ? 0 : 1;
+  }
+};
+
+void run_algorithms(runtime& rt) {
+  std::vector<double> values{3, -1, 0, 2, 7};
+  const auto x = rt.adopt(values);
+  const auto kept = rt.create<double>(5);
+  const auto sums = rt.create<double>(5);
+#include "snippets/algorithms_1.inc"
+  EXPECT_EQ(rt.get(count), 3);
+  EXPECT_EQ(rt.acquire(kept.read())(1), 2);
+  EXPECT_EQ(rt.acquire(sums.read())(3), 4);
+  const auto& position = x;
+  const auto speed = full_of(rt, 2.0, 5);
+  const auto home = full_of(rt, 0, 5);
+  const int steps = 3;
+  const move_on push;
+#include "snippets/algorithms_2.inc"
+  EXPECT_THAT(offsets, ::testing::ElementsAre(0, 2, 5));
+}
+
 void run_windows(runtime& rt) {
   const index_t n = 1000;
   const index_t window = 300;
@@ -162,6 +189,12 @@ void run_replays(runtime& rt) {
   const auto iterate = [&](const auto& flag) { count_down(rt, flag); };
 #include "snippets/replay_4.inc"
   EXPECT_EQ(rounds, 3);
+  const auto& is_far = goes_on;
+  const auto is_rough = rt.create<word>();
+  const auto start_linear_solve = [&](const auto& flag) { rt.fill(flag.write(), 4); };
+  const auto& take_newton_step = iterate;
+#include "snippets/replay_5.inc"
+  EXPECT_EQ(rt.get(is_far) + rt.get(is_rough), 0U);
 }
 
 using manual = as_caller;
@@ -174,7 +207,8 @@ TEST_P(manual, shows_programs_that_pass) {
 }
 
 TEST_P(manual, shows_loops_that_give_the_right_values) {
-  for (const auto run : {run_stencils, run_grids, run_meshes, run_teams, run_windows, run_replays})
+  for (const auto run :
+       {run_stencils, run_grids, run_meshes, run_teams, run_algorithms, run_windows, run_replays})
     run(rt);
 }
 

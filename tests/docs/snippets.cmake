@@ -1,5 +1,5 @@
 # Writes the nth block of C++ in a page to snippets/PAGE_n.inc, which some test must include.
-set(testers docs/docs_test.cpp ranks/docs_test.cpp)
+set(testers docs/docs_test.cpp checkpoints/docs_test.cpp ranks/docs_test.cpp)
 list(TRANSFORM testers PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(tested "")
 foreach(tester IN LISTS testers)

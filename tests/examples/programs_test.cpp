@@ -50,6 +50,26 @@ TEST_P(example, heat3d_has_the_same_error_on_grids_of_every_rank) {
   for (const char* grid : {"", "--grid 2x3", "--grid 2x2x2"}) EXPECT_EQ(error_on(grid), alone);
 }
 
+TEST_P(example, heat3d_and_weather_go_on_from_a_file_that_another_grid_saved) {
+  const temporary_folder folder;
+  const auto last_line = [](const std::string& output) {
+    return output.substr(output.rfind('\n', output.size() - 2));
+  };
+  ASSERT_EQ(
+      run_example("sim:devices=3", "heat3d", "--n 13 --steps 4 --save " + folder / "u").status, 0);
+  EXPECT_EQ(last_line(output_of("heat3d", "--steps 9 --grid 2x2 --load " + folder / "u")),
+            last_line(output_of("heat3d", "--steps 9 --n 13")));
+  EXPECT_THAT(run_example("host", "heat3d", "--n 14 --load " + folder / "u").output,
+              HasSubstr("the dataset has the shape (15, 15, 15)"));
+  EXPECT_THAT(run_example("host", "heat3d", "--steps 3 --load " + folder / "u").output,
+              HasSubstr("is at step 4"));
+  ASSERT_EQ(
+      run_example("sim:devices=3", "weather", "--nx 20 --nz 10 --time 10 --save " + folder / "q")
+          .status,
+      0);
+  EXPECT_THAT(output_of("weather", "--time 20 --load " + folder / "q"), HasSubstr("steps=6 "));
+}
+
 TEST_P(example, conjugate_gradient_solves_a_poisson_problem_and_a_file) {
   EXPECT_THAT(output_of("conjugate_gradient", "--n 30"), HasSubstr("passed"));
   const temporary_file arrow(banner +
@@ -83,11 +103,11 @@ TEST_P(example, matrix_product_is_right_with_three_windows_of_room_or_more) {
   }
 }
 
-TEST_P(example, particles_are_right_when_their_arrays_outgrow_the_budget) {
-  EXPECT_THAT(output_of("particles", "--source 1000 --steps 30"), EndsWith("passed\n"));
-  const std::string output = output_of("particles", "--source 200000 --steps 8 --budget 10M");
-  EXPECT_THAT(output, EndsWith("passed\n"));
-  EXPECT_THAT(output, Not(HasSubstr(" 0 evictions")));
+TEST_P(example, particles_make_a_wave_grow_as_fast_as_theory_says) {
+  const temporary_file picture("");
+  EXPECT_THAT(output_of("particles", "--cells 32 --per-cell 8 --picture " + picture.path()),
+              EndsWith("(passed)\n"));
+  EXPECT_GT(std::filesystem::file_size(picture.path()), 1000U);
 }
 
 // The values are those of the original serial miniWeather, at 100 x 50 cells and 400 s.
@@ -134,7 +154,11 @@ TEST(example_input, that_is_bad_is_named) {
            {"weather", "--nx 0", "--nx"},
            {"weather", "--picture /no/such/folder.png", "/no/such/folder.png: No such file"},
            {"matrix_product", "--window 0", "--window"},
-           {"particles", "--budget half", "--budget"},
+           {"matrix_product", "--budget half", "--budget"},
+           {"particles", "--steps 20", "--steps"},
+           {"heat3d", "--save-every 5", "needs --save"},
+           {"heat3d", "--save /no/such/folder.h5", "/no/such/folder.h5: No such file"},
+           {"weather", "--load /no/such/file.h5", R"(cannot load "state" from "/no/such/file.h5")"},
            {"heat3d", "--grid 2x0", "--grid"},
            {"heat3d", "--grid 2x2x2x2", "--grid"},
            {"conjugate_gradient", "--n 30 --iterations 2", "FAILED"},

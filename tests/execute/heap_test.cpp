@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <ctime>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <thread>
 
 namespace {
@@ -231,6 +231,7 @@ TEST(heap, grows_no_faster_than_arrays_tiles_windows_and_accesses) {
   expect_memory_in_proportion(1000, 10'000, [](runtime& rt, index_t count) {
     auto x = rt.create<int>(count);
     std::vector<data_access<int, 1>> cells;
+    cells.reserve(count);
     for (index_t i = 0; i < count; ++i) cells.push_back(x.write(box<1>(i, i + 1)));
     rt.task(cells, [](std::span<const view<int>>) {});
     return x;

@@ -13,7 +13,7 @@ INSTANTIATE_TEST_SUITE_P(on, loops, ::testing::Values("host", "sim", "cuda:devic
 
 /// Adds 1 over `range`, and nowhere else in an array that is larger on every side.
 template <int N, class Layout>
-void check_coverage(runtime& rt, exec_place where, Layout layout, const box<N>& range) {
+void check_coverage(runtime& rt, const exec_place& where, Layout layout, const box<N>& range) {
   auto x = spread(range.grown(1).hi,
                   [&](auto... extents) { return rt.create<word>(layout, extents...); });
   rt.fill(x.write(), 0);
@@ -29,7 +29,7 @@ void check_coverage(runtime& rt, exec_place where, Layout layout, const box<N>& 
 }
 
 template <int N>
-void check_both_layouts(runtime& rt, exec_place where, const box<N>& range) {
+void check_both_layouts(runtime& rt, const exec_place& where, const box<N>& range) {
   SCOPED_TRACE(range.size());
   check_coverage(rt, where, row_major, range);
   check_coverage(rt, where, column_major, range);

@@ -67,6 +67,7 @@ TEST(row_pool, keeps_a_result_only_while_it_can_be_asked_for) {
 TEST(row_pool, forgets_results_that_are_never_asked_for_again) {
   row_pool pool;
   std::vector<row_run> runs;
+  runs.reserve(20'000);
   for (index_t i = 0; i < 20'000; ++i) runs.push_back({2 * i, 2 * i + 1});
   const row_set all = pool.make(runs);
   const std::weak_ptr<const void> first = all.within({1, 39'000}).watch();

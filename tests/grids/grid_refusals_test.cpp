@@ -10,7 +10,7 @@ protected:
   grid_refusal() { write_codes(rt, exec_place::host(), x.write()); }
 
   template <class Call, class... Parts>
-  void expect_refusal(Call call, Parts... parts) {
+  void expect_refusal(const Call& call, Parts... parts) {
     const statistics before = rt.stats();
     EXPECT_THAT(call, throws<usage_error>(parts...));
     EXPECT_EQ(rt.stats().tasks(), before.tasks());

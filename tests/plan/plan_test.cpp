@@ -63,6 +63,7 @@ TEST_F(planning, brings_a_list_of_neighbouring_accesses_in_one_transfer) {
   task("room", 1, x.overwrite());
   task("values", 0, x.overwrite());
   std::vector<data_access<const word>> cells;
+  cells.reserve(side / 2);
   for (index_t i = 0; i < side / 2; ++i) cells.push_back(x.read(box<1>(i, i + 1)));
   const plan_query plan(rt, [&] { task("reader", 1, cells); });
   EXPECT_THAT(plan.bytes(device(0), device(1)), ElementsAre(row_bytes / 2));

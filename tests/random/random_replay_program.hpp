@@ -85,11 +85,19 @@ private:
     if (kind == 3) {
       const auto left = rt_.template create<word>();
       rt_.fill(left.write(), rounds);
+      const auto inner = rt_.template create<word>();
+      // The steps may be an inner loop, of up to two rounds.
+      const index_t inner_rounds = this->has_failures_ || rounds % 2 == 0 ? 1 : rounds % 3;
       const auto round = [&] {
-        steps();
-        count_down(rt_, left);
+        if (this->has_failures_ || rounds % 2 == 0) return steps();
+        rt_.fill(inner.write(), inner_rounds);
+        rt_.repeat_while(inner, [&] {
+          steps();
+          count_down(rt_, inner);
+        });
       };
-      EXPECT_EQ(rt_.repeat_while(left, round), rounds);
+      EXPECT_EQ(rt_.repeat_while(left, [&] { round(), count_down(rt_, left); }), rounds);
+      rounds *= inner_rounds;
     }
     for (; rounds > 0; --rounds)
       take_steps(start, kind == 0 ? base::acting::both : base::acting::interpreter);

@@ -12,7 +12,7 @@ fi
 
 # One machine at a time, so that a seed and a machine are all that a crash or a hang needs.
 mapfile -t cases < <("$tests" --gtest_list_tests |
-  awk '/^[^ ]/ { suite = $1 } /a_failing_driver|fuzzed_|a_plain_vector/ { print suite $1 }')
+  awk '/^[^ ]/ { suite = $1 } /a_failing_driver|fuzzed_|a_plain_vector|match_the_standard_library/ { print suite $1 }')
 ((${#cases[@]} > 0)) || {
   echo "soak: $tests has no random programs" >&2
   exit 2

@@ -35,7 +35,8 @@ machine drawn_machine(const program_setup& setup) {
 
 machine machine_for(const program_setup& setup) {
   machine made = setup.machine == "drawn" ? drawn_machine(setup) : machine::parse(setup.machine);
-  made.seed = setup.seed;
+  // The default seed would share a driver with tests whose raw memory keeps a context for good.
+  made.seed = setup.seed + 1;
   if (setup.is_automatic && made.type == machine::kind::simulated && is_chosen(setup, 1, 3))
     made.clock.emplace();
   return made;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 namespace placid::testing {
 

@@ -38,8 +38,8 @@ struct outcome {
 
 inline outcome run_command(const std::string& command) {
   const temporary_folder folder;
-  const int status =
-      std::system((command + " >'" + folder / "log" + "' 2>&1").c_str());  // NOLINT(cert-env33-c)
+  // NOLINTNEXTLINE(bugprone-command-processor, cert-env33-c)
+  const int status = std::system((command + " >'" + folder / "log" + "' 2>&1").c_str());
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, text_of_file(folder / "log")};
 }
 

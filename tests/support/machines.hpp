@@ -6,7 +6,7 @@
 
 #include <memory>
 #include <optional>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <string>
 
 #include "driver/simulated/simulated_driver.hpp"
@@ -77,7 +77,7 @@ private:
 
 /// Matches a function that throws an Error whose message holds every part.
 template <class Error, class... Parts>
-auto throws(Parts... parts) {
+auto throws(const Parts&... parts) {
   return ::testing::ThrowsMessage<Error>(
       ::testing::AllOf(::testing::_, ::testing::HasSubstr(parts)...));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <string_view>
 
 #include "execute/plan.hpp"

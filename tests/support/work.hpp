@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <utility>
 #include <vector>
 
@@ -64,6 +64,7 @@ template <class T>
 std::vector<std::remove_const_t<T>> values_of(runtime& rt, const logical_data<T>& array) {
   const auto cells = rt.acquire(array.read());
   std::vector<std::remove_const_t<T>> values;
+  values.reserve(cells.size());
   for (index_t i = 0; i < cells.size(); ++i) values.push_back(cells(i));
   return values;
 }
@@ -106,7 +107,7 @@ struct by_point_of<Body, std::index_sequence<D...>> {
 };
 
 template <int N, class Body>
-by_point_of<Body, std::make_index_sequence<N>> by_point(Body body) {
+by_point_of<Body, std::make_index_sequence<N>> by_point(const Body& body) {
   return {body};
 }
 

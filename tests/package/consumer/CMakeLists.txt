@@ -1,8 +1,8 @@
 # A user's project. WAY says how it finds Placid, and MAIN_LANGUAGE which compiler takes its source.
 cmake_minimum_required(VERSION 3.25)
-if(MAIN_LANGUAGE STREQUAL MPI)
+if(MAIN_LANGUAGE MATCHES "MPI|HDF5")
+  string(TOLOWER ${MAIN_LANGUAGE} components)
   set(MAIN_LANGUAGE CXX)
-  set(components mpi)
 endif()
 project(consumer LANGUAGES ${MAIN_LANGUAGE})
 
@@ -31,7 +31,10 @@ endif()
 
 set(source axpy.cpp)
 set(library placid::placid)
-if(components)
+if(components STREQUAL hdf5)
+  set(source ../tests/package/consumer/checkpoint.cpp)
+  set(library placid::hdf5)
+elseif(components)
   set(source ring.cpp)
   set(library placid::mpi)
   include_directories(${PLACID_SOURCE}/examples)

@@ -1,5 +1,6 @@
 # The peers are optional: without one, its rows are reported as not measured.
 find_package(benchmark QUIET)
+find_package(TBB REQUIRED)
 find_package(OpenMP COMPONENTS CXX)
 if(NOT (benchmark_FOUND AND OpenMP_CXX_FOUND AND TARGET cholesky_tasks))
   placid_leave_out("the benchmarks" "Google Benchmark, OpenMP and the Cholesky example")
@@ -7,9 +8,10 @@ if(NOT (benchmark_FOUND AND OpenMP_CXX_FOUND AND TARGET cholesky_tasks))
 endif()
 
 placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp growth_cases.cpp
-                   host_cases.cpp host_pattern_cases.cpp language_cases.cpp placement_cases.cpp)
+                   host_algorithm_cases.cpp host_cases.cpp host_pattern_cases.cpp language_cases.cpp
+                   placement_cases.cpp)
 target_include_directories(placid_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(placid_bench PRIVATE cholesky_tasks benchmark::benchmark OpenMP::OpenMP_CXX)
+target_link_libraries(placid_bench PRIVATE cholesky_tasks benchmark::benchmark OpenMP::OpenMP_CXX TBB::tbb)
 
 if(TARGET placid_mpi)
   placid_add_program(placid_mpi_bench ranks.cpp)
@@ -29,12 +31,13 @@ endif()
 if(NOT PLACID_CUDA)
   return()
 endif()
-set(gpu_cases gpu_pattern_cases.cu handwritten_cases.cu mesh_cases.cu placement_gpu_cases.cu
-              placid_gpu_cases.cu replay_cases.cu scaling_cases.cu team_cases.cu)
-target_sources(placid_bench PRIVATE ${gpu_cases} multigrid_cases.cu nas_mg_cases.cu weather_cases.cu
-                                    compile_cases.cpp)
+set(gpu_cases checkpoint_cases.cu gpu_pattern_cases.cu handwritten_cases.cu mesh_cases.cu nas_cg_cases.cu
+              nested_loop_cases.cu placement_gpu_cases.cu placid_gpu_cases.cu replay_cases.cu scaling_cases.cu
+              team_cases.cu)
+target_sources(placid_bench PRIVATE ${gpu_cases} algorithm_cases.cu multigrid_cases.cu nas_mg_cases.cu
+                                    weather_cases.cu compile_cases.cpp)
 placid_unify_for_gpus(placid_bench ${gpu_cases})
-target_link_libraries(placid_bench PRIVATE atmosphere mg_solver)
+target_link_libraries(placid_bench PRIVATE atmosphere cg_solver mg_solver placid::hdf5 CUDA::cusparse)
 target_compile_definitions(placid_bench PRIVATE WITH_NVCC)
 set_source_files_properties(compile_cases.cpp PROPERTIES COMPILE_DEFINITIONS
                             "NVCC=\"${CMAKE_CUDA_COMPILER}\";SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")

@@ -1,6 +1,6 @@
 // What choosing a victim costs, among few and among many live arrays.
 #include <deque>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "measure.hpp"
 #include "residency/eviction_index.hpp"

@@ -1,5 +1,5 @@
 // What submitting costs, on few and on many simulated devices.
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <semaphore>
 
 #include "measure.hpp"

@@ -1,6 +1,6 @@
 // The cost of a task at a usual size of program, and at ten times that size.
 #include <cmath>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <random>
 #include <thread>
 

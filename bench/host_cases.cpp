@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "host_stencil.hpp"
 

@@ -1,7 +1,7 @@
 // What a task costs through the C interface, beside the same task in C++.
 #include <placid/placid.h>
 
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "measure.hpp"
 

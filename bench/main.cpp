@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdio>
 #include <map>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "patterns.hpp"
 
@@ -49,6 +49,32 @@ constexpr auto targets = std::to_array<target>({
     {"cholesky", "cudastf", 1.1},
     {"transpose", "handwritten", 1 / 1.05},
     {"row_sum", "handwritten", 1 / 1.05},
+    {"scan", "cub", 1 / 1.05},
+    {"float_scan", "cub", 1 / 1.55},
+    {"sort", "cub", 1 / 1.05},
+    {"sort_pairs", "cub", 1 / 1.05},
+    {"select", "cub", 1 / 1.05},
+    {"scan_on_4", "one_device", 1 / 1.6},
+    {"float_scan_on_4", "one_device", 1 / 1.6},
+    {"sort_on_4", "one_device", 1 / 2.5},
+    {"sort_pairs_on_4", "one_device", 1 / 2.5},
+    {"select_on_4", "one_device", 0},
+    {"host_scan", "tbb", 1 / 1.1},
+    {"host_sort", "tbb", 1 / 1.1},
+    {"host_select", "tbb", 1 / 1.1},
+    {"particle_bytes", "leavers", 1 / 1.2},
+    {"particle_step", "staying", 0},
+    {"nas_cg_A", "own_graph", 1 / 1.1},
+    {"nas_cg_A", "cusparse", 1 / 1.1},
+    {"nas_cg_B", "own_graph", 1 / 1.1},
+    {"nas_cg_B", "cusparse", 1 / 1.1},
+    {"nas_cg_A_read", "own_graph", 1 / 1.1},
+    {"nas_cg_A_read", "cusparse", 1 / 1.1},
+    {"nas_cg_B_read", "own_graph", 1 / 1.1},
+    {"nas_cg_B_read", "cusparse", 1 / 1.1},
+    {"nested_loops", "get", 0},
+    {"four_nests", "in_turn", 0},
+    {"checkpoints", "no_saving", 1 / 1.05},
     {"sweep", "link", 1 / 1.3},
     {"half_cholesky", "in_core", 0.8},
     {"half_right", "in_core", 0.8},
@@ -94,6 +120,7 @@ constexpr auto targets = std::to_array<target>({
     {"victim", "few_arrays", 1 / 1.25},
     {"victim_books", "few_arrays", 0},
     {"compile_axpy", "cudastf", 6},
+    {"compile_core", "cudastf", 6},
     {"host_stencil", "openmp", 1},
     {"host_stencil", "starpu", 0},
     {"host_replay", "submitted", 1},
@@ -211,10 +238,14 @@ int main(int argc, char** argv) try {
     bench::add_replay_cases();
     bench::add_placement_gpu_cases();
     bench::add_weather_cases();
+    bench::add_checkpoint_cases();
     bench::add_multigrid_cases();
     bench::add_nas_mg_cases();
     bench::add_mesh_cases();
     bench::add_team_cases();
+    bench::add_algorithm_cases();
+    bench::add_nas_cg_cases();
+    bench::add_nested_loop_cases();
     bench::add_gpu_pattern_cases();
     bench::add_scaling_cases(devices);
 #endif
@@ -223,6 +254,7 @@ int main(int argc, char** argv) try {
 #endif
   }
   bench::add_host_cases();
+  bench::add_host_algorithm_cases();
   bench::add_host_pattern_cases();
   bench::add_growth_cases();
   bench::add_language_cases();

@@ -75,10 +75,15 @@ void add_placement_gpu_cases();
 void add_handwritten_cases();
 void add_replay_cases();
 void add_weather_cases();
+void add_checkpoint_cases();
 void add_multigrid_cases();
 void add_nas_mg_cases();
 void add_mesh_cases();
 void add_team_cases();
+void add_algorithm_cases();
+void add_host_algorithm_cases();
+void add_nas_cg_cases();
+void add_nested_loop_cases();
 void add_scaling_cases(int devices);
 void add_cudastf_cases();
 

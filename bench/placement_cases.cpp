@@ -1,5 +1,5 @@
 // Automatic placement beside placement by hand, by the virtual clock, and what choosing costs.
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "cholesky/costs.hpp"
 #include "cholesky/tiled_matrix.hpp"

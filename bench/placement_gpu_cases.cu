@@ -1,6 +1,6 @@
 // On a real GPU: the virtual clock's prediction, and automatic placement beside named places.
 #include <cstdio>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "cholesky/tile_kernels.hpp"
 #include "placid_gpu_work.cuh"

@@ -1,5 +1,5 @@
 // The GPU cases, through Placid.
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "placid_gpu_work.cuh"
 

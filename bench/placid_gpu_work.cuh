@@ -1,7 +1,7 @@
 // What the GPU cases that go through Placid share.
 #pragma once
 
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "gpu_work.cuh"
 

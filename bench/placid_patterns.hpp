@@ -1,7 +1,7 @@
 // A pattern through Placid, wherever its tasks run.
 #pragma once
 
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 
 #include "patterns.hpp"
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdio>
 #include <latch>
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <vector>
 
 using namespace placid;

@@ -1,5 +1,5 @@
 // Replay, beside hand-built graphs, plain launches, and Placid with automatic replay off.
-#include <placid/placid.hpp>
+#include <placid/core.hpp>
 #include <random>
 
 #include "plain_cuda.cuh"

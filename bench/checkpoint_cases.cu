@@ -1,0 +1,56 @@
+// The steps of heat3d at 512³, with and without a save to a RAM disk after every 2,000.
+#include <unistd.h>
+
+#include <filesystem>
+#include <placid/hdf5.hpp>
+
+#include "base/scope_exit.hpp"
+#include "common/diffuse.hpp"
+#include "measure.hpp"
+
+namespace bench::checkpoints {
+
+using namespace placid;
+
+constexpr index_t side = 512 + 2;
+constexpr int steps_between = 2000;
+
+/// Seconds for a step. A batch is one save and the steps after it, which run while it is written.
+/// It ends when both have, so a disk that is too slow counts in full.
+double step_time(bool saves) {
+  const std::string file = "/dev/shm/placid-bench-" + std::to_string(getpid()) + ".h5";
+  const detail::scope_exit done([&] { std::filesystem::remove(file); });
+  runtime rt(machine::cuda(1));
+  auto u = rt.create<double>(side, side, side);
+  auto v = rt.create<double>(side, side, side);
+  const box<3> interior = u.bounds().shrunk(1);
+  const box<3> corner({1, 1, 1}, {2, 2, 2});
+  rt.fill(u.write(), 0.0);
+  rt.fill(v.write(), 0.0);
+  rt.fill(u.write(interior), 1.0);
+  double at_last_save = 0;
+  const auto note_corner = [&] { at_last_save = rt.acquire(u.read(corner))(1, 1, 1); };
+  const auto run = [&] {
+    if (saves) hdf5::save(rt, file, {{"u", u}});
+    for (int step = 0; step < steps_between; ++step) {
+      rt.parallel_for(rt.all_devices(), interior, u.read(faces(1)), v.write(piece),
+                      examples::diffuse{});
+      std::swap(u, v);
+    }
+    rt.wait();
+  };
+  const double seconds = median_time(steps_between, run, note_corner, 5);
+  const double cooled = rt.acquire(u.read(corner))(1, 1, 1);
+  require(cooled > 0 && cooled < at_last_save, "the heat");
+  if (!saves) return seconds;
+  hdf5::load(rt, rt.all_devices(), file, {{"u", v}});
+  require(rt.acquire(v.read(corner))(1, 1, 1) == at_last_save, "the saved field");
+  return seconds;
+}
+
+}  // namespace bench::checkpoints
+
+void bench::add_checkpoint_cases() {
+  add_case("checkpoints/placid", [] { return checkpoints::step_time(true); });
+  add_case("checkpoints/no_saving", [] { return checkpoints::step_time(false); });
+}

@@ -27,4 +27,36 @@ __device__ int __syncthreads_or(int);
 __device__ void __syncwarp(unsigned);
 __device__ double atomicAdd(double*, double);
 __device__ double fabs(double);
+__device__ double sqrt(double);
 __device__ void* memcpy(void*, const void*, size_t);
+
+// What Placid and its benchmarks use of CUB.
+namespace cuda::std {
+template <class T = void>
+struct plus {};
+}  // namespace cuda::std
+
+namespace cub {
+template <class T>
+struct DoubleBuffer {
+  DoubleBuffer();
+  DoubleBuffer(T*, T*);
+  T* Current();
+  T* d_buffers[2];
+};
+
+#define CUB_CALL(name)                                      \
+  template <class... Arguments>                             \
+  static cudaError_t name(void*, size_t&, Arguments&&...) { \
+    return {};                                              \
+  }
+struct DeviceScan {
+  CUB_CALL(InclusiveScan) CUB_CALL(ExclusiveScan) CUB_CALL(InclusiveSum)
+};
+struct DeviceSelect {
+  CUB_CALL(If)
+};
+struct DeviceRadixSort {
+  CUB_CALL(SortKeys) CUB_CALL(SortPairs)
+};
+}  // namespace cub

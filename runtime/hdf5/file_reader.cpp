@@ -93,6 +93,7 @@ dataset_reader::dataset_reader(const file_reader& file, const named_array& array
   if (H5Pget_layout(options) == H5D_VIRTUAL || checked(H5Pget_external_count(options)) > 0)
     throw usage_error("the dataset keeps its values in other files");
   is_chunked_ = H5Pget_layout(options) == H5D_CHUNKED;
+  may_have_holes_ = is_chunked_ || H5Dget_storage_size(dataset_) == 0;
 }
 
 void dataset_reader::read_packed(const region& cells, std::byte* to) const {
@@ -108,7 +109,7 @@ void dataset_reader::read_packed(const region& cells, std::byte* to) const {
     checked(H5Sselect_hyperslab(chosen, H5S_SELECT_SET, first.data(), nullptr, extents.data(),
                                 nullptr));
   // Where a dataset was never written and has no fill value, HDF5 leaves the memory alone.
-  std::memset(to, 0, volume(cells) * element_bytes_);
+  if (may_have_holes_) std::memset(to, 0, volume(cells) * element_bytes_);
   checked(H5Dread(dataset_, wanted_.type, space_of(extents), chosen, H5P_DEFAULT, to));
 }
 

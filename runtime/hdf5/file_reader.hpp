@@ -41,6 +41,7 @@ private:
   int rank_;
   std::size_t element_bytes_;
   bool is_chunked_ = false;
+  bool may_have_holes_ = false;
 };
 
 }  // namespace placid::detail

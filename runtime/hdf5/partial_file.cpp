@@ -93,7 +93,10 @@ void partial_file::replace_target() {
   or_throw(std::rename(path_.c_str(), target_.c_str()));
   is_owned_ = false;
   // Some file systems cannot flush a folder.
-  if (const int result = fsync(folder); errno != EINVAL) or_throw(result);
+  if (fsync(folder) < 0 && errno != EINVAL) {
+    throw std::system_error(errno, std::generic_category(),
+                            "the new file is in place, but its folder could not be flushed");
+  }
 }
 
 void partial_file::abandon() noexcept {

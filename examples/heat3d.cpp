@@ -5,6 +5,7 @@
 #include <numbers>
 #include <vector>
 
+#include "common/budget.hpp"
 #include "common/checkpoints.hpp"
 #include "common/command_line.hpp"
 #include "common/diffuse.hpp"
@@ -87,10 +88,11 @@ bool check(runtime& rt, const exec_place_grid& grid, const logical_data<double, 
   return passed;
 }
 
-int run(const options& chosen) {
+int run(const options& chosen, const examples::budget_option& budget) {
   const examples::checkpoint_options& files = chosen.files;
   files.check();
   runtime rt = examples::make_runtime(examples::usable_machine(examples::loops_run_on_gpus));
+  budget.apply(rt);
   const exec_place_grid grid = grid_of(rt, chosen.shape);
   std::cout << "machine: " << rt.describe() << "\nplaces:  " << grid.to_string() << std::endl;
 
@@ -123,7 +125,7 @@ int run(const options& chosen) {
   const auto wait_for_step = [&] {
     files.every > 0 ? (void)rt.acquire(u.read(box<3>({1, 1, 1}, {2, 2, 2}))) : rt.wait();
   };
-  examples::progress progress(wait_for_step);
+  examples::progress progress(rt, wait_for_step);
   for (index_t step = first + 1; step <= chosen.steps; ++step) {
     rt.parallel_for(grid, task_name("diffuse"), interior, u.read(faces(1)), v.write(piece),
                     diffuse{});
@@ -136,6 +138,7 @@ int run(const options& chosen) {
       static_cast<double>(interior.size()) * static_cast<double>(chosen.steps - first);
   std::cout << "speed:   " << cells / progress.seconds() / 1e6
             << " million cells/s\nmoved:   " << rt.stats().bytes_copied() << " bytes\n";
+  if (budget.is_given()) std::cout << examples::budget_option::report(rt);
   if (files.save) save(chosen.steps);
   rt.wait();
 
@@ -153,6 +156,7 @@ int main(int argc, char** argv) {
   app.add_count("--steps", chosen.steps, index_t{1} << 40, "The time step to stop after (100)");
   app.add_shape("--grid", chosen.shape,
                 "The grid's shape, such as 4, 2x2 or 2x2x2 (all devices in a line)");
+  examples::budget_option budget(app);
   chosen.files.add_to(app);
-  return app.parse_and_run(argc, argv, [&] { return run(chosen); });
+  return app.parse_and_run(argc, argv, [&] { return run(chosen, budget); });
 }

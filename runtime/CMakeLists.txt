@@ -13,7 +13,7 @@ function(placid_sources_in result)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
   set(${result} ${found} PARENT_SCOPE)
 endfunction()
-placid_sources_in(task_path api record caller submit engine steady placement clock lower call arrays plan
+placid_sources_in(task_path api record caller submit engine steady chains placement clock lower call arrays plan
                   residency coherence execute)
 placid_sources_in(support bindings/c observe memory places driver geometry base)
 add_library(placid ${task_path} ${support})

@@ -14,8 +14,8 @@ if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 endif()
 
-add_library(test_support STATIC support/algorithm_program.cpp support/caller.cpp support/machines.cpp
-                                support/mesh_program.cpp support/plans.cpp support/work.cpp)
+add_library(test_support STATIC support/algorithm_program.cpp support/caller.cpp support/chain_program.cpp
+                                support/machines.cpp support/mesh_program.cpp support/plans.cpp support/work.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}
                                                ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gtest_main)
@@ -64,7 +64,8 @@ placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test
                         execute/loops_test.cpp observe/check_test.cpp observe/unoptimised_test.cpp
                         random/random_program_test.cpp coherence/skipped_cells_test.cpp grids/nan_test.cpp
                         replay/steps_test.cpp submit/adoption_test.cpp support/mesh_program.cpp grids/meshes_test.cpp
-                        grids/teams_test.cpp support/algorithm_program.cpp replay/nested_loops_test.cpp)
+                        grids/teams_test.cpp support/algorithm_program.cpp replay/nested_loops_test.cpp
+                        support/chain_program.cpp memory/chains_test.cpp)
 placid_add_tests(placid_tests
   bindings/c_defaults_test.cpp
   bindings/c_interface_test.cpp
@@ -95,6 +96,7 @@ placid_add_tests(placid_tests
   grids/meshes_test.cpp
   grids/teams_test.cpp
   grids/nan_test.cpp
+  memory/chains_test.cpp
   memory/control_test.cpp
   memory/eviction_test.cpp
   memory/fragments_test.cpp
@@ -114,6 +116,7 @@ placid_add_tests(placid_tests
   plan/plan_test.cpp
   random/access_lists_test.cpp
   random/fragments_test.cpp
+  random/random_chain_test.cpp
   random/random_mesh_test.cpp
   random/random_program_test.cpp
   random/stage.cpp

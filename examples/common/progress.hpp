@@ -14,13 +14,14 @@ namespace examples {
 /// Prints to standard error every two seconds, so a short run prints nothing.
 class progress {
 public:
-  explicit progress(placid::runtime& rt) : progress([&rt] { rt.wait(); }) {}
+  explicit progress(placid::runtime& rt) : progress(rt, [&rt] { rt.wait(); }) {}
   /// For a program that must not wait for everything, since that would include its saves.
-  explicit progress(std::function<void()> wait_for_step)
-      : wait_for_step_(std::move(wait_for_step)) {}
+  progress(placid::runtime& rt, std::function<void()> wait_for_step)
+      : rt_(rt), wait_for_step_(std::move(wait_for_step)) {}
 
   /// Call it after submitting each step. Submission runs ahead of the work, so it waits a few times
-  /// a second.
+  /// a second. If the data outgrows a device it seldom waits, since that ends a chain of tiled
+  /// loops.
   template <class... Parts>
   void after_step(const Parts&... status) {
     if (++steps_ < between_waits_) return;
@@ -28,6 +29,8 @@ public:
     steps_ = 0;
     const clock::time_point now = clock::now();
     if (as_first_rank_says(now - last_wait_ < std::chrono::milliseconds(200))) between_waits_ *= 2;
+    if (between_waits_ < long_chain && as_first_rank_says(has_evicted()))
+      between_waits_ = long_chain;
     last_wait_ = now;
     after_wait(status...);
   }
@@ -48,6 +51,13 @@ public:
 private:
   using clock = std::chrono::steady_clock;
 
+  static constexpr std::int64_t long_chain = 1024;
+
+  [[nodiscard]] bool has_evicted() const {
+    return rt_.device_count() > 0 && rt_.stats().evictions(placid::data_place::device(0)) > 0;
+  }
+
+  placid::runtime& rt_;
   std::function<void()> wait_for_step_;
   std::int64_t steps_ = 0;
   std::int64_t between_waits_ = 1;

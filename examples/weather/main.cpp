@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 
+#include "common/budget.hpp"
 #include "common/checkpoints.hpp"
 #include "common/command_line.hpp"
 #include "common/launch.hpp"
@@ -79,16 +80,17 @@ void save(placid::runtime& rt, const std::string& file, const atmosphere& air,
               {"first_energy", past.first_energy}});
 }
 
-int run(const options& chosen) {
+int run(const options& chosen, const examples::budget_option& budget) {
   const examples::checkpoint_options& files = chosen.files;
   files.check();
   placid::runtime rt = examples::make_runtime(examples::usable_machine(atmosphere::runs_on_gpus()));
+  budget.apply(rt);
   if (chosen.picture) examples::require_writable(*chosen.picture);
   std::cout << "machine: " << rt.describe() << std::endl;
   atmosphere air = make_atmosphere(rt, chosen);
   history past = start_or_load(rt, air, chosen);
 
-  examples::progress progress([&] {
+  examples::progress progress(rt, [&] {
     const placid::box<2> corner({0, 0}, {1, 1});
     files.every > 0 ? (void)rt.acquire(air.current().read(corner)) : rt.wait();
   });
@@ -103,6 +105,7 @@ int run(const options& chosen) {
   }
   const diagnostics after = air.diagnose();
   std::printf("took %.3f s, and moved %zu bytes\n", progress.seconds(), rt.stats().bytes_copied());
+  if (budget.is_given()) std::cout << examples::budget_option::report(rt) << std::flush;
   if (files.save) save(rt, *files.save, air, past);
   rt.wait();
   const std::vector<double> warmth = chosen.picture ? air.warmth() : std::vector<double>();
@@ -136,6 +139,7 @@ int main(int argc, char** argv) {
   app.add_amount("--time", chosen.time, "Seconds to simulate (400)");
   app.add_file("--picture", chosen.picture,
                "A PNG file for the potential temperature's departure from 300 K");
+  examples::budget_option budget(app);
   chosen.files.add_to(app);
-  return app.parse_and_run(argc, argv, [&] { return run(chosen); });
+  return app.parse_and_run(argc, argv, [&] { return run(chosen, budget); });
 }

@@ -67,6 +67,14 @@ struct run_profile {
     double seconds = 0;
   };
 
+  /// The chains of tiled loops that ended for one reason. They count once they have been submitted.
+  struct chain_count {
+    std::string ended_by;
+    std::size_t chains = 0;
+    std::size_t loops = 0;
+    std::size_t tiles = 0;
+  };
+
   /// From the start of the first task or copy to the end of the last.
   double seconds = 0;
   std::vector<task_time> tasks;
@@ -77,6 +85,7 @@ struct run_profile {
   double critical_seconds = 0;
   std::vector<path_share> critical_path;
   std::vector<std::string> warnings;
+  std::vector<chain_count> chains;
 
   /// From 0 to 1. Throws usage_error for a place that the machine lacks.
   [[nodiscard]] double busy_share(const exec_place& place) const;

@@ -6,6 +6,7 @@
 
 #include "api/local_front.hpp"
 #include "api/process_hooks.hpp"
+#include "submit/chains.hpp"
 #include "submit/flow_control.hpp"
 #include "submit/steps.hpp"
 
@@ -16,14 +17,16 @@ namespace {
 /// Plans the pending work that has waited long enough, and returns memory that is owed.
 bool on_tick(engine& core) {
   session locked(core, session::within_step);
+  locked.only_plans_pending = true;
   interrupt_step(locked);
   forget_dropped(locked);
   // With bodies skipped nothing is lost by waiting, and a prediction must not depend on this timer.
   if (locked->is_closed || core.machine.simulation().skips_bodies()) return false;
+  on_chain_tick(locked);
   plan_pending(locked, locked->pending.tick(), true);
   if (locked->is_closed) return false;
   locked->plans->graph().poll_lanes();
-  return locked->plans->store().accounts.reclaim() || !locked->pending.empty();
+  return locked->plans->store().accounts.reclaim() || !locked->pending.empty() || locked->chain;
 }
 
 /// Returns false if another call has done that.

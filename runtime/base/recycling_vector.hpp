@@ -25,8 +25,11 @@ public:
 
   [[nodiscard]] std::size_t size() const { return size_; }
   T& operator[](std::size_t i) { return items_[i]; }
+  const T& operator[](std::size_t i) const { return items_[i]; }
   T* begin() { return items_.data(); }
   T* end() { return items_.data() + size_; }
+  [[nodiscard]] const T* begin() const { return items_.data(); }
+  [[nodiscard]] const T* end() const { return items_.data() + size_; }
 
 private:
   std::vector<T> items_;

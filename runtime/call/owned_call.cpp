@@ -46,6 +46,11 @@ owned_call::owned_call(const call_view& given, bool runs_once)
   call_.arguments = arguments_;
   call_.element = element_;
   if (given.split != nullptr) call_.split = &split_.emplace(*given.split);
+  if (given.share != nullptr) {
+    share_numbers_.assign(given.share->numbers.begin(), given.share->numbers.end());
+    call_.share = &share_.emplace(*given.share);
+    share_->numbers = share_numbers_;
+  }
   accesses_.reserve(arguments_.size());
   for (argument& list : arguments_) {
     if (list.count == 0) continue;
@@ -76,6 +81,13 @@ owned_call::owned_call(const call_view& given, bool runs_once)
 
 void owned_call::take_body() {
   if (!call_.is_built_in()) body_.recorded = std::make_shared<recorded_body>(call_);
+}
+
+void owned_call::borrow_arrays() {
+  call_.for_each_access([](const access_data& each) {
+    // It is one of the clones.
+    const_cast<access_data&>(each).array = {std::shared_ptr<void>(), each.array.get()};
+  });
 }
 
 call_view owned_call::view() const {

@@ -20,6 +20,8 @@ public:
 
   /// Moves the given call's body in, under the engine's lock. Until then, view() borrows it.
   void take_body();
+  /// From now on it does not keep its arrays alive, so it must not be lowered once one has ended.
+  void borrow_arrays();
   /// For one more submission, which leaves the body as it is.
   [[nodiscard]] call_view view() const;
 
@@ -30,6 +32,8 @@ private:
   call_view call_;
   std::string name_;
   std::optional<partitioner> split_;
+  std::optional<grid_share> share_;
+  std::vector<std::size_t> share_numbers_;
   std::vector<argument> arguments_;
   std::vector<std::shared_ptr<void>> accesses_;
   std::vector<std::byte> element_;

@@ -132,8 +132,8 @@ void read_value(engine& core, const access_data& scalar, std::span<std::byte> va
     const access_data at_host = placed_at(scalar, data_place::host());
     if (!is_read_by_host_task(core, scalar.array.get()))
       hold_call(locked, built_in_call(call_kind::prefetch, at_host).view());
-    end_step(locked);
   }
+  locked.stop_holding();
   const step& task = prepare_for_caller(locked, scalar, access_mode::read, nullptr);
   waiter signal;
   signal.want(task.requests.front().copy->memory.base, value);

@@ -13,12 +13,6 @@ namespace placid::detail {
 
 namespace {
 
-void keep_until_unused(session& locked, std::shared_ptr<void> keeper) {
-  // No user's object may be destroyed under the lock, so the last owner is a task's body.
-  in_order(locked, [kept = std::make_shared<std::shared_ptr<void>>(std::move(keeper))](
-                       planner& plans) { plans.steps().plan_letting_go(std::move(*kept)); });
-}
-
 /// Other adoptions of its memory must still wait for the tasks that have been planned.
 void end_adoption_later(session& locked, array_handle& array) {
   const std::shared_ptr<adoption> memory = std::move(array.memory);
@@ -45,7 +39,13 @@ std::shared_ptr<const failure> await_memory(session& locked, array_handle& array
   return spoiled_by;
 }
 
+void end_chain_of(session& locked, const array_handle& array) {
+  if (locked->chain && locked->chain->names(array.state.get()))
+    end_chain(locked, chain_end::dropped_array);
+}
+
 void forget(session& locked, array_handle& array) {
+  end_chain_of(locked, array);
   if (!locked->steps.held.empty()) interrupt_step(locked);
   if (array.is_in_keys) locked->steps.plans.forget(*array.state);
   remove_slot(locked->arrays, array.slot);
@@ -76,6 +76,7 @@ void drop(engine& core, array_handle* array) noexcept {
   // An access or a recording may have used the memory since the caller's last handle ended.
   if (array->memory && !array->is_abandoned) end_use(*array);
   session locked(core, session::within_step);
+  end_chain_of(locked, *array);
   if (!hold_drop(locked, ended)) forget(locked, *array);
 }
 
@@ -92,7 +93,7 @@ std::shared_ptr<array_handle> make_array(engine& core, const array_description& 
 
   std::shared_ptr<array_handle> array;  // outlives the session, because dropping it takes the lock
   session locked(core, session::within_step);
-  if (first && locked->steps.matcher.has_begun()) end_step(locked);
+  if (first) locked.stop_holding();
   const std::uint64_t number = ++locked->arrays_made;
   const std::uint64_t identity = description.adopted || first
                                      ? number

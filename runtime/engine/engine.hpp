@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/ticker.hpp"
+#include "chains/open_chain.hpp"
 #include "clock/run_clock.hpp"
 #include "engine/engine_lock.hpp"
 #include "engine/front.hpp"
@@ -30,6 +31,8 @@ struct engine_state {
   std::optional<planner> plans;  // gone once closed, unless a guard still needs its memory
   pending_queue pending;
   step_cache steps;
+  std::unique_ptr<open_chain> chain;  // null while no loops are held for tiling
+  std::size_t tiled_chains = 0;
   std::unique_ptr<run_clock> time;
   std::unique_ptr<trace_builder> trace;  // if the runtime is observed
 

@@ -46,13 +46,7 @@ void pending_queue::own_references(entry& held) {
     const std::span element = each.element();
     each.source = held.elements.emplace_back(element.begin(), element.end()).data();
   });
-  call.for_each_request([&](request& each) {
-    if (each.space == nullptr) return;
-    if (call.spaces.empty() || call.spaces.back() != *each.space)
-      call.spaces.push_back(*each.space);
-    each.space = &call.spaces.back();
-    if (each.owners != nullptr) held.owners.push_back(each.owners->shared_from_this());
-  });
+  call.own_spaces();
 }
 
 void pending_queue::hold(planner& plans, work& call) {
@@ -66,8 +60,11 @@ void pending_queue::hold(planner& plans, work& call) {
   tasks_ += held.call.counts_as_task ? 1 : 0;
 }
 
-void pending_queue::hold(planner& plans, action change) {
-  entries_.emplace_back().change = std::move(change);
+void pending_queue::hold(planner& plans, action change, bool counts_as_task) {
+  entry& held = entries_.emplace_back();
+  held.change = std::move(change);
+  held.call.counts_as_task = counts_as_task;
+  tasks_ += counts_as_task ? 1 : 0;
   plans.store().index.end_announcing();
 }
 
@@ -78,7 +75,7 @@ void pending_queue::plan_first(planner& plans) {
   if (stall_) return void(++stalls_);
   first.call.for_each_request([&](const request& each) { plans.store().index.retract(each); });
   plans.store().index.end_retracting();
-  tasks_ -= !first.change && first.call.counts_as_task ? 1 : 0;
+  tasks_ -= first.call.counts_as_task ? 1 : 0;
   entries_.pop_front();
   ++begin_;
   effort_ = {};

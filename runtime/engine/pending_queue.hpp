@@ -28,8 +28,9 @@ public:
   /// Takes over the work, makes its bodies, and copies all that it borrows from the caller. Throws,
   /// with nothing changed, only if making a body does.
   void hold(planner& plans, work& call);
-  /// For what changes an array or a budget. It is called again after a deferral.
-  void hold(planner& plans, action change);
+  /// For what changes an array or a budget, or plans by itself. It is called again after a
+  /// deferral.
+  void hold(planner& plans, action change, bool counts_as_task = false);
 
   /// Plans the first entry, or else leaves it stalled.
   void plan_first(planner& plans);
@@ -58,7 +59,6 @@ private:
     std::vector<argument> arguments;
     std::list<exec_place> places;
     std::list<std::vector<std::byte>> elements;
-    std::vector<std::shared_ptr<page_owners>> owners;
   };
 
   static void own_references(entry& held);

@@ -14,11 +14,13 @@ class session;
 // to.
 void end_step(session& locked);
 void interrupt_step(session& locked);
+// submit/chains.cpp: plans the loops of the open chain, or adds them to the pending queue.
+void end_chain(session& locked, chain_end reason);
 
 /// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
 ///
-/// Unless it is `within_step`, it begins by ending the caller's step, so it finds every call
-/// planned.
+/// Unless it is `within_step`, it begins by ending the caller's step or chain, so it finds every
+/// call planned or pending.
 class session : immovable {
 public:
   /// For a turn that neither plans nor looks at any array's cells, or else plans what is held
@@ -30,8 +32,7 @@ public:
       : core(owner), context(given), state_(owner.lock()) {}
   explicit session(engine& owner, const submit_context& given = from_user)
       : session(owner, within_step, given) {
-    if (state_.steps.matcher.has_begun()) [[unlikely]]
-      end_step(*this);
+    stop_holding();
   }
   ~session() { leave(); }
 
@@ -47,12 +48,22 @@ public:
   }
   [[nodiscard]] bool may_wait() const { return context.held == nullptr && core.may_wait(); }
 
+  /// Ends the caller's step or chain.
+  void stop_holding() {
+    if (state_.steps.matcher.has_begun()) [[unlikely]]
+      end_step(*this);
+    if (state_.chain) [[unlikely]]
+      end_chain(*this, chain_end::wait);
+  }
+
   /// Calls `action` without the lock.
   template <class Action>
   void outside(Action&& action) {
     leave();
     const scope_exit back([this] {
-      if (!core.lock().steps.held.empty()) interrupt_step(*this);  // another thread's
+      // These are another thread's.
+      if (!core.lock().steps.held.empty()) interrupt_step(*this);
+      if (state_.chain && !only_plans_pending) end_chain(*this, chain_end::wait);
     });
     if (core.before_waiting) core.before_waiting();
     action();
@@ -77,6 +88,8 @@ public:
 
   engine& core;
   const submit_context& context;
+  /// Set by the timer. It makes no call of its own, so a chain can stay open beside it.
+  bool only_plans_pending = false;
 
 private:
   void leave() {

@@ -125,7 +125,9 @@ bool failure_log::inherit_from_inputs(const operation& op) {
   };
   if (std::ranges::none_of(op.inputs, spoils)) return false;
   const auto [cause, is_lost_in_transit] = found->second;
-  spoiled_.emplace(op.serial, outcome{cause, is_lost_in_transit && op.is_fetch()});
+  spoiled_.emplace(
+      op.serial,
+      outcome{cause, is_lost_in_transit && (op.is_fetch() || op.kind == operation_kind::signal)});
   count_.store(spoiled_.size(), std::memory_order_release);
   return true;
 }

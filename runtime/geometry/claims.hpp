@@ -22,11 +22,11 @@ public:
     });
   }
 
-  /// Calls visit(writer) for each part that has one.
+  /// Calls visit(writer, part) for each part that has one.
   template <class Visit>
   void for_each_in(const region& cells, Visit visit) {
-    writers_.inspect(cells, [&](const std::optional<std::size_t>& writer) {
-      if (writer) visit(*writer);
+    writers_.inspect(cells, [&](const std::optional<std::size_t>& writer, const region& part) {
+      if (writer) visit(*writer, part);
     });
   }
 

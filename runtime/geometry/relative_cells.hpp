@@ -57,7 +57,8 @@ public:
   }
   /// Whether the array has dimensions that the loop lacks, and that each part takes whole.
   [[nodiscard]] bool has_more_dimensions() const { return !is_function() && loop_rank_ < rank_; }
-  // These two take a dimension of the loop.
+  // These three take a dimension of the loop.
+  [[nodiscard]] int array_dimension(int d) const { return dimensions_[d]; }
   [[nodiscard]] index_t radius(int d) const { return radii_[dimensions_[d]]; }
   [[nodiscard]] bool wraps(int d) const { return wraps_in_array(dimensions_[d]); }
   [[nodiscard]] bool is_periodic() const { return wrapping_ != 0; }

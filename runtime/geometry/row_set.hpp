@@ -76,6 +76,10 @@ private:
 
 // In these, `d` is the array's slowest dimension.
 
+inline row_run hull(row_run a, row_run b) {
+  return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)};
+}
+
 inline row_run rows_in(const region& cells, int d) {
   return {cells.lo[d], cells.hi[d]};
 }

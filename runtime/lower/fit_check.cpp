@@ -233,7 +233,7 @@ void fit_check::check_at(const std::string& name, std::span<request*> wanted, re
 }
 
 void fit_check::check(std::span<step> steps) {
-  if (checks_.mode().is_for_all_ranks) return;
+  if (checks_.mode().is_for_all_ranks || is_waived) return;
   gathered_.clear();
   for (step& within : steps) {
     for (request& each : within.requests) {
@@ -241,6 +241,18 @@ void fit_check::check(std::span<step> steps) {
     }
   }
   if (!fits_everywhere(most_needed(gathered_))) check_each_place();
+}
+
+void fit_check::check_in_turn(work& lowered) {
+  std::vector<std::pair<std::size_t, step*>> by_size;
+  lowered.for_each_step_left([&](step& each) {
+    std::size_t bytes = 0;
+    for (const request& wanted : each.requests)
+      bytes = saturating_sum(bytes, wanted.is_extra() ? 0 : block_bytes(wanted.bytes_of_room()));
+    by_size.emplace_back(bytes, &each);
+  });
+  std::ranges::stable_sort(by_size, std::greater{}, &std::pair<std::size_t, step*>::first);
+  for (const auto& [bytes, each] : by_size) check({each, 1});
 }
 
 void fit_check::check_each_place() const {

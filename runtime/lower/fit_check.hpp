@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lower/place_resolver.hpp"
+#include "plan/work.hpp"
 
 namespace placid::detail {
 
@@ -41,6 +42,16 @@ public:
   [[nodiscard]] bool has_budgets() const { return has_budgets_; }
   /// Throws out_of_memory unless these steps can all be bound at once.
   void check(std::span<step> steps);
+  /// The same for steps that take turns. The largest comes first, so its refusal says what would
+  /// do.
+  void check_in_turn(work& lowered);
+  /// What is left of a place's limit beside live guards.
+  [[nodiscard]] std::size_t room_at(place_id place) const {
+    return limit_at(place) - std::min(limit_at(place), guarded_bytes({place}));
+  }
+
+  /// While it is set, check() passes everything.
+  bool is_waived = false;
 
 private:
   [[nodiscard]] bool is_served(const request& wanted) const;

@@ -38,6 +38,15 @@ reach margin_of(const relative_cells& rule) {
                                                : reach::faces;
 }
 
+/// Only pieces are sure to be apart. Any other overwrite would give up what another slice has set.
+void keep_earlier_slices(const split_call& split, step& slice) {
+  for (std::size_t i = 0; i < split.accesses.size(); ++i) {
+    const access_use& use = *split.accesses[i].use;
+    if (use.access->mode == access_mode::overwrite && !use.reduces() && !use.is_piece())
+      slice.requests[i].mode = access_mode::write;
+  }
+}
+
 struct copy_list {
   std::shared_ptr<const std::vector<index_t>> numbers;
 
@@ -64,7 +73,7 @@ void grid_lowering::classify(access_use& use) {
   each.outputs.clear();
   each.results = nullptr;
   each.sums = nullptr;
-  const bool has_several = split_.parts.size() > 1;
+  const bool has_several = split_.uncut_parts().size() > 1;
   if (use.rule) {
     applying_rule(builder_.checks, use, [&] {
       for (const placed_part& at : split_.parts)
@@ -244,10 +253,12 @@ void grid_lowering::lower_part(std::size_t which) {
   }
   for (split_access& each : split_.accesses) add_access(each, which, affine);
   if (scatters_) add_iterations(which);
+  if (split_.is_cut()) keep_earlier_slices(split_, whole_part_);
   builder_.finish_step();
 
   region rest = part.range;
-  const std::optional<region> inner = interior_of(split_, whole_part_, which);
+  const std::optional<region> inner =
+      split_.is_cut() ? std::nullopt : interior_of(split_, whole_part_, which);
   // Steps that add to one copy take turns, so then the one that waits for no ghost goes first.
   const bool is_inner_first = inner && !split_.sums.empty();
   if (is_inner_first) add_step(which, *inner, call.priority);
@@ -266,11 +277,12 @@ void grid_lowering::lower_part(std::size_t which) {
   if (!is_inner_first) add_step(which, rest, call.priority);
 }
 
-work& grid_lowering::lower(const call_view& call) {
+work& grid_lowering::lower_parts() {
   const scope_exit let_go([this] { split_.sums.clear(); });
-  split_.divide(call);
+  const call_view& call = *split_.call;
   work& lowered = split_.lowered;
-  for (const bool is_simultaneous : {false, true, false}) lowered.add_phase(is_simultaneous);
+  for (const bool is_simultaneous : {false, !split_.is_cut(), false})
+    lowered.add_phase(is_simultaneous);
   lowered.main_phase = parts_phase;
   scatters_ = call.kind == call_kind::loop && is_scattered(call);
   reduces_ = false;
@@ -281,7 +293,7 @@ work& grid_lowering::lower(const call_view& call) {
     for (const exec_place& place : split_.places)
       builder_.places.resolve(place, *call.forms, split_.affine);
   }
-  if (split_.parts.size() > 1) {
+  if (split_.parts.size() > 1 && !split_.is_cut()) {
     split_.whole.check_writes_are_apart(builder_.checks, builder_.lists.pool,
                                         [this](const whole_call::part_visitor& visit) {
                                           for (const placed_part& each : split_.parts)
@@ -301,6 +313,40 @@ work& grid_lowering::lower(const call_view& call) {
   if (split_.parts.size() > 1 || !split_.sums.empty()) builder_.budgets.check(lowered.main_steps());
   for (split_access& each : split_.accesses) lower_combining(split_, each);
   return lowered;
+}
+
+work& grid_lowering::lower_slices(const call_view& call, const loop_cut& cut) {
+  builder_.budgets.is_waived = true;
+  const scope_exit restore([this] { builder_.budgets.is_waived = false; });
+  split_.divide(call);
+  split_.cut(cut);
+  return lower_parts();
+}
+
+work& grid_lowering::lower_too_large(const call_view& call) {
+  const int dimension = dimension_to_cut(split_);
+  const auto [first, least] = thicknesses_for(split_, dimension);
+  for (index_t rows = first;; rows = std::max(rows / 2, least)) {
+    work& lowered = lower_slices(call, even_cut(split_, dimension, rows));
+    builder_.checks.set_processor({});
+    try {
+      builder_.budgets.check_in_turn(lowered);
+      lowered.slice_rows = rows;
+      return lowered;
+    } catch (const out_of_memory& refusal) {
+      if (rows == least) throw out_of_memory(concat(refusal.what(), "; no tile of it is thinner"));
+    }
+  }
+}
+
+work& grid_lowering::lower(const call_view& call) {
+  split_.divide(call);
+  try {
+    return lower_parts();
+  } catch (const out_of_memory&) {
+    if (!may_be_cut(split_)) throw;
+  }
+  return lower_too_large(call);
 }
 
 }  // namespace placid::detail

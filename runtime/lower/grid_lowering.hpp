@@ -11,15 +11,21 @@ public:
   grid_lowering(step_builder& builder, bool checks_kernels)
       : builder_(builder), checks_kernels_(checks_kernels), split_{builder} {}
 
-  /// The builder has begun the call. Throws as the builder does, or
-  /// what a user's function throws.
+  /// The builder has begun the call. Throws as the builder does, or what a user's function throws.
+  /// A loop whose data does not fit is cut evenly, if it can be.
   [[gnu::noinline]] work& lower(const call_view& call);
+  /// The main steps are the slices, in order. They are not compared with the budgets.
+  work& lower_slices(const call_view& call, const loop_cut& cut);
+  /// What the last call was divided into.
+  split_call& last_split() { return split_; }
   std::span<const placed_part> parts_of(const call_view& call) {
     split_.divide(call);
     return split_.parts;
   }
 
 private:
+  work& lower_parts();
+  [[gnu::cold]] work& lower_too_large(const call_view& call);
   void classify(access_use& use);
   void add_list_step();
   void lower_part(std::size_t which);

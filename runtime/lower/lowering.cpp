@@ -92,6 +92,11 @@ std::span<const placed_part> lowering::parts_of(const call_view& call) {
   return grids_.parts_of(call);
 }
 
+work& lowering::lower_slices(const call_view& call, const loop_cut& cut) {
+  builder.begin_call(traits_of(call.kind).noun, call.name, {.is_timeless = true});
+  return grids_.lower_slices(call, cut);
+}
+
 void lowering::add_elsewhere(const call_view& call, const access_data& access,
                              resolved_place affine) {
   const resolved_place where = builder.places.resolve(access.place, affine, access.array.get());

@@ -18,6 +18,10 @@ public:
   work& lower(const call_view& call, check_mode mode = {});
   /// The parts of a split call, after the checks that concern it as a whole. It counts as no call.
   std::span<const placed_part> parts_of(const call_view& call);
+  /// Another cut of a loop that has passed its checks, as for grid_lowering::lower_slices.
+  work& lower_slices(const call_view& call, const loop_cut& cut);
+  /// What lower() divided its call into, if that was split.
+  split_call& last_split() { return grids_.last_split(); }
   /// `own` is this same acquire's guard, or null if it only reads a value at the host.
   step& lower_acquire(const access_data& access, const guard_state* own, check_mode mode = {});
   /// The checks for a call outside call_kind that changes a whole array, such as a resize.

@@ -54,7 +54,8 @@ void meet_on_maps(std::span<const request> all, Meet meet) {
   for (std::size_t i = 0; i < all.size(); ++i) {
     const auto found = written.find(all[i].array);
     if (found != written.end() && has_memory(all[i]) && !all[i].writes())
-      found->second.for_each_in(all[i].cells, [&](std::size_t writer) { meet(writer, i); });
+      found->second.for_each_in(
+          all[i].cells, [&](std::size_t writer, const region& /*part*/) { meet(writer, i); });
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "lower/ghost_sums.hpp"
 #include "lower/loop_parts.hpp"
+#include "lower/slices.hpp"
 #include "lower/step_builder.hpp"
 #include "lower/whole_call.hpp"
 #include "plan/work.hpp"
@@ -38,12 +39,31 @@ struct split_call {
                                    : std::span(&given.place, 1);
     whole.check(builder.checks, given);
     parts.clear();
+    uncut.clear();
     if (whole.rank > 0)
       return splitting(builder.checks, whole,
                        [&] { splitter.split(given, whole.range, whole.rank, parts); });
     for (std::size_t place = 0; place < places.size(); ++place) parts.push_back({place, {}});
   }
 
+  /// After divide(): from now on, the parts are these slices.
+  void cut(const loop_cut& into) {
+    uncut.swap(parts);
+    for (const auto& [part, rows] : into.slices) {
+      region& range = parts.emplace_back(uncut[part]).part.range;
+      range = with_rows(range, into.dimension, rows);
+    }
+  }
+  [[nodiscard]] bool is_cut() const { return !uncut.empty(); }
+  [[nodiscard]] std::span<const placed_part> uncut_parts() const {
+    return is_cut() ? uncut : parts;
+  }
+
+  /// Of one of the places.
+  place_id processor_of(std::size_t place) {
+    data_place unused;
+    return builder.places.resolve(places[place], *call->forms, unused).place.processor();
+  }
   [[nodiscard]] const exec_place& place_of(std::size_t which) const {
     return places[parts[which].place];
   }
@@ -83,6 +103,7 @@ struct split_call {
   loop_splitter splitter{};
   std::span<const exec_place> places{};
   std::vector<placed_part> parts{};
+  std::vector<placed_part> uncut{};  // the parts, while `parts` has their slices
   recycling_vector<split_access> accesses{};
   std::list<ghost_sums> sums{};
   step join{};  // without requests, unless the parts share some

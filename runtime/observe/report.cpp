@@ -96,6 +96,13 @@ std::string arrays_table(const run_profile& run) {
   });
 }
 
+std::string chains_table(const run_profile& run) {
+  return report_table(report_row("ended by", "chains", "loops", "tiles"), run.chains, 4,
+                      [](const run_profile::chain_count& each) {
+                        return report_row(each.ended_by, each.chains, each.loops, each.tiles);
+                      });
+}
+
 std::string path_table(const run_profile& run) {
   const std::string heading = concat("Critical path: ", time_text(run.critical_seconds), ", ",
                                      percent(run.critical_seconds, run.seconds), " of the run\n");
@@ -113,7 +120,7 @@ std::string write_report(const run_profile& run, const task_counters& tasks,
       concat("Placid: ", tasks.all, tasks.all == 1 ? " task in " : " tasks in ",
              time_text(run.seconds), ", ", percent(tasks.replayed, tasks.all), " replayed\n",
              tasks_table(run), places_table(run, places), links_table(places), arrays_table(run),
-             path_table(run), run.warnings.empty() ? "" : "\n");
+             chains_table(run), path_table(run), run.warnings.empty() ? "" : "\n");
   for (const std::string& each : run.warnings) text += concat("Warning: ", one_line(each), ".\n");
   return text;
 }

@@ -82,6 +82,7 @@ event_pointer trace_builder::begin(const operation& op) {
   event_pointer made = drainer_ ? drainer_->new_event() : std::make_shared<event>();
   made->serial = op.serial;
   made->processor = op.processor;
+  made->tiled_in = chain_;
   made->is_hidden = op.has_run || plans_.graph().mode() == planning::capture;
   found_.nodes.clear();
   found_.continues_task = false;
@@ -247,9 +248,23 @@ void trace_builder::note_messages(const array_state& array, transfer_reason reas
   total += bytes;
 }
 
+trace_builder::chain_label trace_builder::note_chain(std::size_t loops, std::size_t tiles,
+                                                     std::string_view ended_by) {
+  auto alike = std::ranges::find(chains_, ended_by, &run_profile::chain_count::ended_by);
+  if (alike == chains_.end()) alike = chains_.insert(alike, {std::string(ended_by)});
+  ++alike->chains;
+  alike->loops += loops;
+  alike->tiles += tiles;
+  return std::make_shared<const std::string>(concat('#', ++chains_noted_, ": ", loops,
+                                                    loops == 1 ? " loop in " : " loops in ", tiles,
+                                                    " tiles, ended by ", ended_by));
+}
+
 std::shared_ptr<const run_profile> trace_builder::profile() {
   std::shared_ptr<run_profile> found = drainer_ ? drainer_->profile() : nullptr;
   if (!found) return nullptr;
+  found->chains = chains_;
+  std::ranges::stable_sort(found->chains, std::greater{}, &run_profile::chain_count::chains);
   for (const auto& [key, sent] : messages_) {
     if (sent.first >= least_avoidable) {
       found->warnings.push_back(avoidable_traffic(

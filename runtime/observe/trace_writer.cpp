@@ -123,6 +123,7 @@ void trace_writer::add(const event& done, const std::string* failure) {
     if (!done.writes.empty()) member("writes", done.writes);
   }
   if (done.within) member("section", done.within->path());
+  if (done.tiled_in) member("chain", *done.tiled_in);
   if (done.is_replayed) {
     member("rounds", done.times.load());
     member("time", "an estimated share of the replay");

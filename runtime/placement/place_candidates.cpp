@@ -76,10 +76,11 @@ void place_candidates::keep_possible(const call_view& call, check_mode mode) {
   mode.has_unread_indices = true;
   std::exception_ptr problem;
   std::pair<bool, std::size_t> weightiest{};
+  std::vector<place_id> too_small;  // where it would have to be cut
   std::erase_if(places_, [&](place_id place) {
     if (is_plain_ && budgets.surely_fits(place, most)) return false;
     try {
-      lowering_.lower(placed(call, place), mode);
+      if (lowering_.lower(placed(call, place), mode).slice_rows > 0) too_small.push_back(place);
       return false;
     } catch (const error& refusal) {
       const std::pair weight(dynamic_cast<const out_of_memory*>(&refusal) != nullptr,
@@ -92,6 +93,8 @@ void place_candidates::keep_possible(const call_view& call, check_mode mode) {
     }
   });
   if (places_.empty()) std::rethrow_exception(problem);
+  if (too_small.size() < places_.size())
+    std::erase_if(places_, [&](place_id each) { return std::ranges::count(too_small, each) > 0; });
 }
 
 }  // namespace placid::detail

@@ -32,6 +32,18 @@ void planner::plan_simultaneous(std::span<step> steps) {
   for (const step& each : steps) steps_.tidy(each.requests);
 }
 
+deferral planner::plan_step(step& next, bool fails_alone) {
+  try {
+    if (const deferral wait = data_.prepare(next)) return wait;
+    steps_.plan(next);
+  } catch (...) {
+    if (!fails_alone) throw;
+    fail(next);
+  }
+  steps_.tidy(next.requests);
+  return {};
+}
+
 deferral planner::plan_phase(work& call, phase& next) {
   if (next.is_simultaneous) {
     const deferral wait = data_.prepare_together(next.steps);
@@ -39,15 +51,9 @@ deferral planner::plan_phase(work& call, phase& next) {
     return wait;
   }
   for (; call.steps_done < next.steps.size(); ++call.steps_done) {
-    step& each = next.steps[call.steps_done];
-    try {
-      if (const deferral wait = data_.prepare(each)) return wait;
-      steps_.plan(each);
-    } catch (...) {
-      if (call.phases_done <= call.main_phase) throw;
-      fail(each);  // alone, since the steps after it may not need its results
-    }
-    steps_.tidy(each.requests);
+    // After the main phase, the later steps may not need this one's results.
+    const bool fails_alone = call.phases_done > call.main_phase;
+    if (const deferral wait = plan_step(next.steps[call.steps_done], fails_alone)) return wait;
   }
   return {};
 }

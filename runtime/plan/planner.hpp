@@ -27,6 +27,8 @@ public:
   /// Plans the work, or its failure. After a deferral, another call goes on from where it stopped.
   /// If work of one step cannot be made into an operation and `has_caller`, it throws instead.
   deferral plan(work& call, bool has_caller = false);
+  /// One step of some work, out of its turn. If it cannot be planned, only it fails.
+  deferral plan_alone(step& next) { return plan_step(next, true); }
   void release_temporaries(work& call);
   /// While there is a list, calls' temporaries go there with their memory.
   void keep_temporaries_in(std::list<array_state>* kept) { kept_temporaries_ = kept; }
@@ -50,6 +52,7 @@ public:
 private:
   [[gnu::noinline]] deferral plan_phases(work& call);
   deferral plan_phase(work& call, phase& next);
+  deferral plan_step(step& next, bool fails_alone);
   void plan_simultaneous(std::span<step> steps);
   void fail(step& failed);
   [[gnu::cold]] void fail_rest(work& call);

@@ -24,6 +24,13 @@ public:
   /// The user's tasks that have been planned whole. The one at hand has the next number.
   [[nodiscard]] std::size_t tasks() const { return tasks_; }
   void count_tasks(std::size_t count = 1) { tasks_ += count; }
+  /// Calls action(), whose steps belong to the task that is so many after the one at hand.
+  template <class Action>
+  auto as_later_task(std::size_t ahead, Action action) {
+    tasks_ += ahead;
+    const scope_exit back([&] { tasks_ -= ahead; });
+    return action();
+  }
 
   /// Throws, with nothing changed, if making the body does or a device cannot be opened.
   void plan(step& next);

@@ -25,10 +25,13 @@ struct work {
   bool counts_as_task = true;
   /// Set if it is just this one step, which spares the planner the loop over phases.
   step* only_step = nullptr;
+  /// Above 0 for a loop whose data does not fit, and whose main steps are slices of so many rows.
+  index_t slice_rows = 0;
 
   // What the steps point into.
   std::list<array_state> temporaries;
   std::list<data_place> spaces;
+  std::vector<std::shared_ptr<page_owners>> owners;
   std::list<named_cells> named;
   std::shared_ptr<const std::vector<index_t>> iteration_list;
 
@@ -40,6 +43,7 @@ struct work {
   void clear() {
     phases.clear();
     phases_done = steps_done = 0;
+    slice_rows = 0;
     temporaries.clear();
     spaces.clear();
     named.clear();
@@ -65,6 +69,19 @@ struct work {
     for (phase& within : phases) {
       for (step& each : within.steps) std::ranges::for_each(each.requests, visit);
     }
+  }
+  /// For work that is lowered after its call has returned.
+  void set_section(const section::pointer& within) {
+    for_each_step_left([&](step& each) { each.within = within; });
+  }
+  /// Copies the composites and extensions that its requests have borrowed.
+  void own_spaces() {
+    for_each_request([this](request& each) {
+      if (each.space == nullptr) return;
+      if (spaces.empty() || spaces.back() != *each.space) spaces.push_back(*each.space);
+      each.space = &spaces.back();
+      if (each.owners != nullptr) owners.push_back(each.owners->shared_from_this());
+    });
   }
 };
 

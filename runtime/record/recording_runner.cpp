@@ -18,6 +18,13 @@ constexpr index_t most_repeats = 256;
 /// A longer replay inside a recording has units of its own.
 constexpr std::size_t most_inlined_steps = 1024;
 
+/// No round could then be repeated, and watching one would end its chain of loops.
+bool is_short_of_memory(engine& core) {
+  const session locked(core, session::within_step);
+  return locked->chain || !locked->pending.empty() ||
+         locked.open_planner().store().index.has_pressure();
+}
+
 }  // namespace
 
 bool recording_runner::run_apart(const repeated_calls& nested) {
@@ -195,7 +202,7 @@ void recording_runner::replay(index_t times) {
     times -= rounds;
     const auto repeats = static_cast<std::size_t>(std::min(times / unit_rounds, most_repeats));
     std::optional<unit> played = play_unit(
-        may_repeat, [&] { rounds_.submit_rounds(list_, rounds); },
+        may_repeat && !is_short_of_memory(core_), [&] { rounds_.submit_rounds(list_, rounds); },
         [&](round_ending& ending) { ending.repeats = repeats; });
     if (!played) continue;
     count_repeats(*played, repeats);

@@ -186,6 +186,24 @@ bool evictor::make_room(place_memory& memory, std::size_t bytes) {
   return !deferred_;
 }
 
+deferral evictor::clear_room(place_id place, std::size_t bytes) {
+  store_.index.press(place.index());
+  step_bytes_ = no_budget;
+  return finding_memory([&] { return make_room(store_.accounts[place.index()], bytes); });
+}
+
+deferral evictor::evict_window(array_state& array, place_id place, const region& box) {
+  store_.index.press(place.index());
+  return finding_memory([&] {
+    for (instance* each : movable_copies(array, box, place.index())) {
+      if (each->memory.box != box) continue;
+      evict(*each->whole);
+      break;
+    }
+    return true;
+  });
+}
+
 deferral evictor::set_budget(place_memory& memory, std::size_t bytes) {
   // Pageable memory at the host has nowhere to go.
   if (memory.account() == place_id::host().index() && memory.kind() != memory_kind::pinned)

@@ -60,6 +60,14 @@ public:
 
   /// Evicts what no longer fits.
   deferral set_budget(place_memory& memory, std::size_t bytes);
+
+  // For a chain of loops, which knows its own future.
+
+  /// Evicts until this many bytes are free, or nothing more can go.
+  deferral clear_room(place_id place, std::size_t bytes);
+  /// Evicts the copy that has just this box, if there still is one.
+  deferral evict_window(array_state& array, place_id place, const region& box);
+
   [[nodiscard]] std::size_t evictions(std::size_t account) const {
     return account < evictions_.size() ? evictions_[account] : 0;
   }

@@ -89,7 +89,8 @@ struct request {
   operator_code combines{};
   bool accumulates = false;
   bool continues_access = false;  // it is a further box of the same access as the request before it
-  bool is_sparse = false;         // its copy need not have memory for all of its room
+  bool is_window = false;  // its copy must be just its room, and a chain of loops evicts that
+  bool is_sparse = false;  // its copy need not have memory for all of its room
   place_id place;
   /// What must be able to address the copy.
   place_id user;

@@ -28,14 +28,34 @@ std::size_t count_fetched_together(std::span<const request> requests) {
 
 }  // namespace
 
+/// Whether its copy may have no more memory than its room.
+bool residency::needs_exact_copy(const request& wanted) {
+  if (wanted.is_window) return true;
+  // The host has pageable memory to fall back on, so only a device's use of it need be exact.
+  return evictor_.has_exact_accounts() &&
+         (wanted.place != place_id::host() || wanted.user.is_device()) &&
+         (evictor_.is_exact(store_.open(wanted).account()) ||
+          (wanted.place == place_id::managed() && evictor_.is_exact(wanted.user.index())));
+}
+
+void residency::touch(instance& copy, const request& wanted) {
+  wanted.for_each_backed(
+      [&](const region& each) { store_.index.touch(copy, each, wanted.writes()); });
+}
+
+/// Or room for one request could be made by evicting the next one's copy, in every step of a loop.
+void residency::keep_present_copies(std::span<const step> steps) {
+  for (const step& within : steps) {
+    for (const request& each : within.requests) {
+      if (!each.has_cells || each.is_token || each.is_extra()) continue;
+      if (instance* found = binder_.find(each, needs_exact_copy(each))) touch(*found, each);
+    }
+  }
+}
+
 /// Null if the work is deferred.
 instance* residency::bind(const request& wanted, const step& of) {
-  // The host has pageable memory to fall back on, so only a device's use of it need be exact.
-  const bool is_exact =
-      evictor_.has_exact_accounts() &&
-      (wanted.place != place_id::host() || wanted.user.is_device()) &&
-      (evictor_.is_exact(store_.open(wanted).account()) ||
-       (wanted.place == place_id::managed() && evictor_.is_exact(wanted.user.index())));
+  const bool is_exact = needs_exact_copy(wanted);
   instance* copy = binder_.find(wanted, is_exact);
   if (copy == nullptr) {
     if (wanted.owners == nullptr && !wanted.array->has_grown) {
@@ -51,8 +71,7 @@ instance* residency::bind(const request& wanted, const step& of) {
     copy = &avoid_old_readers(store_, wanted, *copy, is_message);
   }
   copy->is_reserved = wanted.mode == access_mode::scratch;
-  wanted.for_each_backed(
-      [&](const region& each) { store_.index.touch(*copy, each, wanted.writes()); });
+  touch(*copy, wanted);
   return copy;
 }
 
@@ -167,6 +186,7 @@ deferral residency::prepare(step& next) {
 deferral residency::prepare_together(std::span<step> steps) {
   scope_exit undo([this] { release_scratch(); });
   const deferral wait = evictor_.finding_memory([&] {
+    if (store_.index.has_pressure()) keep_present_copies(steps);
     // A copy made for one request may absorb that of an earlier one.
     const std::uint64_t additions = store_.additions();
     const std::uint64_t removals = store_.removals();

@@ -51,6 +51,9 @@ private:
 
   bool bind_resident(step& next);
   bool bind_requests(step& next);
+  bool needs_exact_copy(const request& wanted);
+  void touch(instance& copy, const request& wanted);
+  [[gnu::noinline]] void keep_present_copies(std::span<const step> steps);
   instance* bind(const request& wanted, const step& of);
   void fetch_requests(step& next, std::uint64_t removals);
   void lease_scratch(step& next);

@@ -36,6 +36,13 @@ void in_order(session& locked, Change change) {
   }
 }
 
+/// No user's object may be destroyed under the lock. So a task becomes this one's last owner, and
+/// ends after all that has been submitted.
+inline void keep_until_unused(session& locked, std::shared_ptr<void> keeper) {
+  in_order(locked, [kept = std::make_shared<std::shared_ptr<void>>(std::move(keeper))](
+                       planner& plans) { plans.steps().plan_letting_go(std::move(*kept)); });
+}
+
 /// Calls action(planner) with the queue empty and eviction allowed, until it returns no deferral.
 template <class Action>
 void plan_now(session& locked, Action action) {

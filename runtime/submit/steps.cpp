@@ -6,7 +6,6 @@
 #include "arrays/adoptions.hpp"
 #include "base/scope_exit.hpp"
 #include "call/call_kinds.hpp"
-#include "lower/indirect_requests.hpp"
 #include "steady/step_learner.hpp"
 #include "submit/flow_control.hpp"
 #include "submit/submit.hpp"
@@ -29,18 +28,6 @@ bool is_worth_learning(known_call& last) {
   return times <= free_lessons || std::has_single_bit(times);
 }
 
-/// All of an array stands for a relative region.
-std::vector<access_data> writes_of(const call_view& call) {
-  std::vector<access_data> found;
-  call.for_each_access([&](const access_data& each) {
-    if (!is_writing(each.mode)) return;
-    found.emplace_back(
-        each.array, access_mode::overwrite,
-        each.whole || (each.relative && !given_rows(each)) ? each.array->bounds() : each.cells);
-  });
-  return found;
-}
-
 void plan_one_by_one(session& locked, step_learner* learner) {
   step_cache& steps = locked->steps;
   std::span<array_handle* const> arrays = steps.held_arrays;
@@ -54,7 +41,7 @@ void plan_one_by_one(session& locked, step_learner* learner) {
       if (!plan_or_queue(locked, lowered) && learner != nullptr) learner->give_up();
     } catch (...) {
       if (learner != nullptr) learner->give_up();
-      plan_failure(locked, made.name, writes_of(made), std::current_exception());
+      plan_failure(locked, made, std::current_exception());
     }
     arrays = arrays.subspan(call.accesses());
   }
@@ -149,7 +136,7 @@ bool passes_checks(session& locked, known_call& known, const call_view& call) {
     overlaps |= each.array->memory && !each.array->memory->overlapping.empty();
   });
   if (overlaps) return false;
-  locked->calls.lower(known.view(call));
+  if (locked->calls.lower(known.view(call)).slice_rows > 0) return false;
   builder.checks.commit();
   known.note_checked(call, locked->epoch);
   locked->steps.last_call = clock::now();
@@ -226,7 +213,8 @@ void finish_if_complete(session& locked) {
 
 bool caches_steps(const session& locked) {
   const engine_state& state = locked.state();
-  if (!state.steps.is_on || !locked.may_wait() || !state.pending.empty()) return false;
+  if (!state.steps.is_on || !locked.may_wait() || !state.pending.empty() || state.chain)
+    return false;
   planner& plans = *locked->plans;
   return !plans.failures().any_spoiled() && !plans.store().index.has_pressure() &&
          !plans.graph().has_scopes() && !state.steps.plans.is_held_up() &&

@@ -1,6 +1,8 @@
 // A call's way: room in the backlog, a place, lowering, and then a plan or the pending queue.
 #include "submit/submit.hpp"
 
+#include "lower/indirect_requests.hpp"
+#include "submit/chains.hpp"
 #include "submit/flow_control.hpp"
 #include "submit/steps.hpp"
 
@@ -35,6 +37,10 @@ namespace {
   work& lowered = locked->calls.lower(call, {.is_for_capture = locked.context.capture != 0,
                                              .is_for_graph = is_for_graph,
                                              .is_planned_next = locked->pending.empty()});
+  if (call.has_parts && call.kind == call_kind::loop &&
+      (lowered.slice_rows > 0 || plans.store().index.has_pressure()) &&
+      begin_chain(locked, call, lowered)) [[unlikely]]
+    return;
   if (!locked->pending.empty() || plans.plan(lowered, true)) queue(locked, lowered, is_for_graph);
   locked->calls.builder.checks.commit();
   if (call.kind == call_kind::discard) [[unlikely]]
@@ -55,6 +61,8 @@ template <class Prepare>
                                                 const submit_context& context,
                                                 const Prepare& prepare) {
   session locked(core, session::within_step, context);
+  if (locked->chain && extend_chain(locked, call)) [[unlikely]]
+    return;
   // Room was made for the whole step when it began.
   if (locked->steps.held.empty()) make_room(locked);
   if (context.may_be_cached && suits_steps(call)) {
@@ -118,6 +126,17 @@ void plan_failure(session& locked, std::string_view name, std::span<const access
     plans.steps().plan_failure(task, cause);
     plans.steps().count_tasks();
   });
+}
+
+void plan_failure(session& locked, const call_view& call, const std::exception_ptr& cause) {
+  std::vector<access_data> writes;
+  call.for_each_access([&](const access_data& each) {
+    if (!is_writing(each.mode)) return;
+    writes.emplace_back(
+        each.array, access_mode::overwrite,
+        each.whole || (each.relative && !given_rows(each)) ? each.array->bounds() : each.cells);
+  });
+  plan_failure(locked, call.name, writes, cause);
 }
 
 void note_failure(engine& core, const std::string& subject, const std::exception_ptr& cause) {

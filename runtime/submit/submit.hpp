@@ -29,6 +29,8 @@ inline step_builder& begin_checks(const session& locked, const char* noun, std::
 /// write boxes, and have been checked.
 void plan_failure(session& locked, std::string_view name, std::span<const access_data> writes,
                   const std::exception_ptr& cause);
+/// The same in place of a call that was held. All of an array stands for a relative region.
+void plan_failure(session& locked, const call_view& call, const std::exception_ptr& cause);
 inline void submit_failure(engine& core, std::string_view name, std::span<const access_data> writes,
                            const std::exception_ptr& cause) {
   session locked(core);

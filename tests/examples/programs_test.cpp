@@ -50,6 +50,23 @@ TEST_P(example, heat3d_has_the_same_error_on_grids_of_every_rank) {
   for (const char* grid : {"", "--grid 2x3", "--grid 2x2x2"}) EXPECT_EQ(error_on(grid), alone);
 }
 
+TEST_P(example, heat3d_and_weather_give_the_same_results_in_a_budget_of_a_few_planes) {
+  const auto from = [](const char* text, const std::string& output) {
+    return output.substr(std::min(output.find(text), output.size()));
+  };
+  const std::string heat = from("error:", output_of("heat3d", "--n 30 --steps 12"));
+  const std::string air = from("max_h=", output_of("weather", "--nx 24 --nz 48 --time 3"));
+  for (const std::string budget : {"40K", "200K"})
+    EXPECT_EQ(from("error:", output_of("heat3d", "--n 30 --steps 12 --budget " + budget)), heat);
+  for (const std::string budget : {"16K", "80K"}) {
+    const std::string tiled =
+        from("max_h=", output_of("weather", "--nx 24 --nz 48 --time 3 --budget " + budget));
+    // The changes of mass and energy are sums, which round differently in slices.
+    EXPECT_EQ(tiled.substr(0, tiled.find('\n')), air.substr(0, air.find('\n')));
+    EXPECT_EQ(from("max_w=", tiled), from("max_w=", air));
+  }
+}
+
 TEST_P(example, heat3d_and_weather_go_on_from_a_file_that_another_grid_saved) {
   const temporary_folder folder;
   const auto last_line = [](const std::string& output) {

@@ -145,5 +145,18 @@ TEST(closing_under_pressure, runs_a_task_that_the_timer_is_finding_memory_for) {
   EXPECT_EQ(ran, rounds);
 }
 
+TEST(a_chain_of_loops, starts_by_itself_when_the_program_falls_silent) {
+  runtime rt(machine::simulated(1));
+  rt.set_budget(data_place::device(0), 16 * detail::kib);
+  const auto x = rt.create<double>(10000);
+  const auto iterations = std::make_shared<std::atomic<index_t>>(0);
+  rt.parallel_for(x.bounds(), x.overwrite(piece), [iterations](index_t i, view<double> cells) {
+    cells(i) = static_cast<double>(++*iterations);
+  });
+  while (*iterations < x.size()) std::this_thread::yield();
+  rt.wait();
+  EXPECT_EQ(iterations.use_count(), 1) << "every copy of the body has ended";
+}
+
 }  // namespace
 }  // namespace placid::testing

@@ -56,7 +56,10 @@ struct recorded_body::stand_in_forms {
 };
 
 recorded_body::recorded_body(const call_view& call)
-    : forms_(*call.forms), body_(forms_, [&](void* to) { forms_.move(to, call.body); }) {}
+    : forms_(*call.forms), body_(forms_, [&](void* to) {
+        call.keeps_body&& forms_.is_loop() ? forms_.make_part(to, call.body, {call.range})
+                                           : forms_.move(to, call.body);
+      }) {}
 
 void recorded_body::lend_to(call_view& call, const stand_in& own) {
   const recorded_body& self = *own.recorded;

@@ -44,7 +44,7 @@ public:
     std::optional<loop_part> part{};
   };
 
-  /// Moves the call's body in.
+  /// Moves the call's body in, or copies that of a loop which is being replayed.
   explicit recorded_body(const call_view& call);
 
   /// Gives a call the forms and the body that its next replay copies from.

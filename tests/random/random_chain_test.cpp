@@ -1,0 +1,68 @@
+// Random chains of stencils under random budgets. PLACID_TEST_SEEDS=FIRST:COUNT runs others.
+#include <thread>
+
+#include "random/stage.hpp"
+#include "support/chain_program.hpp"
+
+namespace placid::testing {
+namespace {
+
+template <class Play>
+void for_each_chain_seed(std::uint64_t usual_count, Play play) {
+  const auto [first, count] = test_seeds(usual_count);
+  for (std::uint64_t seed = first; seed < first + count && !::testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE("PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1");
+    play(seed);
+  }
+}
+
+using random_chains = on_machine;
+INSTANTIATE_TEST_SUITE_P(on, random_chains, all_machines, name_machine);
+
+TEST_P(random_chains, match_the_interpreter) {
+  std::size_t loops = 0;
+  std::size_t chains = 0;
+  for_each_chain_seed(10, [&](std::uint64_t seed) {
+    stage on({.machine = GetParam(), .seed = seed, .is_observed = seed % 2 == 1});
+    limit_for_chain_program(on.rt, seed, devices());
+    run_chain_program(on.rt, seed);
+    if (!on.setup.is_observed) return;
+    for (const run_profile::chain_count& each : on.rt.stats().profile().chains) {
+      loops += each.loops;
+      chains += each.chains;
+    }
+  });
+  EXPECT_EQ(loops > chains, devices() > 0) << loops << " loops in " << chains << " chains";
+}
+
+TEST(random_chains_on_nodes, spoil_just_what_the_loops_would_without_budgets) {
+  std::size_t spoiled = 0;
+  for_each_chain_seed(16, [&](std::uint64_t seed) {
+    const auto expected =
+        run_failing_chain_program(std::make_unique<stage>(program_setup{"drawn", seed})->rt, seed);
+    stage tiled({"drawn", seed});
+    limit_for_chain_program(tiled.rt, seed, tiled.rt.device_count());
+    EXPECT_EQ(run_failing_chain_program(tiled.rt, seed), expected);
+    spoiled += std::ranges::count(expected, std::optional<std::uint64_t>());
+  });
+  EXPECT_GT(spoiled, 0U);
+}
+
+/// soak.sh runs this one.
+TEST(random_chains_on_nodes, match_it_on_several_threads_and_a_failing_driver) {
+  for_each_chain_seed(10, [](std::uint64_t seed) {
+    std::mt19937_64 random(~seed);
+    program_setup setup{.machine = "drawn", .seed = seed, .is_observed = seed % 5 == 0};
+    if (random() % 2 == 0) setup.sound_calls = static_cast<long>(random() % (16U << random() % 10));
+    stage on(setup);
+    const auto play = [&] { on.play([&] { run_chain_program(on.rt, seed); }); };
+    on.play([&] { limit_for_chain_program(on.rt, seed, on.rt.device_count()); });
+    const std::jthread other([&] {
+      if (seed % 3 == 0) play();
+    });
+    play();
+  });
+}
+
+}  // namespace
+}  // namespace placid::testing

@@ -108,7 +108,7 @@ void step_planner::describe_as(operation& op, const step& next) {
   // Tasks whose data is resident overtake one that waits for its own. When that has come, it goes
   // first, since the link is waiting for its memory.
   if (!op.is_small && data_.store().index.has_pressure() &&
-      (next.waits_for_memory || next.priority > 0)) {
+      (next.waits_for_memory || next.priority > 0) && !next.has_windows()) {
     op.is_paced = true;
     op.lanes = lane_class::urgent;
   }

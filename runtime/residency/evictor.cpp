@@ -63,7 +63,7 @@ void evictor::write_back(const evictable& leaving) {
                           leaving.account);
 }
 
-void evictor::evict(evictable& victim) {
+void evictor::evict(evictable& victim, bool joins_users) {
   array_state& array = *victim.array;
   const std::size_t account = victim.account;
   if (victim.kind != evictable::form::visit) write_back(victim);
@@ -73,7 +73,7 @@ void evictor::evict(evictable& victim) {
   } else if (victim.kind == evictable::form::mapping) {
     store_.release_mapping(victim);
   } else {
-    store_.release(array, *victim.copy);
+    store_.release(array, *victim.copy, joins_users);
   }
   evictions_.resize(std::max(evictions_.size(), account + 1));
   // Another library may have given memory back.
@@ -197,7 +197,7 @@ deferral evictor::evict_window(array_state& array, place_id place, const region&
   return finding_memory([&] {
     for (instance* each : movable_copies(array, box, place.index())) {
       if (each->memory.box != box) continue;
-      evict(*each->whole);
+      evict(*each->whole, true);
       break;
     }
     return true;

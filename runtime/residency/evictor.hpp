@@ -75,7 +75,7 @@ public:
 private:
   [[nodiscard]] std::uint64_t lead_at(const place_memory& memory) const;
   bool evict_for(place_memory& memory, std::size_t bytes);
-  void evict(evictable& victim);
+  void evict(evictable& victim, bool joins_users = false);
   void write_back(const evictable& leaving);
   void answer(const shortage& lack);
   bool answer(const out_of_memory& problem);

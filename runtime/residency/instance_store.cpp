@@ -146,13 +146,19 @@ void instance_store::release_mapping(evictable& gone) {
   if (copy.parts.empty()) release(array, copy);
 }
 
-void instance_store::release(array_state& array, instance& copy) {
+void instance_store::release(array_state& array, instance& copy, bool joins_users) {
   count(removals_, array);
   std::vector<op_ref> users;
   for (instance* ghost : copy.ghosts) array.remove_copy(*ghost, users);
   const std::size_t bytes = copy.whole != nullptr ? copy.whole->span.size() : 0;
   if (copy.whole != nullptr) index.remove(*copy.whole);
   instance removed = array.remove_copy(copy, users);
+  if (joins_users && users.size() > 1) {
+    graph.begin_signal({});
+    for (const op_ref& each : users) graph.order_after(each);
+    users.assign(1, graph.current());
+    graph.commit();
+  }
   if (!removed.parts.empty()) {
     for (const auto& [begin, each] : removed.parts) each->copy = &removed;
     retire_parts(removed, parts_in(removed, {0, no_budget}), users);

@@ -47,7 +47,9 @@ public:
   void back(array_state& array, instance& copy, place_memory& memory, byte_range wanted);
 
   /// Frees a copy, once its users have finished.
-  void release(array_state& array, instance& copy);
+  /// If it `joins_users`, one signal stands for them all. The next owner of the block notes its
+  /// users in every box of its cells, and a window has hundreds of both.
+  void release(array_state& array, instance& copy, bool joins_users = false);
   /// The same, after transferring its valid cells to `successor`.
   void replace(array_state& array, instance& copy, instance& successor, int priority);
   /// The same for all of an array's copies, which leaves it without values.

@@ -16,6 +16,7 @@ struct transfer_cause {
   std::size_t wanted_bytes = 0;
   /// The kernel that wants them is too long for a graph, which would only hold them back.
   bool is_for_long_work = false;
+  bool is_for_window = false;
 };
 
 /// Some cells, in a copy or a ghost.

@@ -242,6 +242,10 @@ struct step {
     for (const request& each : requests) sum += each.bytes;
     return sum;
   }
+  /// Then its work is already in the best order, and pacing would only add a wait for the host.
+  [[nodiscard]] bool has_windows() const {
+    return std::ranges::any_of(requests, &request::is_window);
+  }
   /// Of a fill.
   [[nodiscard]] std::span<const std::byte> element() const {
     return {static_cast<const std::byte*>(source), requests.front().array->shape.element_bytes};

@@ -99,7 +99,7 @@ bool residency::bind_requests(step& next) {
 }
 
 void residency::fetch_requests(step& next, std::uint64_t removals) {
-  graph_.set_paced(store_.index.has_pressure());
+  graph_.set_paced(store_.index.has_pressure() && !next.has_windows());
   const serial_number before = graph_.last_serial();
   const bool is_long = next.bytes() >= small_kernel_bytes;
   for (std::span<const request> rest = next.requests; !rest.empty();) {
@@ -111,9 +111,10 @@ void residency::fetch_requests(step& next, std::uint64_t removals) {
     if (store_.removals() != removals || !each.uses_cells() ||
         !(each.fetches() || graph_.mode() == planning::rehearsal))
       continue;
-    binder_.fetch(*each.array, wanted_, next.priority,
-                  {each.mode == access_mode::write ? transfer_reason::kept : next.fetches_for,
-                   each.margin != reach::none ? &next.piece : nullptr, each.bytes, is_long});
+    binder_.fetch(
+        *each.array, wanted_, next.priority,
+        {each.mode == access_mode::write ? transfer_reason::kept : next.fetches_for,
+         each.margin != reach::none ? &next.piece : nullptr, each.bytes, is_long, each.is_window});
   }
   wanted_.clear();
   next.waits_for_memory |= graph_.last_serial() != before;

@@ -73,12 +73,15 @@ void source_finder::note_stale(const array_state& array, const replica& source,
   if (rows) stale_.push_back({narrowed(array, box, rows), source.copy, nullptr, 0});
 }
 
-/// The replica that is nearest to `to`, or null, and its distance.
+/// The replica that is nearest to `to`, or null, and its distance. Among those at the same device
+/// it is the newest, so that the memory of an old window can pass on.
 std::pair<const replica*, int> source_finder::nearest_source(const cell& held, const instance& to) {
   std::pair<const replica*, int> best{nullptr, unreachable + 1};
   for (const replica& source : held.replicas) {
     if (!source.valid || source.copy->is_ghost()) continue;
-    if (const int found = distance(*source.copy, to); found < best.second) best = {&source, found};
+    const int found = distance(*source.copy, to);
+    const bool is_beside = to.place.is_device() && source.copy->place == to.place;
+    if (found < best.second || (found == best.second && is_beside)) best = {&source, found};
   }
   return best;
 }

@@ -192,6 +192,8 @@ void transfer_planner::copy_cells(array_state& array, std::span<const wanted_cel
     has_holes |= !copy->holds(cells) || !source.holds(cells);
   }
   operation& op = begin_transfer(to, from, shapes_, has_holes, priority);
+  // Rows that pass from one window to the next wait for kernels, and would hold up the uploads.
+  if (cause_.is_for_window && from.place == to.place) op.lanes = lane_class::compute;
   if (op.payload_as<transfer>().is_staged()) {
     try {
       transfers_.reserve_staging();

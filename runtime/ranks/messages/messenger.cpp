@@ -37,6 +37,13 @@ bool all_take_device_memory(const own_communicator& all) {
   return std::ranges::min(all.gather(own ? 1 : 0)) == 1;
 }
 
+/// The cells must be on a device twice, and should leave room for the work there.
+bool has_room_to_stage(engine& core, const message_cells& message) {
+  const session locked(core, session::within_step);
+  return locked->is_closed ||
+         locked->calls.builder.budgets.fits_everywhere(4 * message.holds.bytes);
+}
+
 /// Before UCX 1.19, a process may pass the memory of only one GPU, whose context must be current.
 bool is_on_first_gpu(const topology& machine, const data_place& place) {
   const std::vector<int>& gpus = machine.gpus();
@@ -116,7 +123,7 @@ std::optional<message_cells> messenger::staging_for(const message_cells& message
   constexpr std::size_t most_kept = 1024;
   const access_data& access = message.access;
   if (!is_direct_ || !is_on_first_gpu(core_.machine, access.place) || message.holds.bytes == 0 ||
-      message.rows || message.adding)
+      message.rows || message.adding || !has_room_to_stage(core_, message))
     return std::nullopt;
   decltype(staging_) dropped;
   const std::scoped_lock held(lock_);

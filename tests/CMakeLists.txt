@@ -82,6 +82,7 @@ placid_add_tests(placid_tests
   embedding/hosting_test.cpp
   execute/failures_test.cpp
   execute/gathering_test.cpp
+  execute/host_chains_test.cpp
   execute/loops_test.cpp
   execute/tasks_test.cpp
   execute/unreported_test.cpp

@@ -52,10 +52,8 @@ index_t chain_tiling::place_behind(shape& chain, const loop_outline& loop) const
   // A loop that could go ahead of the one before it would only widen the windows.
   index_t lag = lags_.empty() ? 0 : lags_.back();
   for (const loop_outline::use& use : loop.uses) {
-    const array_uses& earlier = uses_of(chain, use.array);
-    if (use.kind != form::relative || !earlier.dimension) continue;
-    if (earlier.is_written) lag = std::max(lag, earlier.written_at + use.reach);
-    if (use.writes) lag = std::max(lag, earlier.used_at + use.reach);
+    if (use.kind == form::relative)
+      lag = std::max(lag, uses_of(chain, use.array).skew.lag_for(use.reach, use.writes));
   }
   for (const loop_outline::use& use : loop.uses) {
     array_uses& all = uses_of(chain, use.array);
@@ -63,10 +61,8 @@ index_t chain_tiling::place_behind(shape& chain, const loop_outline& loop) const
     all.is_used_whole |= use.kind == form::fixed;
     all.is_combined |= use.kind == form::combined;
     if (use.kind != form::relative) continue;
-    const index_t last = lag + slack_of(loop) + use.reach;
     all.dimension = use.dimension;
-    all.used_at = std::max(all.used_at, last);
-    if (use.writes) all.written_at = std::max(all.written_at, last);
+    all.skew.add(lag + slack_of(loop), use.reach, use.writes);
   }
   chain.sizes.add(loop, {lag, lag + slack_of(loop)});
   return lag;

@@ -5,8 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "chains/chain_end.hpp"
 #include "chains/window_sizes.hpp"
+#include "execute/chain_end.hpp"
+#include "geometry/skew.hpp"
 
 namespace placid::detail {
 
@@ -47,9 +48,7 @@ private:
     bool is_written = false;
     bool is_used_whole = false;
     bool is_combined = false;
-    // The greatest lag of its cells, in a write and in any use.
-    index_t written_at = 0;
-    index_t used_at = 0;
+    array_skew skew{};
   };
 
   /// All that a further loop changes.

@@ -24,6 +24,7 @@ class executor;
 class index_checks;
 class lane;
 class poison;
+struct large_loop;
 struct operation;
 struct run_record;
 struct status_word;
@@ -122,8 +123,9 @@ struct alignas(cache_line) operation {
   std::vector<footprint> footprints;
   std::string name;
   std::vector<std::byte> large_payload;
-  std::size_t bytes = 0;  // of a task's accesses
-  index_t work = 0;       // see work_of()
+  std::size_t bytes = 0;                            // of a task's accesses
+  index_t work = 0;                                 // see work_of()
+  std::shared_ptr<const large_loop> as_large_loop;  // see large_loop::of()
 
   // For the graph's observers.
   std::size_t timed_as = 0;

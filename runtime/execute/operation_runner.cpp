@@ -73,7 +73,10 @@ void operation_runner::run_work(operation& op) {
 
 void operation_runner::run_on_host(operation& op) {
   const body_scope scope(op);
-  if (!op.has_run) run_work(op);
+  if (!op.has_run) {
+    op.iterations > 1 && large_loop::of(op) != nullptr ? tiler_.run(op, [&] { run_work(op); })
+                                                       : run_work(op);
+  }
   destroy_body(op);
 }
 
@@ -84,8 +87,10 @@ void operation_runner::skip(operation& op) {
 
 std::size_t operation_runner::run_ahead(std::span<operation* const> operations, std::size_t times,
                                         clock::duration patience) {
-  const auto is_on_host = [](const operation* op) { return !op->processor.is_device(); };
-  if (!std::ranges::all_of(operations, is_on_host)) return 0;
+  const auto gains = [](const operation* op) {
+    return !op->processor.is_device() && large_loop::of(*op) == nullptr;
+  };
+  if (!std::ranges::all_of(operations, gains)) return 0;
   for (std::size_t pass = 0; pass < times; ++pass) {
     const clock::time_point deadline = clock::now() + patience;
     for (std::size_t i = 0; i < operations.size(); ++i) {

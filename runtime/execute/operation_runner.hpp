@@ -3,6 +3,7 @@
 
 #include "execute/failure_log.hpp"
 #include "execute/graphs/graph_spec.hpp"
+#include "execute/host/cache_tiler.hpp"
 #include "execute/host/host_pool.hpp"
 #include "execute/streams/device_set.hpp"
 #include "execute/transfer.hpp"
@@ -19,7 +20,8 @@ public:
         failures_(failures),
         devices_(devices),
         pool_(pool),
-        transfers_(machine, devices, pool) {}
+        transfers_(machine, devices, pool),
+        tiler_(failures, pool) {}
 
   void run_on_host(operation& op);
   /// Runs operations that have not been started, in turn, up to `times` times over, and returns how
@@ -49,6 +51,7 @@ public:
   void release() { transfers_.release(); }
 
   transfer_runner& transfers() { return transfers_; }
+  cache_tiler& tiler() { return tiler_; }
 
 private:
   template <class Work>
@@ -63,6 +66,7 @@ private:
   device_set& devices_;
   host_pool& pool_;
   transfer_runner transfers_;
+  cache_tiler tiler_;
 };
 
 }  // namespace placid::detail

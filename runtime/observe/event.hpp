@@ -8,6 +8,7 @@
 
 #include "base/section.hpp"
 #include "execute/timing/operation_timer.hpp"
+#include "observe/chain_log.hpp"
 #include "residency/request.hpp"
 
 namespace placid::detail {
@@ -47,8 +48,8 @@ struct event : run_record {
   std::string reads;  // lists of arrays
   std::string writes;
   section::pointer within;
-  std::shared_ptr<const std::string> tiled_in;  // describes its chain of loops, if it has one
-  std::unique_ptr<transfer_details> copy;       // if coherence made it
+  chain_label tiled_in;                    // null unless it is in a chain of loops
+  std::unique_ptr<transfer_details> copy;  // if coherence made it
   /// It is counted, but does not run here: a caller's graph has it.
   bool is_hidden = false;
   std::vector<std::shared_ptr<event>> after;  // until it retires

@@ -248,23 +248,13 @@ void trace_builder::note_messages(const array_state& array, transfer_reason reas
   total += bytes;
 }
 
-trace_builder::chain_label trace_builder::note_chain(std::size_t loops, std::size_t tiles,
-                                                     std::string_view ended_by) {
-  auto alike = std::ranges::find(chains_, ended_by, &run_profile::chain_count::ended_by);
-  if (alike == chains_.end()) alike = chains_.insert(alike, {std::string(ended_by)});
-  ++alike->chains;
-  alike->loops += loops;
-  alike->tiles += tiles;
-  return std::make_shared<const std::string>(concat('#', ++chains_noted_, ": ", loops,
-                                                    loops == 1 ? " loop in " : " loops in ", tiles,
-                                                    " tiles, ended by ", ended_by));
+chain_label trace_builder::note_chain(std::size_t loops, std::size_t tiles, chain_end reason) {
+  return drainer_ ? drainer_->chains().add(loops, tiles, reason) : nullptr;
 }
 
 std::shared_ptr<const run_profile> trace_builder::profile() {
   std::shared_ptr<run_profile> found = drainer_ ? drainer_->profile() : nullptr;
   if (!found) return nullptr;
-  found->chains = chains_;
-  std::ranges::stable_sort(found->chains, std::greater{}, &run_profile::chain_count::chains);
   for (const auto& [key, sent] : messages_) {
     if (sent.first >= least_avoidable) {
       found->warnings.push_back(avoidable_traffic(

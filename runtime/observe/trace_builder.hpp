@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "observe/chain_log.hpp"
 #include "observe/graph_drawing.hpp"
 #include "observe/output_file.hpp"
 #include "residency/plan_observer.hpp"
@@ -39,9 +40,8 @@ public:
   /// One call has brought cells from other ranks, for a write() or a wait().
   void note_messages(const array_state& array, transfer_reason reason, std::size_t bytes);
 
-  using chain_label = std::shared_ptr<const std::string>;
   /// Counts a chain of tiled loops, and describes it.
-  chain_label note_chain(std::size_t loops, std::size_t tiles, std::string_view ended_by);
+  chain_label note_chain(std::size_t loops, std::size_t tiles, chain_end reason);
   /// For the operations that follow. Null for none.
   void set_chain(chain_label label) { chain_ = std::move(label); }
 
@@ -67,8 +67,6 @@ private:
   std::unique_ptr<trace_drainer> drainer_;
   std::unordered_map<const task_forms*, std::string> unnamed_;
   antecedents found_;
-  std::vector<run_profile::chain_count> chains_;
-  std::size_t chains_noted_ = 0;
   chain_label chain_;
   /// Calls and bytes, by the array's name and the reason.
   std::map<std::pair<std::string, transfer_reason>, std::pair<std::size_t, std::size_t>> messages_;

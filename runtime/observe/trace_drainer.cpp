@@ -52,18 +52,22 @@ bool trace_drainer::keep_up() {
   }
 }
 
-/// A replayed graph is timed only as a whole. Each processor's operations are laid end to end in
-/// that span, in proportion to what operations of the same name took outside graphs, or else
-/// evenly.
-void trace_drainer::share_out(const shared_span& replay) {
+/// A replayed graph, or a chain on the host, is timed only as a whole. Each processor's operations
+/// are laid end to end in that span, in proportion to what operations of the same name took outside
+/// graphs, or else evenly.
+void trace_drainer::share_out(const shared_span& together) {
+  const chain_label chain =
+      together.type == shared_span::kind::chain
+          ? chains_.add(together.members.size(), together.tiles, together.ended_by)
+          : nullptr;
   std::map<std::size_t, std::vector<event*>> by_processor;
-  for (const auto& each : replay.members)
+  for (const auto& each : together.members)
     by_processor[event_of(each).processor.index()].push_back(&event_of(each));
   for (const auto& [index, members] : by_processor) {
-    run_span whole = replay.span;
+    run_span whole = together.span;
     if (const place_id own = place_id::at_index(index); own != whole.where.processor)
       whole.where = {own, track::first_foreign + whole.where.processor.ordinal()};
-    if (trace_) trace_->add_replay(whole, members.size(), members.front()->times);
+    if (trace_ && !chain) trace_->add_replay(whole, members.size(), members.front()->times);
     std::vector<double> ends;
     for (const event* each : members) ends.push_back(tallies_.usual_time(*each));
     if (std::ranges::count(ends, 0.0) > 0) std::ranges::fill(ends, 1.0);
@@ -73,7 +77,7 @@ void trace_drainer::share_out(const shared_span& replay) {
       const auto end =
           whole.start + static_cast<nanoseconds>(ends[i] / ends.back() *
                                                  static_cast<double>(whole.end - whole.start));
-      members[i]->is_replayed = true;
+      chain ? void(members[i]->tiled_in = chain) : void(members[i]->is_replayed = true);
       members[i]->set_span({whole.where, std::exchange(start, end), end});
     }
   }
@@ -111,7 +115,7 @@ bool trace_drainer::catch_up() {
   };
   retire_all();
   for (shared_span& each : timed.spans) {
-    if (each.type == shared_span::kind::replay) {
+    if (each.type != shared_span::kind::help) {
       replays_.push_back(std::move(each));
     } else if (trace_) {
       trace_->add_help(event_of(each.members.front()), each.span);
@@ -136,7 +140,9 @@ std::shared_ptr<run_profile> trace_drainer::profile() {
   if (!keeps_tallies_) return nullptr;
   catch_up();
   const std::scoped_lock held(lock_);
-  return std::make_shared<run_profile>(tallies_.profile());
+  auto found = std::make_shared<run_profile>(tallies_.profile());
+  found->chains = chains_.counts();
+  return found;
 }
 
 void trace_drainer::list_unretired(std::unordered_set<serial_number>& named) {

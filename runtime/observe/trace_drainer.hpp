@@ -26,6 +26,7 @@ public:
   event_pointer new_event() { return pool_.take(); }
   /// In the order planned.
   void add(event_pointer planned);
+  chain_log& chains() { return chains_; }
   /// Null unless it keeps tallies.
   std::shared_ptr<run_profile> profile();
   void list_unretired(std::unordered_set<serial_number>& named);
@@ -36,13 +37,14 @@ public:
 
 private:
   bool keep_up();
-  void share_out(const shared_span& replay);
+  void share_out(const shared_span& together);
   void retire(event& done);
 
   operation_timer& timer_;
   const failure_log& failures_;
   const bool keeps_tallies_;
 
+  chain_log chains_;
   event_pool pool_;
   alignas(cache_line) spin_mutex fresh_lock_;
   std::vector<event_pointer> fresh_;

@@ -7,6 +7,7 @@
 
 #include "coherence/row_holders.hpp"
 #include "execute/transfer.hpp"
+#include "plan/large_loops.hpp"
 #include "plan/views.hpp"
 
 namespace placid::detail {
@@ -203,8 +204,12 @@ void step_planner::plan_body(step& next) {
   operation& op = begin_task(next, is_made ? &next.held : nullptr);
   if (!is_made) next.make_body(op.body);
   // The operation of a loop that reduces counts shares, and not iterations.
-  if (next.origin == step::body_origin::copied_for_part && next.iterations > 0)
+  if (next.origin == step::body_origin::copied_for_part && next.iterations > 0) {
     op.work = work_of(next.forms, volume(next.part.range), op.bytes);
+    const bool is_plain = !op.has_run && !op.checked && !op.has_checks && !op.has_poison;
+    if (is_plain && is_large_loop(next, executor_.work().tiler()))
+      op.as_large_loop = describe_large_loop(next, op.serial);
+  }
   commit(next, next.requests);
 }
 

@@ -84,6 +84,9 @@ struct request {
   bool is_whole = false;
   request_role role = request_role::plain;
   reach margin = reach::none;
+  /// How far from its own indices an iteration may use a cell, if that is known and short.
+  static constexpr std::uint8_t any_radius = 255;
+  std::uint8_t radius = any_radius;
   wrap_counts
       wraps{};  // where in the copy's margin the cells are wanted, if not at their own indices
   operator_code combines{};

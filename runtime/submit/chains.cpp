@@ -67,9 +67,8 @@ void queue_tiles(session& locked, const open_chain& chain, chain_end reason) {
   const auto tiled = std::make_shared<tiled_chain>(chain.tiling, chain.calls, locked->calls);
   ++locked->tiled_chains;
   trace_builder* const trace = locked->trace.get();
-  const trace_builder::chain_label label =
-      trace != nullptr ? trace->note_chain(chain.calls.size(), tiled->tiles(), name_of(reason))
-                       : nullptr;
+  const chain_label label =
+      trace != nullptr ? trace->note_chain(chain.calls.size(), tiled->tiles(), reason) : nullptr;
   const auto hold = [&](auto action, bool counts_as_task) {
     locked->pending.hold(
         *locked->plans,

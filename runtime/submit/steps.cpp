@@ -6,6 +6,7 @@
 #include "arrays/adoptions.hpp"
 #include "base/scope_exit.hpp"
 #include "call/call_kinds.hpp"
+#include "plan/large_loops.hpp"
 #include "steady/step_learner.hpp"
 #include "submit/flow_control.hpp"
 #include "submit/submit.hpp"
@@ -121,6 +122,13 @@ bool fits_wherever_it_runs(const call_view& call, const fit_check& budgets) {
   return budgets.fits_everywhere(most);
 }
 
+/// A chain could not reach past the end of a cached step.
+bool may_be_tiled(work& lowered, const cache_tiler& tiler) {
+  return lowered.slice_rows > 0 || std::ranges::any_of(lowered.main_steps(), [&](const step& each) {
+           return is_large_loop(each, tiler);
+         });
+}
+
 /// Whether the call passes its checks, which it mostly need not go through again.
 bool passes_checks(session& locked, known_call& known, const call_view& call) {
   step_builder& builder = locked->calls.builder;
@@ -136,7 +144,8 @@ bool passes_checks(session& locked, known_call& known, const call_view& call) {
     overlaps |= each.array->memory && !each.array->memory->overlapping.empty();
   });
   if (overlaps) return false;
-  if (locked->calls.lower(known.view(call)).slice_rows > 0) return false;
+  if (may_be_tiled(locked->calls.lower(known.view(call)), locked.core.runner.work().tiler()))
+    return false;
   builder.checks.commit();
   known.note_checked(call, locked->epoch);
   locked->steps.last_call = clock::now();

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "observe/observed.hpp"
+#include "support/gate.hpp"
 #include "support/plans.hpp"
 
 namespace placid::testing {
@@ -364,6 +365,34 @@ TEST(trace_files, that_cannot_be_written_are_refused_at_the_start_and_nothing_is
   EXPECT_THAT(start({.trace = folder / "old.json", .graph = folder / "./old.json"}),
               throws<usage_error>("both"));
   EXPECT_EQ(text_of_file(folder / "old.json"), "old");
+}
+
+TEST(traced_chains, say_how_long_they_are_and_why_they_ended) {
+  for (const bool is_on_host : {false, true}) {
+    const temporary_folder folder;
+    {
+      runtime rt(machine::parse(is_on_host ? "host" : "sim:memory=4G,bodies=skip"),
+                 {.observe = {.trace = folder / "run.json"}});
+      force_host_chains(rt);
+      const index_t side = is_on_host ? 64 : 1 << 15;
+      const auto u = rt.create<double>(side, side);
+      const gate start;
+      rt.task(exec_place::host(), u.write(), [start](view<double, 2> /*cells*/) { start.pass(); });
+      for (int step = 0; step < 3; ++step) {
+        rt.parallel_for(task_name("set"), u.bounds(), u.write(piece),
+                        [](index_t i, index_t j, view<double, 2> cells) { cells(i, j) = 1; });
+      }
+      rt.task(exec_place::host(), u.read(box<2>({0, 0}, {1, 1})),
+              [](view<const double, 2> /*cells*/) {});
+      start.open();
+    }
+    const std::vector<json> slices = timeline_file(folder / "run.json").with("name", "set");
+    EXPECT_GE(slices.size(), 3U);
+    for (const json& each : slices) {
+      EXPECT_THAT(each["args"].value("chain", ""),
+                  ::testing::MatchesRegex("#1: 3 loops in [0-9]+ tiles, ended by a call that .*"));
+    }
+  }
 }
 
 TEST(trace_files, on_a_full_disk_say_so_once_and_let_the_program_finish) {

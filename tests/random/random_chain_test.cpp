@@ -3,6 +3,7 @@
 
 #include "random/stage.hpp"
 #include "support/chain_program.hpp"
+#include "support/plans.hpp"
 
 namespace placid::testing {
 namespace {
@@ -20,19 +21,32 @@ using random_chains = on_machine;
 INSTANTIATE_TEST_SUITE_P(on, random_chains, all_machines, name_machine);
 
 TEST_P(random_chains, match_the_interpreter) {
-  std::size_t loops = 0;
-  std::size_t chains = 0;
   for_each_chain_seed(10, [&](std::uint64_t seed) {
     stage on({.machine = GetParam(), .seed = seed, .is_observed = seed % 2 == 1});
+    force_host_chains(on.rt);
     limit_for_chain_program(on.rt, seed, devices());
     run_chain_program(on.rt, seed);
-    if (!on.setup.is_observed) return;
-    for (const run_profile::chain_count& each : on.rt.stats().profile().chains) {
-      loops += each.loops;
-      chains += each.chains;
-    }
   });
-  EXPECT_EQ(loops > chains, devices() > 0) << loops << " loops in " << chains << " chains";
+}
+
+TEST(random_chains_on_nodes, do_make_chains) {
+  runtime rt(machine::parse("sim:devices=2"), {.observe = {.profile = true}});
+  for (std::uint64_t seed = 1; seed <= 3; ++seed) {
+    limit_for_chain_program(rt, seed, 2);
+    run_chain_program(rt, seed);
+  }
+  const run_profile run = rt.stats().profile();
+  EXPECT_TRUE(
+      std::ranges::any_of(run.chains, [](const auto& each) { return each.loops > each.chains; }));
+}
+
+TEST(random_chains_on_the_host, spoil_just_what_the_loops_would_whole) {
+  for_each_chain_seed(16, [&](std::uint64_t seed) {
+    runtime whole(machine::host());
+    runtime tiled(machine::host(), {.host_threads = 1 + static_cast<int>(seed % 4)});
+    force_host_chains(tiled);
+    EXPECT_EQ(run_failing_chain_program(tiled, seed), run_failing_chain_program(whole, seed));
+  });
 }
 
 TEST(random_chains_on_nodes, spoil_just_what_the_loops_would_without_budgets) {

@@ -51,7 +51,7 @@ TEST_P(faults, a_failure_on_one_rank_is_thrown_once_on_every_rank) {
 TEST_P(faults, a_piece_that_one_rank_has_no_room_for_fails_on_all) {
   mpi::runtime rt(MPI_COMM_WORLD, each());
   if (rt.device_count() == 0) GTEST_SKIP() << "the host has no limit";
-  if (is_last()) rt.set_budget(data_place::device(0), 1024);
+  if (is_last()) rt.set_budget(data_place::device(0), 2);  // less than any tile
   const auto u = rt.create<int>(size * 10'000);
   const auto v = rt.create<int>(size * 10'000);
   rt.parallel_for(rt.all_devices(), u.bounds(), u.write(piece),

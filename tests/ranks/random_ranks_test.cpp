@@ -3,6 +3,7 @@
 
 #include "ranks/fixtures.hpp"
 #include "ranks/kernels.hpp"
+#include "support/chain_program.hpp"
 #include "support/plans.hpp"
 
 namespace placid::testing {
@@ -317,6 +318,17 @@ TEST_P(random_ranks, programs_match_the_interpreter) {
   }
   if (count >= 12) {
     EXPECT_GT(cached, 0U);
+  }
+}
+
+TEST_P(random_ranks, chains_of_loops_match_the_interpreter) {
+  const auto [first, count] = test_seeds(3);
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    SCOPED_TRACE("PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1");
+    mpi::runtime rt(MPI_COMM_WORLD, each());
+    force_host_chains(rt);
+    limit_for_chain_program(rt, seed, static_cast<int>(rt.all_devices().size()));
+    run_chain_program(rt, seed);
   }
 }
 

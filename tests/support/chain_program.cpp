@@ -102,11 +102,11 @@ struct plain_field {
   index_t columns;
   std::vector<cell> values = std::vector<cell>(rows * columns);
 
-  [[nodiscard]] std::size_t at(index_t i, index_t j) const {
+  [[nodiscard]] PLACID_FUNCTION std::size_t at(index_t i, index_t j) const {
     return (i + rows) % rows * columns + (j + columns) % columns;
   }
-  cell& operator()(index_t i, index_t j) { return values[at(i, j)]; }
-  cell operator()(index_t i, index_t j) const { return values[at(i, j)]; }
+  PLACID_FUNCTION cell& operator()(index_t i, index_t j) { return values[at(i, j)]; }
+  PLACID_FUNCTION cell operator()(index_t i, index_t j) const { return values[at(i, j)]; }
 };
 
 class chain_program {
@@ -217,12 +217,17 @@ private:
       for (index_t j = range.lo[1]; j < range.hi[1]; ++j) body(i, j);
     }
   }
-  static void run(const call_pair& call) {
+  void run(const call_pair& call) {
     call.submit();
-    call.interpret();
+    uninterpreted_.push_back(call.interpret);
+  }
+  /// The interpreter comes late, since the host only chains loops that have been submitted.
+  void catch_up() {
+    for (const std::function<void()>& each : std::exchange(uninterpreted_, {})) each();
   }
 
   void renew(std::size_t which) {
+    catch_up();
     fields_[which] = is_column_major_ ? rt_.create<cell>(column_major, rows_, columns_)
                                       : rt_.create<cell>(rows_, columns_);
     const cell first = random_();
@@ -320,12 +325,13 @@ private:
        })
         .replay(rounds);
     for (index_t round = 0; round < rounds; ++round) {
-      for (const call_pair& each : calls) each.interpret();
+      for (const call_pair& each : calls) uninterpreted_.push_back(each.interpret);
     }
   }
 
   void compare(std::size_t which, const box<2>& range) {
     const auto cells = rt_.acquire(fields_[which].read(range));
+    catch_up();
     index_t wrong = 0;
     for_each_in(range, [&](index_t i, index_t j) { wrong += cells(i, j) != plain_[which](i, j); });
     EXPECT_EQ(wrong, 0) << "of field " << which;
@@ -341,6 +347,7 @@ private:
   index_t columns_ = 0;
   std::vector<field> fields_;
   std::vector<plain_field> plain_;
+  std::vector<std::function<void()>> uninterpreted_;
   logical_data<cell, 0> total_ = rt_.create<cell>();
   logical_data<cell, 0> unchanging_ = rt_.create<cell>();
   cell plain_total_ = 0;

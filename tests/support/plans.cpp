@@ -30,6 +30,10 @@ void ignore_pauses(runtime& rt) {
   detail::session(core)->steps.long_pause = detail::clock::duration::max();
 }
 
+void force_host_chains(runtime& rt) {
+  detail::runtime_core::of(rt).runner.work().tiler().force();
+}
+
 void check_cached_plans(runtime& rt) {
   detail::session(detail::runtime_core::of(rt))->steps.checks_every_run = true;
 }

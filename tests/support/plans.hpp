@@ -44,7 +44,9 @@ private:
 std::size_t cached_runs(runtime& rt);
 /// From now on, where steps end does not depend on how slow the computer is.
 void ignore_pauses(runtime& rt);
-/// Makes every such run check its plan against the cells, even in a steady cycle.
+/// Before any loop: the host tiles every chain that it can, with bands as narrow as they get.
+void force_host_chains(runtime& rt);
+/// Makes every cached run check its plan against the cells, even in a steady cycle.
 void check_cached_plans(runtime& rt);
 
 /// How many tasks automatic replay takes in each step of a loop. It may give up later if the

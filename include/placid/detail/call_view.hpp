@@ -59,6 +59,8 @@ struct task_forms {
   bool is_message = false;
   /// It runs even if some of the cells that it reads are spoiled.
   bool takes_spoiled_cells = false;
+  /// A loop whose body holds only values, so that its iterations may run in tiles with another's.
+  bool has_plain_body = false;
   /// For a body that only points to a recorded one: the forms of that.
   const task_forms* (*stands_for)(const void* body) = nullptr;
   /// Loops only: two calls that are otherwise alike launch the same kernels if these bytes are

@@ -55,6 +55,7 @@ task_forms make_loop_forms(std::atomic<float>& iteration_cost) {
 #endif
   } else {
     made.host = &run_loop_on_host<N, Body, Views...>;
+    made.has_plain_body = holds_only_values<Body>;
 #ifdef __CUDACC__
     made.device = &device_loop<N, Body, Views...>::run;
 #endif

@@ -9,31 +9,10 @@
 #include <placid/detail/call_view.hpp>
 #include <vector>
 
+#include "execute/bodies/body_holder.hpp"
 #include "execute/graphs/body_capture.hpp"
 
 namespace placid::detail {
-
-/// Holds one body of any type.
-class body_holder : immovable {
-public:
-  /// make(address) constructs it.
-  template <class Make>
-  body_holder(const task_forms& forms, Make make) : forms_(forms) {
-    std::size_t room = forms.bytes + forms.alignment;
-    if (room > small_.size()) large_.resize(room);
-    body_ = large_.empty() ? small_.data() : large_.data();
-    make(std::align(forms.alignment, forms.bytes, body_, room));
-  }
-  ~body_holder() { forms_.destroy(body_); }
-
-  [[nodiscard]] void* get() const { return body_; }
-
-private:
-  const task_forms& forms_;
-  void* body_;
-  std::array<std::byte, 192> small_;
-  std::vector<std::byte> large_;
-};
 
 /// A loop is replayed with a copy of its body. A task's body may not be copyable, so it is replayed
 /// with a copy of a stand-in that points here. Any thread may call.

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "execute/chain_end.hpp"
 #include "execute/streams/device_set.hpp"
 #include "execute/timing/timer_pool.hpp"
 
@@ -93,12 +94,16 @@ private:
 struct shared_span {
   enum class kind : std::uint8_t {
     replay,  // the operations ran together
+    chain,   // so did these host loops, in tiles
     help,    // a thread ran a stretch of another's loop
   };
 
   kind type;
   run_span span;
   run_records members;
+  // Of a chain.
+  std::size_t tiles = 0;
+  chain_end ended_by{};
 };
 
 struct memory_sample {

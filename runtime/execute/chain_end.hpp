@@ -16,6 +16,7 @@ enum class chain_end : std::uint8_t {
   budget,
   length,
   dropped_array,
+  other_work,
   pause,
 };
 
@@ -25,7 +26,8 @@ constexpr std::string_view name_of(chain_end reason) {
       {"a wait, or a look at the data", "a call that cannot be tiled",
        "a loop that needs an array whole, or a reduction's result",
        "a loop that is cut across another dimension", "a loop that is tiled alone", "the budget",
-       "its length", "the end of one of its arrays", "a pause in the program"});
+       "its length", "the end of one of its arrays", "a loop that waits for other work",
+       "a pause in the program"});
   static_assert(names.size() == static_cast<std::size_t>(chain_end::pause) + 1);
   return names[static_cast<std::size_t>(reason)];
 }

@@ -1,0 +1,56 @@
+// Runs a chain, and then gives each of its loops the outcome that it would have had alone.
+#include "execute/host/cache_tiler.hpp"
+
+#include "execute/executor.hpp"
+#include "execute/host/wavefront.hpp"
+
+namespace placid::detail {
+
+/// Placement and the virtual clock time a loop by itself.
+bool cache_tiler::may_be_tiled(const operation& op) {
+  return !op.is_timed && (is_forced_ || gains_.is_promising(op));
+}
+
+void cache_tiler::run(operation& op, const std::function<void()>& run_whole) {
+  if (may_be_tiled(op) &&
+      run_tiled(host_chain(op, [this](const operation& next) { return may_be_tiled(next); })))
+    return;
+  const clock::time_point start = clock::now();
+  run_whole();
+  if (!failures_.find(op.serial)) gains_.note_whole(op, seconds_since(start));
+}
+
+bool cache_tiler::run_tiled(const host_chain& chain) {
+  const std::span members = chain.members();
+  const auto has_spoiled_input = [this](const host_chain::member& each) {
+    return failures_.inherit(*each.op);
+  };
+  if (members.size() < 2 || failures_.faulted() || std::ranges::any_of(members, has_spoiled_input))
+    return false;
+  wavefront tiles(chain, pool_.threads(), cache_bytes_);
+  if (!is_forced_ && !tiles.is_efficient()) return false;
+
+  operation_timer* const timer = members.front().op->owner->observed_by();
+  const bool is_traced = timer != nullptr && !timer->is_virtual();
+  const nanoseconds seen_at = is_traced ? timer->now() : 0;
+  const clock::time_point start = clock::now();
+  tiles.run(pool_);
+  gains_.note_tiled(chain, seconds_since(start));
+
+  run_records seen;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    operation& op = *members[i].op;
+    if (!failures_.skips(op) && tiles.problem_of(i)) failures_.record(op, tiles.problem_of(i));
+    op.has_run = true;
+    if (!is_traced || !op.is_seen) continue;
+    op.is_seen = false;
+    seen.push_back(op.seen);
+  }
+  if (!seen.empty()) {
+    timer->add({shared_span::kind::chain, timer->since(seen_at), std::move(seen), tiles.tiles(),
+                chain.ended_by()});
+  }
+  return true;
+}
+
+}  // namespace placid::detail

@@ -1,0 +1,64 @@
+// Learns which large loops run faster in tiles than whole.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "execute/host/host_chain.hpp"
+
+namespace placid::detail {
+
+/// Tiles gain nothing if a body is slow anyway or the last cache holds all of its data, and they
+/// lose if its iterations are uneven. None of that can be told beforehand, so both ways are timed.
+/// Any thread may call.
+class tiling_gains {
+public:
+  /// Whether the loop's time is known, and it has not lately been in a chain that lost.
+  bool is_promising(const operation& op) {
+    const std::scoped_lock held(lock_);
+    return record_of(op).runs_to_go == 0;
+  }
+
+  void note_whole(const operation& op, double seconds) {
+    const std::scoped_lock held(lock_);
+    loop_record& known = record_of(op);
+    known.seconds = {seconds, known.seconds[0]};
+    if (known.runs_to_go > 0) --known.runs_to_go;
+  }
+
+  /// Each loss in a row doubles the number of runs before the loops are tiled again.
+  void note_tiled(const host_chain& chain, double seconds) {
+    const std::scoped_lock held(lock_);
+    double whole = 0;
+    for (const host_chain::member& each : chain.members())
+      whole += std::ranges::min(record_of(*each.op).seconds);
+    const int losses = record_of(*chain.members().front().op).losses;
+    for (const host_chain::member& each : chain.members()) {
+      loop_record& known = record_of(*each.op);
+      known.losses = seconds < whole ? 0 : std::min(losses + 1, most_losses);
+      known.runs_to_go = known.losses > 0 ? chain.members().size() << known.losses : 0;
+    }
+  }
+
+private:
+  static constexpr int most_losses = 8;
+  static constexpr std::size_t most_records = 1024;
+
+  struct loop_record {
+    std::array<double, 2> seconds{};  // of its last whole runs
+    /// The first run or two touch new pages, and so take too long.
+    std::size_t runs_to_go = 3;
+    int losses = 0;
+  };
+
+  loop_record& record_of(const operation& op) {
+    if (records_.size() > most_records) records_.clear();
+    return records_[{op.forms, op.iterations}];
+  }
+
+  std::mutex lock_;
+  std::map<std::pair<const task_forms*, index_t>, loop_record> records_;
+};
+
+}  // namespace placid::detail

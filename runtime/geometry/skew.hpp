@@ -1,0 +1,31 @@
+// How far a loop must lag behind those before it, for a tile to pass through them all in order.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <placid/box.hpp>
+
+namespace placid::detail {
+
+/// A loop with a lag of n takes row r together with row r + n of one that has none. This is what
+/// the loops so far have done to one array, each within some reach of its own iterations.
+class array_skew {
+public:
+  /// The least lag with which a further loop comes after all that it conflicts with.
+  [[nodiscard]] index_t lag_for(index_t reach, bool writes) const {
+    const std::optional<index_t> last = writes ? used_at_ : written_at_;
+    return last ? *last + reach : 0;
+  }
+
+  void add(index_t lag, index_t reach, bool writes) {
+    used_at_ = std::max(used_at_.value_or(0), lag + reach);
+    if (writes) written_at_ = std::max(written_at_.value_or(0), lag + reach);
+  }
+
+private:
+  // The greatest lag of its cells, in a write and in any use.
+  std::optional<index_t> written_at_;
+  std::optional<index_t> used_at_;
+};
+
+}  // namespace placid::detail

@@ -1,0 +1,16 @@
+// Which steps the host may run in tiles that stay in its caches.
+#pragma once
+
+#include <memory>
+
+#include "execute/host/cache_tiler.hpp"
+#include "residency/request.hpp"
+
+namespace placid::detail {
+
+bool is_large_loop(const step& lowered, const cache_tiler& tiler);
+
+/// For such a step, once its requests have their copies.
+std::shared_ptr<const large_loop> describe_large_loop(const step& bound, serial_number serial);
+
+}  // namespace placid::detail

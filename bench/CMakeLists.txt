@@ -8,8 +8,8 @@ if(NOT (benchmark_FOUND AND OpenMP_CXX_FOUND AND TARGET cholesky_tasks))
 endif()
 
 placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp growth_cases.cpp
-                   host_algorithm_cases.cpp host_cases.cpp host_pattern_cases.cpp language_cases.cpp
-                   placement_cases.cpp)
+                   host_algorithm_cases.cpp host_cases.cpp host_chain_cases.cpp host_pattern_cases.cpp
+                   language_cases.cpp placement_cases.cpp)
 target_include_directories(placid_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(placid_bench PRIVATE cholesky_tasks benchmark::benchmark OpenMP::OpenMP_CXX TBB::tbb)
 
@@ -31,9 +31,9 @@ endif()
 if(NOT PLACID_CUDA)
   return()
 endif()
-set(gpu_cases checkpoint_cases.cu gpu_pattern_cases.cu handwritten_cases.cu mesh_cases.cu nas_cg_cases.cu
-              nested_loop_cases.cu placement_gpu_cases.cu placid_gpu_cases.cu replay_cases.cu scaling_cases.cu
-              team_cases.cu)
+set(gpu_cases chain_cases.cu checkpoint_cases.cu gpu_pattern_cases.cu handwritten_cases.cu mesh_cases.cu
+              nas_cg_cases.cu nested_loop_cases.cu placement_gpu_cases.cu placid_gpu_cases.cu replay_cases.cu
+              scaling_cases.cu team_cases.cu)
 target_sources(placid_bench PRIVATE ${gpu_cases} algorithm_cases.cu multigrid_cases.cu nas_mg_cases.cu
                                     weather_cases.cu compile_cases.cpp)
 placid_unify_for_gpus(placid_bench ${gpu_cases})

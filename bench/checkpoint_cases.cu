@@ -5,7 +5,7 @@
 #include <placid/hdf5.hpp>
 
 #include "base/scope_exit.hpp"
-#include "common/diffuse.hpp"
+#include "heat_steps.hpp"
 #include "measure.hpp"
 
 namespace bench::checkpoints {
@@ -21,30 +21,20 @@ double step_time(bool saves) {
   const std::string file = "/dev/shm/placid-bench-" + std::to_string(getpid()) + ".h5";
   const detail::scope_exit done([&] { std::filesystem::remove(file); });
   runtime rt(machine::cuda(1));
-  auto u = rt.create<double>(side, side, side);
-  auto v = rt.create<double>(side, side, side);
-  const box<3> interior = u.bounds().shrunk(1);
-  const box<3> corner({1, 1, 1}, {2, 2, 2});
-  rt.fill(u.write(), 0.0);
-  rt.fill(v.write(), 0.0);
-  rt.fill(u.write(interior), 1.0);
+  heat_steps<> heat(rt, side);
   double at_last_save = 0;
-  const auto note_corner = [&] { at_last_save = rt.acquire(u.read(corner))(1, 1, 1); };
+  const auto note_corner = [&] { at_last_save = heat.corner_of(heat.u); };
   const auto run = [&] {
-    if (saves) hdf5::save(rt, file, {{"u", u}});
-    for (int step = 0; step < steps_between; ++step) {
-      rt.parallel_for(rt.all_devices(), interior, u.read(faces(1)), v.write(piece),
-                      examples::diffuse{});
-      std::swap(u, v);
-    }
+    if (saves) hdf5::save(rt, file, {{"u", heat.u}});
+    heat.advance(steps_between);
     rt.wait();
   };
   const double seconds = median_time(steps_between, run, note_corner, 5);
-  const double cooled = rt.acquire(u.read(corner))(1, 1, 1);
+  const double cooled = heat.corner_of(heat.u);
   require(cooled > 0 && cooled < at_last_save, "the heat");
   if (!saves) return seconds;
-  hdf5::load(rt, rt.all_devices(), file, {{"u", v}});
-  require(rt.acquire(v.read(corner))(1, 1, 1) == at_last_save, "the saved field");
+  hdf5::load(rt, rt.all_devices(), file, {{"u", heat.v}});
+  require(heat.corner_of(heat.v) == at_last_save, "the saved field");
   return seconds;
 }
 

@@ -75,6 +75,9 @@ constexpr auto targets = std::to_array<target>({
     {"nested_loops", "get", 0},
     {"four_nests", "in_turn", 0},
     {"checkpoints", "no_saving", 1 / 1.05},
+    {"chains", "in_core", 0.7},
+    {"chains_read", "in_core", 0.4},
+    {"host_heat", "openmp", 1.8},
     {"sweep", "link", 1 / 1.3},
     {"half_cholesky", "in_core", 0.8},
     {"half_right", "in_core", 0.8},
@@ -239,6 +242,7 @@ int main(int argc, char** argv) try {
     bench::add_placement_gpu_cases();
     bench::add_weather_cases();
     bench::add_checkpoint_cases();
+    bench::add_chain_cases();
     bench::add_multigrid_cases();
     bench::add_nas_mg_cases();
     bench::add_mesh_cases();
@@ -255,6 +259,7 @@ int main(int argc, char** argv) try {
   }
   bench::add_host_cases();
   bench::add_host_algorithm_cases();
+  bench::add_host_chain_cases();
   bench::add_host_pattern_cases();
   bench::add_growth_cases();
   bench::add_language_cases();

@@ -76,6 +76,8 @@ void add_handwritten_cases();
 void add_replay_cases();
 void add_weather_cases();
 void add_checkpoint_cases();
+void add_chain_cases();
+void add_host_chain_cases();
 void add_multigrid_cases();
 void add_nas_mg_cases();
 void add_mesh_cases();

@@ -161,6 +161,21 @@ void run_windows(runtime& rt) {
   EXPECT_EQ(corner, 1);
 }
 
+struct add_one_to_cell {
+  PLACID_FUNCTION void operator()(index_t i, view<const double> from, view<double> to) const {
+    to(i) = from(i) + 1;
+  }
+};
+
+void run_chain(runtime& rt) {
+  auto u = full_of(rt, 0.0, 8);
+  auto v = full_of(rt, 0.0, 8);
+  const int steps = 5;
+  const add_one_to_cell stencil;
+#include "snippets/chains_1.inc"
+  EXPECT_EQ(rt.acquire(u.read())(3), 5);
+}
+
 void run_replays(runtime& rt) {
   auto u = full_of(rt, 0.0, 8);
   auto v = rt.create<double>(8);
@@ -207,8 +222,8 @@ TEST_P(manual, shows_programs_that_pass) {
 }
 
 TEST_P(manual, shows_loops_that_give_the_right_values) {
-  for (const auto run :
-       {run_stencils, run_grids, run_meshes, run_teams, run_algorithms, run_windows, run_replays})
+  for (const auto run : {run_stencils, run_grids, run_meshes, run_teams, run_algorithms,
+                         run_windows, run_chain, run_replays})
     run(rt);
 }
 

@@ -45,6 +45,8 @@ void loop_outline::add_use(const split_access& given) {
   made.dimension = from.rule->array_dimension(dimension);
   made.reach = from.rule->radius(dimension);
   made.wraps = from.rule->wraps(dimension);
+  may_wrap_by_hand |= std::ranges::any_of(
+      parts, [&](const part& each) { return from.rule->is_clipped_twice(each.range, dimension); });
   const row_run rows = rows_in(range, dimension);
   const row_run period = rows_in(array.shape.bounds, made.dimension);
   is_regular &= kind == use::form::relative && !from.rule->is_function() &&

@@ -52,6 +52,8 @@ struct loop_outline {
   bool reduces = false;
   /// Each slice uses only rows within a known reach, in its own device's memory.
   bool is_regular = true;
+  /// See relative_cells::is_clipped_twice(). It is then cut only if it must be.
+  bool may_wrap_by_hand = false;
 
 private:
   void add_use(const split_access& given);

@@ -28,6 +28,16 @@ void make_depend_on(planner& plans, op_ref verdict, array_state& array, const re
   });
 }
 
+/// Calls visit(use, the part's number counted from `first`, cells).
+template <class Visit>
+void for_each_box(const loop_outline& loop, std::size_t first, Visit visit) {
+  for (const loop_outline::use& use : loop.uses) {
+    for (std::size_t part = 0; part < use.boxes.size(); ++part) {
+      for (const region& cells : use.boxes[part]) visit(use, first + part, cells);
+    }
+  }
+}
+
 }  // namespace
 
 part_verdicts::part_verdicts(std::span<const loop_outline> loops) : loops_(loops.size()) {
@@ -43,27 +53,25 @@ part_verdicts::part_verdicts(std::span<const loop_outline> loops) : loops_(loops
     const std::size_t first = numbered.size();
     loops_[loop].resize(loops[loop].parts.size());
     for (part_record& each : loops_[loop]) numbered.push_back(&each);
-    const auto for_each_box = [&](auto visit) {
-      for (const loop_outline::use& use : loops[loop].uses) {
-        for (std::size_t part = 0; part < use.boxes.size(); ++part) {
-          for (const region& cells : use.boxes[part]) visit(use, first + part, cells);
-        }
-      }
-    };
     const auto is_combined = [](const loop_outline::use& use) {
       return use.kind == loop_outline::use::form::combined;
     };
     // All the reads come first, since the parts of a loop see the values from before it.
-    for_each_box([&](const loop_outline::use& use, std::size_t own, const region& cells) {
-      if (!use.reads || is_combined(use)) return;
-      writers_of(use.array).for_each_in(cells, [&](std::size_t writer, const region& /*part*/) {
-        numbered[own]->sources.push_back(numbered[writer]);
-      });
-    });
-    for_each_box([&](const loop_outline::use& use, std::size_t own, const region& cells) {
-      if (is_combined(use)) return void(numbered[own]->left.emplace_back(use.array, cells));
-      if (use.writes) writers_of(use.array).add(own, cells, [](auto... /*replaced*/) {});
-    });
+    for_each_box(loops[loop], first,
+                 [&](const loop_outline::use& use, std::size_t own, const region& cells) {
+                   if (!use.reads || is_combined(use)) return;
+                   writers_of(use.array).for_each_in(
+                       cells, [&](std::size_t writer, const region& /*part*/) {
+                         numbered[own]->sources.push_back(numbered[writer]);
+                       });
+                 });
+    for_each_box(loops[loop], first,
+                 [&](const loop_outline::use& use, std::size_t own, const region& cells) {
+                   if (is_combined(use))
+                     return void(numbered[own]->left.emplace_back(use.array, cells));
+                   if (use.writes)
+                     writers_of(use.array).add(own, cells, [](auto... /*replaced*/) {});
+                 });
   }
   for (auto& [array, last] : writers) {
     last.for_each_in(array->shape.bounds, [&, of = array](std::size_t writer, const region& cells) {

@@ -74,8 +74,9 @@ void operation_runner::run_work(operation& op) {
 void operation_runner::run_on_host(operation& op) {
   const body_scope scope(op);
   if (!op.has_run) {
-    op.iterations > 1 && large_loop::of(op) != nullptr ? tiler_.run(op, [&] { run_work(op); })
-                                                       : run_work(op);
+    op.iterations > 1 && large_loop::of(op) != nullptr&& tiler_.is_large(op.bytes)
+        ? tiler_.run(op, [&] { run_work(op); })
+        : run_work(op);
   }
   destroy_body(op);
 }
@@ -87,8 +88,9 @@ void operation_runner::skip(operation& op) {
 
 std::size_t operation_runner::run_ahead(std::span<operation* const> operations, std::size_t times,
                                         clock::duration patience) {
-  const auto gains = [](const operation* op) {
-    return !op->processor.is_device() && large_loop::of(*op) == nullptr;
+  const auto gains = [this](const operation* op) {
+    return !op->processor.is_device() &&
+           (large_loop::of(*op) == nullptr || !tiler_.is_large(op->bytes));
   };
   if (!std::ranges::all_of(operations, gains)) return 0;
   for (std::size_t pass = 0; pass < times; ++pass) {

@@ -57,10 +57,17 @@ public:
   }
   /// Whether the array has dimensions that the loop lacks, and that each part takes whole.
   [[nodiscard]] bool has_more_dimensions() const { return !is_function() && loop_rank_ < rank_; }
-  // These three take a dimension of the loop.
+  // These four take a dimension of the loop.
   [[nodiscard]] int array_dimension(int d) const { return dimensions_[d]; }
   [[nodiscard]] index_t radius(int d) const { return radii_[dimensions_[d]]; }
   [[nodiscard]] bool wraps(int d) const { return wraps_in_array(dimensions_[d]); }
+  /// Whether both edges of the array cut a part's halo short. The region then has the far side too,
+  /// so its body may wrap its indices round by hand.
+  [[nodiscard]] bool is_clipped_twice(const region& part, int d) const {
+    const int own = dimensions_[d];
+    return radius(d) > 0 && !wraps(d) && part.lo[d] - bounds_.lo[own] < radius(d) &&
+           bounds_.hi[own] - part.hi[d] < radius(d);
+  }
   [[nodiscard]] bool is_periodic() const { return wrapping_ != 0; }
   [[nodiscard]] bool is_piece() const {
     return !is_function() && radii_ == indices{} && !is_periodic();

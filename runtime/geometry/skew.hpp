@@ -7,6 +7,9 @@
 
 namespace placid::detail {
 
+/// A shorter dimension is more likely a cell's components than a side of the domain.
+inline constexpr index_t least_side = 16;
+
 /// A loop with a lag of n takes row r together with row r + n of one that has none. This is what
 /// the loops so far have done to one array, each within some reach of its own iterations.
 class array_skew {

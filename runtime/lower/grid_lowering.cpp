@@ -38,12 +38,13 @@ reach margin_of(const relative_cells& rule) {
                                                : reach::faces;
 }
 
-std::uint8_t radius_of(const relative_cells& rule, int loop_rank) {
-  if (rule.is_function() || rule.is_periodic()) return request::any_radius;
-  index_t most = 0;
-  for (int d = 0; d < loop_rank; ++d)
-    most = rule.array_dimension(d) == d ? std::max(most, rule.radius(d)) : request::any_radius;
-  return static_cast<std::uint8_t>(std::min<index_t>(most, request::any_radius));
+std::uint8_t radius_of(const relative_cells& rule, const call_view& call, const region& part,
+                       const array_state& array) {
+  const int d = array.shape.order[0];
+  if (rule.is_function() || rule.is_periodic() || rule.has_more_dimensions() || !divides(call, d) ||
+      rule.is_clipped_twice(part, d))
+    return request::any_radius;
+  return static_cast<std::uint8_t>(std::min<index_t>(rule.radius(d), request::any_radius));
 }
 
 /// Only pieces are sure to be apart. Any other overwrite would give up what another slice has set.
@@ -145,7 +146,8 @@ void grid_lowering::add_relative(const access_use& use, std::size_t which, resol
   request& made = builder_.open_request(*use.access, where, whole_part_.processor, &inside);
   if (!made.is_empty) made.room = detail::hull(hull, inside);
   made.margin = margin_of(*use.rule);
-  made.radius = radius_of(*use.rule, split_.whole.rank);
+  if (!whole_part_.processor.is_device())
+    made.radius = radius_of(*use.rule, *split_.call, split_.parts[which].part.range, *made.array);
   if (inside != hull && where.space != nullptr && where.space->is_composite())
     builder_.checks.refuse(use.array(), "is periodic, but a composite has no room past its edges");
   builder_.settle(made, where.space);

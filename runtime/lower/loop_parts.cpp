@@ -39,6 +39,12 @@ void check_needs_no_boxes(const call_view& call, const partitioner& split) {
                            is_loop ? "relative regions" : "task, only a loop"));
 }
 
+bool divides(const call_view& call, int dimension) {
+  const std::optional<int> named =
+      call.split != nullptr ? partition_rule::of(*call.split).dimension : std::nullopt;
+  return named ? dimension == *named : dimension < std::max(whole_grid_of(call).rank, 1);
+}
+
 bool is_scattered(const call_view& call) {
   if (call.split == nullptr || !call.place.is_grid() ||
       (call.share == nullptr && call.place.as_grid().size() == 1))

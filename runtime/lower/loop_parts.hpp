@@ -20,6 +20,10 @@ struct placed_part {
 /// Throws usage_error if the call needs its parts to be boxes, and those of `split` are not.
 void check_needs_no_boxes(const call_view& call, const partitioner& split);
 
+/// Whether the call's partitioner would divide this dimension, given enough places. Along any other
+/// a part is always whole, so a body may use cells at any distance, and no tile may cut it.
+bool divides(const call_view& call, int dimension);
+
 class loop_splitter {
 public:
   /// Fills `parts`, which is empty. It leaves out those that are empty, but gives at least one.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "geometry/skew.hpp"
 #include "lower/split_call.hpp"
 
 namespace placid::detail {
@@ -11,8 +12,6 @@ namespace placid::detail {
 namespace {
 
 constexpr index_t most_slices = 1 << 14;
-/// A shorter dimension is more likely a cell's components than a side of the domain.
-constexpr index_t least_cut_extent = 16;
 /// With this many slices to a budget, the evictor overlaps their transfers with their kernels.
 constexpr double slices_in_budget = 12;
 /// A reduction's slices stay as they are in a chain, where thick ones would cut it short.
@@ -53,15 +52,16 @@ int dimension_to_cut(const split_call& split) {
   const access_use& largest = *std::ranges::max_element(whole.uses, {}, [&](const access_use& use) {
     return use.rule ? bytes_of(use, whole.range) : -1;
   });
-  int longest = 0;
+  std::optional<int> longest;
   for (const int slowest : largest.array().state->shape.order) {
     for (int d = 0; d < whole.rank; ++d) {
-      if (largest.rule->array_dimension(d) == slowest && extent(whole.range, d) >= least_cut_extent)
+      if (!divides(*split.call, d)) continue;
+      if (largest.rule->array_dimension(d) == slowest && extent(whole.range, d) >= least_side)
         return d;
-      if (extent(whole.range, d) > extent(whole.range, longest)) longest = d;
+      if (!longest || extent(whole.range, d) > extent(whole.range, *longest)) longest = d;
     }
   }
-  return longest;
+  return longest.value_or(0);
 }
 
 thickness_range thicknesses_for(split_call& split, int dimension) {

@@ -38,7 +38,7 @@ index_t least_thickness(index_t rows);
 
 /// Whether slices would do what its parts do, and the host could hold the rest of its data.
 bool may_be_cut(const split_call& split);
-/// The loop's dimension that follows the slowest of its largest array, unless that is very short.
+/// Of those that its partitioner divides, the slowest in its largest array that is not very short.
 int dimension_to_cut(const split_call& split);
 
 /// The rows of the first slices to try, and of the thinnest. They depend only on the loop and the

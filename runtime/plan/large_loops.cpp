@@ -5,43 +5,48 @@ namespace placid::detail {
 
 namespace {
 
-/// A shorter dimension is more likely a cell's components than a side of the domain.
-constexpr index_t least_side = 16;
-
-/// Slowest first, as an array that the loop writes has them.
-std::vector<int> sides_of(const step& loop) {
-  std::vector<int> sides;
+/// Null if the loop writes none.
+const array_state* array_written_by(const step& loop) {
   const auto written = std::ranges::find_if(loop.requests, &request::writes);
-  if (written == loop.requests.end() || !written->has_cells) return sides;
-  for (const int d : written->array->shape.order) {
-    if (extent(loop.part.range, d) >= least_side) sides.push_back(d);
-  }
-  return sides;
+  return written != loop.requests.end() ? written->array : nullptr;
 }
 
-bool suits_tiles(const request& each) {
-  return each.is_empty || each.mode == access_mode::read ||
-         (each.has_cells && each.radius == 0 && !each.accumulates);
+/// The next slowest dimension that is long enough for the threads to share.
+std::optional<int> side_to_share(const array_shape& shape) {
+  for (const int d : std::span(shape.order).subspan(1)) {
+    if (extent(shape.bounds, d) >= least_side) return d;
+  }
+  return {};
 }
 
 }  // namespace
 
-bool is_large_loop(const step& lowered, const cache_tiler& tiler) {
-  return !lowered.processor.is_device() && lowered.extended == nullptr &&
-         lowered.kind == step::action::run &&
-         lowered.origin == step::body_origin::copied_for_part && lowered.forms->has_plain_body &&
-         tiler.is_large(lowered.bytes()) && std::ranges::all_of(lowered.requests, suits_tiles) &&
-         sides_of(lowered).size() >= 2;
+bool is_loop_on_large_array(const step& lowered, const cache_tiler& tiler) {
+  if (lowered.processor.is_device() || lowered.extended != nullptr ||
+      lowered.kind != step::action::run || lowered.origin != step::body_origin::copied_for_part ||
+      !lowered.forms->has_plain_body || lowered.iterations == 0)
+    return false;
+  const array_state* written = array_written_by(lowered);
+  // Its neighbours in a chain have several such arrays.
+  constexpr std::size_t usual_arrays = 4;
+  if (written == nullptr || !tiler.is_large(usual_arrays * written->bytes)) return false;
+  return side_to_share(written->shape) &&
+         std::ranges::all_of(lowered.requests, [&](const request& each) {
+           return each.is_empty || each.mode == access_mode::read ||
+                  (each.has_cells && each.radius == 0 && !each.accumulates &&
+                   each.array->shape.order[0] == written->shape.order[0]);
+         });
 }
 
 std::shared_ptr<const large_loop> describe_large_loop(const step& bound, serial_number serial) {
-  const std::vector<int> sides = sides_of(bound);
-  large_loop made{serial, bound.part.range, sides[0], sides[1], {}};
+  const array_shape& shape = array_written_by(bound)->shape;
+  large_loop made{serial, bound.part.range, shape.order[0], side_to_share(shape).value_or(0), {}};
   for (const request& each : bound.requests) {
     if (!each.has_cells || each.is_token || each.is_extra()) continue;
     large_loop::use& use =
         made.uses.emplace_back(large_loop::use{each.copy->memory, {}, each.writes()});
-    if (each.radius != request::any_radius) use.reach = each.radius;
+    if (each.radius != request::any_radius && each.array->shape.order[0] == made.swept)
+      use.reach = each.radius;
   }
   return std::make_shared<const large_loop>(std::move(made));
 }

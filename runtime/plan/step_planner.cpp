@@ -207,7 +207,7 @@ void step_planner::plan_body(step& next) {
   if (next.origin == step::body_origin::copied_for_part && next.iterations > 0) {
     op.work = work_of(next.forms, volume(next.part.range), op.bytes);
     const bool is_plain = !op.has_run && !op.checked && !op.has_checks && !op.has_poison;
-    if (is_plain && is_large_loop(next, executor_.work().tiler()))
+    if (is_plain && is_loop_on_large_array(next, executor_.work().tiler()))
       op.as_large_loop = describe_large_loop(next, op.serial);
   }
   commit(next, next.requests);

@@ -84,7 +84,7 @@ struct request {
   bool is_whole = false;
   request_role role = request_role::plain;
   reach margin = reach::none;
-  /// How far from its own indices an iteration may use a cell, if that is known and short.
+  /// On the host: how many rows from its own an iteration may use a cell, if that is known and few.
   static constexpr std::uint8_t any_radius = 255;
   std::uint8_t radius = any_radius;
   wrap_counts

@@ -38,6 +38,8 @@ std::optional<chain_end> hold_loop(session& locked, open_chain& chain, const cal
                                    int dimension) {
   step_builder& builder = locked->calls.builder;
   const loop_outline outline(locked->calls.last_split(), dimension);
+  if (outline.may_wrap_by_hand && outline.slice_rows == 0 && !chain.needs_tiles)
+    return chain_end::other_call;
   return chain.tiling.add(outline, builder.budgets, [&] {
     auto kept = std::make_unique<owned_call>(call, true);
     kept->borrow_arrays();
@@ -98,7 +100,8 @@ std::optional<chain_end> offer(session& locked, const call_view& call) {
   const split_call& split = locked->calls.last_split();
   if (!may_be_chained(split)) return chain_end::other_call;
   const int dimension = locked->chain->tiling.loops().front().dimension;
-  if (dimension >= split.whole.rank || (is_cut && dimension_to_cut(split) != dimension))
+  if (dimension >= split.whole.rank || !divides(call, dimension) ||
+      (is_cut && dimension_to_cut(split) != dimension))
     return chain_end::other_dimension;
   return hold_loop(locked, *locked->chain, call, dimension);
 }

@@ -125,7 +125,7 @@ bool fits_wherever_it_runs(const call_view& call, const fit_check& budgets) {
 /// A chain could not reach past the end of a cached step.
 bool may_be_tiled(work& lowered, const cache_tiler& tiler) {
   return lowered.slice_rows > 0 || std::ranges::any_of(lowered.main_steps(), [&](const step& each) {
-           return is_large_loop(each, tiler);
+           return tiler.is_large(each.bytes()) && is_loop_on_large_array(each, tiler);
          });
 }
 

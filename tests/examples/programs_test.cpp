@@ -55,12 +55,12 @@ TEST_P(example, heat3d_and_weather_give_the_same_results_in_a_budget_of_a_few_pl
     return output.substr(std::min(output.find(text), output.size()));
   };
   const std::string heat = from("error:", output_of("heat3d", "--n 30 --steps 12"));
-  const std::string air = from("max_h=", output_of("weather", "--nx 24 --nz 48 --time 3"));
+  const std::string air = from("max_h=", output_of("weather", "--nx 48 --nz 24 --time 3"));
   for (const std::string budget : {"40K", "200K"})
     EXPECT_EQ(from("error:", output_of("heat3d", "--n 30 --steps 12 --budget " + budget)), heat);
   for (const std::string budget : {"16K", "80K"}) {
     const std::string tiled =
-        from("max_h=", output_of("weather", "--nx 24 --nz 48 --time 3 --budget " + budget));
+        from("max_h=", output_of("weather", "--nx 48 --nz 24 --time 3 --budget " + budget));
     // The changes of mass and energy are sums, which round differently in slices.
     EXPECT_EQ(tiled.substr(0, tiled.find('\n')), air.substr(0, air.find('\n')));
     EXPECT_EQ(from("max_w=", tiled), from("max_w=", air));

@@ -25,6 +25,18 @@ struct blur_cube {
   }
 };
 
+/// It wraps one index round by hand, which its region allows if the part has that dimension whole.
+template <int Wrapped>
+struct roll_cube {
+  void operator()(index_t i, index_t j, index_t k, view<const double, 3> from,
+                  view<double, 3> to) const {
+    const index_t before =
+        ((Wrapped == 0 ? i : j) + from.extent(Wrapped) - 1) % from.extent(Wrapped);
+    to(i, j, k) = 0.5 * (Wrapped == 0 ? from(before, j, k) : from(i - 1, before, k)) +
+                  static_cast<double>(i + j);
+  }
+};
+
 struct flip_cube {
   void operator()(index_t i, index_t j, index_t k, view<const double, 3> from,
                   view<double, 3> to) const {
@@ -52,12 +64,16 @@ public:
     rt.wait();
     return made;
   }
-  void blur(int steps, blur_cube body = {}) {
+  template <class Body>
+  void advance(int steps, const box<3>& range, index_t reach, Body body) {
     for (int step = 0; step < steps; ++step) {
-      rt.parallel_for(task_name("blur"), u.bounds().shrunk(body.reach), u.read(halo(body.reach)),
-                      v.write(piece), body);
+      rt.parallel_for(blocked{is_column_major_ ? 2 : 0}, rt.all_devices(), range,
+                      u.read(halo(reach)), v.write(piece), body);
       std::swap(u, v);
     }
+  }
+  void blur(int steps, blur_cube body = {}) {
+    advance(steps, u.bounds().shrunk(body.reach), body.reach, body);
   }
   void start() { start_.open(); }
   std::vector<double> result() {
@@ -65,15 +81,7 @@ public:
     const auto cells = rt.acquire(u.read());
     return {cells.data(), cells.data() + cells.size()};
   }
-  /// Such as "2 of 24 loops: its length". Whether the last one sees the wait is a matter of timing.
-  std::vector<std::string> chains() {
-    rt.wait();
-    std::vector<std::string> found;
-    for (const run_profile::chain_count& each : rt.stats().profile().chains)
-      found.push_back(std::to_string(each.chains) + " of " + std::to_string(each.loops) +
-                      " loops: " + each.ended_by);
-    return found;
-  }
+  std::vector<std::string> chains() { return chains_of(rt); }
 
   runtime rt;
   cube u;
@@ -108,6 +116,17 @@ TEST(host_chains, lag_by_each_loops_own_reach) {
     for (const index_t reach : {3, 1, 2, 1}) run.blur(1, {reach});
   };
   EXPECT_THAT(chains_with_the_same_bits(submit), ElementsAre(HasSubstr("1 of 4 loops")));
+}
+
+TEST(host_chains, allow_for_indices_that_are_wrapped_by_hand) {
+  const auto across_rows = [](cube_program& run) {
+    run.advance(6, box<3>({1, 0, 0}, {40, 37, 20}), 1, roll_cube<1>{});
+  };
+  EXPECT_THAT(chains_with_the_same_bits(across_rows), ElementsAre(HasSubstr("1 of 6 loops")));
+  const auto along_rows = [](cube_program& run) {
+    run.advance(6, run.u.bounds(), 1, roll_cube<0>{});
+  };
+  EXPECT_THAT(chains_with_the_same_bits(along_rows), ElementsAre());
 }
 
 TEST(host_chains, end_at_a_loop_that_may_read_anywhere) {

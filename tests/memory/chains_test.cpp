@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.hpp"
 #include "support/machines.hpp"
+#include "support/plans.hpp"
 
 namespace placid::testing {
 namespace {
@@ -30,6 +31,13 @@ struct divide_cells {
   PLACID_FUNCTION void operator()(index_t i, index_t j, view<double, 2> cells,
                                   view<const double, 0> by) const {
     cells(i, j) /= by();
+  }
+};
+
+struct add_ends_of_row {
+  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const double, 2> from,
+                                  view<double, 2> to) const {
+    to(i, j) = from(i, 0) + from(i, from.extent(1) - 1);
   }
 };
 
@@ -84,15 +92,7 @@ protected:
     }
     return {sums.first / (8 * gib), sums.second / (8 * gib)};
   }
-  /// Such as "2 of 30 loops: the budget".
-  std::vector<std::string> chains() {
-    rt.wait();
-    std::vector<std::string> found;
-    for (const run_profile::chain_count& each : rt.stats().profile().chains)
-      found.push_back(std::to_string(each.chains) + " of " + std::to_string(each.loops) +
-                      " loops: " + each.ended_by);
-    return found;
-  }
+  std::vector<std::string> chains() { return chains_of(rt); }
 
   runtime rt{machine::host()};
   plane u;
@@ -252,6 +252,16 @@ TEST_P(tiled_loops, reduce_to_the_same_bits_wherever_their_chains_end) {
   };
   const double alone = sum_after(7);
   for (const int before_wait : {0, 2, 5}) EXPECT_EQ(sum_after(before_wait), alone);
+}
+
+TEST_P(tiled_loops, keep_whole_what_their_partitioner_does_not_divide) {
+  limit(64 * kib);
+  const plane u = rt.create<double>(column_major, columns, rows);
+  const plane v = rt.create<double>(column_major, columns, rows);
+  rt.fill(u.write(), 2.0);
+  rt.parallel_for(rt.all_devices(), u.bounds(), u.read(piece), v.overwrite(piece),
+                  add_ends_of_row{});
+  EXPECT_EQ(values_of(v), std::vector(rows * columns, 4.0));
 }
 
 TEST_P(tiled_loops, keep_what_each_slice_writes_to_a_whole_array) {

@@ -30,6 +30,16 @@ void ignore_pauses(runtime& rt) {
   detail::session(core)->steps.long_pause = detail::clock::duration::max();
 }
 
+std::vector<std::string> chains_of(runtime& rt) {
+  rt.wait();
+  const statistics now = rt.stats();
+  std::vector<std::string> found;
+  for (const run_profile::chain_count& each : now.profile().chains)
+    found.push_back(std::to_string(each.chains) + " of " + std::to_string(each.loops) +
+                    " loops: " + each.ended_by);
+  return found;
+}
+
 void force_host_chains(runtime& rt) {
   detail::runtime_core::of(rt).runner.work().tiler().force();
 }

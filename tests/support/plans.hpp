@@ -44,6 +44,8 @@ private:
 std::size_t cached_runs(runtime& rt);
 /// From now on, where steps end does not depend on how slow the computer is.
 void ignore_pauses(runtime& rt);
+/// Waits, and lists the chains of a profiled runtime, such as "2 of 30 loops: the budget".
+std::vector<std::string> chains_of(runtime& rt);
 /// Before any loop: the host tiles every chain that it can, with bands as narrow as they get.
 void force_host_chains(runtime& rt);
 /// Makes every cached run check its plan against the cells, even in a steady cycle.

@@ -6,14 +6,28 @@
 
 namespace placid::detail {
 
+namespace {
+
+/// So many iterations for each thread pay for the wait that ends a stage.
+constexpr index_t band_iterations = 12'000;
+
+/// About what a server has of the second and third levels together. The reported sizes are no
+/// guide, since a virtual machine gives the whole chip's.
+std::size_t cache_of(int threads) {
+  return std::max(4 * mib * threads, 32 * mib);
+}
+
+}  // namespace
+
 /// Placement and the virtual clock time a loop by itself.
 bool cache_tiler::may_be_tiled(const operation& op) {
-  return !op.is_timed && (is_forced_ || gains_.is_promising(op));
+  return !op.is_timed && (is_forced_ || !is_large(op.bytes) || gains_.is_promising(op));
 }
 
 void cache_tiler::run(operation& op, const std::function<void()>& run_whole) {
   if (may_be_tiled(op) &&
-      run_tiled(host_chain(op, [this](const operation& next) { return may_be_tiled(next); })))
+      run_tiled(host_chain(op, cache_of(pool_.threads()),
+                           [this](const operation& next) { return may_be_tiled(next); })))
     return;
   const clock::time_point start = clock::now();
   run_whole();
@@ -25,9 +39,13 @@ bool cache_tiler::run_tiled(const host_chain& chain) {
   const auto has_spoiled_input = [this](const host_chain::member& each) {
     return failures_.inherit(*each.op);
   };
-  if (members.size() < 2 || failures_.faulted() || std::ranges::any_of(members, has_spoiled_input))
+  const auto is_large_member = [this](const host_chain::member& each) {
+    return is_large(each.op->bytes);
+  };
+  if (std::ranges::count_if(members, is_large_member) < 2 || failures_.faulted() ||
+      std::ranges::any_of(members, has_spoiled_input))
     return false;
-  wavefront tiles(chain, pool_.threads(), cache_bytes_);
+  wavefront tiles(chain, pool_.threads(), is_forced_ ? 1 : band_iterations);
   if (!is_forced_ && !tiles.is_efficient()) return false;
 
   operation_timer* const timer = members.front().op->owner->observed_by();

@@ -18,12 +18,11 @@ public:
   /// marked as `has_run`, with their failures in the log.
   void run(operation& op, const std::function<void()>& run_whole);
 
-  /// For tests, before any loop: makes every chain that is possible, however small and slow, with
-  /// the narrowest bands.
+  /// For tests, before any loop: makes every chain that is possible, however small and slow, in
+  /// tiles of one row.
   void force() {
     is_forced_ = true;
     least_bytes_ = 0;
-    cache_bytes_ = 0;
   }
 
 private:
@@ -35,9 +34,6 @@ private:
   host_pool& pool_;
   tiling_gains gains_;
   std::size_t least_bytes_ = 32 * mib;
-  /// About what a server's core has of the second and third levels together. The reported sizes
-  /// are no guide, since a virtual machine gives the whole chip's.
-  std::size_t cache_bytes_ = 4 * mib;
   bool is_forced_ = false;
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 /// Memory is then read so seldom that a longer chain would only need more cache.
 constexpr index_t most_lag = 11;
-constexpr std::size_t most_members = 48;
+constexpr std::size_t most_members = 96;
 
 bool are_alike(const layout& a, const layout& b) {
   return a.base == b.base && a.box == b.box && a.strides == b.strides &&
@@ -31,7 +31,9 @@ bool waits_for_device(const operation& op) {
 
 }  // namespace
 
-host_chain::host_chain(operation& first, const std::function<bool(const operation&)>& has_gain) {
+host_chain::host_chain(operation& first, std::size_t cache_bytes,
+                       const std::function<bool(const operation&)>& has_gain)
+    : cache_bytes_(cache_bytes) {
   std::optional<chain_end> end = add(first);
   while (!end) {
     operation* next = take_next();
@@ -69,7 +71,9 @@ std::optional<chain_end> host_chain::add(operation& op) {
     if (!can_skew(use)) return chain_end::whole_array;
     if (use.reach) lag = std::max(lag, uses_of(use.memory).skew.lag_for(*use.reach, use.writes));
   }
-  if (lag > most_lag || members_.size() == most_members) return chain_end::length;
+  if (lag > most_lag || members_.size() == most_members ||
+      (!members_.empty() && static_cast<std::size_t>(lag + 3) * bytes_of_a_row() > cache_bytes_))
+    return chain_end::length;
   for (const large_loop::use& use : loop.uses) {
     array_uses& all = uses_of(use.memory);
     all.is_written |= use.writes;
@@ -104,9 +108,13 @@ operation* host_chain::take_next() {
   return taken;
 }
 
-std::size_t host_chain::bytes_of_a_cell() const {
+std::size_t host_chain::bytes_of_a_row() const {
   std::size_t sum = 0;
-  for (const array_uses& each : arrays_) sum += each.is_used_whole ? 0 : each.memory.element_bytes;
+  for (const array_uses& each : arrays_) {
+    if (each.is_used_whole) continue;
+    const region& cells = each.memory.box;
+    sum += volume(cells) / extent(cells, first().swept) * each.memory.element_bytes;
+  }
   return sum;
 }
 

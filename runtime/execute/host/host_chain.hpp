@@ -18,18 +18,18 @@ class host_chain {
 public:
   struct member {
     operation* op;
-    index_t lag;  // in both dimensions that are cut
+    index_t lag;
   };
 
-  /// `first` is about to run, and has_gain() is asked of each further loop.
-  host_chain(operation& first, const std::function<bool(const operation&)>& has_gain);
+  /// `first` is about to run, and has_gain() is asked of each further loop. The rows between the
+  /// first loop and the last must fit in `cache_bytes`.
+  host_chain(operation& first, std::size_t cache_bytes,
+             const std::function<bool(const operation&)>& has_gain);
 
   /// In an order that respects their edges.
   [[nodiscard]] std::span<const member> members() const { return members_; }
   [[nodiscard]] const large_loop& first() const { return *large_loop::of(*members_.front().op); }
   [[nodiscard]] chain_end ended_by() const { return ended_by_; }
-  /// Of one cell of each array that the tiles pass through.
-  [[nodiscard]] std::size_t bytes_of_a_cell() const;
 
 private:
   /// Memory that has passed from one array to another is one of these, if its layout is the same.
@@ -49,10 +49,13 @@ private:
   void add_successors_of(const operation& op);
   [[nodiscard]] bool can_skew(const large_loop::use& use) const;
   array_uses& uses_of(const layout& memory);
+  /// Of one row of each array that the tiles pass through.
+  [[nodiscard]] std::size_t bytes_of_a_row() const;
   /// A successor that waits for nothing else, or null. Other work comes before a loop, since a
   /// longer chain would keep it waiting.
   operation* take_next();
 
+  std::size_t cache_bytes_;
   std::vector<member> members_;
   std::vector<array_uses> arrays_;
   std::vector<successor> successors_;

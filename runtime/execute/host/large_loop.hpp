@@ -9,12 +9,12 @@
 
 namespace placid::detail {
 
-/// A loop on the host whose data outgrows the caches, and whose iterations write only their own
-/// cells.
+/// A loop on the host whose arrays outgrow the caches, and whose iterations write only their own
+/// rows.
 struct large_loop {
   struct use {
     layout memory;
-    /// How far from its own index an iteration may use a cell. None if it may use any.
+    /// How many rows from its own an iteration may use a cell. None if it may use any.
     std::optional<index_t> reach;
     bool writes;
   };
@@ -27,9 +27,8 @@ struct large_loop {
 
   serial_number serial;
   region range;
-  // Its two slowest dimensions that are long enough to cut.
-  int swept;
-  int banded;
+  int swept;   // the slowest dimension, whose indices are its rows
+  int banded;  // another, which the threads share
   std::vector<use> uses;
 };
 

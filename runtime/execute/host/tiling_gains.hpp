@@ -39,10 +39,14 @@ public:
       known.losses = seconds < whole ? 0 : std::min(losses + 1, most_losses);
       known.runs_to_go = known.losses > 0 ? chain.members().size() << known.losses : 0;
     }
+    if (seconds < whole && ++wins_ % wins_between_timings == 0)
+      record_of(*chain.members().front().op).runs_to_go = 1;
   }
 
 private:
   static constexpr int most_losses = 8;
+  /// A time that was taken while the machine was busy would otherwise make tiles win for ever.
+  static constexpr std::size_t wins_between_timings = 17;
   static constexpr std::size_t most_records = 1024;
 
   struct loop_record {
@@ -58,6 +62,7 @@ private:
   }
 
   std::mutex lock_;
+  std::size_t wins_ = 0;
   std::map<std::pair<const task_forms*, index_t>, loop_record> records_;
 };
 

@@ -1,4 +1,4 @@
-// The sizes of the bands and tiles, and the threads' way through them.
+// The stages of a chain, and the threads' way through them.
 #include "execute/host/wavefront.hpp"
 
 #include "execute/bodies/body_holder.hpp"
@@ -8,14 +8,9 @@ namespace placid::detail {
 
 namespace {
 
-/// Each loop takes a row over from the band before, which is in another thread's cache.
-constexpr index_t least_band_width = 8;
 /// Shorter stretches of memory defeat the processor's prefetching.
-constexpr index_t least_stretch_bytes = 4096;
-/// So many iterations pay for the call of a body.
-constexpr index_t tile_iterations = 8192;
-/// The last thread starts as many tiles after the first as there are threads.
-constexpr index_t tiles_for_each_thread = 8;
+constexpr index_t least_stretch = 128;
+constexpr std::size_t least_efficient_tiles = 16;
 
 bool reads_result_of(const operation& later, const operation& earlier) {
   return std::ranges::count(later.inputs, earlier.serial) > 0;
@@ -23,68 +18,68 @@ bool reads_result_of(const operation& later, const operation& earlier) {
 
 }  // namespace
 
-wavefront::wavefront(const host_chain& chain, int threads, std::size_t cache_bytes)
-    : chain_(chain), skewed_(chain.first().range), loops_(chain.members().size()) {
+wavefront::wavefront(const host_chain& chain, int threads, index_t iterations)
+    : chain_(chain), bands_(threads), loops_(chain.members().size()) {
+  const std::span members = chain.members();
   const int swept = chain.first().swept;
-  const int banded = chain.first().banded;
-  for (const auto& [op, lag] : chain.members()) {
-    region range = large_loop::of(*op)->range;
-    for (const int d : {swept, banded}) {
-      range.lo[d] += lag;
-      range.hi[d] += lag;
+  region all = chain.first().range;
+  for (const host_chain::member& each : members) all = hull(all, large_loop::of(*each.op)->range);
+  columns_ = rows_in(all, chain.first().banded);
+  const index_t in_band = divide_up<index_t>(volume(all) / extent(all, swept), threads);
+  const index_t height = divide_up(iterations, in_band);
+  for (index_t first = all.lo[swept]; first < all.hi[swept] + members.back().lag; first += height) {
+    ++tiles_;
+    for (std::size_t member = 0; member < members.size(); ++member) {
+      const row_run own = rows_in(large_loop::of(*members[member].op)->range, swept);
+      const index_t start = first - members[member].lag;
+      const row_run rows{std::max(start, own.lo), std::min(start + height, own.hi)};
+      if (rows.lo < rows.hi) stages_.push_back({member, rows});
     }
-    skewed_ = hull(skewed_, range);
   }
-  const index_t rows = extent(skewed_, swept);
-  const index_t columns = extent(skewed_, banded);
-  const index_t line = volume(skewed_) / rows / columns;
-  const index_t line_bytes = line * static_cast<index_t>(chain.bytes_of_a_cell());
-  const index_t live_rows = chain.members().back().lag + 3;
-  const index_t widest =
-      std::max(static_cast<index_t>(cache_bytes) / (live_rows * line_bytes), least_band_width);
-  bands_ = std::vector<band>(round_up<index_t>(divide_up(columns, widest), threads));
-
-  const index_t width = divide_up(columns, std::ssize(bands_));
-  const index_t least_depth = tiles_for_each_thread * threads;
-  height_ = std::max<index_t>(std::min(tile_iterations / (width * line), rows / least_depth), 1);
-  depth_ = divide_up(rows, height_);
-  is_efficient_ = 2 * width >= least_band_width && width * line_bytes >= least_stretch_bytes &&
-                  rows >= least_depth;
+  is_efficient_ = tiles_ >= least_efficient_tiles && in_band >= least_stretch &&
+                  columns_.hi - columns_.lo >= threads;
 }
 
-/// The pool hands the bands out in order, so the one that a thread waits for has been begun.
 void wavefront::run(host_pool& pool) {
-  pool.for_each(bands_.size(), [this](std::size_t number) { run_band(number); });
+  pool.for_each(bands_.size(), [this](std::size_t number) { serve(number); });
 }
 
-void wavefront::run_band(std::size_t number) {
-  const row_run rows = rows_in(skewed_, chain_.first().swept);
-  const row_run all = rows_in(skewed_, chain_.first().banded);
-  const auto start_of = [&](std::size_t which) {
-    return all.lo + (all.hi - all.lo) * static_cast<index_t>(which) / std::ssize(bands_);
-  };
-  const row_run columns{start_of(number), start_of(number + 1)};
-  for (std::size_t tile = 0; tile < depth_; ++tile) {
-    if (number > 0) {
-      spin_until(
-          [&] { return bands_[number - 1].tiles_done.load(std::memory_order_acquire) > tile; });
+/// Some threads may be busy elsewhere, so one that has done its own band takes any that are left.
+void wavefront::serve(std::size_t own_band) {
+  const std::size_t count = bands_.size();
+  const auto current = [&] { return bands_done_.load(std::memory_order_acquire) / count; };
+  for (std::size_t now = current(); now < stages_.size(); now = current()) {
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t number = (own_band + i) % count;
+      std::atomic<std::size_t>& taken = bands_[number].stages_taken;
+      std::size_t expected = now;
+      if (taken.load(std::memory_order_relaxed) != now ||
+          !taken.compare_exchange_strong(expected, now + 1, std::memory_order_relaxed))
+        continue;
+      run_band(stages_[now], number);
+      bands_done_.fetch_add(1, std::memory_order_release);
+      // The others mostly end at the same moment, and looking at their bands would slow them.
+      for (int spins = 0; spins < 64 && current() == now; ++spins) relax_cpu();
+      if (current() != now) break;
     }
-    const index_t first = rows.lo + static_cast<index_t>(tile) * height_;
-    for (std::size_t member = 0; member < loops_.size(); ++member)
-      run_tile(member, {first, first + height_}, columns);
-    bands_[number].tiles_done.store(tile + 1, std::memory_order_release);
+    if (current() == now) spin_until([&] { return current() != now; });
   }
 }
 
-void wavefront::run_tile(std::size_t member, row_run rows, row_run columns) {
+void wavefront::run_band(const stage& of, std::size_t number) {
+  const std::size_t member = of.member;
   operation& op = *chain_.members()[member].op;
-  const index_t lag = chain_.members()[member].lag;
   const large_loop& loop = *large_loop::of(op);
-  const region moved = with_rows(with_rows(loop.range, loop.swept, {rows.lo - lag, rows.hi - lag}),
-                                 loop.banded, {columns.lo - lag, columns.hi - lag});
-  if (!overlap(moved, loop.range) || loops_[member].is_stopped.load(std::memory_order_relaxed))
+  const auto start_of = [&](std::size_t which) {
+    return columns_.lo +
+           (columns_.hi - columns_.lo) * static_cast<index_t>(which) / std::ssize(bands_);
+  };
+  const region cells = with_rows(with_rows(loop.range, loop.swept, of.rows), loop.banded,
+                                 {start_of(number), start_of(number + 1)});
+  if (!overlap(cells, loop.range) || loops_[member].is_stopped.load(std::memory_order_relaxed))
     return;
-  const loop_part tile{intersection(moved, loop.range)};
+  const loop_part tile{intersection(cells, loop.range)};
+  if (is_empty(tile.range)) return;
   const body_scope scope(op);
   try {
     const body_holder own(*op.forms, [&](void* to) { op.forms->make_part(to, op.body, tile); });
@@ -94,7 +89,7 @@ void wavefront::run_tile(std::size_t member, row_run rows, row_run columns) {
   }
 }
 
-/// A tile that would read what this one has left undone comes after it, and so sees the flags.
+/// What would read the cells that are left undone is in a later stage, and so sees the flags.
 void wavefront::stop(std::size_t member, const std::exception_ptr& problem) {
   const std::scoped_lock held(stopping_);
   if (!loops_[member].problem) loops_[member].problem = problem;

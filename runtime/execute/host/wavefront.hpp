@@ -1,4 +1,4 @@
-// Runs a chain of host loops tile by tile, so that each tile stays in its thread's cache.
+// Runs a chain of host loops tile by tile, so that each tile stays in the threads' caches.
 #pragma once
 
 #include <atomic>
@@ -10,17 +10,17 @@
 
 namespace placid::detail {
 
-/// One dimension is cut into *bands*, and a thread sweeps a band along the other. Both are skewed
-/// by the loops' lags, so a tile needs only the one before it in its own band and in the band
-/// before. The threads thus follow each other at a distance of one tile.
+/// A tile is a few rows, and each loop runs its share of a tile in one *stage*. Every thread takes
+/// one *band* of each stage, always the same if it can. A body may use any cell of a row, so a
+/// stage begins only once the one before has ended in every band.
 class wavefront {
 public:
-  /// A thread's share of the data may take `cache_bytes`.
-  wavefront(const host_chain& chain, int threads, std::size_t cache_bytes);
+  /// A band of a tile has at least `iterations`, if the rows allow.
+  wavefront(const host_chain& chain, int threads, index_t iterations);
 
-  /// Whether every thread would be busy nearly all the time, with lines that are long enough.
+  /// Whether there are enough tiles for a gain, with bands that are not too narrow.
   [[nodiscard]] bool is_efficient() const { return is_efficient_; }
-  [[nodiscard]] std::size_t tiles() const { return bands_.size() * depth_; }
+  [[nodiscard]] std::size_t tiles() const { return tiles_; }
 
   /// A loop stops once its body throws, and so do those that read its results.
   void run(host_pool& pool);
@@ -34,22 +34,27 @@ private:
     std::atomic<bool> is_stopped{false};
     std::exception_ptr problem;
   };
+  struct stage {
+    std::size_t member;
+    row_run rows;
+  };
   struct alignas(cache_line) band {
-    std::atomic<std::size_t> tiles_done{0};
+    std::atomic<std::size_t> stages_taken{0};
   };
 
-  void run_band(std::size_t number);
-  void run_tile(std::size_t member, row_run rows, row_run columns);
+  void serve(std::size_t own_band);
+  void run_band(const stage& of, std::size_t number);
   void stop(std::size_t member, const std::exception_ptr& problem);
 
   const host_chain& chain_;
-  region skewed_;  // around all the loops, each moved by its lag
-  std::vector<band> bands_;
-  index_t height_ = 0;     // of a tile
-  std::size_t depth_ = 0;  // tiles in a band
+  row_run columns_;  // of all the loops
+  std::size_t tiles_ = 0;
   bool is_efficient_ = false;
+  std::vector<stage> stages_;
+  std::vector<band> bands_;
   std::vector<loop_state> loops_;
   spin_mutex stopping_;
+  alignas(cache_line) std::atomic<std::size_t> bands_done_{0};  // in all the stages
 };
 
 }  // namespace placid::detail

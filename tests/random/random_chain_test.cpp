@@ -45,7 +45,8 @@ TEST(random_chains_on_the_host, spoil_just_what_the_loops_would_whole) {
     runtime whole(machine::host());
     runtime tiled(machine::host(), {.host_threads = 1 + static_cast<int>(seed % 4)});
     force_host_chains(tiled);
-    EXPECT_EQ(run_failing_chain_program(tiled, seed), run_failing_chain_program(whole, seed));
+    EXPECT_EQ(run_failing_chain_program(tiled, seed).cells,
+              run_failing_chain_program(whole, seed).cells);
   });
 }
 
@@ -56,8 +57,12 @@ TEST(random_chains_on_nodes, spoil_just_what_the_loops_would_without_budgets) {
         run_failing_chain_program(std::make_unique<stage>(program_setup{"drawn", seed})->rt, seed);
     stage tiled({"drawn", seed});
     limit_for_chain_program(tiled.rt, seed, tiled.rt.device_count());
-    EXPECT_EQ(run_failing_chain_program(tiled.rt, seed), expected);
-    spoiled += std::ranges::count(expected, std::optional<std::uint64_t>());
+    auto found = run_failing_chain_program(tiled.rt, seed).cells;
+    for (std::size_t i = 0; expected.has_accumulated && i + 1 < found.size(); ++i) {
+      if (!expected.cells[i]) found[i].reset();
+    }
+    EXPECT_EQ(found, expected.cells);
+    spoiled += std::ranges::count(expected.cells, std::optional<std::uint64_t>());
   });
   EXPECT_GT(spoiled, 0U);
 }

@@ -10,18 +10,20 @@ namespace placid::testing {
 
 namespace {
 
-using cell = std::uint64_t;
-using field = logical_data<cell, 2>;
+using cell_value = std::uint64_t;
+using field = logical_data<cell_value, 2>;
 
 struct field_size {
   explicit field_size(std::uint64_t seed) {
     std::mt19937_64 random(~seed);
     slow = 120 + static_cast<index_t>(random() % 200);
     fast = 24 + static_cast<index_t>(random() % 24);
+    divides_slow = random() % 4 != 0;
   }
 
   index_t slow;
   index_t fast;
+  bool divides_slow;  // and otherwise the partitioner divides the fast dimension
 };
 
 /// Which neighbours a loop takes.
@@ -50,19 +52,20 @@ struct neighbours {
 
 struct mix {
   neighbours around;
-  cell salt;
+  cell_value salt;
   bool keeps_old;
   index_t fails_at[2] = {-1, -1};
 
   template <class From, class To>
-  PLACID_FUNCTION void apply(index_t i, index_t j, const From& from, cell other, To& to) const {
-    cell value = salt + 3 * other + (keeps_old ? to(i, j) : 0);
+  PLACID_FUNCTION void apply(index_t i, index_t j, const From& from, cell_value other,
+                             To& to) const {
+    cell_value value = salt + 3 * other + (keeps_old ? to(i, j) : 0);
     around.visit(i, j, [&](index_t y, index_t x) { value = 31 * value + from(y, x); });
     to(i, j) = value;
   }
-  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const cell, 2> from,
-                                  view<const cell, 2> other, view<const cell, 0> total,
-                                  view<cell, 2> to) const {
+  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const cell_value, 2> from,
+                                  view<const cell_value, 2> other, view<const cell_value, 0> total,
+                                  view<cell_value, 2> to) const {
 #ifndef __CUDA_ARCH__
     if (i == fails_at[0] && j == fails_at[1]) throw std::runtime_error("planned");
 #endif
@@ -71,8 +74,8 @@ struct mix {
 };
 
 struct add_up {
-  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const cell, 2> from, view<cell, 2> to,
-                                  cell& sum) const {
+  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const cell_value, 2> from,
+                                  view<cell_value, 2> to, cell_value& sum) const {
     sum += from(i, j);
     to(i, j) += 1;
   }
@@ -81,8 +84,8 @@ struct add_up {
 struct scatter {
   neighbours around;
 
-  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const cell, 2> from,
-                                  view<cell, 2> to) const {
+  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const cell_value, 2> from,
+                                  view<cell_value, 2> to) const {
     around.visit(i, j, [&](index_t y, index_t x) { to.combine(y, x, from(i, j)); });
   }
 };
@@ -90,8 +93,8 @@ struct scatter {
 struct mirror {
   index_t rows;
 
-  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const cell, 2> from,
-                                  view<cell, 2> to) const {
+  PLACID_FUNCTION void operator()(index_t i, index_t j, view<const cell_value, 2> from,
+                                  view<cell_value, 2> to) const {
     to(i, j) = from(rows - 1 - i, j);
   }
 };
@@ -100,13 +103,13 @@ struct mirror {
 struct plain_field {
   index_t rows;
   index_t columns;
-  std::vector<cell> values = std::vector<cell>(rows * columns);
+  std::vector<cell_value> values = std::vector<cell_value>(rows * columns);
 
   [[nodiscard]] PLACID_FUNCTION std::size_t at(index_t i, index_t j) const {
     return (i + rows) % rows * columns + (j + columns) % columns;
   }
-  PLACID_FUNCTION cell& operator()(index_t i, index_t j) { return values[at(i, j)]; }
-  PLACID_FUNCTION cell operator()(index_t i, index_t j) const { return values[at(i, j)]; }
+  PLACID_FUNCTION cell_value& operator()(index_t i, index_t j) { return values[at(i, j)]; }
+  PLACID_FUNCTION cell_value operator()(index_t i, index_t j) const { return values[at(i, j)]; }
 };
 
 class chain_program {
@@ -122,9 +125,9 @@ public:
     columns_ = is_column_major_ ? size.slow : size.fast;
     if (chance(6)) grid_ = exec_place_grid({grid_[0]});
     if (grid_.size() == 4 && chance(3)) grid_ = grid_.reshape(2, 2);
-    split_ = choose_split();
-    rt_.fill(total_.write(), cell{0});
-    rt_.fill(unchanging_.write(), cell{0});
+    split_ = choose_split(size.divides_slow == is_column_major_ ? 1 : 0);
+    rt_.fill(total_.write(), cell_value{0});
+    rt_.fill(unchanging_.write(), cell_value{0});
     for (index_t count = 3 + below(3); count > 0; --count) {
       fields_.emplace_back();
       plain_.push_back({rows_, columns_});
@@ -138,6 +141,7 @@ public:
     const index_t failing = fails_ ? below(calls) : -1;
     for (index_t call = 0; call < calls && !::testing::Test::HasFailure(); ++call) {
       const index_t kind = call == failing ? 40 : below(40);
+      accumulates_late_ |= call > failing && (kind == 4 || kind == 5);
       if (kind == 0) {
         renew(below(std::ssize(fields_)));
       } else if (kind == 1) {
@@ -159,8 +163,8 @@ public:
     rt_.wait();
   }
 
-  std::vector<std::optional<cell>> sample() {
-    std::vector<std::optional<cell>> found;
+  failed_chain_program sample() {
+    std::vector<std::optional<cell_value>> found;
     const auto add = [&](auto read) {
       try {
         found.emplace_back(read());
@@ -168,18 +172,20 @@ public:
         found.emplace_back();
       }
     };
-    for (const field& each : fields_) {
+    catch_up();
+    for (std::size_t which = 0; which < fields_.size(); ++which) {
       for (int count = 0; count < 12; ++count) {
         const index_t i = below(rows_);
         const index_t j = below(columns_);
-        add([&] { return rt_.acquire(each.read(box<2>({i, j}, {i + 1, j + 1})))(i, j); });
+        add([&] { return rt_.acquire(fields_[which].read(box<2>({i, j}, {i + 1, j + 1})))(i, j); });
+        EXPECT_EQ(found.back().value_or(plain_[which](i, j)), plain_[which](i, j));
       }
     }
     add([&] { return rt_.get(total_); });
     // One failure is reported, unless its loop was skipped.
     add([&] { return rt_.wait(), 0; });
     rt_.wait();
-    return found;
+    return {found, accumulates_late_};
   }
 
 private:
@@ -192,9 +198,9 @@ private:
   bool chance(index_t one_in) { return below(one_in) == 0; }
   [[nodiscard]] box<2> bounds() const { return {{0, 0}, {rows_, columns_}}; }
 
-  partitioner choose_split() {
+  partitioner choose_split(int dimension) {
     if (grid_.rank() == 2) return blocked{};
-    return chance(8) ? partitioner(tiled{rows_ / 5 + 1}) : blocked{static_cast<int>(below(2))};
+    return dimension == 0 && chance(5) ? partitioner(tiled{rows_ / 5 + 1}) : blocked{dimension};
   }
   box<2> some_box() {
     if (!chance(3)) return bounds().shrunk(below(3));
@@ -228,9 +234,9 @@ private:
 
   void renew(std::size_t which) {
     catch_up();
-    fields_[which] = is_column_major_ ? rt_.create<cell>(column_major, rows_, columns_)
-                                      : rt_.create<cell>(rows_, columns_);
-    const cell first = random_();
+    fields_[which] = is_column_major_ ? rt_.create<cell_value>(column_major, rows_, columns_)
+                                      : rt_.create<cell_value>(rows_, columns_);
+    const cell_value first = random_();
     const auto cells = rt_.acquire(fields_[which].write());
     for_each_in(bounds(), [&](index_t i, index_t j) {
       cells(i, j) = plain_[which](i, j) = first + 1000 * i + j;
@@ -340,6 +346,7 @@ private:
   runtime& rt_;
   std::mt19937_64 random_;
   bool fails_;
+  bool accumulates_late_ = false;
   bool is_column_major_;
   exec_place_grid grid_;
   partitioner split_ = blocked{};
@@ -348,9 +355,9 @@ private:
   std::vector<field> fields_;
   std::vector<plain_field> plain_;
   std::vector<std::function<void()>> uninterpreted_;
-  logical_data<cell, 0> total_ = rt_.create<cell>();
-  logical_data<cell, 0> unchanging_ = rt_.create<cell>();
-  cell plain_total_ = 0;
+  logical_data<cell_value, 0> total_ = rt_.create<cell_value>();
+  logical_data<cell_value, 0> unchanging_ = rt_.create<cell_value>();
+  cell_value plain_total_ = 0;
 };
 
 }  // namespace
@@ -358,9 +365,9 @@ private:
 void limit_for_chain_program(runtime& rt, std::uint64_t seed, int devices) {
   std::mt19937_64 random(seed * 31);
   const field_size size(seed);
-  const auto row = static_cast<std::size_t>(size.fast) * sizeof(cell);
+  const auto row = static_cast<std::size_t>(size.fast) * sizeof(cell_value);
   const std::size_t share = row * size.slow / std::max(devices, 1);
-  const std::size_t least = 16 * row;
+  const std::size_t least = 16 * (size.divides_slow ? row : size.slow * sizeof(cell_value));
   const bool differ = random() % 4 == 0;
   std::size_t bytes = 0;
   for (int device = 0; device < rt.device_count(); ++device) {
@@ -375,7 +382,7 @@ void run_chain_program(runtime& rt, std::uint64_t seed) {
   program.compare_all();
 }
 
-std::vector<std::optional<cell>> run_failing_chain_program(runtime& rt, std::uint64_t seed) {
+failed_chain_program run_failing_chain_program(runtime& rt, std::uint64_t seed) {
   chain_program program(rt, seed, true);
   program.play();
   return program.sample();

@@ -25,7 +25,7 @@ wavefront::wavefront(const host_chain& chain, int threads, index_t iterations)
   region all = chain.first().range;
   for (const host_chain::member& each : members) all = hull(all, large_loop::of(*each.op)->range);
   columns_ = rows_in(all, chain.first().banded);
-  const index_t in_band = divide_up<index_t>(volume(all) / extent(all, swept), threads);
+  const index_t in_band = divide_up(volume(all) / extent(all, swept), threads);
   const index_t height = divide_up(iterations, in_band);
   for (index_t first = all.lo[swept]; first < all.hi[swept] + members.back().lag; first += height) {
     ++tiles_;

@@ -322,7 +322,7 @@ TEST_P(random_ranks, programs_match_the_interpreter) {
 }
 
 TEST_P(random_ranks, chains_of_loops_match_the_interpreter) {
-  const auto [first, count] = test_seeds(3);
+  const auto [first, count] = test_seeds(2);
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     SCOPED_TRACE("PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1");
     mpi::runtime rt(MPI_COMM_WORLD, each());

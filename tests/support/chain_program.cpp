@@ -149,10 +149,7 @@ public:
       } else if (kind == 2) {
         replay_some();
       } else {
-        run(kind == 3   ? mirroring()
-            : kind < 6  ? scattering()
-            : kind < 10 ? reduction()
-                        : stencil(call == failing));
+        run(loop_of_kind(kind, call == failing));
       }
     }
   }
@@ -321,6 +318,12 @@ private:
                 plain_[pair.second](i, j) = plain_[pair.first](rows_ - 1 - i, j);
               });
             }};
+  }
+
+  call_pair loop_of_kind(index_t kind, bool fails) {
+    if (kind == 3) return mirroring();
+    if (kind < 6) return scattering();
+    return kind < 10 ? reduction() : stencil(fails);
   }
 
   void replay_some() {

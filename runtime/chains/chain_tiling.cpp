@@ -18,6 +18,10 @@ constexpr index_t least_tiles = 16;
 /// that and the launches would cost more than a longer chain saves.
 constexpr index_t most_overlap_per_row = 3;
 
+std::optional<index_t> reach_of(const loop_outline::use& use) {
+  return use.kind == form::relative ? std::optional(use.reach) : std::nullopt;
+}
+
 /// How far a loop's rows may be behind its lag, since a slice that it keeps runs with its last row.
 index_t slack_of(const loop_outline& loop) {
   return loop.keeps_its_slices() ? loop.slice_rows - 1 : 0;
@@ -30,19 +34,17 @@ chain_tiling::array_uses& chain_tiling::uses_of(shape& chain, const array_state*
   return known != chain.arrays.end() ? *known : chain.arrays.emplace_back(array_uses{array});
 }
 
-/// No lag is enough between a write and a use that does not follow the rows. A combined use waits
-/// for the end of the chain, so it may come after anything, but nothing else may come after it.
+/// A combined use waits for the end of the chain, so it may come after anything, but nothing else
+/// may come after it.
 std::optional<chain_end> chain_tiling::conflict_with(const loop_outline& loop) const {
   if (!loop.is_regular) return chain_end::alone;
   if (loops_.size() == most_loops) return chain_end::length;
   for (const loop_outline::use& use : loop.uses) {
     const auto known = std::ranges::find(shape_.arrays, use.array, &array_uses::array);
     if (known == shape_.arrays.end() || use.kind == form::combined) continue;
-    const bool is_whole = use.kind == form::fixed;
-    if (known->is_combined ||
-        ((known->is_written || use.writes) && (known->is_used_whole || is_whole)))
+    if (known->is_combined || !known->skew.can_order(reach_of(use), use.writes))
       return chain_end::whole_array;
-    if (!is_whole && known->dimension.value_or(use.dimension) != use.dimension)
+    if (use.kind == form::relative && known->dimension.value_or(use.dimension) != use.dimension)
       return chain_end::other_dimension;
   }
   return {};
@@ -57,12 +59,9 @@ index_t chain_tiling::place_behind(shape& chain, const loop_outline& loop) const
   }
   for (const loop_outline::use& use : loop.uses) {
     array_uses& all = uses_of(chain, use.array);
-    all.is_written |= use.writes;
-    all.is_used_whole |= use.kind == form::fixed;
     all.is_combined |= use.kind == form::combined;
-    if (use.kind != form::relative) continue;
-    all.dimension = use.dimension;
-    all.skew.add(lag + slack_of(loop), use.reach, use.writes);
+    if (use.kind == form::relative) all.dimension = use.dimension;
+    all.skew.add(lag + slack_of(loop), reach_of(use), use.writes);
   }
   chain.sizes.add(loop, {lag, lag + slack_of(loop)});
   return lag;

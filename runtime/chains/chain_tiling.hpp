@@ -45,8 +45,6 @@ private:
   struct array_uses {
     const array_state* array;
     std::optional<int> dimension{};  // if any use is relative
-    bool is_written = false;
-    bool is_used_whole = false;
     bool is_combined = false;
     array_skew skew{};
   };

@@ -98,11 +98,7 @@ void executor::advance(operation& op, operation** keep) {
                                (op.kind == operation_kind::task && !op.forms->portable &&
                                 (op.round == 0 || machine_.simulation().plans_every_round()))));
   if (needs_results && machine_.device_count() > 0) {
-    for (const edge& each : op.edges) {
-      if (each.after.where != nullptr && !each.after.where->reached(each.after.sequence)) {
-        return watcher_.watch(op, each.after);
-      }
-    }
+    if (const lane_point* point = first_unreached(op)) return watcher_.watch(op, *point);
   }
   if (op.kind >= operation_kind::step && advance_step(op)) [[unlikely]]
     return;

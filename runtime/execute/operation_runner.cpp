@@ -73,11 +73,8 @@ void operation_runner::run_work(operation& op) {
 
 void operation_runner::run_on_host(operation& op) {
   const body_scope scope(op);
-  if (!op.has_run) {
-    op.iterations > 1 && large_loop::of(op) != nullptr&& tiler_.is_large(op.bytes)
-        ? tiler_.run(op, [&] { run_work(op); })
-        : run_work(op);
-  }
+  if (!op.has_run)
+    tiler_.may_begin_chain(op) ? tiler_.run(op, [&] { run_work(op); }) : run_work(op);
   destroy_body(op);
 }
 
@@ -89,8 +86,7 @@ void operation_runner::skip(operation& op) {
 std::size_t operation_runner::run_ahead(std::span<operation* const> operations, std::size_t times,
                                         clock::duration patience) {
   const auto gains = [this](const operation* op) {
-    return !op->processor.is_device() &&
-           (large_loop::of(*op) == nullptr || !tiler_.is_large(op->bytes));
+    return !op->processor.is_device() && !tiler_.may_begin_chain(*op);
   };
   if (!std::ranges::all_of(operations, gains)) return 0;
   for (std::size_t pass = 0; pass < times; ++pass) {

@@ -13,8 +13,11 @@ public:
 
   /// For a loop whose accesses name so many bytes.
   [[nodiscard]] bool is_large(std::size_t bytes) const { return bytes >= least_bytes_; }
+  [[nodiscard]] bool may_begin_chain(const operation& op) const {
+    return op.iterations > 1 && large_loop::of(op) != nullptr && is_large(op.bytes);
+  }
 
-  /// The large loop is ready. This calls run_whole(), or else leaves it and some of its successors
+  /// Such a loop is ready. This calls run_whole(), or else leaves it and some of its successors
   /// marked as `has_run`, with their failures in the log.
   void run(operation& op, const std::function<void()>& run_whole);
 

@@ -23,12 +23,6 @@ bool may_overlap(const layout& a, const layout& b) {
   return starts_before_end(a, b) && starts_before_end(b, a);
 }
 
-bool waits_for_device(const operation& op) {
-  return std::ranges::any_of(op.edges, [](const edge& each) {
-    return each.after.where != nullptr && !each.after.where->reached(each.after.sequence);
-  });
-}
-
 }  // namespace
 
 host_chain::host_chain(operation& first, std::size_t cache_bytes,
@@ -56,9 +50,9 @@ host_chain::array_uses& host_chain::uses_of(const layout& memory) {
 
 bool host_chain::can_skew(const large_loop::use& use) const {
   return std::ranges::all_of(arrays_, [&](const array_uses& earlier) {
-    if (!(earlier.is_written || use.writes) || !may_overlap(earlier.memory, use.memory))
-      return true;
-    return are_alike(earlier.memory, use.memory) && use.reach && !earlier.is_used_whole;
+    return are_alike(earlier.memory, use.memory) ? earlier.skew.can_order(use.reach, use.writes)
+                                                 : !earlier.skew.conflicts_with(use.writes) ||
+                                                       !may_overlap(earlier.memory, use.memory);
   });
 }
 
@@ -74,12 +68,8 @@ std::optional<chain_end> host_chain::add(operation& op) {
   if (lag > most_lag || members_.size() == most_members ||
       (!members_.empty() && static_cast<std::size_t>(lag + 3) * bytes_of_a_row() > cache_bytes_))
     return chain_end::length;
-  for (const large_loop::use& use : loop.uses) {
-    array_uses& all = uses_of(use.memory);
-    all.is_written |= use.writes;
-    all.is_used_whole |= !use.reach;
-    if (use.reach) all.skew.add(lag, *use.reach, use.writes);
-  }
+  for (const large_loop::use& use : loop.uses)
+    uses_of(use.memory).skew.add(lag, use.reach, use.writes);
   members_.push_back({&op, lag});
   add_successors_of(op);
   return {};
@@ -100,7 +90,7 @@ operation* host_chain::take_next() {
   });
   const auto next = std::ranges::find_if(successors_, [](const successor& each) {
     return each.op->blockers.load(std::memory_order_acquire) == each.edges &&
-           !waits_for_device(*each.op);
+           first_unreached(*each.op) == nullptr;
   });
   if (next == successors_.end()) return nullptr;
   operation* const taken = next->op;
@@ -111,7 +101,7 @@ operation* host_chain::take_next() {
 std::size_t host_chain::bytes_of_a_row() const {
   std::size_t sum = 0;
   for (const array_uses& each : arrays_) {
-    if (each.is_used_whole) continue;
+    if (each.skew.is_used_whole()) continue;
     const region& cells = each.memory.box;
     sum += volume(cells) / extent(cells, first().swept) * each.memory.element_bytes;
   }

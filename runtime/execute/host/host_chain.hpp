@@ -35,8 +35,6 @@ private:
   /// Memory that has passed from one array to another is one of these, if its layout is the same.
   struct array_uses {
     layout memory;
-    bool is_written = false;
-    bool is_used_whole = false;
     array_skew skew{};
   };
   struct successor {

@@ -76,10 +76,8 @@ void wavefront::run_band(const stage& of, std::size_t number) {
   };
   const region cells = with_rows(with_rows(loop.range, loop.swept, of.rows), loop.banded,
                                  {start_of(number), start_of(number + 1)});
-  if (!overlap(cells, loop.range) || loops_[member].is_stopped.load(std::memory_order_relaxed))
-    return;
   const loop_part tile{intersection(cells, loop.range)};
-  if (is_empty(tile.range)) return;
+  if (is_empty(tile.range) || loops_[member].is_stopped.load(std::memory_order_relaxed)) return;
   const body_scope scope(op);
   try {
     const body_holder own(*op.forms, [&](void* to) { op.forms->make_part(to, op.body, tile); });

@@ -145,4 +145,13 @@ private:
   std::vector<local_object> locals_;
 };
 
+/// A point of a device's work that the operation follows, and that the host has yet to see reached.
+inline const lane_point* first_unreached(const operation& op) {
+  for (const edge& each : op.edges) {
+    if (each.after.where != nullptr && !each.after.where->reached(each.after.sequence))
+      return &each.after;
+  }
+  return nullptr;
+}
+
 }  // namespace placid::detail

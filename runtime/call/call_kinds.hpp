@@ -46,4 +46,9 @@ private:
   call_view view_;
 };
 
+inline access_data with_mode(access_data cells, access_mode mode) {
+  cells.mode = mode;
+  return cells;
+}
+
 }  // namespace placid::detail

@@ -4,6 +4,7 @@
 #include <functional>
 #include <placid/hdf5.hpp>
 
+#include "call/call_kinds.hpp"
 #include "engine/engine.hpp"
 #include "geometry/layout.hpp"
 
@@ -28,10 +29,6 @@ exec_place host_of(const engine& core, int rank);
 
 /// All of a new row-major array, whose indices start at 0, for one window of another.
 access_data make_buffer(engine& core, const named_array& array, const region& window);
-inline access_data with_mode(access_data cells, access_mode mode) {
-  cells.mode = mode;
-  return cells;
-}
 
 void submit_copy(runtime& rt, const access_data& from, const access_data& to);
 /// The first access is to cells like those of `array`, and the body gets their memory. Any others

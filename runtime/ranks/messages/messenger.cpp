@@ -56,11 +56,6 @@ message_cells at_host(message_cells message) {
   return message;
 }
 
-access_data with_mode(access_data access, access_mode mode) {
-  access.mode = mode;
-  return access;
-}
-
 }  // namespace
 
 messenger::messenger(engine& core, own_communicator over, bool is_users)

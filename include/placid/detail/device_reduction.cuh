@@ -2,44 +2,27 @@
 #pragma once
 
 #include <cstddef>
-#include <cstring>
 #include <placid/detail/device_loop.cuh>
+#include <placid/detail/device_team.cuh>
 #include <tuple>
 #include <utility>
 
 namespace placid::detail {
 
-/// Combines the values of a block's threads in a fixed order, and stores the block's result.
+/// Combines the values of a block's threads in a fixed order, and stores the block's result. The
+/// block has at most `MostThreads`.
+template <int MostThreads>
 struct store_block_result {
-  static constexpr int warp = 32;
-
-  template <class T>
-  __device__ static T from_higher_lane(T value, int distance) {
-    unsigned words[(sizeof(T) + 3) / 4] = {};
-    memcpy(words, &value, sizeof value);
-    for (unsigned& word : words) word = __shfl_down_sync(~0U, word, distance);
-    memcpy(&value, words, sizeof value);
-    return value;
-  }
+  unsigned rank;
+  unsigned threads = MostThreads;
 
   template <class Operator, class T>
   PLACID_FUNCTION void operator()([[maybe_unused]] Operator& combine, [[maybe_unused]] T& value,
                                   [[maybe_unused]] view<T>& results) const {
 #ifdef __CUDA_ARCH__
-    __shared__ __align__(16) unsigned char of_warps[loop_block_threads / warp][sizeof(T)];
-    for (int distance = warp / 2; distance > 0; distance /= 2) {
-      value = combine(value, from_higher_lane(value, distance));
-    }
-    __syncthreads();  // an earlier reduction may share this memory
-    if (threadIdx.x % warp == 0) memcpy(of_warps[threadIdx.x / warp], &value, sizeof value);
-    __syncthreads();
-    if (threadIdx.x != 0) return;
-    for (int i = 1; i < loop_block_threads / warp; ++i) {
-      T other = value;
-      memcpy(&other, of_warps[i], sizeof other);
-      value = combine(value, other);
-    }
-    results.data()[blockIdx.x] = value;
+    const T all = device_team::reduce_for<MostThreads / device_team::warp>(rank == 0, rank, threads,
+                                                                           value, combine);
+    if (rank == 0) results.data()[blockIdx.x] = all;
 #endif
   }
 };
@@ -68,7 +51,7 @@ __device__ __forceinline__ void reduce_thread(const reduction_tile& tile, bool r
       if (carry) at[axis] -= tile.hi[axis] - tile.lo[axis];
     }
   }
-  body.finish(store_block_result{}, views...);
+  body.finish(store_block_result<loop_block_threads>{threadIdx.x}, views...);
 }
 
 /// As tuned_loop, for row-major arrays.
@@ -76,6 +59,7 @@ template <int N, class Body, class... Views>
 __global__ void __launch_bounds__(loop_block_threads)
     tuned_reduction(reduction_tile tile, Body body, Views... views,
                     typename Views::element_type* __restrict__... data) {
+  await_earlier_kernel(data...);
   reduce_thread<N>(tile, false, body, std::make_index_sequence<N>{},
                    view_tuning::tuned<loop_layout::rows>(views, data)...);
 }
@@ -100,10 +84,9 @@ struct device_reduction {
                        argument_sizes<reduction_tile, Body, Views...>,
                        1,
                        body.captures_at};
-    // A single block gains more from starting early than from being tuned.
-    if (loop.shares > 1 && !loop.aliased && layout_of(views...) == loop_layout::rows) {
-      static void* const handle = look_up_kernel(&tuned_reduction<N, Body, Views...>);
-      kernel.entry = {handle};
+    if (!loop.aliased && layout_of(views...) == loop_layout::rows) {
+      static const kernel_entry entry = look_up_waiting_kernel(&tuned_reduction<N, Body, Views...>);
+      kernel.entry = entry;
     } else {
       static const kernel_entry entry =
           look_up_waiting_kernel(&general_reduction<N, Body, Views...>);

@@ -1,7 +1,7 @@
 // The kernel that runs a team loop. Only nvcc reads this file.
 #pragma once
 
-#include <placid/detail/device_loop.cuh>
+#include <placid/detail/device_reduction.cuh>
 #include <placid/detail/team_loop.hpp>
 
 namespace placid::detail {
@@ -33,9 +33,9 @@ __global__ void team_loop(team_tile tile, Body body, Given... given) {
         run(i);
         member.sync();
       }
-      const team block =
-          team_internals::make(threadIdx.y * blockDim.x + rank, blockDim.y * blockDim.x);
-      body.finish(store_team_result{block, blockIdx.x}, member, views...);
+      const unsigned size = member.size();
+      body.finish(store_block_result<1024>{threadIdx.y * size + rank, blockDim.y * size}, member,
+                  views...);
     } else {
       run(own);
     }

@@ -13,11 +13,21 @@ namespace {
 /// What one thread copies, fills or stages at a time.
 constexpr std::size_t piece_bytes = 2 * mib;
 
-/// A copy engine runs beside kernels, but pays for each row: narrow ones go faster by a kernel.
+/// A copy engine takes one plane at a time. The link is busy with so many bytes for about as long
+/// as it takes to start the next.
+constexpr std::size_t least_plane_bytes = 256 * kib;
+
+std::size_t plane_bytes(const copy_shape& shape) {
+  return shape.run * shape.axes[0].count;
+}
+
+/// A copy engine runs beside kernels, while a kernel that waits for the link keeps others off the
+/// GPU. But an engine pays for each row, so narrow ones go faster by a kernel.
 bool suits_copy_engine(const transfer& work, const copy_shape& shape) {
   const bool crosses_link = !work.from.is_device() || !work.to.is_device();
   return crosses_link && !shape.is_listed() && !work.has_holes && !work.is_composite &&
-         shape.axes[1].count == 1 && shape.run >= 512 &&
+         shape.run >= 512 &&
+         (shape.axes[1].count == 1 || plane_bytes(shape) >= least_plane_bytes) &&
          std::max(shape.axes[0].to_stride, shape.axes[0].from_stride) < 2048 * mib;
 }
 
@@ -32,9 +42,12 @@ void transfer_runner::enqueue(const transfer& work, shape_list shapes, stream_ha
   // Where the driver cannot prefetch, the pages come when they are touched.
   if (work.way == route::prefetch) return void(gpu.prefetch(order, shape.to, shape.run, to));
   result code = result::success;
-  if (!shape.is_flat()) {
-    code = suits_copy_engine(work, shape) ? gpu.copy_rows(order, shape)
-                                          : gpu.copy_strided(order, shape);
+  if (!shape.is_flat() && suits_copy_engine(work, shape)) {
+    const shape_pieces planes(shape, plane_bytes(shape));
+    for (std::size_t i = 0; i < planes.size() && code == result::success; ++i)
+      code = gpu.copy_rows(order, planes[i]);
+  } else if (!shape.is_flat()) {
+    code = gpu.copy_strided(order, shape);
   } else if (work.from.is_device() && work.to.is_device() && (to != from || work.is_composite)) {
     // Granted pages are all that a kernel needs to use a link. A copy engine may go through the
     // host instead, or fail, unless peer access is enabled for the whole context.

@@ -235,6 +235,30 @@ TEST(freed_memory, holds_submission_back_once_much_of_it_waits_for_queued_work) 
   rt.wait();
 }
 
+TEST_P(regions, with_large_planes_cross_the_link_whole) {
+  auto x = rt.create<word>(5, 260, 260);
+  write_codes(rt, on_host, x.write());
+  add(rt, on0, x.rw(), 1);
+  add(rt, on_host, x.rw(x.bounds().shrunk(1)), 1);
+  add(rt, on0, x.rw(x.bounds().shrunk(1)), word{0} - 1);
+  expect_codes(rt, x.read(), 1);
+}
+
+TEST(copy_engines, take_a_region_plane_by_plane_if_those_are_large) {
+  for (const index_t side : {100, 260}) {
+    const simulation sim({});
+    runtime rt = sim.start();
+    auto x = rt.create<word>(5, side, side);
+    write_codes(rt, on0, x.write());
+    rt.prefetch(x.write().at(host));
+    rt.wait();
+    add(rt, on0, x.rw(), 0);
+    expect_codes(rt, x.read(x.bounds().shrunk(1)));
+    rt.wait();
+    EXPECT_EQ(sim.driver->calls_to("copy_rows"), side == 260 ? 3U : 0U);
+  }
+}
+
 TEST(without_peer_links, data_goes_through_the_host_once_for_all_readers) {
   runtime rt(machine::parse("sim:devices=3,peers=none"));
   auto x = rt.create<word>(100);

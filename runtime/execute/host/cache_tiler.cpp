@@ -11,10 +11,11 @@ namespace {
 /// So many iterations for each thread pay for the wait that ends a stage.
 constexpr index_t band_iterations = 12'000;
 
-/// About what a server has of the second and third levels together. The reported sizes are no
-/// guide, since a virtual machine gives the whole chip's.
+/// Most of the second level of a server's cores, since many of them get little more from the third
+/// than from memory. A few cores can use the third. The reported sizes are no guide, since a
+/// virtual machine gives the whole chip's.
 std::size_t cache_of(int threads) {
-  return std::max(4 * mib * threads, 32 * mib);
+  return 1792 * kib * std::max(threads, 16);
 }
 
 }  // namespace

@@ -246,7 +246,7 @@ TEST_P(regions, with_large_planes_cross_the_link_whole) {
 
 TEST(copy_engines, take_a_region_plane_by_plane_if_those_are_large) {
   for (const index_t side : {100, 260}) {
-    const simulation sim({});
+    const simulation sim;
     runtime rt = sim.start();
     auto x = rt.create<word>(5, side, side);
     write_codes(rt, on0, x.write());

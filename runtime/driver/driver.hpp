@@ -110,6 +110,8 @@ struct driver_info {
   bool pins_host_pages = false;  // or so the driver says
   bool simulated = false;
   int cuda_version = 0;  // such as 12050
+  /// Whether the driver and every GPU can start a kernel before the last one has ended.
+  bool starts_kernels_early = false;
 };
 
 /// CUDA runs `function`; the simulated driver runs `host_form`.
@@ -125,6 +127,8 @@ struct kernel_launch {
   bool may_start_early = false;
   /// For a loop: where its body's captures are, if the arguments are put end to end.
   std::optional<std::size_t> captures_at{};
+  /// `function` is a CUfunction, which belongs to one GPU, and not a CUkernel.
+  bool is_for_one_gpu = false;
 
   /// Returns false if it failed. A fault drops it, and a loop in a graph repeats it.
   bool (*host_form)(void* context) = nullptr;
@@ -240,6 +244,8 @@ public:
   virtual result fill(stream_handle order, shape_list shapes,
                       std::span<const std::byte> pattern) = 0;
   virtual result launch(stream_handle order, const kernel_launch& kernel) = 0;
+  /// Loads PTX whose kernel is called placid_kernel, for every GPU and for good.
+  virtual result load_kernel(const std::string& ptx, void** kernel) = 0;
   /// Lets a kernel have at least this much dynamic shared memory on one GPU.
   virtual result allow_shared_memory(void* function, int gpu, unsigned bytes) = 0;
   /// Moves the pages of managed memory to a location. It changes no value.

@@ -55,8 +55,8 @@ bool body_checker::checks_indices_of(const operation& op, const step& task) {
   if (std::ranges::any_of(task.requests, &request::is_users) &&
       !std::exchange(has_met_unchecked_, true)) {
     (void)std::fputs(
-        "Placid: PLACID_CHECK cannot check the indices of some loops on a GPU. Build them with "
-        "-DPLACID_CHECK, or without optimisation.\n",
+        "Placid: PLACID_CHECK cannot check the indices of some loops on a GPU. Run them on a "
+        "simulated device, or build C++ with -DPLACID_CHECK or without optimisation.\n",
         stderr);
   }
   return false;

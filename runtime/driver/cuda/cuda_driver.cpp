@@ -28,6 +28,7 @@ public:
       kernels_.may_start_early &=
           cuda::attribute_of(cu_, cuda::device_attribute::major_capability, gpu) >= 9;
     }
+    info_.starts_kernels_early = kernels_.may_start_early;
   }
 
   result retain_context(int gpu) override {
@@ -194,6 +195,9 @@ public:
     return cu_.launch(kernel.function, kernel.grid[0], kernel.grid[1], kernel.grid[2],
                       kernel.block[0], kernel.block[1], kernel.block[2], kernel.shared_bytes, order,
                       kernel.arguments, nullptr);
+  }
+  result load_kernel(const std::string& ptx, void** kernel) override {
+    return kernels_.load_text(ptx, kernel);
   }
   result allow_shared_memory(void* function, int gpu, unsigned bytes) override {
     constexpr int limit = cuda::most_dynamic_shared_bytes;

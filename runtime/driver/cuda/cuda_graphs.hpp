@@ -108,6 +108,7 @@ private:
                      .arguments = given.arguments,
                      .kernel = given.function,
                      .where = contexts_[work.gpu]};
+    if (given.is_for_one_gpu) std::swap(node.function, node.kernel);
     if (work.type == graph_work::kind::kernel) return use(node);
     if (work.type == graph_work::kind::condition) {
       std::uint64_t loop = work.loop;

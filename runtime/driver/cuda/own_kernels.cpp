@@ -76,6 +76,13 @@ BYTE:
 
 }  // namespace
 
+result own_kernels::load_text(const std::string& ptx, void** kernel) const {
+  void* library = nullptr;
+  const result code =
+      cu_.load_library(&library, ptx.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+  return code != result::success ? code : cu_.library_kernel(kernel, library, "placid_kernel");
+}
+
 result own_kernels::load(std::size_t which, void** kernel) {
   const std::scoped_lock held(loading_);
   *kernel = kernels_[which];
@@ -83,9 +90,7 @@ result own_kernels::load(std::size_t which, void** kernel) {
   const std::string text = which == round_test       ? round_test_ptx()
                            : which == loop_condition ? condition_ptx()
                                                      : strided_kernel_ptx(which, may_start_early);
-  void* library = nullptr;
-  result code = cu_.load_library(&library, text.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
-  if (code == result::success) code = cu_.library_kernel(kernel, library, "placid_kernel");
+  const result code = load_text(text, kernel);
   if (code == result::success) kernels_[which] = *kernel;
   return code;
 }

@@ -27,7 +27,10 @@ public:
     return *kernel != nullptr ? result::success : load(which, kernel);
   }
 
-  /// Whether the driver and every GPU can start a kernel before the last one has ended.
+  /// As driver::load_kernel.
+  result load_text(const std::string& ptx, void** kernel) const;
+
+  /// As driver_info::starts_kernels_early.
   bool may_start_early = false;
 
 private:

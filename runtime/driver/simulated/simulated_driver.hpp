@@ -227,6 +227,9 @@ public:
   result copy_strided(stream_handle order, shape_list shapes) override;
   result fill(stream_handle order, shape_list shapes, std::span<const std::byte> pattern) override;
   result launch(stream_handle order, const kernel_launch& kernel) override;
+  result load_kernel(const std::string& /*ptx*/, void** /*kernel*/) override {
+    return result::not_supported;
+  }
   result allow_shared_memory(void* function, int gpu, unsigned bytes) override;
   result prefetch(stream_handle order, std::byte* address, std::size_t bytes,
                   int location) override;

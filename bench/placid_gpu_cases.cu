@@ -136,6 +136,28 @@ double triad_loop() {
   return seconds;
 }
 
+/// The twin of python_heat.py's large case.
+double plate_loop() {
+  runtime rt = one_gpu();
+  auto u = rt.create<double>(8192, 8192);
+  auto v = rt.create<double>(8192, 8192);
+  for (const auto& each : {u, v}) {
+    rt.fill(each.write(), 1.0);
+    rt.fill(each.write(box<2>({0, 0}, {1, 8192})), 100.0);
+  }
+  const auto body =
+      PLACID_LAMBDA(index_t i, index_t j, view<const double, 2> a, view<double, 2> b) {
+    b(i, j) = 0.25 * (a(i - 1, j) + a(i + 1, j) + a(i, j - 1) + a(i, j + 1));
+  };
+  const double seconds = time_tasks(rt, 200, [&](int) {
+    rt.parallel_for(rt.all_devices(), u.bounds().shrunk(1), u.read(faces(1)), v.write(piece), body);
+    std::swap(u, v);
+  });
+  const double near_edge = rt.acquire(u.read(box<2>({9, 9}, {10, 10})))(9, 9);
+  require(near_edge > 1 && near_edge < 100, "the heat");
+  return seconds;
+}
+
 double dot_loop() {
   runtime rt = one_gpu();
   const array a = samples(rt, 0, large_cells);
@@ -261,6 +283,7 @@ void add_placid_gpu_cases() {
   add_case("one_element/placid", one_element);
   add_case("triad/placid", triad_loop);
   add_case("stencil_3d/placid", stencil_loop);
+  add_case("plate/placid", plate_loop);
   add_case("dot/placid", dot_loop);
   add_case("four_devices/placid", stencil_steps<4>);
   add_case("four_devices/one_device", stencil_steps<1>);

@@ -26,6 +26,8 @@ namespace placid::hdf5 {
 
 /// An array, or a box of it, and the name that it has in a file.
 struct dataset : detail::named_array {
+  explicit dataset(named_array untyped) : named_array(std::move(untyped)) {}
+
   template <class T, int N>
   dataset(std::string name_in_file, const logical_data<T, N>& array)
       : named_array{std::move(name_in_file), array.read(), N, detail::element_type_of<T>(),

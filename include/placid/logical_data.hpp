@@ -49,6 +49,8 @@ public:
   logical_data() = default;
   explicit logical_data(std::shared_ptr<detail::array_handle> array)
       : array_(std::move(array), detail::array_reference::role::owner), first_bounds_(bounds()) {}
+  explicit logical_data(detail::array_reference array)
+      : array_(std::move(array)), first_bounds_(bounds()) {}
 
   explicit operator bool() const { return shared() != nullptr; }
   friend bool operator==(const logical_data& a, const logical_data& b) {

@@ -24,6 +24,9 @@ struct untyped_runtime : runtime {
   using runtime::submit;
   using runtime::submit_built_in;
   using runtime::with_device_current;
+
+  /// For one that shares another's engine, so that its end does not close that.
+  void let_go() { core_.reset(); }
 };
 
 inline constexpr std::size_t most_view_bytes = sizeof(view<char, max_rank>);

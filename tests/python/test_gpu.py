@@ -1,10 +1,8 @@
 """CuPy and PyTorch arrays on a real GPU."""
 
 import os
-import re
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,15 +89,6 @@ def test_a_gpu_body_fails_with_its_exception_and_a_host_runtime_refuses_gpu_memo
         placid.Runtime("host").adopt(cupy.zeros(1))
 
 
-def test_the_manuals_example_runs(capsys):
-    library("cupy")
-    library("torch")
-    page = (Path(__file__).parents[2] / "docs/languages.md").read_text()
-    (code,) = re.findall("```python\n(.*?)```", page, re.DOTALL)
-    exec(code, {})
-    assert "3000." in capsys.readouterr().out
-
-
 def test_a_librarys_own_work_after_a_wait_comes_before_the_next_task(machine):
     cupy = library("cupy")
     with placid.Runtime(machine) as rt, cupy.cuda.Stream(non_blocking=True):
@@ -149,3 +138,60 @@ def test_a_tensor_that_is_only_read_cannot_be_changed_in_silence():
         rt.task(placid.with_torch(lambda a: a.add_(1)), rt.adopt(np.ones(4)).read())
         with pytest.raises(placid.TaskError, match="use rw"):
             rt.wait()
+
+
+SCALE = """extern "C" __global__ void scale(double* x, long long n, double factor) {
+  const long long i = blockIdx.x * 256LL + threadIdx.x;
+  if (i < n) x[i] = factor * x[i] + 1;
+}"""
+
+
+def test_a_raw_kernel_is_a_task_that_is_replayed(machine):
+    cupy = library("cupy")
+    scale = placid.kernel_task(cupy.RawKernel(SCALE, "scale"), grid=4, block=256)
+    with placid.Runtime(machine) as rt:
+        x, expected = rt.adopt(np.zeros((10, 100))), 0.0
+        for step in range(1000):
+            rt.task(scale, x.rw(), 1000, 1 - step / 2048, place=step % rt.device_count)
+            expected = (1 - step / 2048) * expected + 1
+        assert rt.get(x) == pytest.approx(np.full((10, 100), expected))
+        assert rt.stats().tasks_replayed() > 500
+        rt.record(lambda: rt.task(scale, x.rw(), 1000, 1.0)).replay(50)
+        assert rt.get(x[9, 99]) == pytest.approx(expected + 50)
+        rt.task(scale, x[:, :50].rw(), 500, 1.0)
+        with pytest.raises(placid.TaskError, match="gaps"):
+            rt.wait()
+
+
+@pytest.mark.parametrize("name", ["cupy", "torch"])
+def test_gpu_bodies_take_grids_pieces_and_plain_values(machine, name):
+    wrap = {"cupy": placid.with_cupy, "torch": placid.with_torch}[library(name).__name__]
+
+    def mark(part, cells, amount):
+        cells[...] = part.lo[0] + amount
+
+    with placid.Runtime(machine) as rt:
+        x, each = rt.create(8), 8 // rt.device_count
+        rt.task(wrap(mark), x.write(placid.piece), 0.5, box=x.bounds(), place=rt.all_devices())
+        assert rt.get(x).tolist() == [i // each * each + 0.5 for i in range(8)]
+
+
+def test_the_cuda_array_interface_is_adopted_in_stream_order(machine):
+    cupy = library("cupy")
+
+    class Foreign:
+        @property
+        def __cuda_array_interface__(self):
+            return values[:, ::2].__cuda_array_interface__
+
+    with placid.Runtime(machine) as rt, cupy.cuda.Stream(non_blocking=True):
+        values = cupy.zeros((4, N))
+        slowly_add(values)
+        x = rt.adopt(Foreign())
+        doubling = rt.record(lambda: rt.task(placid.with_cupy(lambda a: a.__imul__(2)), x.rw()))
+        doubling.replay()
+        rt.wait()
+        slowly_add(values)
+        doubling.replay()
+        rt.wait()
+        assert values[3, -2:].tolist() == [1800, 600]

@@ -134,7 +134,8 @@ def test_ctrl_c_interrupts_the_wait_for_adopted_memory(ending):
         try:
             interrupt_soon()
             {ending}
-            time.sleep(50)
+            for _ in range(5000):  # Python raises it between calls
+                time.sleep(0.01)
         except KeyboardInterrupt:
             gate.set()
         print(rt.get(rt.adopt(values))[0])

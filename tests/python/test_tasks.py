@@ -121,7 +121,7 @@ def test_threads_submit_past_the_backlog_without_a_deadlock(rt):
         (lambda rt: rt.create(2, object), "dtype object"),
         (lambda rt: rt.create(-1), "negative"),
         (lambda rt: rt.create(4)[::2], "step of 1"),
-        (lambda rt: rt.create(4)[0], "slices"),
+        (lambda rt: rt.create(4)[0.5], "slices"),
         (lambda rt: rt.task(add_one, rt.create(1)), "x.read"),
         (lambda rt: rt.task(rt.create(1).write(), add_one), "accesses|comes first"),
         (lambda rt: rt.task(add_one, rt.create(1).read()), "never written"),

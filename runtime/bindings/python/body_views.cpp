@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.hpp"
 
-namespace placid::python {
+namespace placid::binding {
 
 namespace {
 
@@ -26,16 +26,11 @@ struct cached_array {
 
   [[nodiscard]] bool shows(const placid_view& wanted, const view_type& as) const {
     const auto same = [](const auto& a, const auto& b) { return std::ranges::equal(a, b); };
-    return array.is_valid() && cells.data == wanted.data && type.dtype == as.dtype &&
-           type.rank == as.rank && type.is_writable == as.is_writable &&
+    return array.is_valid() && cells.data == wanted.data && type == as &&
            same(cells.bounds.lo, wanted.bounds.lo) && same(cells.bounds.hi, wanted.bounds.hi) &&
            same(cells.stride, wanted.stride);
   }
 };
-
-nb::object helper(const char* name) {
-  return nb::module_::import_("placid._bodies").attr(name);
-}
 
 }  // namespace
 
@@ -70,7 +65,7 @@ void body_views::drop_result(nb::object result) {
       shape.append(each.cells.bounds.hi[d] - each.cells.bounds.lo[d]);
     if (each.type.is_writable) written.append(shape);
   }
-  const bool is_meant = nb::cast<bool>(helper("is_meant_as_output")(result, written));
+  const bool is_meant = nb::cast<bool>(helper("_bodies", "is_meant_as_output")(result, written));
   const Py_ssize_t before = references();
   result.reset();
   if (!is_meant || references() != before) return;
@@ -81,7 +76,8 @@ void body_views::drop_result(nb::object result) {
 
 bool body_views::take_back() {
   for (lent& each : views_) {
-    if (each.is_on_host && Py_REFCNT(each.shown.ptr()) > 1) helper("give_own_memory")(each.shown);
+    if (each.is_on_host && Py_REFCNT(each.shown.ptr()) > 1)
+      helper("_bodies", "give_own_memory")(each.shown);
     each.shown.reset();
   }
   const auto is_kept = [](const lent& each) { return Py_REFCNT(each.root.ptr()) > 1; };
@@ -95,4 +91,4 @@ bool body_views::take_back() {
   return true;
 }
 
-}  // namespace placid::python
+}  // namespace placid::binding

@@ -5,7 +5,7 @@
 
 #include "bindings/python/objects.hpp"
 
-namespace placid::python {
+namespace placid::binding {
 
 /// With the GIL. The arrays point into memory that is the task's only until its body returns.
 class body_views {
@@ -33,4 +33,4 @@ private:
   std::vector<lent> views_;
 };
 
-}  // namespace placid::python
+}  // namespace placid::binding

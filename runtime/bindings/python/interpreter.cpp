@@ -11,7 +11,7 @@
 
 #include "api/process_hooks.hpp"
 
-namespace placid::python {
+namespace placid::binding {
 
 namespace {
 
@@ -21,7 +21,7 @@ std::atomic<bool> has_shut_down{false};
 
 thread_local unlocked* innermost = nullptr;
 
-/// Exceptions that are waiting for a thread with the GIL to release them.
+/// Objects that are waiting for a thread with the GIL to release them.
 struct graveyard {
   std::mutex lock;
   std::vector<PyObject*> objects;
@@ -63,6 +63,11 @@ void check_signals() {
   next = clock::now() + std::chrono::milliseconds(20);
   const locked gil;
   if (!gil) return;
+  if (gil.was_held()) {
+    // Another module waits with the GIL, which the tasks may need.
+    const unlocked outside;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
   const nb::error_scope being_raised;  // a destructor may run while an exception unwinds
   if (PyErr_CheckSignals() == 0) return;
   if (!deferring_signals::is_on()) throw nb::python_error();
@@ -93,6 +98,11 @@ struct error_classes {
   }
 } classes;
 
+/// The library's messages name some things as C++ does.
+nb::object in_python_words(const char* message) {
+  return helper("_words", "translate")(nb::bytes(message).attr("decode")("utf-8", "replace"));
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
@@ -105,20 +115,21 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }  // namespace
 
 nb::object to_python(const error& problem) {
-  nb::object made =
-      classes.of(problem)(nb::bytes(problem.what()).attr("decode")("utf-8", "replace"));
+  nb::object made = classes.of(problem)(in_python_words(problem.what()));
   try {
     if (const auto* nested = dynamic_cast<const std::nested_exception*>(&problem))
       nested->rethrow_nested();
   } catch (const body_failure& cause) {
     made.attr("__cause__") = cause.exception();
+  } catch (const kernel_failure& cause) {
+    helper("_words", "add_cause")(made, nb::bytes(cause.pickled.data(), cause.pickled.size()));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is in the message
   }
   return made;
 }
 
 unlocked::unlocked(bool at_once) : outer_(std::exchange(innermost, this)) {
-  if (at_once) let_go();
+  if (at_once || gil_hazards > 0) let_go();
 }
 
 void unlocked::let_go() {
@@ -158,6 +169,20 @@ locked::~locked() {
   --will_ask;
 }
 
+std::shared_ptr<PyObject> share(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* own) { graveyard::instance().add(own); }};
+}
+
+std::shared_ptr<void> keep_alive(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* own) {
+            if (const locked gil; gil) nb::handle(own).dec_ref();
+          }};
+}
+
+nb::object helper(const char* module, const char* name) {
+  return nb::module_::import_((std::string("placid.") + module).c_str()).attr(name);
+}
+
 void note_fork() {
   will_ask = live_bodies = 0;
 }
@@ -177,24 +202,23 @@ bool is_shut_down() {
 }
 
 body_failure::body_failure(const nb::python_error& raised)
-    : std::runtime_error(summary_of(raised)),
-      exception_(raised.value().inc_ref().ptr(),
-                 [](PyObject* own) { graveyard::instance().add(own); }) {
-  nb::module_::import_("placid._bodies").attr("forget_views")(raised.value());
+    : std::runtime_error(summary_of(raised)), exception_(share(raised.value())) {
+  helper("_bodies", "forget_views")(raised.value());
 }
 
 void define_errors(nb::module_& module) {
-  const auto define = [&](const std::string& name, nb::handle base) {
-    const nb::handle made = PyErr_NewException(("placid." + name).c_str(), base.ptr(), nullptr);
+  const auto define = [&](const std::string& name, nb::handle base, const char* meaning) {
+    const nb::handle made =
+        PyErr_NewExceptionWithDoc(("placid." + name).c_str(), meaning, base.ptr(), nullptr);
     module.attr(name.c_str()) = made;
     return made;
   };
-  classes.any = define("Error", PyExc_RuntimeError);
-  classes.usage = define("UsageError", classes.any);
-  classes.task = define("TaskError", classes.any);
-  classes.memory = define("OutOfMemory", classes.any);
-  classes.device = define("DeviceError", classes.any);
+  classes.any = define("Error", PyExc_RuntimeError, "The base of all that Placid raises.");
+  classes.usage = define("UsageError", classes.any, "A call was refused, and nothing has changed.");
+  classes.task = define("TaskError", classes.any, "A task has failed, and spoiled what it writes.");
+  classes.memory = define("OutOfMemory", classes.any, "Some data does not fit at its place.");
+  classes.device = define("DeviceError", classes.any, "The CUDA driver has reported a failure.");
   nb::register_exception_translator(&translate);
 }
 
-}  // namespace placid::python
+}  // namespace placid::binding

@@ -7,10 +7,11 @@
 #include <memory>
 #include <placid/runtime_options.hpp>
 #include <stdexcept>
+#include <string_view>
 
 #include "base/immovable.hpp"
 
-namespace placid::python {
+namespace placid::binding {
 
 namespace nb = nanobind;
 using detail::immovable;
@@ -52,6 +53,8 @@ public:
   ~locked();
 
   explicit operator bool() const { return is_held_; }
+  /// Whether this thread had it already.
+  [[nodiscard]] bool was_held() const { return state_ == PyGILState_LOCKED; }
 
 private:
   bool is_held_ = false;
@@ -76,6 +79,20 @@ private:
 /// Bodies that exist. The exit waits for them, as their runtime may be closing on another thread.
 inline std::atomic<int> live_bodies{0};
 
+/// Things that may wait for the GIL while they hold a stream or a runtime's lock: bodies for
+/// devices, and region functions. Any call may need those, so none keeps the GIL while there is
+/// one.
+inline std::atomic<int> gil_hazards{0};
+
+/// A reference that any thread may drop, whatever it holds. The object goes after a later call.
+std::shared_ptr<PyObject> share(nb::handle object);
+
+/// A reference that any thread may drop, unless it has a runtime's lock. It takes the GIL for that.
+std::shared_ptr<void> keep_alive(nb::handle object);
+
+/// A function of the package's own Python code, such as helper("_bodies", "with_cells").
+nb::object helper(const char* module, const char* name);
+
 /// In a forked child, which has none of the threads that its exit would wait for.
 void note_fork();
 
@@ -95,10 +112,18 @@ private:
   std::shared_ptr<PyObject> exception_;
 };
 
+/// What a compiled kernel has raised, as Numba has pickled it.
+struct kernel_failure : std::runtime_error {
+  explicit kernel_failure(std::string_view bytes)
+      : std::runtime_error("its kernel raised an exception"), pickled(bytes) {}
+
+  std::string_view pickled;  // among the kernel's constants
+};
+
 /// The Python exception for one of the library's.
 nb::object to_python(const error& problem);
 
 /// Adds the exception classes, and the translation into them.
 void define_errors(nb::module_& module);
 
-}  // namespace placid::python
+}  // namespace placid::binding

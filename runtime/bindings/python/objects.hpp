@@ -6,19 +6,20 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "base/immovable.hpp"
 #include "bindings/python/interpreter.hpp"
 #include "bindings/untyped.hpp"
 
-namespace placid::python {
+namespace placid::binding {
 
 /// A library object whose destruction may wait for tasks. With the GIL.
 template <class T>
 class waiting_pointer : public std::shared_ptr<T>, immovable {
 public:
   waiting_pointer(std::shared_ptr<T> given) : std::shared_ptr<T>(std::move(given)) {}
-  waiting_pointer(waiting_pointer&&) noexcept = default;
   ~waiting_pointer() {
     if (!*this) return;
     const deferring_signals in_destructor;
@@ -30,8 +31,8 @@ public:
 /// The same for a handle to an array.
 class waiting_reference : public detail::array_reference {
 public:
-  explicit waiting_reference(std::shared_ptr<detail::array_handle> made)
-      : array_reference(std::move(made), role::owner) {}
+  waiting_reference(std::shared_ptr<detail::array_handle> array, role kind)
+      : array_reference(std::move(array), kind) {}
   waiting_reference(const waiting_reference&) = default;
   waiting_reference(waiting_reference&&) noexcept = default;
   waiting_reference& operator=(const waiting_reference&) = delete;
@@ -43,10 +44,39 @@ public:
   }
 };
 
+/// A runtime that another module has made, on its way into a Runtime. It goes in a capsule.
+struct given_runtime {
+  static constexpr const char* capsule_name = "placid.given_runtime";
+
+  std::shared_ptr<runtime> rt;
+  /// It has unlocked::options(), and ends with its Runtime.
+  bool is_pythons;
+
+  nb::capsule into_capsule() && {
+    return {new given_runtime(std::move(*this)), capsule_name,
+            [](void* own) noexcept { delete static_cast<given_runtime*>(own); }};
+  }
+};
+
+struct runtime_object;
+
+/// The library's own array behind adopted GPU memory.
+struct producer {
+  nb::object array;
+  std::uint64_t waits;  // the runtime's count when its stream was last waited for
+
+  /// After a wait() the caller may have changed the memory, with work that is still on its
+  /// library's stream.
+  void catch_up(runtime_object& owner);
+};
+
 struct runtime_object {
-  explicit runtime_object(const machine& where);
+  runtime_object(std::shared_ptr<detail::untyped_runtime> made, bool is_own);
 
   waiting_pointer<detail::untyped_runtime> rt;
+  /// Otherwise it belongs to C++. It does not say when it is about to wait, so it is a hazard.
+  bool is_pythons;
+  counted hazard;
   /// The CUDA ordinal of each device; none unless they are real.
   std::vector<int> gpus;
   /// Once it is set, bodies fail without running.
@@ -55,19 +85,23 @@ struct runtime_object {
   std::map<int, owned_stream> arrivals;
   /// How many calls of wait() have handed memory back.
   std::uint64_t waits = 0;
+  /// Of the arrays that it has adopted from GPUs.
+  std::vector<std::weak_ptr<producer>> producers;
+
+  /// As array_object::catch_up, before a replay, which may name any of them.
+  void catch_up();
 };
 
 /// What it takes to show some cells to Python.
 struct view_type {
-  nb::dlpack::dtype dtype;
+  nb::dlpack::dtype dtype;  // a token's has no bits
   std::uint8_t rank;
   bool is_writable;
-};
+  /// A bit for each dimension that an integer has indexed, and that NumPy therefore leaves out.
+  std::uint8_t dropped = 0;
 
-/// The library's own array behind adopted GPU memory.
-struct producer {
-  nb::object array;
-  std::uint64_t waits;  // the runtime's count when its stream was last waited for
+  [[nodiscard]] bool is_token() const { return dtype.bits == 0; }
+  friend bool operator==(const view_type&, const view_type&) = default;
 };
 
 /// The copy in a Python Array is the owner. Regions and accesses have others.
@@ -75,30 +109,66 @@ struct array_object {
   nb::object owner;  // its Runtime
   waiting_reference handle;
   view_type type;
+  /// A dimension in which every copy has a stride of 1, or -1.
+  std::int8_t unit_dimension = -1;
   std::shared_ptr<producer> source{};
 
-  /// Before a call that names it. After a wait() the caller may have changed the memory, with work
-  /// that is still on its library's stream.
-  void catch_up() const {
-    if (source) wait_for_source();
-  }
+  [[nodiscard]] runtime_object& runtime() const { return nb::cast<runtime_object&>(owner); }
+  [[nodiscard]] detail::region bounds() const { return detail::bounds_of(handle.get().get()); }
+  [[nodiscard]] std::string name() const;
+  /// Such as "float64".
+  [[nodiscard]] std::string dtype_name() const;
 
-private:
-  void wait_for_source() const;
+  /// Before a call that names it.
+  void catch_up() const {
+    if (source) source->catch_up(runtime());
+  }
 };
 
 struct access_object {
   array_object array;  // so that `access` never holds the last handle
   detail::access_data access;
   view_type type;
+  /// Its Relative, if that has a function or arrays of indices.
+  nb::object rule{};
+  bool reduces = false;
 };
 
-data_place place_from(nb::handle place);
+/// A Place or a Grid.
+struct place_object {
+  exec_place runs;
+  data_place holds = data_place::affine();  // unless it is a composite
+};
+
+struct grid_object : place_object {};
+
+/// An object of that class, or null.
+template <class T>
+T* object_as(nb::handle given) {
+  return nb::isinstance<T>(given) && nb::inst_ready(given) ? nb::inst_ptr<T>(given) : nullptr;
+}
+
+data_place data_place_from(nb::handle place);
+exec_place exec_place_from(nb::handle place);
+/// "sum", "product", "min" or "max".
+detail::operator_code operator_from(nb::handle name);
+std::string name_of(nb::dlpack::dtype dtype);
 
 /// A NumPy array for gpu -1, and else an object with __dlpack__. `owner` may be null.
 nb::object show(const placid_view& cells, const view_type& type, int gpu, nb::handle owner);
 
-void define_arrays(nb::module_& module, nb::class_<runtime_object>& runtimes);
-void define_tasks(nb::module_& module, nb::class_<runtime_object>& runtimes);
+using runtime_class = nb::class_<runtime_object>;
 
-}  // namespace placid::python
+void define_places(nb::module_& module, runtime_class& runtimes);
+void define_regions(nb::module_& module);
+nb::class_<array_object> define_arrays(nb::module_& module, runtime_class& runtimes);
+nb::class_<access_object> define_accesses(nb::module_& module, nb::class_<array_object>& arrays);
+void define_exports(nb::class_<access_object>& accesses);
+void define_built_ins(runtime_class& runtimes);
+void define_tasks(nb::module_& module, runtime_class& runtimes);
+void define_loops(nb::module_& module, runtime_class& runtimes);
+void define_recordings(nb::module_& module, runtime_class& runtimes);
+void define_statistics(nb::module_& module, runtime_class& runtimes);
+void define_interface(nb::module_& module);
+
+}  // namespace placid::binding

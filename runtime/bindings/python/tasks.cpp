@@ -1,26 +1,15 @@
-// Python functions as the bodies of tasks.
+// Runtime.task, and the class Body.
 #include <nanobind/stl/string_view.h>
 
-#include <bit>
-
 #include "base/text.hpp"
-#include "bindings/python/body_views.hpp"
 #include "bindings/python/captures.hpp"
+#include "bindings/python/python_body.hpp"
 
-namespace placid::python {
+namespace placid::binding {
 
 using namespace nb::literals;
 
 namespace {
-
-struct forms_object {
-  nb::object device;
-  nb::object host;
-};
-
-/// Such a body can hold a stream while it waits for the GIL. Any call may need that stream, so
-/// none keeps the GIL while there is one.
-std::atomic<int> device_bodies{0};
 
 /// A Body may be in a cycle, as with `self.body = on_stream(self.step)`.
 int visit_forms(PyObject* self, visitproc visit, void* arg) {
@@ -37,88 +26,6 @@ int clear_forms(PyObject* self) {
   return 0;
 }
 
-class python_body {
-public:
-  python_body(const runtime_object& owner, forms_object forms, std::vector<view_type> types)
-      : forms_(std::move(forms)),
-        types_(std::move(types)),
-        is_cancelled_(owner.is_cancelled),
-        for_device_(forms_.device.is_valid() ? &device_bodies : nullptr) {
-    if (forms_.device.is_valid()) gpus_ = owner.gpus;
-  }
-  python_body(python_body&&) noexcept = default;
-  ~python_body() {
-    if (!forms_.device.is_valid() && !forms_.host.is_valid()) return;
-    if (const locked gil; gil) {
-      forms_ = {};
-    } else {
-      forms_.device.release();
-      forms_.host.release();
-    }
-  }
-
-  void run_on_host(const std::byte* packed) { run(packed, nullptr, -1); }
-  void run_on_device(const std::byte* packed, stream order) {
-    CUstream_st* handle = order;  // which throws on a simulated device
-    run(packed, handle, gpus_[device_ordinal(order.place())]);
-  }
-
-private:
-  void run(const std::byte* packed, CUstream_st* order, int gpu) {
-    const locked gil;
-    if (!gil || *is_cancelled_) throw std::runtime_error("it was cancelled");
-    const forms_object forms = std::move(forms_);  // released with this same hold on the GIL
-    body_views views;
-    std::exception_ptr failure;
-    try {
-      views.drop_result(call(gpu >= 0 ? forms.device : forms.host, views, packed, order, gpu));
-    } catch (const nb::python_error& raised) {
-      failure = std::make_exception_ptr(body_failure(raised));
-      if (raised.matches(PyExc_KeyboardInterrupt))
-        PyErr_SetInterrupt();  // it was meant for the program
-    } catch (const usage_error&) {
-      failure = std::current_exception();
-    }
-    const bool has_let_go = views.take_back();
-    if (failure) std::rethrow_exception(failure);
-    if (!has_let_go) {
-      throw usage_error(
-          "its body kept a view of an array, whose memory is the task's only until the body "
-          "returns; keep a copy instead");
-    }
-  }
-
-  /// A body for a GPU first gets the stream, the GPU, and whether each array may be written.
-  nb::object call(nb::handle function, body_views& views, const std::byte* packed,
-                  CUstream_st* order, int gpu) const {
-    nb::list arguments;
-    if (gpu >= 0) {
-      nb::list writable;
-      for (const view_type& type : types_) writable.append(type.is_writable);
-      arguments.extend(nb::make_tuple(std::bit_cast<std::uintptr_t>(order), gpu, writable));
-    }
-    for (const view_type& type : types_) {
-      placid_view cells{};
-      packed = detail::read_view(packed, type.rank, cells);
-      arguments.append(views.add(cells, type, gpu));
-    }
-    nb::object result = nb::steal(PyObject_CallObject(function.ptr(), nb::tuple(arguments).ptr()));
-    if (!result.is_valid()) throw nb::python_error();
-    if (PyCoro_CheckExact(result.ptr()) || PyGen_CheckExact(result.ptr())) {
-      result.attr("close")();
-      throw usage_error("its body is a coroutine or a generator, so calling it ran nothing");
-    }
-    return result;
-  }
-
-  forms_object forms_;
-  std::vector<view_type> types_;
-  std::shared_ptr<std::atomic<bool>> is_cancelled_;
-  std::vector<int> gpus_;
-  counted for_device_;
-  counted alive_{&live_bodies};
-};
-
 forms_object forms_of(nb::handle body) {
   if (nb::isinstance<forms_object>(body)) return nb::cast<forms_object>(body);
   if (PyCallable_Check(body.ptr()) == 0)
@@ -127,59 +34,68 @@ forms_object forms_of(nb::handle body) {
   return {{}, nb::borrow(body)};
 }
 
-void submit(runtime_object& self, nb::handle body, const nb::args& given, nb::handle place,
-            std::string_view name, int priority) {
-  std::vector<detail::access_data> accesses;
-  std::vector<view_type> types;
-  accesses.reserve(given.size());
-  types.reserve(given.size());
-  for (const nb::handle each : given) {
-    if (!nb::isinstance<access_object>(each))
-      throw usage_error(detail::concat("a task takes accesses, such as x.read(), not ",
-                                       nb::inst_name(each).c_str()));
-    const access_object& access = *nb::inst_ptr<access_object>(each);
-    access.array.catch_up();
-    accesses.push_back(access.access);
-    types.push_back(access.type);
+/// `stands_in` says that a body for the host may run on simulated devices.
+const detail::task_forms& task_forms_for(const forms_object& forms, bool stands_in) {
+  const auto like = [](bool has_host, bool has_device, detail::replay_form replay) {
+    detail::task_forms made = detail::untyped_forms<python_body>(has_host, has_device);
+    made.portable = has_host;
+    made.replay = replay;
+    return made;
+  };
+  static const detail::task_forms standing_in = like(true, false, detail::replay_form::none);
+  static const detail::task_forms raw = like(false, true, detail::replay_form::launches);
+  static const detail::task_forms raw_or_host = like(true, true, detail::replay_form::launches);
+  if (forms.is_raw) return forms.host.is_valid() ? raw_or_host : raw;
+  if (stands_in && !forms.device.is_valid()) return standing_in;
+  return detail::untyped_forms<python_body>(forms.host.is_valid(), forms.device.is_valid());
+}
+
+void submit_task(runtime_object& self, nb::handle body, const nb::args& arguments, nb::handle place,
+                 nb::handle box, nb::handle split, std::string_view name, int priority) {
+  python_call call(place, box, split, name, priority, arguments.size());
+  for (const nb::handle each : arguments) {
+    const auto* access = object_as<access_object>(each);
+    if (access == nullptr) continue;
+    if (access->reduces || access->access.accumulates)
+      throw usage_error("only a kernel can reduce or accumulate: use parallel_for()");
+    call.add(*access);
   }
-  const detail::argument list{accesses.data(), accesses.size(), false, nullptr};
-  detail::call_view call;
-  call.name = name;
-  call.priority = priority;
-  call.arguments = {&list, 1};
-  if (!place.is_none()) {
-    call.place = place_from(place).get_affine_exec_place();
-    call.is_automatic = call.place.is_device_auto();
-  }
+  call.view.has_parts |= call.view.rank > 0 || call.view.place.is_grid();
   forms_object forms = forms_of(body);
-  forms = {without_owners(std::move(forms.device)), without_owners(std::move(forms.host))};
-  call.forms = &detail::untyped_forms<python_body>(forms.host.is_valid(), forms.device.is_valid());
-  python_body kept(self, std::move(forms), std::move(types));
-  call.body = &kept;
-  const unlocked outside(device_bodies > 0);
-  self.rt->submit(call);
+  forms.device = without_owners(std::move(forms.device));
+  forms.host = without_owners(std::move(forms.host));
+  call.view.forms = &task_forms_for(forms, self.gpus.empty() && !place.is_none());
+  python_body kept(self, std::move(forms), arguments, call.view.rank);
+  call.view.body = &kept;
+  const unlocked outside(false);
+  self.rt->submit(call.view);
 }
 
 }  // namespace
 
-void define_tasks(nb::module_& module, nb::class_<runtime_object>& runtimes) {
+void define_tasks(nb::module_& module, runtime_class& runtimes) {
   static const std::array<PyType_Slot, 3> slots{
       {{Py_tp_traverse, reinterpret_cast<void*>(&visit_forms)},
        {Py_tp_clear, reinterpret_cast<void*>(&clear_forms)},
        {0, nullptr}}};
-  nb::class_<forms_object>(module, "Body", nb::type_slots(slots.data()))
-      .def("__init__",
-           [](forms_object* self, const nb::callable& device) {
-             new (self) forms_object{device, {}};
-           })
+  nb::class_<forms_object>(module, "Body", "A task's body for GPUs, and perhaps one for the host.",
+                           nb::type_slots(slots.data()))
+      .def(
+          "__init__",
+          [](forms_object* self, const nb::object& device, bool is_raw) {
+            new (self) forms_object{device, {}, is_raw};
+          },
+          "device"_a, "is_raw"_a = false)
       .def(
           "or_on_host",
           [](const forms_object& self, const nb::callable& host) {
-            return forms_object{self.device, host};
+            return forms_object{self.device, host, self.is_raw};
           },
-          "host"_a);
-  runtimes.def("task", &submit, "body"_a.none(), "accesses"_a, "place"_a = nb::none(),
-               "name"_a = "", "priority"_a = 0);
+          "host"_a, "Adds a form for the host and for simulated devices.");
+  runtimes.def("task", &submit_task, "body"_a.none(), "arguments"_a, "place"_a = nb::none(),
+               "box"_a = nb::none(), "partitioner"_a = nb::none(), "name"_a = "", "priority"_a = 0,
+               "Calls the body later, with an array for each access and with the plain values. "
+               "Over a grid it is called for each part, and may take its piece of the box first.");
 }
 
-}  // namespace placid::python
+}  // namespace placid::binding

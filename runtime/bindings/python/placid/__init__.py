@@ -1,18 +1,39 @@
-"""Tasks on NumPy, CuPy and PyTorch arrays, ordered by what they read and write."""
+"""Loops and tasks on arrays, ordered by what they read and write, on any number of GPUs."""
 
-from placid._bodies import on_stream, with_cupy, with_torch
+from placid import hdf5, mpi
+from placid._box import Box
 from placid._core import (
     Access,
     Array,
     Body,
     DeviceError,
     Error,
+    Grid,
     OutOfMemory,
+    Partitioner,
+    Place,
+    Recording,
     Region,
+    Relative,
+    Statistics,
     TaskError,
     UsageError,
     __version__,
+    blocked,
+    blocked_at,
+    clipped,
+    composite,
+    cyclic,
+    faces,
+    halo,
+    periodic,
+    piece,
+    segments,
+    tiled,
+    via,
 )
+from placid._gpu_bodies import kernel_task, on_stream, with_cupy, with_torch
+from placid._kernels import Kernel, View, kernel
 from placid._runtime import Runtime
 
 tasks_only = True
@@ -22,16 +43,41 @@ __all__ = [
     "Access",
     "Array",
     "Body",
+    "Box",
     "DeviceError",
     "Error",
+    "Grid",
+    "Kernel",
     "OutOfMemory",
+    "Partitioner",
+    "Place",
+    "Recording",
     "Region",
+    "Relative",
     "Runtime",
+    "Statistics",
     "TaskError",
     "UsageError",
+    "View",
     "__version__",
+    "blocked",
+    "blocked_at",
+    "clipped",
+    "composite",
+    "cyclic",
+    "faces",
+    "halo",
+    "hdf5",
+    "kernel",
+    "kernel_task",
+    "mpi",
     "on_stream",
+    "periodic",
+    "piece",
+    "segments",
     "tasks_only",
+    "tiled",
+    "via",
     "with_cupy",
     "with_torch",
 ]

@@ -1,51 +1,46 @@
-"""Bodies that enqueue GPU work on their task's stream, and what any body may leave behind."""
+"""What a task's body may take, and what it may leave behind."""
 
 from collections.abc import Callable
 from dis import get_instructions
+from enum import Enum
 from functools import lru_cache
-from importlib import import_module
+from inspect import signature
 from math import prod
 from sys import getrefcount
 from traceback import clear_frames
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from placid._core import Body, UsageError
+from placid._core import UsageError
 
 
-def on_stream(function: Callable[..., object]) -> Body:
-    """The function takes a cudaStream_t as an int, then a DLPack object for each access."""
-    return Body(lambda stream, _gpu, _writable, *views: function(stream, *views))
+def takes_piece(function: Callable[..., object], arguments: int) -> bool:
+    """Whether it needs one argument more than that."""
+    try:
+        parameters = signature(function).parameters.values()
+    except ValueError:
+        return False
+    positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return sum(each.default is each.empty for each in positional) == arguments + 1
 
 
-def with_cupy(function: Callable[..., object]) -> Body:
-    """The function takes CuPy arrays, and runs with its task's device and stream current."""
-    cupy = import_module("cupy")
+def require_plain(value: object) -> None:
+    """A body runs later, by when anything else might have changed."""
+    if isinstance(value, tuple):
+        for each in value:
+            require_plain(each)
+    elif not isinstance(value, int | float | complex | str | bytes | np.generic | Enum | None):
+        raise UsageError(
+            "a task takes accesses, such as x.read(), and numbers, text and tuples of those, "
+            f"not {type(value).__name__}"
+        )
 
-    def body(stream: int, gpu: int, _writable: list[bool], *views: object) -> object:
-        with cupy.cuda.Device(gpu), cupy.cuda.Stream.from_external(_Stream(stream)):
-            return function(*map(cupy.from_dlpack, views))
 
-    return Body(body)
-
-
-def with_torch(function: Callable[..., object]) -> Body:
-    """The function takes tensors, and runs with its task's device and stream current."""
-    torch = import_module("torch")
-
-    def body(stream: int, gpu: int, writable: list[bool], *views: object) -> object:
-        with torch.cuda.device(gpu), torch.cuda.stream(torch.cuda.ExternalStream(stream, gpu)):
-            tensors = [torch.from_dlpack(each) for each in views]
-            result = function(*tensors)
-        # PyTorch has no read-only tensors, but it counts the changes of each.
-        for number, (tensor, may_change) in enumerate(zip(tensors, writable, strict=True)):
-            if not may_change and not tensor.is_inference() and tensor._version > 0:
-                raise UsageError(f"the body changed tensor {number}, which is a read(); use rw()")
-        return result
-
-    return Body(body)
+def has_not_run(result: object) -> bool:
+    return isinstance(result, CoroutineType | GeneratorType)
 
 
 def with_cells(function: FunctionType, values: dict[int, object]) -> FunctionType:
@@ -111,13 +106,3 @@ def forget_views(raised: BaseException) -> None:
             each.obj = None
         each.args = tuple(repr(x) if hasattr(x, "__dlpack__") else x for x in each.args)
         waiting += [each.__cause__, each.__context__, *getattr(each, "exceptions", ())]
-
-
-class _Stream:
-    """A handle, in CUDA's stream protocol."""
-
-    def __init__(self, handle: int) -> None:
-        self._handle = handle
-
-    def __cuda_stream__(self) -> tuple[int, int]:
-        return 0, self._handle

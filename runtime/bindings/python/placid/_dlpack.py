@@ -1,7 +1,10 @@
-"""Agrees on streams with the producers and consumers of DLPack arrays."""
+"""Agrees on streams with the producers and consumers of GPU arrays."""
 
 import sys
+from math import prod
 from typing import Any
+
+import numpy as np
 
 from placid import _core
 
@@ -11,7 +14,10 @@ _LEGACY_STREAM, _NO_STREAM = 1, -1
 
 def adopt(runtime: _core.Runtime, array: Any, read_only: bool) -> _core.Array:
     if not hasattr(array, "__dlpack__"):
-        raise _core.UsageError(f"cannot adopt a {type(array).__name__}: it has no __dlpack__")
+        if hasattr(array, "__cuda_array_interface__"):
+            return _adopt_interface(runtime, array, read_only)
+        lacks = "it has no __dlpack__ or __cuda_array_interface__"
+        raise _core.UsageError(f"cannot adopt a {type(array).__name__}: {lacks}")
     kind, gpu = array.__dlpack_device__()
     if kind not in (_CPU, _CUDA, _PINNED, _MANAGED):
         raise _core.UsageError(f"cannot adopt an array on DLPack device type {int(kind)}")
@@ -27,11 +33,43 @@ def adopt(runtime: _core.Runtime, array: Any, read_only: bool) -> _core.Array:
     return runtime._on_arrival_stream(gpu, adopt_after) if is_on_gpu else adopt_after(None)
 
 
-def order_after(runtime: _core.Runtime, array: Any) -> int:
-    """Makes a GPU's arrival stream wait for the array's library. Returns that GPU."""
-    gpu = int(array.__dlpack_device__()[1])
-    runtime._on_arrival_stream(gpu, lambda stream: _capsule_of(array, stream))
-    return gpu
+def _adopt_interface(runtime: _core.Runtime, array: Any, read_only: bool) -> _core.Array:
+    interface = array.__cuda_array_interface__
+    like, shape = np.empty(1, interface["typestr"]), interface["shape"]
+    dense = [like.itemsize * prod(shape[d + 1 :]) for d in range(len(shape))]
+    strides = interface.get("strides") or dense
+    if (
+        like.dtype.kind not in "biufc"
+        or not like.dtype.isnative
+        or interface.get("mask") is not None
+    ):
+        raise _core.UsageError(f"cannot adopt an array of dtype {like.dtype}, or with a mask")
+    if any(each % like.itemsize for each in strides):
+        raise _core.UsageError("cannot adopt an array whose strides are not whole elements")
+    address, is_constant = interface["data"]
+    in_elements = [each // like.itemsize for each in strides]
+    adopted = runtime._adopt_address(
+        array, address, shape, in_elements, like, read_only or is_constant
+    )
+    adopted._after(array, _stream_of(array))
+    return adopted
+
+
+def _stream_of(array: Any) -> int:
+    """Many producers name none, though they have work on the default one."""
+    return int(array.__cuda_array_interface__.get("stream") or _LEGACY_STREAM)
+
+
+def wait_for_library(runtime: _core.Runtime, array: Any) -> None:
+    """Waits for the work that an adopted array's own library has enqueued."""
+    if not hasattr(array, "__dlpack__"):
+        return runtime._wait_for_stream(_stream_of(array))
+
+    def wait_on(stream: int) -> None:
+        _capsule_of(array, stream)
+        runtime._wait_for_stream(stream)
+
+    runtime._on_arrival_stream(int(array.__dlpack_device__()[1]), wait_on)
 
 
 def _capsule_of(array: Any, stream: int | None) -> object:

@@ -5,7 +5,7 @@ import os
 import sys
 import traceback
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from operator import index
 from typing import Any, Literal, SupportsIndex
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from placid import _core, _dlpack
+from placid._swaps import without_swaps
 
 _open: "weakref.WeakSet[Runtime]" = weakref.WeakSet()
 
@@ -26,6 +27,7 @@ class Runtime(_core.Runtime):
     def __init__(self, machine: str | None = None) -> None:
         super().__init__(machine)
         self._process = os.getpid()
+        self._recordings: weakref.WeakSet[_core.Recording] = weakref.WeakSet()
         _open.add(self)
 
     def create(
@@ -48,11 +50,32 @@ class Runtime(_core.Runtime):
         return _dlpack.adopt(self, array, read_only)
 
     def fill(self, access: _core.Access, value: complex) -> None:
+        """Sets the cells. Without a place it takes no memory until some place needs them."""
         self._fill(access, lambda element: element.__setitem__((), value))
 
     def get(self, cells: _core.Array | _core.Region) -> NDArray[Any]:
         """A copy on the host, once the tasks that write it have run."""
         return cells.read().numpy().copy()
+
+    def acquire(self, access: _core.Access) -> NDArray[Any]:
+        """The cells in place, on the host. Tasks that conflict are refused until it is dropped."""
+        return access.numpy()
+
+    def record(self, function: Callable[[], object]) -> _core.Recording:
+        """Calls the function once, and keeps the calls that it makes, without running them."""
+        made = self._record(without_swaps(function, "record()"))
+        self._recordings.add(made)
+        return made
+
+    def repeat_while(
+        self, flag: _core.Array, function: Callable[[], object], max_rounds: int = sys.maxsize
+    ) -> int:
+        """Records the function, and runs its calls while the scalar is nonzero. Returns how often.
+
+        The flag is tested first, and on the device where that can be done. Inside a recording the
+        loop is recorded, and this returns 0.
+        """
+        return self._repeat_while(flag, without_swaps(function, "repeat_while()"), max_rounds)
 
     def close(self) -> None:
         """Finishes its tasks, and makes adopted memory current.
@@ -91,6 +114,8 @@ class Runtime(_core.Runtime):
             raise
         finally:
             self._process = None
+            for each in list(self._recordings):
+                each._drop()  # whose bodies the interpreter's exit would wait for
             failures = self._close()
         return failures
 

@@ -1,0 +1,99 @@
+"""@placid.kernel. Nothing here needs Numba until a kernel is first run."""
+
+from collections.abc import Callable
+from functools import update_wrapper
+from importlib.util import find_spec
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from placid import _core
+
+if TYPE_CHECKING:
+    from placid._snapshot import Snapshot
+
+
+class View(Protocol):
+    """What a kernel gets for an access, for annotations. It takes the whole array's own indices."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the whole array."""
+
+    @property
+    def lo(self) -> tuple[int, ...]:
+        """The first index of the region that this part may use."""
+
+    @property
+    def hi(self) -> tuple[int, ...]:
+        """The index after its last."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int | tuple[int, ...]) -> Any: ...
+    def __setitem__(self, index: int | tuple[int, ...], value: complex) -> None: ...
+
+    def combine(self, *indices_then_value: float) -> None:
+        """Applies the operator of accumulate() to a cell, atomically."""
+
+    def fetch_add(self, *indices_then_value: float) -> Any:
+        """Adds to a cell of rw() atomically, and returns what was there."""
+
+
+class Kernel:
+    """The body of a loop, for the host, simulated devices and GPUs. Other kernels can call it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        function = getattr(function, "py_func", function)  # if Numba's decorator came first
+        if not isinstance(function, FunctionType):
+            raise _core.UsageError(f"a kernel is a plain function, not a {type(function).__name__}")
+        update_wrapper(self, function)
+        self._function = function
+        self._task_name = function.__name__
+        self._snapshot: Snapshot | None = None
+        self._loops: dict[bytes, _core._Loop] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Runs one iteration as plain Python, which suits a debugger."""
+        return self._function(*arguments)
+
+    def __repr__(self) -> str:
+        return f"<placid.Kernel {self._function.__qualname__}>"
+
+    def _code_for(self, signature: bytes, runtime: _core.Runtime) -> "_core._Loop":
+        if self._snapshot is not None and self._snapshot.is_current():
+            if (known := self._loops.get(signature)) is not None:
+                return known
+        elif find_spec("numba") is None:
+            raise _core.UsageError("kernels need Numba, which pip install 'placid[numba]' adds")
+        else:
+            from placid._snapshot import Snapshot
+
+            self._snapshot, self._loops = Snapshot(self._function), {}
+        from placid._compiler import compile_call
+
+        loops = self._loops
+        loops[signature] = compile_call(self._snapshot, signature, runtime)
+        return loops[signature]
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Marks a function as the body of loops. Numba compiles it at its first call."""
+    return Kernel(function)
+
+
+def as_scalar(value: object) -> NDArray[Any]:
+    """A plain argument, with the type that a kernel gives it."""
+    if isinstance(value, _core.Array | _core.Region):
+        raise _core.UsageError("give an access and not the array itself: x.read() or x.rw()")
+    if not isinstance(value, int | float | complex | np.number | np.bool_):
+        raise _core.UsageError(
+            f"a kernel takes accesses and plain numbers, not a {type(value).__name__}"
+        )
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise _core.UsageError(f"{value} does not fit in a kernel's 64-bit integers")
+    scalar = np.array(value)
+    if scalar.dtype.char in "gGm":
+        raise _core.UsageError(f"a kernel takes no {scalar.dtype}")
+    return scalar

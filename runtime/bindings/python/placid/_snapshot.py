@@ -1,0 +1,210 @@
+"""A kernel, with all the variables and functions that it refers to, as they are at one moment.
+
+Compiled code has those values built in. So its key on disk must cover them, and the kernel must be
+compiled again when one changes. Numba's own cache does neither.
+"""
+
+import builtins
+import dis
+import enum
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from hashlib import sha256
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from placid._core import Access, Array, Region, UsageError
+from placid._kernels import Kernel
+
+_LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy"}
+_PLAIN = bool | int | float | complex | str | bytes | np.generic | np.dtype | enum.Enum | None
+_MOST_ELEMENTS = 4096  # of an array that is built into the code
+_UNSET = object()
+
+
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for each in code.co_consts:
+        if isinstance(each, CodeType):
+            yield from _codes_in(each)
+
+
+def _text_of(code: CodeType) -> str:
+    """All that it does, but not where it is written."""
+    constants = [
+        sorted(map(repr, each)) if isinstance(each, frozenset) else repr(each)
+        for each in code.co_consts
+        if not isinstance(each, CodeType)
+    ]
+    names = code.co_names, code.co_varnames, code.co_freevars
+    return repr((code.co_code, constants, names, code.co_argcount, code.co_flags))
+
+
+def _is_librarys(module: str | None) -> bool:
+    return module is not None and module.partition(".")[0] in _LIBRARIES
+
+
+def _function_in(value: Any) -> FunctionType | None:
+    """The Python function behind a helper of the user's."""
+    plain = value._function if isinstance(value, Kernel) else getattr(value, "py_func", value)
+    return plain if isinstance(plain, FunctionType) and not _is_librarys(plain.__module__) else None
+
+
+def _contents_of(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _UNSET
+
+
+class _Scope(dict[str, Any]):
+    """The values that a function finds by name, or that it takes from a module."""
+
+
+class Snapshot:
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
+        self._hash = sha256()
+        self._scopes: dict[FunctionType, _Scope] = {}
+        self._watched: list[tuple[Callable[[], Any], Any]] = []
+        self._add_function(function)
+        self.digest = self._hash.hexdigest()
+
+    def is_current(self) -> bool:
+        for read, known in self._watched:
+            now = read()
+            if now is not known and not _is_same(now, known):
+                return False
+        return True
+
+    def first_use_of(self, name: str) -> str | None:
+        """The file and line, as a traceback has them."""
+        for code in (each for function in self._scopes for each in _codes_in(function.__code__)):
+            uses = (each.offset for each in dis.get_instructions(code) if each.argval == name)
+            if (offset := next(uses, None)) is not None:
+                line = next(line for start, end, line in code.co_lines() if start <= offset < end)
+                return f'File "{code.co_filename}", line {line}'
+        return None
+
+    def rebuild(self, jit: Callable[[FunctionType], Any], suffix: str) -> Any:
+        """Copies the kernel and its helpers, applies `jit` to each, and returns the kernel."""
+        copies = {each: _blank_copy(each, suffix) for each in self._scopes}
+        compiled = {each: jit(copy) for each, copy in copies.items()}
+
+        def stand_in(value: Any) -> Any:
+            if isinstance(value, _Scope):
+                module = ModuleType(f"module_{id(value)}")
+                vars(module).update({name: stand_in(each) for name, each in value.items()})
+                return module
+            return compiled.get(value, value) if isinstance(value, FunctionType) else value
+
+        for function, copy in copies.items():
+            cells = dict(zip(copy.__code__.co_freevars, copy.__closure__ or (), strict=True))
+            for name, value in self._scopes[function].items():
+                if name in cells:
+                    cells[name].cell_contents = stand_in(value)
+                else:
+                    copy.__globals__[name] = stand_in(value)
+        return compiled[self.function]
+
+    def _note(self, *parts: object) -> None:
+        self._hash.update(repr(parts).encode())
+
+    def _add_function(self, function: FunctionType) -> None:
+        if function in self._scopes:
+            return self._note("again", list(self._scopes).index(function))
+        scope = self._scopes[function] = _Scope()
+        codes = list(_codes_in(function.__code__))
+        self._note(*map(_text_of, codes))
+        self._frozen("a default", function.__defaults__, [])
+        readers: dict[str, Callable[[], Any]] = {
+            each.argval: partial(function.__globals__.get, each.argval, _UNSET)
+            for code in codes
+            for each in dis.get_instructions(code)
+            if each.opname == "LOAD_GLOBAL"
+            and (each.argval in function.__globals__ or not hasattr(builtins, each.argval))
+        }
+        for name, cell in zip(codes[0].co_freevars, function.__closure__ or (), strict=True):
+            readers[name] = partial(_contents_of, cell)
+        attributes = sorted({name for code in codes for name in code.co_names})
+        self._add_variables(scope, readers, attributes)
+
+    def _add_variables(
+        self, scope: _Scope, readers: dict[str, Callable[[], Any]], attributes: list[str]
+    ) -> None:
+        for name, read in readers.items():
+            value = read()
+            scope[name] = self._frozen(name, value, attributes)
+            if not isinstance(value, ModuleType):
+                is_array = isinstance(value, np.ndarray)
+                self._watched.append((read, scope[name] if is_array else value))
+
+    def _frozen(self, name: str, value: Any, attributes: list[str]) -> Any:
+        """Adds a value to the hash, and returns what the kernel's copy is to have for it."""
+        self._note(name, type(value).__qualname__)
+        if (function := _function_in(value)) is not None:
+            self._add_function(function)
+            return function
+        if isinstance(value, ModuleType) and not _is_librarys(value.__name__):
+            members, scope = vars(value), _Scope()
+            readers: dict[str, Callable[[], Any]] = {
+                each: partial(members.get, each, _UNSET) for each in attributes if each in members
+            }
+            # Modules may import each other.
+            self._add_variables(scope, readers, [each for each in attributes if each != name])
+            return scope
+        if isinstance(value, np.ndarray) and value.size <= _MOST_ELEMENTS:
+            self._note(value.dtype, value.shape, value.tobytes())
+            return value.copy()
+        if isinstance(value, tuple):
+            self._note(len(value), getattr(value, "_fields", None))
+            for each in value:
+                self._frozen(name, each, [])
+        elif isinstance(value, _PLAIN):
+            self._note(value.tobytes() if isinstance(value, np.generic) else value)
+        elif isinstance(value, enum.EnumMeta):
+            self._note(value.__members__)
+        elif isinstance(value, ModuleType | type | BuiltinFunctionType | np.ufunc) or (
+            callable(value) and _is_librarys(getattr(value, "__module__", None))
+        ):
+            module, fields = getattr(value, "__module__", None), getattr(value, "_fields", None)
+            self._note(
+                module, getattr(value, "__name__", None) or self._refuse(name, value), fields
+            )
+        else:
+            self._refuse(name, value)
+        return value
+
+    def _refuse(self, name: str, value: object) -> NoReturn:
+        if value is _UNSET:
+            why = "which is not defined"
+        elif isinstance(value, Array | Region | Access):
+            why = "which is one of Placid's arrays: pass an access to it as an argument"
+        elif isinstance(value, np.ndarray):
+            why = f"which has over {_MOST_ELEMENTS} elements: adopt it, and pass an access to it"
+        else:
+            why = f"a {type(value).__name__}, but can use only numbers, tuples, small NumPy "
+            why += "arrays and functions"
+        place = self.first_use_of(name) or ""
+        raise UsageError(f"kernel {self.function.__name__} refers to {name}, {why}.\n{place}")
+
+
+def _is_same(now: Any, known: Any) -> bool:
+    if type(now) is not type(known):
+        return False
+    if isinstance(now, np.ndarray):
+        return (now.dtype, now.shape, now.tobytes()) == (known.dtype, known.shape, known.tobytes())
+    return isinstance(now, int | float) and repr(now) == repr(known)
+
+
+def _blank_copy(function: FunctionType, suffix: str) -> FunctionType:
+    """Its code may come from the cache beside another's of the same name, so it gets its own."""
+    cells = tuple(CellType() for _ in function.__code__.co_freevars)
+    made = FunctionType(
+        function.__code__, {"__name__": __name__}, None, function.__defaults__, cells
+    )
+    made.__qualname__ = f"{function.__name__}_{suffix}"
+    return made

@@ -1,0 +1,66 @@
+// record() and repeat_while().
+#include "base/text.hpp"
+#include "bindings/python/objects.hpp"
+
+namespace placid::binding {
+
+using namespace nb::literals;
+
+namespace {
+
+struct recording_object {
+  nb::object owner;                                   // its Runtime
+  std::unique_ptr<waiting_pointer<recording>> calls;  // until that is closed
+};
+
+/// For a call that has let go of the GIL.
+auto with_gil(const nb::callable& function) {
+  return [&function] {
+    if (const locked gil; gil) function();
+  };
+}
+
+recording_object record(nb::handle owner, const nb::callable& function) {
+  detail::untyped_runtime& rt = *nb::cast<runtime_object&>(owner).rt;
+  const auto make = [&] {
+    const unlocked outside;
+    return std::make_shared<recording>(rt.record(with_gil(function)));
+  };
+  return {nb::borrow(owner), std::make_unique<waiting_pointer<recording>>(make())};
+}
+
+void replay(const recording_object& self, index_t times) {
+  if (!self.calls) throw usage_error("this recording's runtime has been closed");
+  const waiting_pointer<recording> kept(std::shared_ptr<recording>{*self.calls});
+  nb::cast<runtime_object&>(self.owner).catch_up();
+  const unlocked outside;
+  kept->replay(times);
+}
+
+index_t repeat_while(runtime_object& self, const array_object& flag, const nb::callable& function,
+                     index_t most_rounds) {
+  using enum nb::dlpack::dtype_code;
+  const nb::dlpack::dtype dtype = flag.type.dtype;
+  const auto code = static_cast<nb::dlpack::dtype_code>(dtype.code);
+  if (flag.type.rank != 0 || flag.type.is_token() || code == Complex)
+    throw usage_error(
+        detail::concat("a flag is a real scalar, as from create(()), not ", flag.name()));
+  flag.catch_up();
+  // Negative zero is zero.
+  const std::uint64_t sign = code == Float ? std::uint64_t{1} << (dtype.bits - 1U) : 0;
+  const unlocked outside;
+  return self.rt->repeat({{flag.handle.get(), detail::access_mode::read}, dtype.bits / 8U, ~sign},
+                         most_rounds, with_gil(function));
+}
+
+}  // namespace
+
+void define_recordings(nb::module_& module, runtime_class& runtimes) {
+  nb::class_<recording_object>(module, "Recording", "Calls that were written down once.",
+                               nb::is_weak_referenceable())
+      .def("replay", &replay, "times"_a = 1, "As if the calls were made this many times.")
+      .def("_drop", [](recording_object& self) { self.calls.reset(); });
+  runtimes.def("_record", &record).def("_repeat_while", &repeat_while);
+}
+
+}  // namespace placid::binding

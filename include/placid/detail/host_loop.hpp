@@ -9,7 +9,23 @@
 #include <type_traits>
 #include <utility>
 
+// A plain build for x86-64 has only the narrow vectors of its first processors. The loops for unit
+// strides get wide ones instead, and a processor that lacks those runs the loop for any strides.
+#if defined(__x86_64__) && !defined(__AVX2__)
+#define PLACID_WIDE_VECTORS __attribute__((target("avx2")))
+#else
+#define PLACID_WIDE_VECTORS
+#endif
+
 namespace placid::detail {
+
+inline bool has_wide_vectors() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx2");
+#else
+  return true;
+#endif
+}
 
 /// Whether an iteration changes the body itself, for the next one to see.
 template <class Body>
@@ -101,6 +117,15 @@ __attribute__((flatten)) void run_inlined(Body& body, const box<N>& range, index
                                           view_tuning::unchecked(views)...);
 }
 
+/// The same with wide vectors, which give the same bits, since they bring no fused multiply-add.
+template <bool Unchecks, loop_layout Layout, bool Reversed, int N, class Body, class... Views>
+PLACID_WIDE_VECTORS __attribute__((flatten)) void run_wide(Body& body, const box<N>& range,
+                                                           index_t begin, index_t end,
+                                                           const Views&... views) {
+  run_stretch<Unchecks, Layout, Reversed>(body, range, begin, end,
+                                          view_tuning::unchecked(views)...);
+}
+
 /// A loop over a list, whose body has references, may well call a parser or a regular expression.
 /// GCC would take minutes to inline all that, so there it decides itself how far to go.
 template <loop_layout Layout, bool Reversed, int N, class Body, class... Views>
@@ -109,8 +134,10 @@ void run_unchecked(Body& body, const box<N>& range, index_t begin, index_t end,
   constexpr bool unchecks = takes_temporaries<Body, Views...>(std::make_index_sequence<N>{});
   if constexpr (unchecks && N == 1 && !holds_only_values<Body>) {
     run_stretch<unchecks, Layout, Reversed>(body, range, begin, end, views...);
-  } else {
+  } else if constexpr (Layout == loop_layout::mixed) {
     run_inlined<unchecks, Layout, Reversed>(body, range, begin, end, views...);
+  } else {
+    run_wide<unchecks, Layout, Reversed>(body, range, begin, end, views...);
   }
 }
 
@@ -140,7 +167,7 @@ void run_in_layout(Body& body, const box<N>& range, index_t begin, index_t end,
                    const Views&... views) {
   if ((view_tuning::is_checked(views) || ...))
     return run_checked(body, range, begin, end, views...);
-  const loop_layout layout = layout_of(views...);
+  const loop_layout layout = has_wide_vectors() ? layout_of(views...) : loop_layout::mixed;
   if (layout == loop_layout::rows) {
     return run_unchecked<loop_layout::rows, false>(body, range, begin, end, views...);
   }

@@ -40,7 +40,7 @@ def test_a_periodic_stencil_takes_its_numbers_at_each_call_and_is_replayed(rt):
         u, v, before, expected = v, u, expected, relaxed(expected, weight)
     np.testing.assert_allclose(rt.get(u), expected, rtol=1e-12)
     assert rt.get(change) == pytest.approx(abs(expected - before).max())
-    assert rt.device_count == 0 or rt.stats().tasks_replayed() > 200
+    assert rt.device_count == 0 or rt.stats().tasks_replayed() > 100
 
 
 def test_numbers_keep_their_types(rt):

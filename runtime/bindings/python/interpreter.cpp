@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "api/process_hooks.hpp"
+#include "bindings/python/words.hpp"
 
 namespace placid::binding {
 
@@ -98,11 +99,6 @@ struct error_classes {
   }
 } classes;
 
-/// The library's messages name some things as C++ does.
-nb::object in_python_words(const char* message) {
-  return helper("_words", "translate")(nb::bytes(message).attr("decode")("utf-8", "replace"));
-}
-
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
@@ -115,14 +111,15 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }  // namespace
 
 nb::object to_python(const error& problem) {
-  nb::object made = classes.of(problem)(in_python_words(problem.what()));
+  const nb::bytes message(in_python_words(problem.what()).c_str());
+  nb::object made = classes.of(problem)(message.attr("decode")("utf-8", "replace"));
   try {
     if (const auto* nested = dynamic_cast<const std::nested_exception*>(&problem))
       nested->rethrow_nested();
   } catch (const body_failure& cause) {
     made.attr("__cause__") = cause.exception();
   } catch (const kernel_failure& cause) {
-    helper("_words", "add_cause")(made, nb::bytes(cause.pickled.data(), cause.pickled.size()));
+    helper("_kernels", "add_cause")(made, nb::bytes(cause.pickled.data(), cause.pickled.size()));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is in the message
   }
   return made;
@@ -167,6 +164,10 @@ locked::locked() {
 locked::~locked() {
   if (is_held_) PyGILState_Release(state_);
   --will_ask;
+}
+
+running_python::running_python() {
+  if (!gil_) throw usage_error("the interpreter is exiting");
 }
 
 std::shared_ptr<PyObject> share(nb::handle object) {

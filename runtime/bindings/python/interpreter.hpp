@@ -61,6 +61,16 @@ private:
   PyGILState_STATE state_{};
 };
 
+/// Around a call that may run Python code. The interpreter's exit would end a daemon thread in
+/// there, which C++ does not survive. So the exit waits for it, and later ones throw usage_error.
+class running_python {
+public:
+  running_python();
+
+private:
+  locked gil_;
+};
+
 /// Counts something that will need the GIL, for as long as it lives.
 class counted {
 public:

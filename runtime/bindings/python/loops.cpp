@@ -106,6 +106,7 @@ const compiled_loop& code_for(nb::handle owner, nb::handle kernel, const nb::byt
 /// With a null box it is single().
 void submit_loop(nb::handle owner, nb::handle kernel, const nb::args& arguments, nb::handle box,
                  nb::handle place, nb::handle split, std::string_view name, int priority) {
+  const running_python scope;
   static const nb::handle kernel_type = helper("_kernels", "Kernel").release();
   static const nb::handle name_attribute = nb::str("_task_name").release();
   if (!kernel.type().is(kernel_type)) {

@@ -25,8 +25,7 @@ public:
   /// Returns use(function), with the GIL. What that raises becomes a usage_error about `what`.
   template <class Use>
   auto call(const char* what, Use use) const {
-    const locked gil;
-    if (!gil) throw usage_error("the interpreter is exiting");
+    const running_python gil;
     try {
       return use(nb::handle(function_.get()));
     } catch (const nb::python_error& raised) {

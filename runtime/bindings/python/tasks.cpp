@@ -52,6 +52,7 @@ const detail::task_forms& task_forms_for(const forms_object& forms, bool stands_
 
 void submit_task(runtime_object& self, nb::handle body, const nb::args& arguments, nb::handle place,
                  nb::handle box, nb::handle split, std::string_view name, int priority) {
+  const running_python scope;
   python_call call(place, box, split, name, priority, arguments.size());
   for (const nb::handle each : arguments) {
     const auto* access = object_as<access_object>(each);

@@ -137,6 +137,8 @@ def _refusal_for(problem: Exception, kernel: Snapshot) -> _Refusal:
     if not own and (call := re.search(r">>> (.*)", text)):
         reason += f" {call[1]}"
     line = re.search(r'^File ".*", line \d+:\n(?:.+\n?)*', text, re.MULTILINE)
+    if origin := re.search(r" Raised from (.*) \((\d+)\)", reason):
+        return _Refusal(reason[: origin.start()], f'File "{origin[1]}", line {origin[2]}')
     name = re.search(r"(?:name|no attribute) '(\w+)'", reason)
     place = line[0].rstrip() if line else kernel.first_use_of(name[1]) if name else None
     return _Refusal(reason, place) if place else _Refusal(reason)

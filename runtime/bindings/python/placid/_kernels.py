@@ -1,5 +1,6 @@
 """@placid.kernel. Nothing here needs Numba until a kernel is first run."""
 
+import pickle
 from collections.abc import Callable
 from functools import update_wrapper
 from importlib.util import find_spec
@@ -97,3 +98,13 @@ def as_scalar(value: object) -> NDArray[Any]:
     if scalar.dtype.char in "gGm":
         raise _core.UsageError(f"a kernel takes no {scalar.dtype}")
     return scalar
+
+
+def add_cause(failure: BaseException, pickled: bytes) -> None:
+    """The bytes are a constant of the kernel's own code. Numba leaves out values that vary."""
+    if not pickled:
+        return
+    kind, arguments, *_ = pickle.loads(pickled)
+    text = [each for each in arguments or () if isinstance(each, str)]
+    failure.__cause__ = kind(*text)
+    failure.args = (f"{failure}: {failure.__cause__!r}",)

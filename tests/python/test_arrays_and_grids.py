@@ -1,6 +1,8 @@
 """Arrays as Python objects, tasks over grids, steering, scans and sorts."""
 
+import gc
 import inspect
+import threading
 
 import numpy as np
 import pytest
@@ -121,3 +123,42 @@ def test_a_checkpoint_loads_on_a_grid_with_its_attributes(rt, tmp_path):
     assert (rt.get(y) == values).all() and rt.get(more).tolist() == [False, True]
     with pytest.raises(placid.UsageError, match="état 1.h5"):
         placid.hdf5.load(rt, file, {"x": more})
+
+
+def test_a_model_that_records_its_methods_is_collected_once_its_tasks_have_run(sim):
+    gate, seen = threading.Event(), []
+
+    class Model:
+        def __init__(self):
+            self.x, self.name = sim.adopt(np.ones(4), read_only=True), "whole"
+            self.around = self.x.read(placid.periodic(self.cells))
+            self.steps = sim.record(
+                lambda: sim.task(self.look, self.around, turn.rw(), box=(0, 4), place="host")
+            )
+
+        def cells(self, part):
+            return part
+
+        def look(self, _cells):
+            seen.append(self.name)
+
+    turn = sim.token()
+    kept = Model()
+    sim.task(gate.wait, turn.rw())
+    kept.steps.replay()
+    _owner, kept = kept.x, None  # whose end would wait for the task
+    gc.collect()
+    gate.set()
+    sim.wait()
+    sim.wait()
+    gc.collect()
+    assert seen == ["whole"]
+    assert not [each for each in gc.get_objects() if type(each) is Model]
+
+
+@pytest.mark.parametrize("show", [memoryview, lambda a: np.lib.stride_tricks.as_strided(a)])
+def test_a_body_that_keeps_its_arrays_address_fails(sim, show):
+    kept = []
+    sim.task(lambda cells: kept.append(show(cells)), sim.adopt(np.ones(4)).read())
+    with pytest.raises(placid.TaskError, match="kept a view"):
+        sim.wait()

@@ -16,11 +16,11 @@ from placid._signature import Argument, Operator, Role, Signature
 from placid._snapshot import Snapshot
 
 PROGRAM = """
-import sys, placid, settings
+import sys, placid, wave
 {before}
 @placid.kernel
 def put(x):
-    x[()] = settings.scaled(3)
+    x[()] = wave.scaled(3)
 with placid.Runtime("host") as rt:
     x = rt.create(())
     rt.single(put, x.write())
@@ -29,7 +29,7 @@ with placid.Runtime("host") as rt:
 
 
 def run(folder, factor, before="", **variables):
-    (folder / "settings.py").write_text(f"FACTOR = {factor}\ndef scaled(x): return FACTOR * x\n")
+    (folder / "wave.py").write_text(f"FACTOR = {factor}\ndef scaled(x): return FACTOR * x\n")
     (folder / "program.py").write_text(PROGRAM.format(before=before))
     environment = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache"), **variables}
     command = [sys.executable, "-B", folder / "program.py"]
@@ -58,12 +58,12 @@ def test_without_numba_the_error_names_the_extra(tmp_path):
 
 
 def test_a_kernel_follows_the_variables_that_it_refers_to(sim):
-    offset, table, settings = 1, np.array([10, 20]), types.ModuleType("settings")
-    settings.factor = 1
+    offset, tables, settings = 1, (np.array([10, 20]),), types.ModuleType("settings")
+    settings.factor, settings.shape = 1, ["of no use to a kernel"]
 
     @placid.kernel
     def put(x):
-        x[()] = settings.factor * table[1] + offset
+        x[()] = settings.factor * tables[0][1] + offset + len(x.shape)
 
     x = sim.create(())
 
@@ -74,10 +74,16 @@ def test_a_kernel_follows_the_variables_that_it_refers_to(sim):
     assert result() == 21
     offset = 2
     assert result() == 22
-    table[1] = 30
+    tables[0][1] = 30
     assert result() == 32
     settings.factor = 2
     assert result() == 62
+    settings = types.ModuleType("settings")
+    settings.factor = 3
+    assert result() == 92
+    put.__wrapped__.__code__ = (lambda x: x.__setitem__((), offset + settings + tables)).__code__
+    with pytest.raises(placid.UsageError, match="cannot be compiled"):
+        result()
 
 
 def ptx_of(function, *arguments, indices=2, is_large=False):

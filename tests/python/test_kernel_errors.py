@@ -165,18 +165,23 @@ def test_placid_check_finds_a_race_on_the_host(monkeypatch):
             rt.wait()
 
 
+class BlowUp(ValueError):
+    def __init__(self, reason, cell):
+        super().__init__(reason, cell)
+
+
 def test_what_a_kernel_raises_spoils_its_output(sim):
     @placid.kernel
     def checked(i, x):
         if i == 2:
-            raise ValueError("negative density")
+            raise BlowUp("negative density", i)
         x[i] = 1
 
     x = sim.create(4)
     sim.parallel_for(checked, x.write(), box=(0, 4))
     with pytest.raises(placid.TaskError, match="negative density") as raised:
         sim.get(x)
-    assert isinstance(raised.value.__cause__, ValueError)
+    assert isinstance(raised.value.__cause__, BlowUp)
     sim.fill(x.write(), 2)
     assert sim.get(x[0]) == 2
 

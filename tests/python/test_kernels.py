@@ -198,3 +198,17 @@ def test_a_stencil_outgrows_its_budget(rt):
         u, v = v, u
     assert (rt.get(u) == 6).all()
     assert all(rt.stats().peak_bytes(device) <= 4 << 20 for device in range(rt.device_count))
+
+
+def test_a_replay_sees_the_length_of_a_resized_array(rt):
+    @placid.kernel
+    def measure(x, length):
+        length[()] = len(x)
+
+    x, length = rt.create(4), rt.create((), int)
+    rt.fill(x.write(), 1)
+    recording = rt.record(lambda: rt.single(measure, x.read(), length.write()))
+    x.resize(2)
+    recording.replay()
+    rt.parallel_for(add, x.rw(), rt.get(length), box=(0, 1))
+    assert rt.get(x).tolist() == [3, 1]

@@ -144,6 +144,13 @@ constexpr std::array<mode_method, 4> mode_methods{{
     {"rw", access_mode::read_write, "Declares that it reads and writes them."},
 }};
 
+/// As a Relative, it may be in a cycle.
+int visit_access(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<access_object>(self)->rule.ptr());
+  return 0;
+}
+
 constexpr const char* accumulating_meaning =
     "Declares that a kernel updates the cells with combine(), from any iteration.";
 
@@ -160,7 +167,10 @@ detail::operator_code operator_from(nb::handle name) {
 }
 
 nb::class_<access_object> define_accesses(nb::module_& module, nb::class_<array_object>& arrays) {
-  nb::class_<access_object> accesses(module, "Access", "What a call does with some cells.");
+  static const std::array<PyType_Slot, 2> slots{
+      {{Py_tp_traverse, reinterpret_cast<void*>(&visit_access)}, {0, nullptr}}};
+  nb::class_<access_object> accesses(module, "Access", "What a call does with some cells.",
+                                     nb::type_slots(slots.data()));
   accesses
       .def(
           "at",

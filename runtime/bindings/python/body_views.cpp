@@ -75,15 +75,16 @@ void body_views::drop_result(nb::object result) {
 }
 
 bool body_views::take_back() {
+  bool is_safe = true;
   for (lent& each : views_) {
     if (each.is_on_host && Py_REFCNT(each.shown.ptr()) > 1)
-      helper("_bodies", "give_own_memory")(each.shown);
+      is_safe &= nb::cast<bool>(helper("_bodies", "give_own_memory")(each.shown));
     each.shown.reset();
   }
   const auto is_kept = [](const lent& each) { return Py_REFCNT(each.root.ptr()) > 1; };
   // Garbage that has yet to be collected does not count.
   if (std::ranges::any_of(views_, is_kept)) nb::module_::import_("gc").attr("collect")();
-  if (std::ranges::any_of(views_, is_kept)) return false;
+  if (!is_safe || std::ranges::any_of(views_, is_kept)) return false;
   for (lent& each : views_) {
     if (each.is_on_host)
       cached_array::slot_for(each.cells, each.type) = {each.cells, each.type, std::move(each.root)};

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "api/process_hooks.hpp"
-#include "bindings/python/words.hpp"
+#include "bindings/python/messages.hpp"
 
 namespace placid::binding {
 
@@ -111,7 +111,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }  // namespace
 
 nb::object to_python(const error& problem) {
-  const nb::bytes message(in_python_words(problem.what()).c_str());
+  const nb::bytes message(in_python_terms(problem.what()).c_str());
   nb::object made = classes.of(problem)(message.attr("decode")("utf-8", "replace"));
   try {
     if (const auto* nested = dynamic_cast<const std::nested_exception*>(&problem))

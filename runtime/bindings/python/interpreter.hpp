@@ -8,6 +8,8 @@
 #include <placid/runtime_options.hpp>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/immovable.hpp"
 
@@ -94,19 +96,43 @@ inline std::atomic<int> live_bodies{0};
 /// one.
 inline std::atomic<int> gil_hazards{0};
 
-/// A reference that any thread may drop, whatever it holds. The object goes after a later call.
+/// A reference whose end takes no GIL, and so may come under a runtime's lock. The object goes
+/// after a later call.
 std::shared_ptr<PyObject> share(nb::handle object);
 
-/// A reference that any thread may drop, unless it has a runtime's lock. It takes the GIL for that.
+/// A reference whose end takes the GIL, so that the object goes at once.
 std::shared_ptr<void> keep_alive(nb::handle object);
 
 /// A function of the package's own Python code, such as helper("_bodies", "with_cells").
 nb::object helper(const char* module, const char* name);
 
+/// While one lives, it hears of the references to functions that this thread's calls keep. So a
+/// Recording can show the garbage collector what its calls refer to.
+class kept_functions : immovable {
+public:
+  struct reference {
+    std::weak_ptr<const void> holder;
+    nb::handle function;
+  };
+
+  explicit kept_functions(std::vector<reference>& into) : outer_(std::exchange(list_, &into)) {}
+  ~kept_functions() { list_ = outer_; }
+
+  template <class Holder>
+  static void note(const std::shared_ptr<Holder>& holder, nb::handle function) {
+    if (list_ != nullptr && function.is_valid()) list_->push_back({holder, function});
+  }
+
+private:
+  static inline thread_local std::vector<reference>* list_ = nullptr;
+  std::vector<reference>* outer_;
+};
+
 /// In a forked child, which has none of the threads that its exit would wait for.
 void note_fork();
 
-/// With the GIL. Returns once no other thread is in either of those, and none will be again.
+/// With the GIL. Returns once no body is left and no other thread is `locked` or `unlocked`. None
+/// will be again.
 void shut_down();
 bool is_shut_down();
 

@@ -92,8 +92,10 @@ std::size_t add_arguments(const nb::args& arguments, python_call& call, loop_sig
     call.add(*access);
     if (access->type.is_token()) continue;
     signature.add(*access);
+    // A view of all of it has the shape itself, even if a replay finds the array resized.
     const detail::region bounds = access->array.bounds();
-    for (int d = 0; d < access->type.rank; ++d) words[count++] = extent(bounds, d);
+    for (int d = 0; d < access->type.rank; ++d)
+      words[count++] = access->access.whole ? -1 : extent(bounds, d);
   }
   return count;
 }

@@ -94,6 +94,8 @@ python_body::python_body(const runtime_object& owner, forms_object forms, const 
   }
   parts.device = function_from(std::move(forms.device), parts.arguments.size(), rank);
   parts.host = function_from(std::move(forms.host), parts.arguments.size(), rank);
+  kept_functions::note(state_, parts.device.callable);
+  kept_functions::note(state_, parts.host.callable);
 }
 
 void python_body::run_on_host(const std::byte* views) {

@@ -90,6 +90,13 @@ auto region_function_for(nb::handle function, int part_rank, int array_rank) {
       detail::region_function{cells_for, part_rank});
 }
 
+/// It may be in a cycle, as with `self.around = periodic(self.cells)`. Another member breaks that.
+int visit_relative(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<relative_object>(self)->function.ptr());
+  return 0;
+}
+
 }  // namespace
 
 void locked_callback::refuse(const char* what, const nb::python_error& raised) {
@@ -125,8 +132,11 @@ detail::access_data access_for_call(const access_object& given, int rank) {
 void define_regions(nb::module_& module) {
   constexpr const char* periodic_meaning =
       "The region passes the array's edge and shows the far side, in one dimension or in all.";
+  static const std::array<PyType_Slot, 2> slots{
+      {{Py_tp_traverse, reinterpret_cast<void*>(&visit_relative)}, {0, nullptr}}};
   nb::class_<relative_object>(module, "Relative",
-                              "A region that follows the part of a call that each place runs.")
+                              "A region that follows the part of a call that each place runs.",
+                              nb::type_slots(slots.data()))
       .def("periodic", &wrapped, "dimension"_a = nb::none(), periodic_meaning);
   module.attr("piece") = relative_object{{piece}};
   module

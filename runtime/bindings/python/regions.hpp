@@ -20,7 +20,9 @@ detail::access_data access_for_call(const access_object& given, int rank);
 /// A function of the caller's that the runtime calls with its lock held.
 class locked_callback {
 public:
-  explicit locked_callback(nb::handle function) : function_(share(function)) {}
+  explicit locked_callback(nb::handle function) : function_(share(function)) {
+    kept_functions::note(function_, function);
+  }
 
   /// Returns use(function), with the GIL. What that raises becomes a usage_error about `what`.
   template <class Use>

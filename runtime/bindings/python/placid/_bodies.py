@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dis import get_instructions
 from enum import Enum
 from functools import lru_cache
+from gc import get_referrers
 from inspect import signature
 from math import prod
 from sys import getrefcount
@@ -87,9 +88,19 @@ def _has_values_of_its_own(result: Any) -> bool:
     return base is None or getrefcount(base) == getrefcount(unshared) + 1
 
 
-def give_own_memory(array: NDArray[Any]) -> None:
-    """Copies its values, in place, so that every reference to it sees the copy."""
+def give_own_memory(array: NDArray[Any]) -> bool:
+    """Copies its values, in place, so that every reference to it sees the copy.
+
+    Returns False if something has also taken its old address, as as_strided() and memoryview() do.
+    """
+    holders = get_referrers(array)
     array.__setstate__(array.__reduce__()[2])  # type: ignore[arg-type]
+    return not any(map(_holds_an_address, holders))
+
+
+def _holds_an_address(holder: object) -> bool:
+    members = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
+    return "__array_interface__" in members or type(holder).__name__ in ("managedbuffer", "_ctypes")
 
 
 def forget_views(raised: BaseException) -> None:

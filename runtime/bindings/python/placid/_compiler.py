@@ -73,7 +73,7 @@ class _Build:
                 raise _Refusal(f"it cannot run on a GPU: {problem}") from None
         return path.read_text()
 
-    def _jit(self, function: Any, **options: bool) -> Any:
+    def _jit(self, function: Any, **options: Any) -> Any:
         return numba.njit(
             error_model="numpy",
             fastmath={"contract"} if self._on_gpu else False,  # as nvcc does
@@ -87,7 +87,9 @@ class _Build:
         source = _loop_source.LoopSource(self._signature, self._on_gpu)
         if path is not None and not path.exists():
             _code_cache.store(path, source.text)
-        body = self._kernel.rebuild(lambda each: self._jit(each, forceinline=True), self._name)
+        body = self._kernel.rebuild(
+            lambda each, types: self._jit(each, locals=types, forceinline=True), self._name
+        )
         names = {"__name__": __name__, "body": body, **source.names}
         for k, each in enumerate(self._signature.reductions):
             names[f"operator{k}"] = self._jit(_operators.FUNCTIONS[each.operator], forceinline=True)
@@ -164,6 +166,8 @@ def _check_arguments(function: FunctionType, signature: Signature) -> None:
     parameters = inspect.signature(function)
     if any(each.kind > each.POSITIONAL_OR_KEYWORD for each in parameters.parameters.values()):
         raise _Refusal("it may have only positional parameters")
+    if next(iter(parameters.parameters), None) == "self":
+        raise _Refusal("it is a method. Make it a function, and pass what it needs of self")
     try:
         parameters.bind(*range(signature.indices + passed))
     except TypeError:

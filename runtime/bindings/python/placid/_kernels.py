@@ -88,6 +88,8 @@ def as_scalar(value: object) -> NDArray[Any]:
     """A plain argument, with the type that a kernel gives it."""
     if isinstance(value, _core.Array | _core.Region):
         raise _core.UsageError("give an access and not the array itself: x.read() or x.rw()")
+    if isinstance(value, np.ndarray) and value.ndim == 0:  # as from get()
+        value = value[()]
     if not isinstance(value, int | float | complex | np.number | np.bool_):
         raise _core.UsageError(
             f"a kernel takes accesses and plain numbers, not a {type(value).__name__}"
@@ -105,6 +107,7 @@ def add_cause(failure: BaseException, pickled: bytes) -> None:
     if not pickled:
         return
     kind, arguments, *_ = pickle.loads(pickled)
-    text = [each for each in arguments or () if isinstance(each, str)]
-    failure.__cause__ = kind(*text)
-    failure.args = (f"{failure}: {failure.__cause__!r}",)
+    cause = kind.__new__(kind)  # its constructor may need what is left out
+    cause.args = tuple(each for each in arguments or () if isinstance(each, str | int | float))
+    failure.__cause__ = cause
+    failure.args = (f"{failure}: {kind.__name__}({', '.join(map(repr, cause.args))})",)

@@ -8,9 +8,12 @@ import builtins
 import dis
 import enum
 import sys
+import sysconfig
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from hashlib import sha256
+from itertools import pairwise
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
@@ -19,7 +22,7 @@ import numpy as np
 from placid._core import Access, Array, Region, UsageError
 from placid._kernels import Kernel
 
-_LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy"}
+_LIBRARIES = "numba", "numpy", "scipy"
 _PLAIN = bool | int | float | complex | str | bytes | np.generic | np.dtype | enum.Enum | None
 _MOST_ELEMENTS = 4096  # of an array that is built into the code
 _UNSET = object()
@@ -44,7 +47,33 @@ def _text_of(code: CodeType) -> str:
 
 
 def _is_librarys(module: str | None) -> bool:
-    return module is not None and module.partition(".")[0] in _LIBRARIES
+    """Users may give their own modules names of Python's, such as wave."""
+    name = (module or "").partition(".")[0]
+    if name not in sys.stdlib_module_names:
+        return name in _LIBRARIES
+    file = getattr(sys.modules.get(name), "__file__", None)
+    return file is None or file.startswith(sysconfig.get_path("stdlib"))
+
+
+def _attributes_in(codes: list[CodeType]) -> dict[str, set[str]]:
+    """For each name, what comes after it and a dot."""
+    found = defaultdict(set)
+    for code in codes:
+        whole = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
+        for before, after in pairwise(whole):
+            if after.opname in ("LOAD_ATTR", "LOAD_METHOD") and isinstance(before.argval, str):
+                found[before.argval].add(after.argval)
+    return found
+
+
+def _is_fixed(value: Any) -> bool:
+    """Whether its name, and the fields of a named tuple, say all that it does."""
+    if isinstance(value, type) and issubclass(value, BaseException | tuple):
+        return True
+    if isinstance(value, ModuleType | BuiltinFunctionType | np.ufunc):
+        return True
+    is_named = callable(value) and hasattr(value, "__name__")
+    return is_named and not hasattr(value, "class_type") and _is_librarys(value.__module__)
 
 
 def _function_in(value: Any) -> FunctionType | None:
@@ -69,6 +98,7 @@ class Snapshot:
         self.function = function
         self._hash = sha256()
         self._scopes: dict[FunctionType, _Scope] = {}
+        self._local_types: dict[FunctionType, dict[str, Any]] = {}  # as in njit(locals=...)
         self._watched: list[tuple[Callable[[], Any], Any]] = []
         self._add_function(function)
         self.digest = self._hash.hexdigest()
@@ -89,10 +119,12 @@ class Snapshot:
                 return f'File "{code.co_filename}", line {line}'
         return None
 
-    def rebuild(self, jit: Callable[[FunctionType], Any], suffix: str) -> Any:
-        """Copies the kernel and its helpers, applies `jit` to each, and returns the kernel."""
+    def rebuild(self, jit: Callable[..., Any], suffix: str) -> Any:
+        """Returns jit(copy, local types) for the kernel, whose helpers get the same."""
         copies = {each: _blank_copy(each, suffix) for each in self._scopes}
-        compiled = {each: jit(copy) for each, copy in copies.items()}
+        compiled = {
+            each: jit(copy, self._local_types.get(each, {})) for each, copy in copies.items()
+        }
 
         def stand_in(value: Any) -> Any:
             if isinstance(value, _Scope):
@@ -119,7 +151,9 @@ class Snapshot:
         scope = self._scopes[function] = _Scope()
         codes = list(_codes_in(function.__code__))
         self._note(*map(_text_of, codes))
-        self._frozen("a default", function.__defaults__, [])
+        self._watch(partial(getattr, function, "__code__"))
+        if self._frozen("a default", function.__defaults__, {}):
+            self._watch(partial(getattr, function, "__defaults__"))
         readers: dict[str, Callable[[], Any]] = {
             each.argval: partial(function.__globals__.get, each.argval, _UNSET)
             for code in codes
@@ -129,51 +163,51 @@ class Snapshot:
         }
         for name, cell in zip(codes[0].co_freevars, function.__closure__ or (), strict=True):
             readers[name] = partial(_contents_of, cell)
-        attributes = sorted({name for code in codes for name in code.co_names})
-        self._add_variables(scope, readers, attributes)
+        self._add_variables(scope, readers, _attributes_in(codes))
+
+    def _watch(self, read: Callable[[], Any]) -> None:
+        self._watched.append((read, read()))
 
     def _add_variables(
-        self, scope: _Scope, readers: dict[str, Callable[[], Any]], attributes: list[str]
+        self, scope: _Scope, readers: dict[str, Callable[[], Any]], attributes: dict[str, set[str]]
     ) -> None:
         for name, read in readers.items():
-            value = read()
-            scope[name] = self._frozen(name, value, attributes)
-            if not isinstance(value, ModuleType):
-                is_array = isinstance(value, np.ndarray)
-                self._watched.append((read, scope[name] if is_array else value))
+            self._watch(read)
+            scope[name] = self._frozen(name, read(), attributes)
 
-    def _frozen(self, name: str, value: Any, attributes: list[str]) -> Any:
+    def _frozen(self, name: str, value: Any, attributes: dict[str, set[str]]) -> Any:
         """Adds a value to the hash, and returns what the kernel's copy is to have for it."""
         self._note(name, type(value).__qualname__)
         if (function := _function_in(value)) is not None:
+            self._local_types[function] = getattr(value, "locals", {})
+            self._note(self._local_types[function])
             self._add_function(function)
             return function
         if isinstance(value, ModuleType) and not _is_librarys(value.__name__):
-            members, scope = vars(value), _Scope()
-            readers: dict[str, Callable[[], Any]] = {
-                each: partial(members.get, each, _UNSET) for each in attributes if each in members
-            }
-            # Modules may import each other.
-            self._add_variables(scope, readers, [each for each in attributes if each != name])
+            scope, used = _Scope(), sorted(attributes.get(name, ()))
+            self._add_variables(
+                scope,
+                {x: partial(getattr, value, x, _UNSET) for x in used},
+                {**attributes, name: set()},
+            )
             return scope
         if isinstance(value, np.ndarray) and value.size <= _MOST_ELEMENTS:
+            self._watch(value.tobytes)
             self._note(value.dtype, value.shape, value.tobytes())
             return value.copy()
         if isinstance(value, tuple):
             self._note(len(value), getattr(value, "_fields", None))
-            for each in value:
-                self._frozen(name, each, [])
-        elif isinstance(value, _PLAIN):
+            items = [self._frozen(name, each, {}) for each in value]
+            return getattr(value, "_make", tuple)(items)
+        if isinstance(value, _PLAIN):
             self._note(value.tobytes() if isinstance(value, np.generic) else value)
         elif isinstance(value, enum.EnumMeta):
             self._note(value.__members__)
-        elif isinstance(value, ModuleType | type | BuiltinFunctionType | np.ufunc) or (
-            callable(value) and _is_librarys(getattr(value, "__module__", None))
-        ):
-            module, fields = getattr(value, "__module__", None), getattr(value, "_fields", None)
-            self._note(
-                module, getattr(value, "__name__", None) or self._refuse(name, value), fields
+        elif _is_fixed(value):
+            details = (
+                getattr(value, x, None) for x in ("__module__", "_fields", "_field_defaults")
             )
+            self._note(value.__name__, *details)
         else:
             self._refuse(name, value)
         return value
@@ -193,11 +227,14 @@ class Snapshot:
 
 
 def _is_same(now: Any, known: Any) -> bool:
+    """For two objects that are not one."""
     if type(now) is not type(known):
         return False
-    if isinstance(now, np.ndarray):
-        return (now.dtype, now.shape, now.tobytes()) == (known.dtype, known.shape, known.tobytes())
-    return isinstance(now, int | float) and repr(now) == repr(known)
+    return (
+        now == known
+        if isinstance(now, bytes)
+        else isinstance(now, int | float) and repr(now) == repr(known)
+    )
 
 
 def _blank_copy(function: FunctionType, suffix: str) -> FunctionType:

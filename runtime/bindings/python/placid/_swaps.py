@@ -3,6 +3,7 @@
 A recording repeats its calls, and not its Python, so `u, v = v, u` would take effect only once.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -28,7 +29,7 @@ def _parts_of(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield from (("self", value.__self__), (name, value.__func__))
     elif isinstance(value, partial):
         yield from ((name, value.func), (name, value.args), (name, value.keywords))
-    elif isinstance(value, list | tuple | dict):
+    elif isinstance(value, list | tuple | dict | deque):
         if len(value) <= _MOST_ITEMS:
             items = value.items() if isinstance(value, dict) else enumerate(value)
             yield from ((f"{name}[{key!r}]", each) for key, each in items)

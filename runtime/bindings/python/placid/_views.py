@@ -256,11 +256,18 @@ def _length(view):  # type: ignore[no-untyped-def]
 @extending.intrinsic(prefer_literal=True)
 def _words_of(_typing: Any, view: View, which: Any) -> Any:
     """One word for each dimension."""
-    starts = {"lo": 2, "hi": 2 + view.stored_rank, "shape": view.argument.view_words}
-    first = starts[which.literal_value]
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        words = [builder.extract_value(values[0], [0, first + d]) for d in range(view.rank)]
-        return context.make_tuple(builder, signature.return_type, words)
+        lo, hi, shape = (
+            [builder.extract_value(values[0], [0, first + d]) for d in range(view.rank)]
+            for first in (2, 2 + view.stored_rank, view.argument.view_words)
+        )
+        # The shape is negative if the view is of the whole array.
+        shape = [
+            builder.select(cgutils.is_neg_int(builder, given), builder.sub(end, start), given)
+            for start, end, given in zip(lo, hi, shape, strict=True)
+        ]
+        chosen = {"lo": lo, "hi": hi, "shape": shape}[which.literal_value]
+        return context.make_tuple(builder, signature.return_type, chosen)
 
     return types.Tuple([types.int64] * view.rank)(view, which), generate

@@ -8,7 +8,7 @@
 
 namespace placid::binding {
 
-inline std::string in_python_words(std::string message) {
+inline std::string in_python_terms(std::string message) {
   constexpr auto python_for = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"its body takes no stream; give it one, or use either{...}",
        "a NumPy body runs on the host; use with_cupy(), with_torch() or a kernel"},

@@ -11,11 +11,10 @@ namespace {
 /// So many iterations for each thread pay for the wait that ends a stage.
 constexpr index_t band_iterations = 12'000;
 
-/// Most of the second level of a server's cores, since many of them get little more from the third
-/// than from memory. A few cores can use the third. The reported sizes are no guide, since a
-/// virtual machine gives the whole chip's.
-std::size_t cache_of(int threads) {
-  return 1792 * kib * std::max(threads, 16);
+/// About what a server's cores have: most of the second level, or that and a share of the third.
+/// The reported sizes are no guide, since a virtual machine gives the whole chip's.
+std::size_t cache_of(int threads, cache_level level) {
+  return (level == cache_level::second ? 1792 * kib : 4 * mib) * std::max(threads, 16);
 }
 
 }  // namespace
@@ -26,16 +25,19 @@ bool cache_tiler::may_be_tiled(const operation& op) {
 }
 
 void cache_tiler::run(operation& op, const std::function<void()>& run_whole) {
-  if (may_be_tiled(op) &&
-      run_tiled(host_chain(op, cache_of(pool_.threads()),
-                           [this](const operation& next) { return may_be_tiled(next); })))
-    return;
+  if (may_be_tiled(op)) {
+    const cache_level level = gains_.level_to_try(op);
+    const host_chain chain(op, cache_of(pool_.threads(), level),
+                           [this](const operation& next) { return may_be_tiled(next); });
+    if (run_tiled(chain, level)) return;
+    gains_.note_untried(op, level);
+  }
   const clock::time_point start = clock::now();
   run_whole();
   if (!failures_.find(op.serial)) gains_.note_whole(op, seconds_since(start));
 }
 
-bool cache_tiler::run_tiled(const host_chain& chain) {
+bool cache_tiler::run_tiled(const host_chain& chain, cache_level level) {
   const std::span members = chain.members();
   const auto has_spoiled_input = [this](const host_chain::member& each) {
     return failures_.inherit(*each.op);
@@ -54,7 +56,7 @@ bool cache_tiler::run_tiled(const host_chain& chain) {
   const nanoseconds seen_at = is_traced ? timer->now() : 0;
   const clock::time_point start = clock::now();
   tiles.run(pool_);
-  gains_.note_tiled(chain, seconds_since(start));
+  gains_.note_tiled(chain, level, seconds_since(start));
 
   run_records seen;
   for (std::size_t i = 0; i < members.size(); ++i) {

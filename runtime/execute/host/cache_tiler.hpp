@@ -31,7 +31,7 @@ public:
 private:
   bool may_be_tiled(const operation& op);
   /// Returns false, with nothing run, if tiles are not worth trying.
-  bool run_tiled(const host_chain& chain);
+  bool run_tiled(const host_chain& chain, cache_level level);
 
   failure_log& failures_;
   host_pool& pool_;

@@ -17,7 +17,13 @@ namespace placid::detail {
 /// What Python knows of an array beside its handle.
 struct python_array_type {
   /// As DLPack numbers them.
-  enum class kind : std::uint8_t { signed_integer, unsigned_integer, real, complex = 5, truth };
+  enum class kind : std::uint8_t {
+    signed_integer = 0,
+    unsigned_integer = 1,
+    real = 2,
+    complex = 5,
+    truth = 6
+  };
 
   kind number;
   int bits;

@@ -15,7 +15,7 @@ struct recording_object {
 
   void drop() {
     functions.clear();
-    calls.reset();
+    calls = nullptr;
   }
 };
 

@@ -86,6 +86,19 @@ def test_a_kernel_follows_the_variables_that_it_refers_to(sim):
         result()
 
 
+def test_a_variable_that_keeps_changing_is_warned_of(sim):
+    @placid.kernel
+    def put(x):
+        x[()] = parity
+
+    x = sim.create(())
+    with pytest.warns(RuntimeWarning, match="whenever parity changes") as warned:
+        for step in range(12):
+            parity = step % 2
+            sim.single(put, x.write())
+    assert [each.filename for each in warned] == [__file__] and sim.get(x) == 1
+
+
 def ptx_of(function, *arguments, indices=2, is_large=False):
     signature = Signature(arguments, indices, False, False, False, False, True, True, is_large)
     return _Build(Snapshot(function), signature, on_gpu=True).ptx()

@@ -6,6 +6,7 @@ from functools import update_wrapper
 from importlib.util import find_spec
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Protocol
+from warnings import warn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ from placid import _core
 
 if TYPE_CHECKING:
     from placid._snapshot import Snapshot
+
+_CHANGES_BEFORE_WARNING = 8
 
 
 class View(Protocol):
@@ -52,8 +55,8 @@ class Kernel:
         update_wrapper(self, function)
         self._function = function
         self._task_name = function.__name__
-        self._snapshot: Snapshot | None = None
-        self._loops: dict[bytes, _core._Loop] = {}
+        self._compiled: tuple[Snapshot, dict[bytes, _core._Loop]] | None = None
+        self._changes = 0
 
     def __call__(self, *arguments: Any) -> Any:
         """Runs one iteration as plain Python, which suits a debugger."""
@@ -63,20 +66,33 @@ class Kernel:
         return f"<placid.Kernel {self._function.__qualname__}>"
 
     def _code_for(self, signature: bytes, runtime: _core.Runtime) -> "_core._Loop":
-        if self._snapshot is not None and self._snapshot.is_current():
-            if (known := self._loops.get(signature)) is not None:
-                return known
-        elif find_spec("numba") is None:
-            raise _core.UsageError("kernels need Numba, which pip install 'placid[numba]' adds")
-        else:
-            from placid._snapshot import Snapshot
+        snapshot, loops = self._compiled or self._start_afresh()
+        if (changed := snapshot.changed_name()) is not None:
+            self._note_change(changed)
+            snapshot, loops = self._start_afresh()
+        if signature not in loops:
+            from placid._compiler import compile_call
 
-            self._snapshot, self._loops = Snapshot(self._function), {}
-        from placid._compiler import compile_call
-
-        loops = self._loops
-        loops[signature] = compile_call(self._snapshot, signature, runtime)
+            loops[signature] = compile_call(snapshot, signature, runtime)
         return loops[signature]
+
+    def _start_afresh(self) -> "tuple[Snapshot, dict[bytes, _core._Loop]]":
+        if find_spec("numba") is None:
+            raise _core.UsageError("kernels need Numba, which pip install 'placid[numba]' adds")
+        from placid._snapshot import Snapshot
+
+        self._compiled = Snapshot(self._function), {}
+        return self._compiled
+
+    def _note_change(self, name: str) -> None:
+        self._changes += 1
+        if self._changes == _CHANGES_BEFORE_WARNING:
+            warn(
+                f"kernel {self._task_name} is compiled again whenever {name} changes, which is "
+                "slow; pass that as an argument",
+                RuntimeWarning,
+                stacklevel=3,
+            )
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:

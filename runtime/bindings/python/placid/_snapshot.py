@@ -99,16 +99,17 @@ class Snapshot:
         self._hash = sha256()
         self._scopes: dict[FunctionType, _Scope] = {}
         self._local_types: dict[FunctionType, dict[str, Any]] = {}  # as in njit(locals=...)
-        self._watched: list[tuple[Callable[[], Any], Any]] = []
+        self._watched: list[tuple[str, Callable[[], Any], Any]] = []
         self._add_function(function)
         self.digest = self._hash.hexdigest()
 
-    def is_current(self) -> bool:
-        for read, known in self._watched:
+    def changed_name(self) -> str | None:
+        """Of the first value that is no longer as it was."""
+        for name, read, known in self._watched:
             now = read()
             if now is not known and not _is_same(now, known):
-                return False
-        return True
+                return name
+        return None
 
     def first_use_of(self, name: str) -> str | None:
         """The file and line, as a traceback has them."""
@@ -151,9 +152,9 @@ class Snapshot:
         scope = self._scopes[function] = _Scope()
         codes = list(_codes_in(function.__code__))
         self._note(*map(_text_of, codes))
-        self._watch(partial(getattr, function, "__code__"))
+        self._watch(function.__name__, partial(getattr, function, "__code__"))
         if self._frozen("a default", function.__defaults__, {}):
-            self._watch(partial(getattr, function, "__defaults__"))
+            self._watch(function.__name__, partial(getattr, function, "__defaults__"))
         readers: dict[str, Callable[[], Any]] = {
             each.argval: partial(function.__globals__.get, each.argval, _UNSET)
             for code in codes
@@ -165,14 +166,14 @@ class Snapshot:
             readers[name] = partial(_contents_of, cell)
         self._add_variables(scope, readers, _attributes_in(codes))
 
-    def _watch(self, read: Callable[[], Any]) -> None:
-        self._watched.append((read, read()))
+    def _watch(self, name: str, read: Callable[[], Any]) -> None:
+        self._watched.append((name, read, read()))
 
     def _add_variables(
         self, scope: _Scope, readers: dict[str, Callable[[], Any]], attributes: dict[str, set[str]]
     ) -> None:
         for name, read in readers.items():
-            self._watch(read)
+            self._watch(name, read)
             scope[name] = self._frozen(name, read(), attributes)
 
     def _frozen(self, name: str, value: Any, attributes: dict[str, set[str]]) -> Any:
@@ -192,7 +193,7 @@ class Snapshot:
             )
             return scope
         if isinstance(value, np.ndarray) and value.size <= _MOST_ELEMENTS:
-            self._watch(value.tobytes)
+            self._watch(name, value.tobytes)
             self._note(value.dtype, value.shape, value.tobytes())
             return value.copy()
         if isinstance(value, tuple):

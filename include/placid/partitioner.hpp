@@ -61,7 +61,7 @@ public:
   partitioner() = default;
 
   template <detail::partition_function F>
-  partitioner(F function) {
+  partitioner(F function) {  // NOLINT(performance-unnecessary-value-param): a function decays
     using rule = detail::partition_rule;
     detail::require_callable(function, "the partitioning function");
     rule_.type = rule::kind::function;

@@ -108,7 +108,8 @@ TEST_P(troubled_save, is_thrown_once_by_a_wait_a_load_or_a_later_save_that_goes_
   save();
   save_badly();
   const auto save_others = [&] {
-    for (int i = 0; i < 16; ++i) hdf5::save(rt, folder / std::to_string(i), {});
+    // They go on until that save has ended, which they need not wait for.
+    for (int i = 0; i < 100'000; ++i) hdf5::save(rt, folder / std::to_string(i % 16), {});
   };
   EXPECT_THAT(save_others, failure);
   rt.wait();

@@ -186,12 +186,12 @@ nb::class_<access_object> define_accesses(nb::module_& module, nb::class_<array_
   for (const auto& [name, mode, meaning] : mode_methods) {
     regions.def(
         name, [how = mode](const region_object& self) { return access_to(self, how); }, meaning);
+    // Two forms without named parameters are quicker to call than one with a default.
     arrays.def(
-        name,
-        [how = mode](const array_object& self, nb::handle cells) {
-          return access_to(self, how, cells);
-        },
-        "cells"_a = nb::none(), meaning);
+        name, [how = mode](const array_object& self) { return access_to_all(self, how); }, meaning);
+    arrays.def(name, [how = mode](const array_object& self, nb::handle cells) {
+      return access_to(self, how, cells);
+    });
   }
   regions
       .def(

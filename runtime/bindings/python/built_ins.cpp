@@ -3,7 +3,7 @@
 
 #include "base/text.hpp"
 #include "bindings/python/algorithms/algorithms.hpp"
-#include "bindings/python/regions.hpp"
+#include "bindings/python/objects.hpp"
 
 namespace placid::binding {
 
@@ -17,7 +17,8 @@ namespace {
 detail::access_data plain(const access_object& given, const char* call) {
   if (given.type.is_token() || given.reduces || given.access.accumulates || given.access.relative)
     throw usage_error(concat(call, "() takes a plain access to an array, or to slices of it"));
-  return access_for_call(given, 0);
+  given.array.catch_up();
+  return given.access;
 }
 
 void fill(runtime_object& self, const access_object& to, const nb::callable& encode) {

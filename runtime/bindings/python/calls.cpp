@@ -29,8 +29,8 @@ python_call::python_call(nb::handle place, nb::handle box, nb::handle split, std
 
 void python_call::add(const access_object& access) {
   if (access.reduces || access.access.accumulates) combining_.push_back(accesses_.size());
-  accesses_.push_back({access_for_call(access, view.rank), nullptr});
-  const detail::access_data& own = accesses_.back();
+  detail::access_data& own = accesses_.emplace_back(access.access);
+  prepare_for_call(access, view.rank, own);
   view.note_region_of(own);
   view.has_parts |= access.reduces;
   arguments_.push_back({&own, 1, false, nullptr});

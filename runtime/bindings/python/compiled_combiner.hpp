@@ -17,7 +17,9 @@ public:
 
   /// An access that one of these finishes.
   struct access : detail::access_data {
-    const compiled_combiner* finisher;
+    explicit access(const detail::access_data& given) : access_data(given) {}
+
+    const compiled_combiner* finisher = nullptr;
   };
 
   detail::combiner form;

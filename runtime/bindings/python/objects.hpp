@@ -145,7 +145,10 @@ struct grid_object : place_object {};
 /// An object of that class, or null.
 template <class T>
 T* object_as(nb::handle given) {
-  return nb::isinstance<T>(given) && nb::inst_ready(given) ? nb::inst_ptr<T>(given) : nullptr;
+  static const nb::handle type = nb::type<T>();
+  auto* const wanted = reinterpret_cast<PyTypeObject*>(type.ptr());
+  return PyObject_TypeCheck(given.ptr(), wanted) && nb::inst_ready(given) ? nb::inst_ptr<T>(given)
+                                                                          : nullptr;
 }
 
 data_place data_place_from(nb::handle place);

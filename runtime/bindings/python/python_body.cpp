@@ -58,16 +58,16 @@ struct python_body::shared_state : immovable {
   shared_state(const runtime_object& owner, bool has_device_function)
       : is_cancelled(owner.is_cancelled), hazard(has_device_function ? &gil_hazards : nullptr) {}
   ~shared_state() {
-    if (!parts) return;
+    if (!parts.device.callable.is_valid() && !parts.host.callable.is_valid()) return;
     if (const locked gil; gil) {
-      parts.reset();
+      parts = {};
     } else {
-      [[maybe_unused]] const python_parts* const left_at_exit = parts.release();
+      [[maybe_unused]] const auto* const left_at_exit = new python_parts(std::move(parts));
     }
   }
 
-  std::unique_ptr<python_parts> parts;  // null if there is only a raw launch
-  std::optional<raw_launch> launch;
+  python_parts parts;  // empty if there is only a raw launch
+  std::unique_ptr<raw_launch> launch;
   std::shared_ptr<std::atomic<bool>> is_cancelled;
   std::vector<int> gpus;
   counted hazard;
@@ -78,10 +78,12 @@ python_body::python_body(const runtime_object& owner, forms_object forms, const 
                          int rank)
     : state_(std::make_shared<shared_state>(
           owner, forms.device.is_valid() || (owner.gpus.empty() && owner.rt->device_count() > 0))) {
-  if (forms.is_raw) state_->launch.emplace(std::exchange(forms.device, {}), owner, arguments);
+  if (forms.is_raw)
+    state_->launch =
+        std::make_unique<raw_launch>(std::exchange(forms.device, {}), owner, arguments);
   if (forms.device.is_valid()) state_->gpus = owner.gpus;
   if (!forms.device.is_valid() && !forms.host.is_valid()) return;
-  python_parts& parts = *(state_->parts = std::make_unique<python_parts>());
+  python_parts& parts = state_->parts;
   parts.arguments.reserve(arguments.size());
   for (const nb::handle each : arguments) {
     const auto* access = object_as<access_object>(each);
@@ -112,7 +114,7 @@ void python_body::run(const std::byte* views, CUstream_st* order, int gpu) {
   const locked gil;
   if (!gil || *state_->is_cancelled) throw std::runtime_error("it was cancelled");
   const std::shared_ptr<shared_state> state = std::move(state_);  // dropped with this same hold
-  const python_parts& parts = *state->parts;
+  const python_parts& parts = state->parts;
   const body_function& function = gpu >= 0 ? parts.device : parts.host;
   body_views lent;
   const auto arguments = [&] {

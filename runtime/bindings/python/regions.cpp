@@ -118,15 +118,13 @@ void set_relative_region(access_object& access, nb::handle cells) {
   }
 }
 
-detail::access_data access_for_call(const access_object& given, int rank) {
+void prepare_for_call(const access_object& given, int rank, detail::access_data& own) {
   given.array.catch_up();
-  detail::access_data made = given.access;
-  if (!given.rule.is_valid()) return made;
+  if (!given.rule.is_valid()) return;
   const relative_object& cells = *nb::inst_ptr<relative_object>(given.rule);
   for (const array_object& each : cells.indices) each.catch_up();
   if (cells.function.is_valid())
-    made.relative->function = region_function_for(cells.function, rank, given.type.rank);
-  return made;
+    own.relative->function = region_function_for(cells.function, rank, given.type.rank);
 }
 
 void define_regions(nb::module_& module) {

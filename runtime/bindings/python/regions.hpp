@@ -14,8 +14,9 @@ struct relative_object {
 /// `cells` is a Relative or a function.
 void set_relative_region(access_object& access, nb::handle cells);
 
-/// What a call over a box of this rank hands to the runtime. Its arrays have caught up.
-detail::access_data access_for_call(const access_object& given, int rank);
+/// Lets the access's arrays catch up, and completes `own`, its copy for a call over a box of this
+/// rank.
+void prepare_for_call(const access_object& given, int rank, detail::access_data& own);
 
 /// A function of the caller's that the runtime calls with its lock held.
 class locked_callback {

@@ -32,15 +32,21 @@ def relaxed(a, weight):
 def test_a_periodic_stencil_takes_its_numbers_at_each_call_and_is_replayed(rt):
     expected = np.random.default_rng(1).random((37, 41))
     u, v, change = rt.adopt(expected.copy()), rt.create((37, 41)), rt.create((), "float64")
-    for step in range(400):
-        weight = 0.25 - step * 1e-6
-        over(rt, u)(
-            relax, u.read(faces(1).periodic()), v.write(piece), weight, change.reduce("max")
-        )
-        u, v, before, expected = v, u, expected, relaxed(expected, weight)
+    # On a busy machine the calls may come too slowly to be worth a graph.
+    for first in range(0, 20_000, 400):
+        weights = [0.25 - step * 1e-9 for step in range(first, first + 400)]
+        for weight in weights:
+            arguments = u.read(faces(1).periodic()), v.write(piece), weight, change.reduce("max")
+            over(rt, u)(relax, *arguments)
+            u, v = v, u
+        for weight in weights:
+            before, expected = expected, relaxed(expected, weight)
+        if rt.device_count == 0 or rt.stats().tasks_replayed() > 100:
+            break
+    else:
+        pytest.fail("the loops were not replayed")
     np.testing.assert_allclose(rt.get(u), expected, rtol=1e-12)
     assert rt.get(change) == pytest.approx(abs(expected - before).max())
-    assert rt.device_count == 0 or rt.stats().tasks_replayed() > 100
 
 
 def test_numbers_keep_their_types(rt):

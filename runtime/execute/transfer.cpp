@@ -41,16 +41,16 @@ void transfer_runner::enqueue(const transfer& work, shape_list shapes, stream_ha
   const int from = machine_.location_of(work.from);
   // Where the driver cannot prefetch, the pages come when they are touched.
   if (work.way == route::prefetch) return void(gpu.prefetch(order, shape.to, shape.run, to));
+  // Granted pages are all that a kernel needs to use a link. A copy engine may go through the host
+  // instead, or fail, unless peer access is enabled for the whole context.
+  const bool is_between_gpus =
+      work.from.is_device() && work.to.is_device() && (to != from || work.is_composite);
   result code = result::success;
   if (!shape.is_flat() && suits_copy_engine(work, shape)) {
     const shape_pieces planes(shape, plane_bytes(shape));
     for (std::size_t i = 0; i < planes.size() && code == result::success; ++i)
       code = gpu.copy_rows(order, planes[i]);
-  } else if (!shape.is_flat()) {
-    code = gpu.copy_strided(order, shape);
-  } else if (work.from.is_device() && work.to.is_device() && (to != from || work.is_composite)) {
-    // Granted pages are all that a kernel needs to use a link. A copy engine may go through the
-    // host instead, or fail, unless peer access is enabled for the whole context.
+  } else if (!shape.is_flat() || is_between_gpus) {
     code = gpu.copy_strided(order, shape);
   } else {
     code = gpu.copy(order, shape.to, shape.from, shape.run);

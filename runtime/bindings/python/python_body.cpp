@@ -62,7 +62,10 @@ struct python_body::shared_state : immovable {
     if (const locked gil; gil) {
       parts = {};
     } else {
-      [[maybe_unused]] const auto* const left_at_exit = new python_parts(std::move(parts));
+      // The interpreter is exiting, so they are left to it.
+      parts.device.callable.release();
+      parts.host.callable.release();
+      for (body_argument& each : parts.arguments) each.plain.release();
     }
   }
 

@@ -27,7 +27,7 @@ const char* explanation_of(replay_bar bar) {
     case replay_bar::off:
       return "automatic replay is switched off";
     case replay_bar::stream_body:
-      return "a stream body may do anything, so it is replayed only in record(); kernel_task and "
+      return "a stream body may do anything, so it is replayed only in record(); kernels and "
              "loops need no recording";
     case replay_bar::irregular:
       return "the tasks around it, or their arrays, do not repeat";
@@ -35,8 +35,8 @@ const char* explanation_of(replay_bar bar) {
     case replay_bar::none:
       break;
   }
-  return "something waits every few tasks (get, acquire, wait, a host task or a stream body), or "
-         "they come too slowly";
+  return "something waits every few tasks (for a result, a host task or a stream body), or they "
+         "come too slowly";
 }
 
 /// Such as "a, b and c".
@@ -79,7 +79,7 @@ std::string avoidable_traffic(const std::string& array, transfer_reason reason,
                   ". If the body sets every cell, use overwrite()");
   }
   return concat("wait() keeps handing ", in_quotes(array), " back to its adopted memory: ", moved,
-                ". Where the program leaves that memory alone, use wait(tasks_only)");
+                ". Where the program leaves that memory alone, give wait() tasks_only");
 }
 
 void busy_time::join() {

@@ -87,13 +87,18 @@ void step_planner::note_for_graph(operation& op, const step& next) {
 void step_planner::describe_as(operation& op, const step& next) {
   op.task_number = tasks_ + 1;
   if (!next.name.empty()) op.name = next.name;
-  op.labels_are_written = std::ranges::any_of(next.requests, &request::writes);
-  const std::size_t bytes = next.bytes();
+  std::size_t bytes = 0;
+  bool writes = false;
   for (const request& each : next.requests) {
-    if (each.array != nullptr && !each.array->is_list && each.writes() == op.labels_are_written &&
+    bytes += each.bytes;
+    writes |= each.writes();
+  }
+  op.labels_are_written = writes;
+  for (const request& each : next.requests) {
+    if (each.writes() == writes && each.array != nullptr && !each.array->is_list &&
         (op.labels.empty() || &op.labels.back().text() != &each.array->name.text())) {
       op.labels.push_back(each.array->name);
-      op.writes_adopted |= op.labels_are_written && each.array->adopted != nullptr;
+      op.writes_adopted |= writes && each.array->adopted != nullptr;
     }
   }
   const replay_form form = op.forms != nullptr ? op.forms->replay : replay_form::launches;

@@ -206,6 +206,10 @@ def test_a_recording_that_swaps_its_arrays_is_refused(sim):
         sim.record(model.step)
     with pytest.raises(placid.UsageError, match="leaves u naming"):
         sim.repeat_while(sim.adopt(np.ones(())), swap)
+    patches = [sim.create(1) for _ in range(1000)]
+    deep = [[[[[[[[patches]]]]]]]]
+    with pytest.raises(placid.UsageError, match=r"deep(\[0\]){9} naming"):
+        sim.record(lambda: deep[0][0][0][0][0][0][0][0].reverse())
     model.fields.reverse()
     sim.record(lambda: (model.step(), model.step())).replay(3)
     assert sim.get(model.fields[1]).tolist() == [1] * 4

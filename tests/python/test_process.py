@@ -1,10 +1,13 @@
-"""Ctrl-C and the interpreter's exit, each in a process of its own."""
+"""Ctrl-C, the report and the interpreter's exit, each in a process of its own."""
 
+import re
 import subprocess
 import sys
 from textwrap import dedent
 
 import pytest
+
+import placid
 
 START = """
 import os, signal, threading, time, numpy, placid
@@ -141,3 +144,25 @@ def test_ctrl_c_interrupts_the_wait_for_adopted_memory(ending):
         print(rt.get(rt.adopt(values))[0])
     """)
     assert (result.stdout, result.stderr) == ("3.0\n", "")
+
+
+def test_the_report_speaks_pythons_names(monkeypatch):
+    monkeypatch.setenv("PLACID_REPORT", "1")
+    result = run("""
+        @placid.kernel
+        def set_ones(i, cells):
+            cells[i] = 1
+        y = rt.adopt(numpy.zeros(1 << 17)).named("field")
+        for _ in range(40):
+            rt.parallel_for(set_ones, y.write(), box=y.bounds())
+            rt.wait()
+        print(rt.stats().report())
+        rt.close()
+    """)
+    assert result.returncode == 0, result.stderr
+    for report in (result.stdout, result.stderr):
+        assert "set_ones" in report and '"field"' in report and "give wait() tasks_only" in report
+        advised = set(re.findall(r"(\w+)\(", report))
+        assert advised >= {"wait", "overwrite"}
+        assert all(hasattr(placid.Runtime, x) or hasattr(placid.Array, x) for x in advised)
+        assert not re.search(r"::|\{\}|kernel_task", report)

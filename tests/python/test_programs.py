@@ -76,10 +76,11 @@ def test_the_manuals_programs_run(tmp_path, has_gpu):
     assert len(blocks) >= 4
 
 
-def test_a_module_of_the_users_shares_runtimes_and_arrays(tmp_path):
+def test_a_module_of_the_users_shares_runtimes_and_arrays(tmp_path, has_gpu):
     shutil.copytree(ROOT / "tests/python/extension", tmp_path, dirs_exist_ok=True)
     (tmp_path / "CMakeLists.txt").write_text(*blocks_of("python-extensions.md", "cmake"))
     found = f"-Dplacid_ROOT={placid.__path__[0]}", f"-DPython_EXECUTABLE={sys.executable}"
-    output_of("cmake", "-G", "Ninja", *found, ".", folder=tmp_path)
+    output_of("cmake", f"-DFOR_GPUS={has_gpu}", "-G", "Ninja", *found, ".", folder=tmp_path)
     output_of("cmake", "--build", ".", folder=tmp_path)
-    assert output_of(sys.executable, "use.py", machine="sim:devices=2", folder=tmp_path) == "done\n"
+    machine = "cuda:devices=2" if has_gpu else "sim:devices=2"
+    assert output_of(sys.executable, "use.py", machine=machine, folder=tmp_path) == "done\n"

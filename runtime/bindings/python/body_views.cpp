@@ -40,10 +40,10 @@ nb::handle body_views::add(const placid_view& cells, const view_type& type, int 
     made.root = nb::list();  // any new object will do
     return made.shown = show(cells, type, gpu, made.root);
   }
-  static const nb::handle view = nb::str("view").release();
   cached_array& slot = cached_array::slot_for(cells, type);
   made.root = slot.shows(cells, type) ? std::move(slot.array) : show(cells, type, -1, {});
-  return made.shown = made.root.attr(view)();
+  static const nb::handle view = nb::object(made.root.type().attr("view")).release();
+  return made.shown = view(made.root);
 }
 
 Py_ssize_t body_views::references() const {

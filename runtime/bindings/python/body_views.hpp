@@ -10,6 +10,8 @@ namespace placid::binding {
 /// With the GIL. The arrays point into memory that is the task's only until its body returns.
 class body_views {
 public:
+  explicit body_views(std::size_t most) { views_.reserve(most); }
+
   /// A NumPy array for gpu -1, and else an object with __dlpack__.
   nb::handle add(const placid_view& cells, const view_type& type, int gpu);
 

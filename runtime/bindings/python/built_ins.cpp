@@ -15,7 +15,7 @@ namespace {
 
 /// Throws usage_error for what only a loop can take.
 detail::access_data plain(const access_object& given, const char* call) {
-  if (given.type.is_token() || given.reduces || given.access.accumulates || given.access.relative)
+  if (!given.is_plain())
     throw usage_error(concat(call, "() takes a plain access to an array, or to slices of it"));
   given.array.catch_up();
   return given.access;

@@ -34,7 +34,7 @@ int gpu_for(const access_object& self) {
 
 nb::object acquire(const access_object& self, std::optional<std::uintptr_t> on_stream,
                    nb::handle consumer) {
-  if (self.type.is_token() || self.access.relative || self.access.accumulates || self.reduces)
+  if (!self.is_plain())
     throw usage_error("only a plain access to an array, or to slices of it, can be shown");
   detail::untyped_runtime& rt = *self.array.runtime().rt;
   const int device = on_stream ? device_for(self) : -1;

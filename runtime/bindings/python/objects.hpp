@@ -132,6 +132,11 @@ struct access_object {
   /// Its Relative, if that has a function or arrays of indices.
   nb::object rule{};
   bool reduces = false;
+
+  /// Whether it names an array or slices of it, and needs no loop.
+  [[nodiscard]] bool is_plain() const {
+    return !type.is_token() && !reduces && !access.accumulates && !access.relative;
+  }
 };
 
 /// A Place or a Grid.

@@ -28,24 +28,25 @@ struct python_parts {
 namespace {
 
 body_function function_from(nb::object callable, std::size_t arguments, int rank) {
-  const bool takes_piece = rank > 0 && callable.is_valid() &&
-                           nb::cast<bool>(helper("_bodies", "takes_piece")(callable, arguments));
-  return {std::move(callable), takes_piece ? rank : 0};
+  if (rank == 0 || !callable.is_valid()) return {std::move(callable)};
+  static const nb::handle takes_piece = helper("_bodies", "takes_piece").release();
+  const int piece_rank = nb::cast<bool>(takes_piece(callable, arguments)) ? rank : 0;
+  return {std::move(callable), piece_rank};
 }
 
 /// A body for a GPU first gets the stream, the GPU, and for each further argument whether it may be
 /// written, or None if it is no array.
-nb::list arguments_for_gpu(const python_parts& parts, CUstream_st* order, int gpu) {
+std::array<nb::object, 3> arguments_for_gpu(const python_parts& parts, CUstream_st* order,
+                                            int gpu) {
   nb::list writable;
   if (parts.device.piece_rank > 0) writable.append(nb::none());
   for (const auto& [type, plain] : parts.arguments)
     writable.append(plain.is_valid() ? nb::none() : nb::cast(type.is_writable));
-  return nb::list(nb::make_tuple(std::bit_cast<std::uintptr_t>(order), gpu, writable));
+  return {nb::int_(std::bit_cast<std::uintptr_t>(order)), nb::int_(gpu), writable};
 }
 
-nb::object call(const body_function& function, const nb::list& arguments) {
-  nb::object result =
-      nb::steal(PyObject_CallObject(function.callable.ptr(), nb::tuple(arguments).ptr()));
+nb::object call(const body_function& function, const nb::tuple& arguments) {
+  nb::object result = nb::steal(PyObject_CallObject(function.callable.ptr(), arguments.ptr()));
   if (!result.is_valid()) throw nb::python_error();
   if (result.is_none() || !nb::cast<bool>(helper("_bodies", "has_not_run")(result))) return result;
   result.attr("close")();
@@ -91,7 +92,8 @@ python_body::python_body(const runtime_object& owner, forms_object forms, const 
   for (const nb::handle each : arguments) {
     const auto* access = object_as<access_object>(each);
     if (access == nullptr) {
-      helper("_bodies", "require_plain")(each);
+      static const nb::handle require_plain = helper("_bodies", "require_plain").release();
+      require_plain(each);
       parts.arguments.push_back({.plain = nb::borrow(each)});
     } else if (!access->type.is_token()) {
       parts.arguments.push_back({access->type});
@@ -119,14 +121,23 @@ void python_body::run(const std::byte* views, CUstream_st* order, int gpu) {
   const std::shared_ptr<shared_state> state = std::move(state_);  // dropped with this same hold
   const python_parts& parts = state->parts;
   const body_function& function = gpu >= 0 ? parts.device : parts.host;
-  body_views lent;
+  body_views lent(parts.arguments.size());
   const auto arguments = [&] {
-    nb::list all = gpu >= 0 ? arguments_for_gpu(parts, order, gpu) : nb::list();
-    if (function.piece_rank > 0) all.append(box_of(piece, function.piece_rank));
+    const Py_ssize_t count =
+        (gpu >= 0 ? 3 : 0) + (function.piece_rank > 0 ? 1 : 0) + std::ssize(parts.arguments);
+    auto all = nb::steal<nb::tuple>(PyTuple_New(count));
+    if (!all.is_valid()) throw nb::python_error();
+    auto append = [&all, next = 0](nb::handle each) mutable {
+      PyTuple_SetItem(all.ptr(), next++, each.inc_ref().ptr());
+    };
+    if (gpu >= 0) {
+      for (const nb::object& each : arguments_for_gpu(parts, order, gpu)) append(each);
+    }
+    if (function.piece_rank > 0) append(box_of(piece, function.piece_rank));
     for (const auto& [type, plain] : parts.arguments) {
       placid_view cells{};
       if (!plain.is_valid()) views = detail::read_view(views, type.rank, cells);
-      all.append(plain.is_valid() ? nb::handle(plain) : lent.add(cells, type, gpu));
+      append(plain.is_valid() ? nb::handle(plain) : lent.add(cells, type, gpu));
     }
     return all;
   };

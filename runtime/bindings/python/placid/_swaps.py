@@ -10,11 +10,26 @@ from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from placid._core import Array, UsageError
 from placid._kernels import Kernel
 
-_DEEPEST = 5
-_MOST_ITEMS = 256  # of one container
+_MOST_HOLDERS = 4096  # the objects that are looked into, nearest first
+_LEAVES = (
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    type(None),
+    np.generic,
+    np.ndarray,
+    type,
+    ModuleType,
+    Kernel,
+)
+_LONG = 256  # a longer container is taken to be of one kind, and is skipped if that holds no arrays
 
 
 def _parts_of(value: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -30,10 +45,11 @@ def _parts_of(value: Any, name: str) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, partial):
         yield from ((name, value.func), (name, value.args), (name, value.keywords))
     elif isinstance(value, list | tuple | dict | deque):
-        if len(value) <= _MOST_ITEMS:
+        values = value.values() if isinstance(value, dict) else value
+        if len(value) <= _LONG or not isinstance(next(iter(values)), _LEAVES):
             items = value.items() if isinstance(value, dict) else enumerate(value)
             yield from ((f"{name}[{key!r}]", each) for key, each in items)
-    elif not isinstance(value, type | ModuleType | Kernel):
+    else:
         slots = {x: getattr(value, x, None) for x in getattr(type(value), "__slots__", ())}
         members = {**getattr(value, "__dict__", {}), **slots}
         yield from ((f"{name}.{key}", each) for key, each in members.items())
@@ -42,20 +58,20 @@ def _parts_of(value: Any, name: str) -> Iterator[tuple[str, Any]]:
 def _arrays_by_variable(function: Callable[[], object]) -> dict[tuple[str, ...], Array]:
     """By the names on the way to each."""
     found: dict[tuple[str, ...], Array] = {}
-    level: list[tuple[tuple[str, ...], Any]] = [(("",), function)]
+    waiting: deque[tuple[tuple[str, ...], Any]] = deque([(("",), function)])
     seen: dict[int, object] = {}
-    for _ in range(_DEEPEST):
-        below = []
-        for path, holder in level:
-            if id(holder) in seen:
-                continue
-            seen[id(holder)] = holder
-            for name, value in _parts_of(holder, path[-1]):
-                if isinstance(value, Array):
-                    found[(*path, name)] = value
-                else:
-                    below.append(((*path, name), value))
-        level = below
+    while waiting:
+        path, holder = waiting.popleft()
+        for name, value in _parts_of(holder, path[-1]):
+            if isinstance(value, Array):
+                found[(*path, name)] = value
+            elif (
+                len(seen) < _MOST_HOLDERS
+                and id(value) not in seen
+                and not isinstance(value, _LEAVES)
+            ):
+                seen[id(value)] = value
+                waiting.append(((*path, name), value))
     return found
 
 

@@ -21,7 +21,8 @@ option(PLACID_BUILD_HDF5 "Build placid::hdf5, if there is an HDF5" ${PROJECT_IS_
 option(PLACID_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(PLACID_BUILD_PYTHON "Build the Python package's module, as pip does" OFF)
 option(PLACID_USE_NVCC "Compile programs and Python's algorithms for GPUs too, if there is an nvcc" ON)
-option(PLACID_INSTALL "Install the library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
+# Without it, a project that fetches Placid could not export a target that links it.
+option(PLACID_INSTALL "Install the library and its CMake package" ON)
 option(PLACID_REQUIRE_PACKAGES "Fail, rather than leave out a program that lacks a package" OFF)
 option(PLACID_WERROR "Treat warnings as errors" OFF)
 set(PLACID_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
@@ -30,6 +31,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+include(cmake/compiler_versions.cmake)
 include(GNUInstallDirs)
 include(cmake/compiler_options.cmake)
 include(cmake/programs.cmake)
@@ -53,6 +55,14 @@ if(PLACID_BUILD_INFO OR PLACID_BUILD_TESTS OR PLACID_BUILD_EXAMPLES OR PLACID_BU
 endif()
 if(PLACID_BUILD_INFO)
   add_subdirectory(programs)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  add_custom_target(placid_installed)  # all that `cmake --install` needs
+  foreach(target placid placid_mpi placid_hdf5 placid-info)
+    if(TARGET ${target})
+      add_dependencies(placid_installed ${target})
+    endif()
+  endforeach()
 endif()
 if(PLACID_BUILD_EXAMPLES OR PLACID_BUILD_BENCHMARKS)
   add_subdirectory(examples)

@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/placid)
-install(TARGETS placid EXPORT placid-targets)
+install(TARGETS placid placid_c EXPORT placid-targets)
 install(DIRECTORY include/placid TYPE INCLUDE)
 install(DIRECTORY runtime/bindings/fortran DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/placid)
 install(EXPORT placid-targets NAMESPACE placid:: DESTINATION ${package_dir})

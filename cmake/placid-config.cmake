@@ -1,5 +1,5 @@
-# What find_package(placid) reads. It defines placid::placid, and placid::fortran if the project has
-# enabled that language. The COMPONENTS mpi and hdf5 add placid::mpi and placid::hdf5.
+# What find_package(placid) reads. It defines placid::placid, placid::c, and placid::fortran if the
+# project has enabled that language. The COMPONENTS mpi and hdf5 add placid::mpi and placid::hdf5.
 if(NOT CMAKE_CXX_COMPILER_LOADED)
   enable_language(CXX)  # for its standard library
 endif()

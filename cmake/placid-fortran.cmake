@@ -12,6 +12,6 @@ function(placid_define_fortran folder)
   target_include_directories(placid_fortran PUBLIC ${modules} PRIVATE ${folder})
   # Bodies run on several threads, and gfortran would make their large local arrays static.
   target_compile_options(placid_fortran PUBLIC $<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-frecursive>)
-  target_link_libraries(placid_fortran PUBLIC placid::placid)
+  target_link_libraries(placid_fortran PUBLIC placid::c)
   add_library(placid::fortran ALIAS placid_fortran)
 endfunction()

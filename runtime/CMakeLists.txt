@@ -42,6 +42,14 @@ target_compile_options(placid PRIVATE -fno-semantic-interposition)
 set_target_properties(placid PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON
                                         VERSION ${PROJECT_VERSION} SOVERSION ${PLACID_SOVERSION})
 placid_set_warnings(placid)
+
+# For programs that include only placid.h. It asks nothing of their C++ sources.
+add_library(placid_c INTERFACE)
+add_library(placid::c ALIAS placid_c)
+set_target_properties(placid_c PROPERTIES EXPORT_NAME c)
+target_include_directories(placid_c INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(placid_c INTERFACE $<LINK_ONLY:placid>)
 include(${PROJECT_SOURCE_DIR}/cmake/placid-fortran.cmake)
 placid_define_fortran(${CMAKE_CURRENT_SOURCE_DIR}/bindings/fortran)
 

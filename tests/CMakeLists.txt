@@ -15,7 +15,8 @@ if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
 endif()
 
 add_library(test_support STATIC support/algorithm_program.cpp support/caller.cpp support/chain_program.cpp
-                                support/machines.cpp support/mesh_program.cpp support/plans.cpp support/work.cpp)
+                                support/machines.cpp support/mesh_program.cpp support/patch_program.cpp
+                                support/plans.cpp support/work.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}
                                                ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(test_support PUBLIC placid::placid GTest::gmock GTest::gtest_main)
@@ -65,7 +66,7 @@ placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test
                         random/random_program_test.cpp coherence/skipped_cells_test.cpp grids/nan_test.cpp
                         replay/steps_test.cpp submit/adoption_test.cpp support/mesh_program.cpp grids/meshes_test.cpp
                         grids/teams_test.cpp support/algorithm_program.cpp replay/nested_loops_test.cpp
-                        support/chain_program.cpp memory/chains_test.cpp)
+                        support/chain_program.cpp memory/chains_test.cpp support/patch_program.cpp)
 placid_add_tests(placid_tests
   bindings/c_defaults_test.cpp
   bindings/c_interface_test.cpp
@@ -80,6 +81,7 @@ placid_add_tests(placid_tests
   embedding/callers_capture_test.cpp
   embedding/callers_streams_test.cpp
   embedding/hosting_test.cpp
+  embedding/layouts_test.cpp
   execute/failures_test.cpp
   execute/gathering_test.cpp
   execute/host_chains_test.cpp
@@ -97,6 +99,7 @@ placid_add_tests(placid_tests
   grids/meshes_test.cpp
   grids/teams_test.cpp
   grids/nan_test.cpp
+  grids/patches_test.cpp
   memory/chains_test.cpp
   memory/control_test.cpp
   memory/eviction_test.cpp
@@ -119,6 +122,7 @@ placid_add_tests(placid_tests
   random/fragments_test.cpp
   random/random_chain_test.cpp
   random/random_mesh_test.cpp
+  random/random_patch_test.cpp
   random/random_program_test.cpp
   random/stage.cpp
   replay/automatic_test.cpp

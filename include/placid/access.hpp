@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <placid/detail/region.hpp>
+#include <placid/element.hpp>
 #include <placid/operators.hpp>
 #include <placid/places.hpp>
 #include <placid/relative_region.hpp>
@@ -71,6 +72,7 @@ struct access_data {
   bool whole = true;         // or else `relative`, or else `cells`
   operator_code combines{};  // for view::combine
   bool accumulates = false;
+  bool is_packed = false;
   data_place place = data_place::affine();
   std::size_t scratch_element_bytes = 0;
   region cells;
@@ -99,6 +101,13 @@ public:
   [[nodiscard]] data_access at(const data_place& where) const {
     return detail::placed_at(*this, where);
   }
+  /// The same access, whose view has no gaps: it is laid out as a new array of just its cells would
+  /// be. That may take a copy of them.
+  [[nodiscard]] data_access packed() const {
+    data_access made = *this;
+    made.is_packed = true;
+    return made;
+  }
 };
 
 /// Made by logical_data::reduce. A loop's body receives a T&.
@@ -126,7 +135,7 @@ struct accumulation : detail::access_data {
 /// Uninitialised workspace of `count` elements, for one task.
 template <class T>
 [[nodiscard]] data_access<T, 1> scratch(index_t count) {
-  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= detail::block_alignment);
+  static_assert(detail::plain_element<T> && alignof(T) <= detail::block_alignment);
   return {sizeof(T), detail::to_region(box<1>(0, count))};
 }
 

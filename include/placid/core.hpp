@@ -4,11 +4,14 @@
 #include <placid/version.h>
 
 #include <placid/access.hpp>
+#include <placid/array_traits.hpp>
 #include <placid/box.hpp>
 #include <placid/budget.hpp>
 #include <placid/buffer.hpp>
 #include <placid/completion.hpp>
+#include <placid/copy_list.hpp>
 #include <placid/device_buffer.hpp>
+#include <placid/element.hpp>
 #include <placid/error.hpp>
 #include <placid/extension.hpp>
 #include <placid/guard.hpp>

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <placid/detail/allocation.hpp>
+#include <placid/element.hpp>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -15,7 +16,7 @@ namespace placid {
 /// a copy of pinned memory is only enqueued. Freeing waits for the device, as cudaFree does.
 template <class T>
 class device_buffer {
-  static_assert(std::is_trivially_copyable_v<T>, "elements must be trivially copyable");
+  static_assert(detail::plain_element<T>, "elements must be trivially copyable");
 
 public:
   device_buffer() = default;

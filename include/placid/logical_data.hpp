@@ -34,8 +34,8 @@ void resize(array_handle* array, index_t length);
 /// When the owner ends, it waits and hands the memory back, whatever copies of it remain.
 template <class T, int N = 1>
 class logical_data {
-  static_assert(std::is_void_v<T> || std::is_trivially_copyable_v<T>,
-                "elements must be trivially copyable");
+  static_assert(std::is_void_v<T> || detail::plain_element<T>,
+                "elements must be trivially copyable; see is_plain_element");
 
   using mode = detail::access_mode;
   using reading = data_access<std::conditional_t<std::is_void_v<T>, T, const T>, N>;

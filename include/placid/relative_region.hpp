@@ -107,6 +107,7 @@ struct region_function {
 };
 
 class array_handle;
+class listed_boxes;
 struct named_rows;
 
 struct index_array {
@@ -139,6 +140,10 @@ struct relative_rule {
   region_margin grown{};
   std::shared_ptr<const region_function> function{};
   std::shared_ptr<indirection> through{};
+  std::shared_ptr<const listed_boxes> listed{};  // only the runtime makes these
+
+  /// Whether it is a piece, a halo or faces, which follow from the shape of a part.
+  [[nodiscard]] bool is_margin() const { return !function && !through && !listed; }
 };
 
 /// The rank of the box that F takes, or 0. A generic lambda is given the array's rank N.

@@ -2,14 +2,15 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <exception>
 #include <functional>
 #include <limits>
 #include <memory>
 #include <placid/budget.hpp>
+#include <placid/detail/copy_call.hpp>
 #include <placid/detail/loop_call.hpp>
+#include <placid/detail/patch_call.hpp>
 #include <placid/detail/task_forms.hpp>
 #include <placid/detail/team_call.hpp>
 #include <placid/device_buffer.hpp>
@@ -133,17 +134,14 @@ public:
     return adopt(memory, row_major, bounds);
   }
 
-  /// With the view's own indices and strides.
-  template <class T, int N>
-  [[nodiscard]] logical_data<T, N> adopt(const view<T, N>& cells) {
-    strided<N> layout;
-    for (int d = 0; d < N; ++d) layout.strides[d] = cells.stride(d);
+  /// A view, an mdspan or anything else that has array_traits, with its own indices and strides. A
+  /// temporary is refused if its memory would be gone.
+  template <detail::lasting_array Array>
+  [[nodiscard]] auto adopt(Array&& array) {
+    const auto cells = to_view(std::forward<Array>(array));
+    strided<decltype(cells)::rank> layout;
+    for (int d = 0; d < decltype(cells)::rank; ++d) layout.strides[d] = cells.stride(d);
     return adopt(cells.data(), layout, cells.bounds());
-  }
-
-  template <detail::strided_span Span>
-  [[nodiscard]] auto adopt(const Span& cells) {
-    return adopt(to_view(cells));
   }
 
   template <class T>
@@ -177,9 +175,10 @@ public:
   }
 
   /// A vector, array or span. A temporary container is refused: its memory would be gone. So is any
-  /// other type with data() and size(), whose elements may have gaps: give its pointer and layout.
+  /// other type with data() and size(), whose elements may have gaps, unless it has array_traits.
   template <class Range>
-    requires std::ranges::borrowed_range<Range> && std::ranges::contiguous_range<Range>
+    requires std::ranges::borrowed_range<Range> && std::ranges::contiguous_range<Range> &&
+             (!detail::described_array<Range>)
   [[nodiscard]] auto adopt(Range&& elements) {
     return adopt(std::data(elements), row_major, std::size(elements));
   }
@@ -213,6 +212,7 @@ public:
   /// parallel_for([place | [partitioner,] grid,] [task_name,] [task_priority,] box, accesses...,
   /// body). The body takes (indices..., views...), and no iteration may read what another writes.
   template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
+    requires(detail::patch_list_count<Arguments...> == 0)
   void parallel_for(Arguments&&... arguments) {
     static_assert(detail::box_count<Arguments...> == 1, "a loop takes one box");
     constexpr int rank = detail::loop_rank<Arguments...>;
@@ -224,6 +224,21 @@ public:
       detail::submit_loop<ForGpus, rank, may_scatter<std::remove_cvref_t<Arguments>...>()>(
           call, std::move(body), slots, submitter{*this});
     }
+  }
+
+  /// The same over a std::vector of boxes, the *patches*. The body takes (patch's number,
+  /// indices..., views...). A std::vector of accesses has one for each patch, and the body gets the
+  /// view of that one. A grid's places take the patches in order, evenly or as blocked_at says.
+  template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
+    requires(detail::patch_list_count<Arguments...> > 0)
+  void parallel_for(Arguments&&... arguments) {
+    static_assert(detail::patch_list_count<Arguments...> + detail::box_count<Arguments...> == 1,
+                  "a loop takes one box, or one list of boxes");
+    constexpr int rank = (detail::patch_rank<std::remove_cvref_t<Arguments>> + ...);
+    const auto slots = std::tuple_cat(detail::slots_for(arguments)...);
+    detail::patch_call_builder<sizeof...(Arguments)> call;
+    auto body = split<std::bool_constant<ForGpus>>(call, std::forward<Arguments>(arguments)...);
+    detail::submit_patch_loop<ForGpus, rank>(*this, call, std::move(body), slots);
   }
 
   /// A parallel_for in which a team of threads runs each iteration. It also takes a team_size and
@@ -305,6 +320,16 @@ public:
   template <class T, int N>
   void copy(const data_access<const T, N>& from, const data_access<T, N>& to) {
     submit_built_in(detail::call_kind::copy, from, &to);
+  }
+
+  /// copy([place | [blocked_at,] grid,] list, sources, [targets]) makes all the copies of a
+  /// copy_list between two std::vectors of arrays, or within one. Each runs at the place that a
+  /// loop over as many patches would give its target.
+  template <class... Arguments>
+    requires(detail::is_copy_list<Arguments> || ...)
+  void copy(const Arguments&... arguments) {
+    detail::call_builder<1> call;
+    detail::copy_listed(*this, call, arguments...);
   }
 
   /// Starts bringing the cells to the access's place, by default device 0, and leaves other copies
@@ -403,7 +428,7 @@ public:
   std::remove_const_t<T> get(const logical_data<T, 0>& scalar) {
     std::array<std::byte, sizeof(T)> value{};
     read_value(scalar.read(), value);
-    return std::bit_cast<std::remove_const_t<T>>(value);
+    return detail::element_at<std::remove_const_t<T>>(value.data());
   }
 
 private:

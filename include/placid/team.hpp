@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstring>
 #include <placid/box.hpp>
+#include <placid/element.hpp>
 #include <placid/macros.hpp>
 #include <placid/operators.hpp>
 #include <type_traits>
@@ -40,7 +41,7 @@ struct team_size {
 /// Uninitialised memory that a team shares for one iteration. The body gets it as a view<T>.
 template <class T>
 [[nodiscard]] detail::shared_request<T> shared(index_t count) {
-  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 16,
+  static_assert(detail::plain_element<T> && alignof(T) <= 16,
                 "shared memory holds plain values, aligned to at most 16 bytes");
   return {count};
 }
@@ -98,7 +99,7 @@ private:
   /// Combines `first`, unless it is null, and the values of the first `count` threads.
   template <class T, class Operator>
   T fold(const T& own, const std::type_identity_t<T>* first, int count, Operator& combine) const {
-    static_assert(std::is_trivially_copyable_v<T>, "a team combines only plain values");
+    static_assert(detail::plain_element<T>, "a team combines only plain values");
     const std::byte* const all = detail::meet(*threads_, &own, sizeof own, first != nullptr);
     const auto value_of = [&](int rank) {
       T found = own;

@@ -69,8 +69,7 @@ owned_call::owned_call(const call_view& given, bool runs_once)
     }
     for (access_data& each : kept) {
       keep_answers(each);
-      const bool follows_array =
-          each.whole || (each.relative && !each.relative->function && !each.relative->through);
+      const bool follows_array = each.whole || (each.relative && each.relative->is_margin());
       if (follows_array && each.array && call_.rank > 0 && !is_empty(call_.range) &&
           contains(each.array->bounds(), call_.range))
         covering_.push_back(each.array.get());

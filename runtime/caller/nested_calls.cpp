@@ -14,8 +14,8 @@ constexpr std::size_t most_compared_uses = 4096;
 region known_cells(const call_view& call, const access_data& access) {
   const region bounds = access.array->bounds();
   if (!access.relative) return access.whole ? bounds : access.cells;
-  const bool follows_range = !access.relative->function && !access.relative->through &&
-                             call.rank == access.array->state->shape.rank;
+  const bool follows_range =
+      access.relative->is_margin() && call.rank == access.array->state->shape.rank;
   return follows_range ? intersection(call.range, bounds) : region{{}, {}};
 }
 

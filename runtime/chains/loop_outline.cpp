@@ -30,6 +30,7 @@ void loop_outline::add_use(const split_access& given) {
                                                                         : use::form::fixed;
   use& made = uses.emplace_back(use{&array, kind, from.reads(), from.writes()});
   reduces |= from.reduces();
+  is_regular &= !access.is_packed;
   for (const part& each : parts) {
     const region& hull = made.hulls.emplace_back(from.rule      ? from.rule->hull_for(each.range)
                                                  : access.whole ? array.shape.bounds

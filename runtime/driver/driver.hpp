@@ -41,6 +41,8 @@ constexpr int node_at(int location) {
 
 /// The versions of CUDA from which Placid uses green contexts, loops and early edges in graphs,
 inline constexpr int version_with_graph_loops = 12050;
+/// kernels with more than 4 KiB of arguments,
+inline constexpr int version_with_long_arguments = 12010;
 /// and pinned host pages.
 inline constexpr int version_with_host_pages = 12060;
 
@@ -55,6 +57,8 @@ inline constexpr std::size_t max_fill_pattern = 256;
 inline constexpr std::size_t max_joined_shapes = 27;
 /// The same if any of them is listed.
 inline constexpr std::size_t max_listed_shapes = 16;
+/// The same for a copy whose shapes all have short numbers, if the driver takes long arguments.
+inline constexpr std::size_t max_short_shapes = 384;
 
 enum class memory_kind : std::uint8_t { pageable, pinned, managed, device };
 
@@ -112,6 +116,8 @@ struct driver_info {
   int cuda_version = 0;  // such as 12050
   /// Whether the driver and every GPU can start a kernel before the last one has ended.
   bool starts_kernels_early = false;
+  /// Whether they allow a kernel more than 4 KiB of arguments.
+  bool takes_long_arguments = false;
 };
 
 /// CUDA runs `function`; the simulated driver runs `host_form`.

@@ -19,6 +19,21 @@ inline std::vector<region> boxes_written(const region& cells, int d, const row_s
   return boxes;
 }
 
+/// Disjoint boxes with the same cells. One set of cells always gives the same, in the same order.
+inline std::vector<region> canonical_boxes(std::vector<region> boxes, int rank,
+                                           const dimension_order& order) {
+  std::erase_if(boxes, is_empty);
+  if (boxes.size() < 2) return boxes;
+  const region all = hull(boxes);
+  box_map<bool> members(all, rank, order);
+  for (const region& each : std::exchange(boxes, {})) members.assign(each, true);
+  members.merge([](bool /*is_member*/) {});
+  members.inspect(all, [&](bool is_member, const region& part) {
+    if (is_member) boxes.push_back(part);
+  });
+  return boxes;
+}
+
 /// The boxes given to it are in bounds and not empty.
 class cell_set {
 public:

@@ -32,6 +32,12 @@ struct copy_shape {
   }
   [[nodiscard]] bool is_listed() const { return to_list != nullptr || from_list != nullptr; }
   [[nodiscard]] bool is_flat() const { return axes[0].count == 1 && !is_listed(); }
+  /// Whether 31 bits hold its size and each of its strides.
+  [[nodiscard]] bool has_short_numbers() const {
+    std::size_t all = bytes();
+    for (const axis& each : axes) all |= each.to_stride | each.from_stride;
+    return all >> 31U == 0;
+  }
 
   /// Calls action(to, from) for each run.
   template <class Action>

@@ -3,6 +3,7 @@
 
 #include <compare>
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 
 namespace placid::detail {
@@ -20,6 +21,11 @@ std::strong_ordering compare_faces(const region& a, const region& b, int d) {
 }
 
 }  // namespace
+
+std::uint64_t hash_of(const region& cells, std::uint64_t seed) {
+  for (int d = 0; d < max_rank; ++d) seed = scrambled(scrambled(seed + cells.lo[d]) + cells.hi[d]);
+  return seed;
+}
 
 bool is_countable(const region& cells) {
   if (is_empty(cells)) return true;

@@ -102,6 +102,8 @@ void for_each_cell(const region& cells, Visitor visit) {
 /// Whether volume() can count it.
 bool is_countable(const region& cells);
 
+std::uint64_t hash_of(const region& cells, std::uint64_t seed = 0);
+
 /// Joins disjoint boxes that share a whole face.
 void coalesce(std::vector<region>& boxes);
 

@@ -16,6 +16,7 @@ relative_cells::relative_cells(const relative_rule& rule, const region& bounds, 
       rank_(rank),
       loop_rank_(loop_rank),
       slowest_(order.front()) {
+  if (rule.listed) return;
   if (is_indirect()) {
     if (loop_rank == 0)
       throw usage_error("has via() or segments(), which need the call to have a box");
@@ -80,6 +81,12 @@ region relative_cells::hull_for(const region& part) const {
   if (is_indirect()) {
     if (named_ == nullptr || !named_->of(part).rows || is_empty(bounds_)) return {{}, {}};
     return with_rows(bounds_, slowest_, named_->of(part).rows.hull());
+  }
+  if (rule_.listed) {
+    const region around = rule_.listed->hull_for(part);
+    if (is_empty(around) || contains(bounds_, around)) return around;
+    throw usage_error(concat("has the bounds ", to_string(bounds_, rank_), ", so its boxes in ",
+                             to_string(around, rank_), " pass its edge"));
   }
   region cells = is_function() ? rule_.function->cells_for(part) : piece_for(part);
   if (is_reversed(cells)) {

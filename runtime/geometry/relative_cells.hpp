@@ -6,6 +6,7 @@
 #include <placid/relative_region.hpp>
 
 #include "base/arithmetic.hpp"
+#include "geometry/listed_boxes.hpp"
 #include "geometry/named_rows.hpp"
 
 namespace placid::detail {
@@ -48,7 +49,7 @@ public:
                  const dimension_order& order, const region& loop, int loop_rank, bool are_read);
 
   /// Whether each part's cells must be looked up, and do not follow from its shape.
-  [[nodiscard]] bool is_function() const { return rule_.function || rule_.through; }
+  [[nodiscard]] bool is_function() const { return !rule_.is_margin(); }
   [[nodiscard]] bool is_indirect() const { return rule_.through != nullptr; }
   /// Null unless it is a via() whose indices have been read.
   [[nodiscard]] const named_rows* via() const {
@@ -83,6 +84,7 @@ public:
   template <class Visitor>
   void for_each_box(const region& part, const region& hull, Visitor visit) const {
     if (is_box()) return visit(hull);
+    if (rule_.listed) return rule_.listed->for_each_box(part, visit);
     const auto offer = [&](const region& cells) {
       if (overlap(cells, hull)) visit(intersection(cells, hull));
     };
@@ -106,6 +108,7 @@ public:
   }
 
   [[nodiscard]] bool is_box() const {
+    if (rule_.listed) return rule_.listed->is_one_box();
     return rule_.grown.has_corners || has_more_dimensions() ||
            std::ranges::count(radii_, 0) >= max_rank - 1;
   }

@@ -56,17 +56,17 @@ void keep_earlier_slices(const split_call& split, step& slice) {
   }
 }
 
-struct copy_list {
+struct write_numbers {
   std::shared_ptr<const std::vector<index_t>> numbers;
 
   void operator()(view<index_t> to) const { std::ranges::copy(*numbers, to.data()); }
 };
 
-const task_forms& copy_list_forms() {
+const task_forms& write_numbers_forms() {
   static const task_forms forms = [] {
-    task_forms made = forms_of_task<copy_list>(view_types<view<index_t>>{});
+    task_forms made = forms_of_task<write_numbers>(view_types<view<index_t>>{});
     made.make_part = [](void* to, const void* from, const loop_part& /*part*/) {
-      new (to) copy_list{*static_cast<const decltype(copy_list::numbers)*>(from)};
+      new (to) write_numbers{*static_cast<const decltype(write_numbers::numbers)*>(from)};
     };
     return made;
   }();
@@ -112,7 +112,7 @@ void grid_lowering::add_list_step() {
                                  label("the list of iterations"));
   step& writing = builder_.begin_step(split_.add_step(setup_phase));
   writing.processor = place_id::host();
-  writing.forms = &copy_list_forms();
+  writing.forms = &write_numbers_forms();
   writing.source = &numbers;
   writing.requests.emplace_back(*list_, access_mode::overwrite, place_id::host(), place_id::host());
 }

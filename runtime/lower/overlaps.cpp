@@ -86,12 +86,22 @@ void join_overlaps(std::span<request> all, std::vector<std::size_t>& parents,
     }
     const std::size_t root = root_of(one);
     const std::size_t joined = root_of(another);
-    all[root].room = hull(all[root].room, all[joined].room);
+    const region both = hull(all[root].room, all[joined].room);
+    for (const request* each : {&all[root], &all[joined]}) {
+      if (!each->is_packed || each->room == both) continue;
+      checks.refuse(concat("cannot pack ", name_cells(*each->array, each->room),
+                           ", since it shares written cells with another of its accesses"));
+    }
+    all[root].room = both;
+    all[root].is_packed |= all[joined].is_packed;
     parents[joined] = root;
     all[one].is_sparse = all[another].is_sparse = false;
   };
   all.size() <= most_paired ? meet_in_pairs(all, join) : meet_on_maps(all, join);
-  for (std::size_t i = 0; i < parents.size(); ++i) all[i].room = all[root_of(i)].room;
+  for (std::size_t i = 0; i < parents.size(); ++i) {
+    all[i].room = all[root_of(i)].room;
+    all[i].is_packed = all[root_of(i)].is_packed;
+  }
 }
 
 }  // namespace placid::detail

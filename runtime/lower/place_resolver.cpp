@@ -92,6 +92,9 @@ void place_resolver::settle_in_composite(request& made, const data_place& compos
   array_state& array = *made.array;
   if (members.size() == 1 || array.is_empty) return;
 
+  if (made.is_packed && !made.is_empty &&
+      !is_laid_out_as(array.shape.dense(array.shape.bounds), array.shape.dense(made.room)))
+    checks_.refuse(concat("cannot pack ", name_cells(array, made.room), " in a composite"));
   const bool is_named_again = std::ranges::find(composed_, &array) != composed_.end();
   if (array.composite != composite) {
     if (is_named_again) checks_.refuse(concat("has ", array.name.text(), " at two composites"));

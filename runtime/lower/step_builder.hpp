@@ -169,6 +169,7 @@ private:
                                          cells != nullptr ? *cells : access.cells, place, user);
   made.combines = access.combines;
   made.accumulates = access.accumulates;
+  made.is_packed = access.is_packed;
   checks.check_request(made, array, cells == nullptr && access.relative.has_value());
   if (!made.is_empty) repeats_array_ |= std::exchange(array.last_step, steps_) == steps_;
   return made;

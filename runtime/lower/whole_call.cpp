@@ -120,6 +120,9 @@ void whole_call::check(const call_checks& checks, const call_view& call) {
       each.rule.emplace(*each.access->relative, shape.bounds, shape.rank, shape.order, range, rank,
                         !checks.mode().has_unread_indices);
     });
+    if (each.access->is_packed && each.access->relative->through &&
+        each.access->relative->through->type != indirection::kind::segments)
+      checks.refuse(each.array(), "has via(), whose rows cannot be packed");
     if (each.writes() && !each.accumulates() && each.rule->is_periodic()) {
       checks.refuse(each.array(),
                     "is written through a periodic region; those can only be read or "
@@ -140,11 +143,12 @@ void whole_call::check_writes_are_apart(
   for (const access_use& each : uses) {
     if (sets_cells(each)) writes.push_back(&each);
   }
+  const auto array_of = [](const access_use* each) { return each->array().number; };
+  std::ranges::sort(writes, {},
+                    [&](const access_use* each) { return std::pair(array_of(each), each); });
   for (auto first = writes.begin(); first != writes.end();) {
-    const auto is_its = [array = &(*first)->array()](const access_use* each) {
-      return &each->array() == array;
-    };
-    const std::span of_one_array(first, std::partition(first, writes.end(), is_its));
+    const std::span of_one_array(
+        first, std::ranges::upper_bound(first, writes.end(), array_of(*first), {}, array_of));
     if (std::ranges::any_of(of_one_array, &access_use::is_via)) {
       check_rows_apart(checks, of_one_array, for_each_part, pool);
     } else if (!std::ranges::all_of(of_one_array, &access_use::is_piece) &&

@@ -33,7 +33,8 @@ void place_candidates::add_need(const access_data& access, const call_view& call
     made.array = access.array->state.get();
     const array_shape& shape = made.array->shape;
     const bool is_piece = access.relative.has_value() && !access.relative->through &&
-                          !call.is_built_in() && call.rank == shape.rank;
+                          !access.relative->listed && !call.is_built_in() &&
+                          call.rank == shape.rank;
     made.cells = access.whole || (access.relative.has_value() && !is_piece)
                      ? shape.bounds
                      : intersection(is_piece ? call.range : access.cells, shape.bounds);

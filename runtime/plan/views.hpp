@@ -4,19 +4,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <placid/detail/call_view.hpp>
+#include <placid/detail/arguments.hpp>
 #include <span>
 
 #include "geometry/layout.hpp"
 #include "residency/request.hpp"
 
 namespace placid::detail {
-
-/// The address, the origin, then lo, hi, the strides, and a word for the operator and the index
-/// record.
-constexpr std::size_t view_bytes(int rank) {
-  return (3 + 3 * static_cast<std::size_t>(std::max(rank, 1))) * sizeof(index_t);
-}
 
 template <int Rank>
 std::byte* write_view_of_rank(std::byte* out, const layout& memory, const region& cells,

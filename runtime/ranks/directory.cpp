@@ -3,19 +3,6 @@
 
 namespace placid::detail::across {
 
-std::vector<region> canonical_boxes(std::vector<region> boxes, const array_shape& shape) {
-  std::erase_if(boxes, is_empty);
-  if (boxes.size() < 2) return boxes;
-  const region all = hull(boxes);
-  box_map<bool> members(all, shape.rank, shape.order);
-  for (const region& each : std::exchange(boxes, {})) members.assign(each, true);
-  members.merge([](bool /*is_member*/) {});
-  members.inspect(all, [&](bool is_member, const region& part) {
-    if (is_member) boxes.push_back(part);
-  });
-  return boxes;
-}
-
 row_set& rows_of(std::vector<rank_rows>& all, int rank) {
   const auto found = std::ranges::find(all, rank, &rank_rows::rank);
   return found != all.end() ? found->rows : all.emplace_back(rank_rows{rank, {}}).rows;
@@ -106,7 +93,7 @@ std::vector<region> directory::take_callers_cells(const region& cells) {
     if (each.is_callers) found.push_back(part);
   });
   for (const region& part : found) update(part, [](cell_owner& each) { each.is_callers = false; });
-  return canonical_boxes(std::move(found), shape_);
+  return canonical_boxes(std::move(found), shape_.rank, shape_.order);
 }
 
 std::optional<region> directory::own_within(const region& cells, int self) {

@@ -57,9 +57,6 @@ struct cell_owner {
   friend bool operator==(const cell_owner&, const cell_owner&) = default;
 };
 
-/// The same set of cells always gives the same boxes, in the same order.
-std::vector<region> canonical_boxes(std::vector<region> boxes, const array_shape& shape);
-
 /// Calls visit(rank, box, rows) for the owners of some rows of one box of a directory.
 void for_each_owner(const cell_owner& owners, const region& box, int d, row_set rows,
                     const std::function<void(int, const region&, const row_set&)>& visit);

@@ -24,7 +24,7 @@ std::vector<wanted_cells> exchange::cell_batch::in_order(row_pool& pool) const {
   if (!array->spread->has_rows) {
     std::vector<region> plain(boxes.size());
     std::ranges::transform(boxes, plain.begin(), &wanted_cells::cells);
-    for (const region& each : canonical_boxes(std::move(plain), shape))
+    for (const region& each : canonical_boxes(std::move(plain), shape.rank, shape.order))
       all.push_back({nullptr, each});
     return all;
   }

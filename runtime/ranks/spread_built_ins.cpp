@@ -38,7 +38,8 @@ void copy_apart(const rank_context& context, const access_data& from, const acce
                                   is_own ? place : data_place::affine()});
   }
   for (auto& [place, boxes] : own) {
-    for (const region& cells : canonical_boxes(std::move(boxes), from.array->spread->shape())) {
+    const array_shape& shape = from.array->spread->shape();
+    for (const region& cells : canonical_boxes(std::move(boxes), shape.rank, shape.order)) {
       const access_data source =
           placed_at(access_data(from.array, access_mode::read, cells), from.place);
       const access_data target =

@@ -95,7 +95,8 @@ void spread_task::check_use(step_builder& builder, use& each) {
         range_, [&](std::size_t /*place*/, const region& part) { each.for_each_box(part, add); });
   });
   if (each.rule->is_function() || each.accumulates())
-    each.boxes = canonical_boxes(std::move(each.boxes), each.map.shape());
+    each.boxes =
+        canonical_boxes(std::move(each.boxes), each.map.shape().rank, each.map.shape().order);
   for (const region& cells : each.boxes) builder.check_access(*each.access, &cells);
 }
 

@@ -23,6 +23,12 @@ bool has_spare_memory(const instance& copy, const request& wanted) {
   return copy.pages || copy.memory.box != wanted.room;
 }
 
+bool suits_better(const request& wanted, const instance& copy, const instance& other) {
+  if (wanted.is_packed && is_packed_in(wanted, copy) != is_packed_in(wanted, other))
+    return is_packed_in(wanted, copy);
+  return is_better(copy, other);
+}
+
 }  // namespace
 
 instance* paged_copy(array_state& array, std::size_t account) {
@@ -62,7 +68,7 @@ instance* binder::find(const request& wanted, bool is_exact) const {
     instance& copy = *each.copy;
     if (copy.is_at(wanted.place, wanted.space) && !copy.is_ghost() && wanted.fits(copy) &&
         store_.can_use(copy, wanted.user) && !(is_exact && has_spare_memory(copy, wanted)) &&
-        (best == nullptr || is_better(copy, *best))) {
+        (best == nullptr || suits_better(wanted, copy, *best))) {
       best = &copy;
     }
   }

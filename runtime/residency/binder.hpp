@@ -69,6 +69,10 @@ std::optional<instance_shape> thin_fragments(instance_store& store, const reques
 /// there for a task that reads the old ones.
 instance& avoid_old_readers(instance_store& store, const request& wanted, instance& best,
                             bool is_message);
+/// packed_copies.cpp: whether a request's room has no gaps in a copy, and a new one in which it has
+/// none. `holder` has that room too.
+bool is_packed_in(const request& wanted, const instance& copy);
+instance& make_packed(instance_store& store, const request& wanted, instance& holder, int priority);
 /// composites.cpp: the copy whose pages belong to several places.
 instance& make_composite(instance_store& store, const request& wanted, int priority);
 /// resizing.cpp: lengthens a copy of all that the array once was, if the request goes on from it.

@@ -94,6 +94,7 @@ struct request {
   bool continues_access = false;  // it is a further box of the same access as the request before it
   bool is_window = false;  // its copy must be just its room, and a chain of loops evicts that
   bool is_sparse = false;  // its copy need not have memory for all of its room
+  bool is_packed = false;  // its room must have no gaps in its copy
   place_id place;
   /// What must be able to address the copy.
   place_id user;

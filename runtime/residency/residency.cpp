@@ -67,8 +67,13 @@ instance* residency::bind(const request& wanted, const step& of) {
     }
     copy = &binder_.make(wanted, is_exact, of.priority);
   } else if (const bool is_message = of.forms != nullptr && of.forms->is_message;
-             (is_message || of.fetches_for == transfer_reason::acquire) && !is_exact) {
+             (is_message || of.fetches_for == transfer_reason::acquire) && !is_exact &&
+             !wanted.is_packed) {
     copy = &avoid_old_readers(store_, wanted, *copy, is_message);
+  }
+  if (wanted.is_packed && !is_packed_in(wanted, *copy)) [[unlikely]] {
+    touch(*copy, wanted);
+    copy = &make_packed(store_, wanted, *copy, of.priority);
   }
   copy->is_reserved = wanted.mode == access_mode::scratch;
   touch(*copy, wanted);
@@ -139,7 +144,7 @@ bool residency::bind_resident(step& next) {
     if (found == nullptr || (each.fetches() && !found->valid)) return false;
     instance& copy = *found->copy;
     if (copy.pages || !copy.space.is_invalid() || copy.kind == memory_kind::managed ||
-        !store_.can_use(copy, each.user))
+        !store_.can_use(copy, each.user) || (each.is_packed && !is_packed_in(each, copy)))
       return false;
     copy.last_use = store_.index.tick();
     each.copy = &copy;

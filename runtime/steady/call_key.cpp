@@ -12,7 +12,7 @@ namespace placid::detail {
 
 namespace {
 
-constexpr std::size_t most_arguments = 32;
+constexpr std::size_t most_accesses = std::size_t{1} << 16;
 constexpr std::size_t most_value_bytes = 128;
 /// For a call itself, and for each access: its own words, and two values with their sizes.
 constexpr std::size_t most_words = 32 + 2 * (1 + most_value_bytes / sizeof(std::uint64_t));
@@ -77,13 +77,13 @@ public:
     array.is_in_keys = true;
     add(array.identity);
     add(packed(access.mode, access.whole, access.combines, access.accumulates,
-               access.relative.has_value(), place.is_affine()));
+               access.relative.has_value(), place.is_affine(), access.is_packed));
     if (access.relative) {
-      const auto& [grown, function, through] = *access.relative;
+      const auto& [grown, function, through, listed] = *access.relative;
       add(through && through->named ? through->named->id : 0);
       if (through) add(access.cells, shape.rank);
       add(packed(grown.rank, grown.has_corners, grown.must_fit, grown.wraps_everywhere,
-                 grown.wrapping, function ? function->rank : 0));
+                 grown.wrapping, function ? function->rank : 0, listed != nullptr));
       add(grown.radii, shape.rank);
     } else if (!access.whole) {
       add(access.cells, shape.rank);
@@ -105,26 +105,29 @@ private:
 
 }  // namespace
 
-bool call_key::read(const call_view& call, const call_checks& checks) {
-  if (call.is_automatic || call.arguments.size() > most_arguments) return false;
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): it is written before it is read
-  std::array<std::uint64_t, (1 + most_arguments) * most_words> words;
-  key_writer key(words.data());
+bool call_key::read(const call_view& call, const call_checks& checks,
+                    std::vector<std::uint64_t>& working) {
+  const std::size_t accesses = call.access_count();
+  if (call.is_automatic || accesses > most_accesses) return false;
+  const std::size_t room = (1 + accesses + call.arguments.size()) * most_words;
+  if (working.size() < room) working.resize(room);
+  key_writer key(working.data());
   key.add(reinterpret_cast<std::uintptr_t>(call.forms));
-  key.add(packed(call.kind, call.has_parts, call.rank, call.split != nullptr, call.share != nullptr,
-                 call.arguments.size()));
+  key.add(
+      packed(call.kind, call.has_parts, call.rank, call.split != nullptr, call.share != nullptr));
   key.add(call.priority);
   key.add(call.name.empty() ? 0 : std::hash<std::string_view>{}(call.name));
   key.add(call.range, call.rank);
   if (call.team.threads > 0) key.add(scrambled(call.team.shared_layout) + call.team.threads);
   if (!key.add(call.place) || !key.add(call.element)) return false;
   if (call.split != nullptr && !key.add(partition_rule::of(*call.split))) return false;
-  for (const argument& each : call.arguments) {
-    if (each.counted || each.count != 1 || !checks.owns(each.first->array.get()) ||
-        !key.add(*each.first, each.finisher))
-      return false;
+  for (const argument& list : call.arguments) {
+    if (list.counted || list.count != 1) key.add(~list.count);
+    for (const access_data& each : list.accesses()) {
+      if (!checks.owns(each.array.get()) || !key.add(each, list.finisher)) return false;
+    }
   }
-  words_.assign(words.data(), key.end());
+  words_.assign(working.data(), key.end());
   return true;
 }
 

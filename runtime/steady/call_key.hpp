@@ -22,12 +22,12 @@ inline bool suits_steps(const call_view& call) {
          volume(call.range) < most_iterations;
 }
 
-/// Calls with equal keys are lowered alike, if their grids are equal too, and their region
-/// functions give the same answers. A body's captures are not part of it.
+/// Calls with equal keys are lowered alike, if their grids and listed boxes are equal too, and
+/// their region functions give the same answers. A body's captures are not part of it.
 class call_key {
 public:
   /// Returns false for a call that cannot be part of a step. Otherwise it marks the call's arrays.
-  bool read(const call_view& call, const call_checks& checks);
+  bool read(const call_view& call, const call_checks& checks, std::vector<std::uint64_t>& working);
 
   [[nodiscard]] std::uint64_t hash() const;
   friend bool operator==(const call_key&, const call_key&) = default;

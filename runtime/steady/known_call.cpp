@@ -32,8 +32,7 @@ known_call::known_call(const call_view& call, call_key words, known_call* before
       call_(call),
       name_(call.name),
       element_(call.element.begin(), call.element.end()),
-      arguments_(call.arguments.begin(), call.arguments.end()),
-      checked_arrays_(arguments_.size()) {
+      arguments_(call.arguments.begin(), call.arguments.end()) {
   call_.name = name_;
   call_.element = element_.empty() ? std::span<std::byte>() : element_;
   call_.arguments = arguments_;
@@ -43,25 +42,46 @@ known_call::known_call(const call_view& call, call_key words, known_call* before
     own_places_.assign(call.share->numbers.begin(), call.share->numbers.end());
     call_.share = &share_.emplace(grid_share{call.share->extents, call.share->rank, own_places_});
   }
-  for (argument& each : arguments_) {
-    const access_data& given = *each.first;
-    access_data& kept =
-        *accesses_.emplace_back(each.finisher != nullptr ? each.finisher->clone(given)
-                                                         : std::make_shared<access_data>(given));
-    each.first = &kept;
-    kept.array = nullptr;
-    if (kept.relative && kept.relative->through)
-      kept.relative->through = without_arrays(*kept.relative->through);
-    if (!kept.relative || !kept.relative->function) continue;
-    const auto remembering = [&answers = answers_[accesses_.size() - 1]](const region& part) {
-      const auto known = answers.by_part.find({part.lo, part.hi});
-      return known != answers.by_part.end()
-                 ? known->second
-                 : answers.by_part[{part.lo, part.hi}] = answers.asked->cells_for(part);
-    };
-    kept.relative->function = std::make_shared<region_function>(
-        region_function{remembering, given.relative->function->rank});
+  for (argument& list : arguments_) {
+    if (list.finisher != nullptr) {
+      list.first = &keep(list.finisher->clone(*list.first));
+      continue;
+    }
+    const auto clones =
+        std::make_shared<std::vector<access_data>>(list.first, list.first + list.count);
+    for (access_data& each : *clones) keep({clones, &each});
+    list.first = list.count > 0 ? clones->data() : nullptr;
   }
+}
+
+access_data& known_call::keep(std::shared_ptr<access_data> clone) {
+  access_data& kept = *accesses_.emplace_back(std::move(clone));
+  kept.array = nullptr;
+  if (!kept.relative) return kept;
+  relative_rule& rule = *kept.relative;
+  has_looked_up_regions_ |= rule.function || rule.listed;
+  if (rule.through) rule.through = without_arrays(*rule.through);
+  if (!rule.function) return kept;
+  const auto remembering = [&answers = answers_[accesses_.size() - 1]](const region& part) {
+    const auto known = answers.by_part.find({part.lo, part.hi});
+    return known != answers.by_part.end()
+               ? known->second
+               : answers.by_part[{part.lo, part.hi}] = answers.asked->cells_for(part);
+  };
+  rule.function =
+      std::make_shared<region_function>(region_function{remembering, rule.function->rank});
+  return kept;
+}
+
+std::uint64_t known_call::difference_from(const relative_rule& given, std::size_t access) const {
+  if (given.listed)
+    return *given.listed == *accesses_[access]->relative->listed ? 0 : given.listed->hash() | 1U;
+  if (!given.function) return 0;
+  for (const auto& [part, known] : answers_.at(access).by_part) {
+    const region now = given.function->cells_for({part.first, part.second});
+    if (now != known) return hash_of(now) | 1U;
+  }
+  return 0;
 }
 
 std::uint64_t known_call::difference_from(const call_view& call) const {
@@ -70,17 +90,13 @@ std::uint64_t known_call::difference_from(const call_view& call) const {
   if (share_ && (call.share->extents != share_->extents || call.share->rank != share_->rank ||
                  !std::ranges::equal(call.share->numbers, own_places_)))
     return 1;
-  for (const auto& [access, answers] : answers_) {
-    const region_function& function = *call.arguments[access].first->relative->function;
-    for (const auto& [part, known] : answers.by_part) {
-      const region now = function.cells_for({part.first, part.second});
-      if (now == known) continue;
-      std::uint64_t hash = 0;
-      for (int d = 0; d < max_rank; ++d) hash = scrambled(scrambled(hash + now.lo[d]) + now.hi[d]);
-      return hash | 1U;
-    }
-  }
-  return 0;
+  if (!has_looked_up_regions_) return 0;
+  std::uint64_t found = 0;
+  call.for_each_access([&, access = std::size_t{0}](const access_data& each) mutable {
+    if (found == 0 && each.relative) found = difference_from(*each.relative, access);
+    ++access;
+  });
+  return found;
 }
 
 call_view known_call::view(std::span<array_handle* const> arrays, void* body) {
@@ -90,10 +106,12 @@ call_view known_call::view(std::span<array_handle* const> arrays, void* body) {
 }
 
 call_view known_call::view(const call_view& made) {
-  for (std::size_t i = 0; i < accesses_.size(); ++i)
-    accesses_[i]->array = borrowed(made.arguments[i].first->array.get());
-  for (auto& [access, answers] : answers_)
-    answers.asked = made.arguments[access].first->relative->function.get();
+  made.for_each_access([&, access = std::size_t{0}](const access_data& each) mutable {
+    accesses_[access]->array = borrowed(each.array.get());
+    if (each.relative && each.relative->function)
+      answers_.at(access).asked = each.relative->function.get();
+    ++access;
+  });
   call_.body = made.body;
   return call_;
 }
@@ -106,21 +124,24 @@ std::shared_ptr<const access_data> known_call::share(const void* access) const {
 bool known_call::is_checked(const call_view& call, std::uint64_t epoch) const {
   using enum array_handle::notice;
   if (checked_epoch_ != epoch) return false;
-  for (std::size_t i = 0; i < checked_arrays_.size(); ++i) {
-    const access_data& access = *call.arguments[i].first;
-    const array_handle& array = *access.array;
-    if ((array.number != checked_arrays_[i] && !array.written.is_full()) || !array.guards.empty() ||
-        (array.changes.is_on && is_writing(access.mode)) || array.notices == all ||
-        (array.notices == writes && is_writing(access.mode)))
-      return false;
+  auto checked = checked_arrays_.begin();
+  for (const argument& list : call.arguments) {
+    for (const access_data& access : list.accesses()) {
+      const array_handle& array = *access.array;
+      if ((array.number != *checked++ && !array.written.is_full()) || !array.guards.empty() ||
+          (array.changes.is_on && is_writing(access.mode)) || array.notices == all ||
+          (array.notices == writes && is_writing(access.mode)))
+        return false;
+    }
   }
   return true;
 }
 
 void known_call::note_checked(const call_view& call, std::uint64_t epoch) {
   checked_epoch_ = epoch;
-  for (std::size_t i = 0; i < checked_arrays_.size(); ++i)
-    checked_arrays_[i] = call.arguments[i].first->array->number;
+  checked_arrays_.clear();
+  call.for_each_access(
+      [&](const access_data& each) { checked_arrays_.push_back(each.array->number); });
 }
 
 }  // namespace placid::detail

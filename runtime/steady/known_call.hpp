@@ -53,6 +53,10 @@ private:
     const region_function* asked = nullptr;  // only while a call is being made
   };
 
+  /// Takes the next access, and lets go of all that it has of the user's.
+  access_data& keep(std::shared_ptr<access_data> clone);
+  [[nodiscard]] std::uint64_t difference_from(const relative_rule& given, std::size_t access) const;
+
   call_view call_;
   std::string name_;
   std::optional<partitioner> split_;
@@ -62,6 +66,7 @@ private:
   std::vector<argument> arguments_;
   std::vector<std::shared_ptr<access_data>> accesses_;
   std::map<std::size_t, region_answers> answers_;  // by access
+  bool has_looked_up_regions_ = false;
   std::uint64_t checked_epoch_ = 0;
   std::vector<std::uint64_t> checked_arrays_;  // their numbers
 };

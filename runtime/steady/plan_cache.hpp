@@ -27,9 +27,9 @@ public:
       if (each->second->is_outdated() ||
           !std::ranges::equal(each->second->named, named, {}, {}, state_of)) {
         each = plans_.erase(each);
-      } else if (cached_plan& plan = *each++->second; plan.fits(checks_every_run)) {
-        awaited_task_ = plan.find_host_task();
-        return is_held_up() ? nullptr : &plan;
+      } else if (cached_plan& found = *each++->second; found.fits(checks_every_run)) {
+        awaited_task_ = found.find_host_task();
+        return is_held_up() ? nullptr : &found;
       }
     }
     return nullptr;

@@ -11,6 +11,8 @@ namespace {
 
 /// A smaller graph takes longer to launch than its kernels would.
 constexpr std::size_t least_operations = 4;
+/// Unless its calls have so many requests that planning them takes longer still.
+constexpr std::size_t many_requests = 64;
 constexpr std::size_t most_operations = 16384;
 /// Operations that touch more than this on average take far longer than planning them does. Streams
 /// serve them better than a graph, since those have priorities and copy engines.
@@ -140,6 +142,7 @@ void step_learner::note_task(operation& op, const step& task, std::span<const re
     is_usable_ &= each.array != nullptr && each.copy->kind != memory_kind::managed &&
                   !each.copy->space.is_extension();
     bytes_ += each.bytes;
+    ++requests_;
   }
   add(op, std::move(source));
   if (!is_usable_) return;
@@ -218,7 +221,8 @@ void step_learner::describe(watched_array& watched) const {
 std::unique_ptr<cached_plan> step_learner::finish() {
   stop_watching();
   const std::size_t operations = made_->operations->size();
-  if (!is_usable_ || !made_->operations->pays_as_a_whole() || operations < least_operations ||
+  if (!is_usable_ || !made_->operations->pays_as_a_whole() || operations == 0 ||
+      (operations < least_operations && requests_ < many_requests) ||
       bytes_ / operations > most_average_bytes ||
       plans_.graph().last_serial() + 1 != first_ + operations ||
       plans_.store().layout_version() != layout_version_ || plans_.failures().any_spoiled() ||

@@ -70,6 +70,7 @@ private:
   std::map<array_state*, watched_array> arrays_;
   const traffic_table traffic_before_ = plans_.store().transfers.traffic();
   const known_call* call_ = nullptr;
+  std::size_t requests_ = 0;
   std::size_t bytes_ = 0;  // that the operations touch
   bool is_usable_ = true;
 };

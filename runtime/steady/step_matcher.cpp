@@ -9,10 +9,12 @@ namespace placid::detail {
 
 namespace {
 
-/// A step over many places is long enough once it has this many parts.
+/// A step over many places is long enough once it has this many parts. Each access in a list
+/// counts as one.
 constexpr std::size_t enough_parts = 1024;
 
 constexpr std::size_t most_known_calls = 8192;
+constexpr std::size_t most_known_accesses = std::size_t{1} << 18;
 constexpr std::size_t seen_slots = 16384;
 
 std::uint64_t extended(std::uint64_t path, std::uint64_t call) {
@@ -67,11 +69,13 @@ known_call* step_matcher::find(const call_view& call) {
     hash_ = extended(hash_, difference);
   }
   if (!note_seen(hash_)) return nullptr;
+  known_accesses_ += call.access_count();
   return guess = (known_[hash_] = std::make_unique<known_call>(call, key_, last_, hash_)).get();
 }
 
 known_call* step_matcher::follow(const call_view& call) {
   parts_ += call.place.is_grid() ? call.place.as_grid().size() : 1;
+  for (const argument& each : call.arguments) parts_ += each.counted ? each.count : 0;
   const bool is_first = calls_ == 0;
   if (is_first || last_ != nullptr) {
     last_ = find(call);
@@ -101,11 +105,12 @@ void step_matcher::note_outcome(known_call& first, bool was_cached) {
 }
 
 bool step_matcher::is_full() const {
-  return known_.size() >= most_known_calls;
+  return known_.size() >= most_known_calls || known_accesses_ >= most_known_accesses;
 }
 
 void step_matcher::clear() {
   known_.clear();
+  known_accesses_ = 0;
   last_first_ = nullptr;
 }
 

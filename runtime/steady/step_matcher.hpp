@@ -24,7 +24,7 @@ public:
 
   /// Makes this the call at hand. Returns false if it cannot be part of a step.
   bool read(const call_view& call, const call_checks& checks) {
-    return (rest_ == 0 || --rest_ == 0) && key_.read(call, checks);
+    return (rest_ == 0 || --rest_ == 0) && key_.read(call, checks, key_memory_);
   }
   /// Whether the step should end before the call at hand.
   [[nodiscard]] bool is_complete();
@@ -50,7 +50,9 @@ private:
 
   const std::size_t enough_calls_;
   call_key key_;
+  std::vector<std::uint64_t> key_memory_;
   std::unordered_map<std::uint64_t, std::unique_ptr<known_call>> known_;  // by path_hash
+  std::size_t known_accesses_ = 0;
   known_call* last_first_ = nullptr;  // of the last step that was known
   std::vector<std::uint32_t> seen_;   // a hash table of path hashes
   std::size_t seen_count_ = 0;

@@ -36,6 +36,42 @@ contains
     end do
   end function
 
+  ! Numbers the cells of a section on the host, where the view has its strides, and then on a device.
+  recursive subroutine check_section(runtime, all, first, last, step)
+    type(placid_runtime), intent(in) :: runtime
+    integer(c_int32_t), intent(inout), target :: all(:, :, :)
+    integer, intent(in) :: first(3), last(3), step(3)
+    integer(c_int32_t) :: expected(size(all, 1), size(all, 2), size(all, 3))
+    integer(c_int32_t) :: added
+    type(placid_array) :: x
+    integer :: i, j, k, n(3), at(3)
+    n = (last - first) / step + 1
+    do added = 0, 1
+      all = 0
+      expected = 0
+      do concurrent (i=1:n(1), j=1:n(2), k=1:n(3))
+        at = first + ([i, j, k] - 1) * step
+        expected(at(1), at(2), at(3)) = 100 * i + 10 * j + k + added
+      end do
+      call placid_check(placid_adopt(runtime, all(first(1):last(1):step(1), first(2):last(2):step(2), &
+                                                  first(3):last(3):step(3)), x))
+      call placid_check(placid_submit(runtime, [placid_rw(x)], host=number_cells, device=number_cells, &
+                                      argument=added, argument_bytes=c_sizeof(added), &
+                                      place=merge(placid_host, placid_device(1), added == 0)))
+      call placid_check(placid_array_destroy(x))
+      call expect(count(all /= expected) == 0, 'a section with gaps')
+    end do
+  end subroutine
+
+  recursive subroutine check_sections(runtime)
+    type(placid_runtime), intent(in) :: runtime
+    integer(c_int32_t), target :: all(5, 7, 3)
+    call check_section(runtime, all, [2, 2, 1], [3, 3, 1], [1, 1, 1])
+    call check_section(runtime, all, [1, 1, 1], [5, 7, 3], [2, 3, 2])
+    call check_section(runtime, all, [4, 1, 1], [4, 7, 3], [1, 2, 1])
+    call check_section(runtime, all, [2, 6, 1], [5, 6, 3], [1, 1, 1])
+  end subroutine
+
   recursive integer(c_int) function add_ends(task) result(status) bind(c)
     type(placid_call), intent(in) :: task
     integer(c_int32_t), pointer :: ends(:, :), nodes(:), sums(:)
@@ -108,7 +144,8 @@ program fortran_test
   call expect_error(placid_runtime_create(runtime, 'abacus'), placid_usage_error, 'abacus')
   call expect_error(placid_wait(runtime), placid_usage_error, 'null')
   call placid_check(placid_runtime_create(runtime))
-  call expect_error(placid_adopt(runtime, values(::2, :, :), x), placid_usage_error, 'gaps')
+  call expect_error(placid_adopt(runtime, values(4:1:-1, :, :), x), placid_usage_error, 'positive')
+  call check_sections(runtime)
   call expect_error(adopt_assumed_size(runtime, values, x), placid_usage_error, 'assumed-size')
   call placid_check(placid_adopt(runtime, values(:, :, 2:1), x))
   call placid_check(placid_array_destroy(x))

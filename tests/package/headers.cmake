@@ -1,6 +1,6 @@
 # Compiles each public header by itself, and looks at everything that it includes.
 file(GLOB_RECURSE headers ${HEADERS}/placid/*.hpp)
-list(FILTER headers EXCLUDE REGEX "/(mpi|python).hpp$")  # those that need another package
+list(FILTER headers EXCLUDE REGEX "/(mpi|python|frameworks/[a-z]+).hpp$")  # those that need another package
 if(NOT headers)
   message(FATAL_ERROR "there are no headers in ${HEADERS}")
 endif()

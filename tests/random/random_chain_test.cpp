@@ -8,20 +8,11 @@
 namespace placid::testing {
 namespace {
 
-template <class Play>
-void for_each_chain_seed(std::uint64_t usual_count, Play play) {
-  const auto [first, count] = test_seeds(usual_count);
-  for (std::uint64_t seed = first; seed < first + count && !::testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE("PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1");
-    play(seed);
-  }
-}
-
 using random_chains = on_machine;
 INSTANTIATE_TEST_SUITE_P(on, random_chains, all_machines, name_machine);
 
 TEST_P(random_chains, match_the_interpreter) {
-  for_each_chain_seed(10, [&](std::uint64_t seed) {
+  for_each_seed(10, [&](std::uint64_t seed) {
     stage on({.machine = GetParam(), .seed = seed, .is_observed = seed % 2 == 1});
     force_host_chains(on.rt);
     limit_for_chain_program(on.rt, seed, devices());
@@ -41,7 +32,7 @@ TEST(random_chains_on_nodes, do_make_chains) {
 }
 
 TEST(random_chains_on_the_host, spoil_just_what_the_loops_would_whole) {
-  for_each_chain_seed(16, [&](std::uint64_t seed) {
+  for_each_seed(16, [&](std::uint64_t seed) {
     runtime whole(machine::host());
     runtime tiled(machine::host(), {.host_threads = 1 + static_cast<int>(seed % 4)});
     force_host_chains(tiled);
@@ -52,7 +43,7 @@ TEST(random_chains_on_the_host, spoil_just_what_the_loops_would_whole) {
 
 TEST(random_chains_on_nodes, spoil_just_what_the_loops_would_without_budgets) {
   std::size_t spoiled = 0;
-  for_each_chain_seed(16, [&](std::uint64_t seed) {
+  for_each_seed(16, [&](std::uint64_t seed) {
     const auto expected =
         run_failing_chain_program(std::make_unique<stage>(program_setup{"drawn", seed})->rt, seed);
     stage tiled({"drawn", seed});
@@ -69,7 +60,7 @@ TEST(random_chains_on_nodes, spoil_just_what_the_loops_would_without_budgets) {
 
 /// soak.sh runs this one.
 TEST(random_chains_on_nodes, match_it_on_several_threads_and_a_failing_driver) {
-  for_each_chain_seed(10, [](std::uint64_t seed) {
+  for_each_seed(10, [](std::uint64_t seed) {
     std::mt19937_64 random(~seed);
     program_setup setup{.machine = "drawn", .seed = seed, .is_observed = seed % 5 == 0};
     if (random() % 2 == 0) setup.sound_calls = static_cast<long>(random() % (16U << random() % 10));

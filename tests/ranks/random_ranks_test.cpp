@@ -4,6 +4,7 @@
 #include "ranks/fixtures.hpp"
 #include "ranks/kernels.hpp"
 #include "support/chain_program.hpp"
+#include "support/patch_program.hpp"
 #include "support/plans.hpp"
 
 namespace placid::testing {
@@ -329,6 +330,15 @@ TEST_P(random_ranks, chains_of_loops_match_the_interpreter) {
     force_host_chains(rt);
     limit_for_chain_program(rt, seed, static_cast<int>(rt.all_devices().size()));
     run_chain_program(rt, seed);
+  }
+}
+
+TEST_P(random_ranks, match_it_on_patches) {
+  const auto [first, count] = test_seeds(4);
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    SCOPED_TRACE("PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1");
+    mpi::runtime rt(MPI_COMM_WORLD, each());
+    run_patch_program(rt, seed);
   }
 }
 

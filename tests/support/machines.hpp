@@ -19,6 +19,16 @@ std::string why_no_gpu();
 /// The first seed and how many to run: those of PLACID_TEST_SEEDS=FIRST:COUNT, or 1 and `count`.
 std::pair<std::uint64_t, std::uint64_t> test_seeds(std::uint64_t count);
 
+/// Calls play(seed) for each of those, until one fails.
+template <class Play>
+void for_each_seed(std::uint64_t usual_count, Play play) {
+  const auto [first, count] = test_seeds(usual_count);
+  for (std::uint64_t seed = first; seed < first + count && !::testing::Test::HasFailure(); ++seed) {
+    SCOPED_TRACE("PLACID_TEST_SEEDS=" + std::to_string(seed) + ":1");
+    play(seed);
+  }
+}
+
 class on_machine : public ::testing::TestWithParam<std::string> {
 protected:
   void SetUp() override;

@@ -53,6 +53,12 @@ template <class... Arguments>
 using views_of =
     decltype((view_types<>{} + ... + typename views_for<std::remove_cvref_t<Arguments>>::type{}));
 
+/// The address, the origin, then lo, hi, the strides, and a word for the operator and the index
+/// record.
+constexpr std::size_t view_bytes(int rank) {
+  return (3 + 3 * static_cast<std::size_t>(rank > 1 ? rank : 1)) * sizeof(index_t);
+}
+
 /// Unpacks the views that the library laid out.
 class view_reader {
 public:
@@ -60,7 +66,7 @@ public:
 
   template <class T, int N>
   view<T, N> take(std::type_identity<view<T, N>> /*which*/) {
-    static_assert(sizeof(view<T, N>) == (3 + 3 * stored_rank<N>)*sizeof(index_t));
+    static_assert(sizeof(view<T, N>) == view_bytes(N));
     view<T, N> taken;
     std::memcpy(static_cast<void*>(&taken), next_, sizeof taken);
     next_ += sizeof taken;

@@ -138,6 +138,11 @@ struct call_view {
     is_indirect |= access.relative->through != nullptr;
   }
 
+  [[nodiscard]] std::size_t access_count() const {
+    std::size_t count = 0;
+    for (const argument& list : arguments) count += list.count;
+    return count;
+  }
   template <class Visit>
   void for_each_access(Visit visit) const {
     for (const argument& list : arguments) {

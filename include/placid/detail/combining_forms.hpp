@@ -1,9 +1,7 @@
 // The loops that finish a reduction or an accumulation, and the slots of a loop that reduces.
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <bit>
 #include <cstring>
 #include <placid/access.hpp>
 #include <placid/detail/loop_forms.hpp>
@@ -38,14 +36,9 @@ struct merge<T, std::index_sequence<D...>> {
 template <class T, class Operator>
 void combine_bytes(Operator combine, const std::byte* low, const std::byte* high,
                    std::span<std::byte> into) {
-  const auto load = [](const std::byte* from) {
-    std::array<std::byte, sizeof(T)> bytes;
-    std::memcpy(bytes.data(), from, sizeof(T));
-    return std::bit_cast<T>(bytes);
-  };
   for (std::size_t at = 0; at < into.size(); at += sizeof(T)) {
-    const T value = combine(load(low + at), load(high + at));
-    std::memcpy(&into[at], &value, sizeof(T));
+    const T value = combine(element_at<T>(low + at), element_at<T>(high + at));
+    std::memcpy(&into[at], static_cast<const void*>(&value), sizeof(T));
   }
 }
 

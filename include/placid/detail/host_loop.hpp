@@ -96,7 +96,7 @@ void run_stretch(Body& shared, const box<N> range, index_t begin, index_t end,
     if (lines > range.hi[across] - at[across]) lines = range.hi[across] - at[across];
     for (index_t line = 0; line < lines; ++line, ++at[across]) {
       run_line<Unchecks, fastest>(body, at, count, std::make_index_sequence<N>{},
-                                  view_tuning::tuned<Layout>(views, views.data())...);
+                                  view_tuning::tuned<Layout>(views)...);
     }
     left -= lines * count;
     at[fastest] = range.lo[fastest];

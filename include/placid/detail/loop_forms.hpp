@@ -8,6 +8,7 @@
 #include <span>
 
 #ifdef __CUDACC__
+#include <placid/detail/device_list_loop.cuh>
 #include <placid/detail/device_loop.cuh>
 #include <placid/detail/device_reduction.cuh>
 #endif
@@ -24,6 +25,8 @@ inline constexpr bool compiled_for_gpus = false;
 
 /// Whether an array is named twice, and written.
 bool may_alias(std::span<const argument> arguments);
+/// Throws usage_error if the lists have more than most_listed_views.
+void check_list_lengths(std::span<const argument> arguments);
 
 template <int N, class Body>
 void copy_loop_for_part(void* to, const void* from, const loop_part& part) {
@@ -46,20 +49,23 @@ task_forms basic_loop_forms(std::atomic<float>& iteration_cost) {
 
 template <bool ForGpus, int N, class Body, class... Views>
 task_forms make_loop_forms(std::atomic<float>& iteration_cost) {
-  static_assert((requires { Views::rank; } && ...), "a loop takes no run-time list of accesses");
+  constexpr bool has_lists = (is_view_list<Views> || ...);
   task_forms made = basic_loop_forms<N, Body>(iteration_cost);
   if constexpr (carries_state<Body>) {
     made.host = &reduce_on_host<N, Body, Views...>;
-#ifdef __CUDACC__
-    made.device = &device_reduction<N, Body, Views...>::run;
-#endif
   } else {
     made.host = &run_loop_on_host<N, Body, Views...>;
-    made.has_plain_body = holds_only_values<Body>;
-#ifdef __CUDACC__
-    made.device = &device_loop<N, Body, Views...>::run;
-#endif
+    made.has_plain_body = holds_only_values<Body> && !has_lists;
   }
+#ifdef __CUDACC__
+  if constexpr (has_lists) {
+    made.device = &device_list_loop<N, Body, Views...>::run;
+  } else if constexpr (carries_state<Body>) {
+    made.device = &device_reduction<N, Body, Views...>::run;
+  } else {
+    made.device = &device_loop<N, Body, Views...>::run;
+  }
+#endif
   made.captures = [](const void* stored) {
     return captures_of(static_cast<const stored_loop<N, Body>*>(stored)->body);
   };

@@ -48,8 +48,13 @@ struct view_tuning {
     return is_checked_view(cells);
   }
   template <class View>
-  static bool is_checked(std::span<const View> /*list*/) {
-    return false;  // its views are in memory, where nothing can be told of them
+  static bool is_checked(std::span<const View> list) {
+    return !list.empty() && is_checked(list.front());
+  }
+  /// A loop may pass on other things among its views. Nothing is known of those.
+  template <class Other>
+  static bool is_checked(const Other& /*other*/) {
+    return false;
   }
 
   /// The same view, which the compiler knows to have no record. It then drops the test of indices.
@@ -58,9 +63,9 @@ struct view_tuning {
     cells.tail_.checked_by = checker::nobody;
     return cells;
   }
-  template <class View>
-  static std::span<const View> unchecked(std::span<const View> list) {
-    return list;
+  template <class Other>
+  static Other unchecked(Other other) {
+    return other;
   }
 
   /// The same view, with what Layout promises made visible to the compiler.
@@ -71,6 +76,15 @@ struct view_tuning {
       cells.stride_[Layout == loop_layout::rows ? N - 1 : 0] = 1;
     }
     return cells;
+  }
+
+  template <loop_layout Layout, class T, int N>
+  PLACID_FUNCTION static view<T, N> tuned(const view<T, N>& cells) {
+    return tuned<Layout>(cells, cells.data_);
+  }
+  template <loop_layout Layout, class Other>
+  PLACID_FUNCTION static Other tuned(const Other& other) {
+    return other;
   }
 
   /// Stores a row-major view's origin and strides in 32 bits each. Returns whether they fit.
@@ -92,24 +106,51 @@ struct view_tuning {
   }
 };
 
-template <class... Views>
-loop_layout layout_of(const Views&... views) {
-  if (((Views::rank == 0 || views.stride(stored_rank<Views::rank> - 1) == 1) && ...)) {
-    return loop_layout::rows;
+template <class Given>
+inline constexpr bool is_view_list = false;
+
+template <class View>
+inline constexpr bool is_view_list<std::span<const View>> = true;
+
+/// The most that a loop over one box may have in all of its lists, since a kernel's arguments must
+/// hold them.
+inline constexpr std::size_t most_listed_views = 250;
+
+template <loop_layout Layout, class Given>
+bool suits_layout(const Given& given) {
+  if constexpr (requires { given.stride(0); }) {
+    return Given::rank == 0 ||
+           given.stride(Layout == loop_layout::rows ? stored_rank<Given::rank> - 1 : 0) == 1;
+  } else if constexpr (is_view_list<Given>) {
+    return given.empty() || given.front().data() == nullptr || suits_layout<Layout>(given.front());
+  } else {
+    return true;
   }
-  const bool columns = ((Views::rank == 0 || views.stride(0) == 1) && ...);
-  return columns ? loop_layout::columns : loop_layout::mixed;
 }
 
-/// Whether the first index should vary fastest. Written views count double: scattered stores cost
-/// more than scattered loads.
+template <class... Views>
+loop_layout layout_of(const Views&... views) {
+  if ((suits_layout<loop_layout::rows>(views) && ...)) return loop_layout::rows;
+  return (suits_layout<loop_layout::columns>(views) && ...) ? loop_layout::columns
+                                                            : loop_layout::mixed;
+}
+
+/// Written views count double: scattered stores cost more than scattered loads.
+template <class Given>
+int vote_for_first_index(const Given& given) {
+  if constexpr (requires { given.stride(0); }) {
+    const int weight = Given::rank < 2 ? 0 : std::is_const_v<typename Given::element_type> ? 1 : 2;
+    return given.stride(0) < given.stride(stored_rank<Given::rank> - 1) ? weight : -weight;
+  } else if constexpr (is_view_list<Given>) {
+    return given.empty() ? 0 : vote_for_first_index(given.front());
+  } else {
+    return 0;
+  }
+}
+
 template <class... Views>
 bool first_index_is_fastest(const Views&... views) {
-  [[maybe_unused]] const auto vote = []<class T, int N>(const view<T, N>& cells) {
-    const int weight = N < 2 ? 0 : std::is_const_v<T> ? 1 : 2;
-    return cells.stride(0) < cells.stride(stored_rank<N> - 1) ? weight : -weight;
-  };
-  return (0 + ... + vote(views)) > 0;
+  return (0 + ... + vote_for_first_index(views)) > 0;
 }
 
 template <class View>

@@ -41,8 +41,8 @@ struct loop_signature<Body, std::index_sequence<D...>, std::tuple<Slots...>,
 
   static constexpr bool check() {
     static_assert(is_callable,
-                  "a loop's body takes an index_t for each dimension of its box, after the team if "
-                  "it has one, then an argument "
+                  "a loop's body takes an index_t for each dimension of its box, after the team or "
+                  "the patch's number if it has one, then an argument "
                   "for each access: view<const T, N> for a read, view<T, N> for a write, T& for "
                   "reduce, and nothing for a token");
     static_assert(!(loses_result<K, Slots>() || ...),

@@ -91,6 +91,8 @@ void store_loop(team_call_builder<Arguments...>& call, Body body, const std::tup
 template <bool ForGpus, int N, bool MayScatter, class Call, class Body, class... Slots,
           class Submit>
 void submit_team_loop(Call& call, Body body, const std::tuple<Slots...>& slots, Submit submit) {
+  static_assert(!(is_view_list<typename Slots::view_type> || ...),
+                "team_for takes no run-time list of accesses");
   using wrapped = team_first<Body, std::make_index_sequence<N>, typename Slots::argument_type...>;
   submit_loop<ForGpus, N, MayScatter>(call, wrapped{std::move(body)},
                                       std::tuple_cat(std::tuple<view_slot<team>>{}, slots), submit);

@@ -58,7 +58,7 @@ PLACID_FUNCTION view<T> shown(const shared_view<T>& given, team_memory memory) {
 
 template <loop_layout Layout, class T, int N>
 PLACID_FUNCTION view<T, N> shown(const view<T, N>& given, team_memory /*memory*/) {
-  return view_tuning::tuned<Layout>(given, given.data());
+  return view_tuning::tuned<Layout>(given);
 }
 
 /// Reads a team loop's views, and gives each shared part its place among them.

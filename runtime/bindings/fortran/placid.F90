@@ -10,6 +10,7 @@ module placid
   private :: c_task, first_device, column_major, in_box, piece, halo, faces, clipped_piece
   private :: c_set_kind, kind_of, unknown_kind, integer_kind, real_kind, complex_kind, logical_kind
   private :: refusal, box_of, adopt_memory, cells_of, access_to, nothing, c_grid_blocked_at, via, segments
+  private :: common_divisor
 
   interface placid_adopt
     module procedure adopt_real4, adopt_real8, adopt_integer4, adopt_integer8, adopt_complex8
@@ -133,14 +134,19 @@ contains
     end select
   end function
 
-  recursive integer(c_int) function adopt_memory(runtime, values, bits, made, first) result(status)
+  recursive integer(c_int) function adopt_memory(runtime, values, bits, corners, made, first) result(status)
     type(placid_runtime), intent(in) :: runtime
     type(*), target :: values(..)
     integer, intent(in) :: bits
+    ! Unless it is contiguous: the addresses of its first cell, and of the next along each dimension.
+    type(c_ptr), intent(in) :: corners(0:)
     type(placid_array), intent(out) :: made
     integer, intent(in), optional :: first(:)
     integer(c_int64_t) :: lower(rank(values))
-    type(c_ptr) :: memory
+    integer(c_int64_t), target :: strides(4)
+    integer(c_intptr_t) :: bytes(0:4)
+    type(c_ptr) :: memory, given_strides
+    integer :: d
     lower = 1
     if (present(first)) then
       if (size(first) /= rank(values)) then
@@ -156,14 +162,27 @@ contains
         return
       end if
     end if
-    if (.not. is_contiguous(values)) then
-      status = refusal('an array section with gaps cannot be adopted')
-      return
-    end if
     memory = c_null_ptr
-    if (size(values, kind=c_size_t) > 0) memory = c_loc(values)
+    given_strides = c_null_ptr
+    if (c_associated(corners(0))) then
+      bytes = transfer(corners, bytes)
+      strides = (bytes(1:) - bytes(0)) / (bits / 8)
+      if (any(mod(bytes(1:) - bytes(0), int(bits / 8, c_intptr_t)) /= 0)) then
+        status = refusal('the elements of this section are not a whole number of elements apart')
+        return
+      end if
+      ! A dimension of one cell gets the stride that keeps the array column-major.
+      if (strides(1) == 0) strides(1) = 1
+      do d = 2, rank(values)
+        if (strides(d) == 0) strides(d) = strides(d - 1) * size(values, d - 1, c_int64_t)
+      end do
+      memory = corners(0)
+      given_strides = c_loc(strides)
+    else if (size(values, kind=c_size_t) > 0) then
+      memory = c_loc(values)
+    end if
     status = c_array_adopt(runtime, memory, int(bits / 8, c_size_t), &
-                           box_of(lower, lower + shape(values, c_int64_t) - 1), column_major, c_null_ptr, made)
+                           box_of(lower, lower + shape(values, c_int64_t) - 1), column_major, given_strides, made)
   end function
 
   recursive integer(c_int) function placid_array_name(array, name)
@@ -335,13 +354,20 @@ contains
     view = views(which)
   end function
 
-  ! The view as a section of a contiguous array, at `start`, whose extents are `room`.
-  recursive integer(c_int) function cells_of(view, wanted_rank, bits, wanted_kind, start, room, extent) result(status)
+  recursive pure integer(c_int64_t) function common_divisor(a, b) result(divisor)
+    integer(c_int64_t), intent(in) :: a, b
+    divisor = a
+    if (b /= 0) divisor = common_divisor(b, mod(a, b))
+  end function
+
+  ! The view as the section (:last:skip) of a contiguous array, at `start`, whose extents are `room`.
+  recursive integer(c_int) function cells_of(view, wanted_rank, bits, wanted_kind, start, room, last, skip) &
+      result(status)
     type(placid_view), intent(in) :: view
     integer, intent(in) :: wanted_rank, bits, wanted_kind
     type(c_ptr), intent(out) :: start
-    integer(c_int64_t), intent(out) :: room(4), extent(4)
-    integer(c_int64_t) :: step
+    integer(c_int64_t), intent(out) :: room(4), last(4), skip(4)
+    integer(c_int64_t) :: step, next_step  ! of that array, in a dimension and in the one after it
     integer :: d
     if (view%bounds%rank /= wanted_rank .or. view%element_bytes /= bits / 8) then
       status = refusal('the pointer and the view differ in rank or in the size of an element')
@@ -351,19 +377,26 @@ contains
       status = refusal('the pointer and the view differ in the type of an element')
       return
     end if
-    extent = max(view%bounds%hi - view%bounds%lo, 0_c_int64_t)
-    room = extent
+    last = max(view%bounds%hi - view%bounds%lo, 0_c_int64_t)
+    room = last
+    skip = 1
     start = c_loc(nothing)
-    if (all(extent > 0)) then
+    if (all(last > 0)) then
       start = view%data
-      step = 1
-      do d = 1, wanted_rank
-        if (d < wanted_rank) room(d) = view%stride(d + 1) / step
-        if (view%stride(d) /= step .or. room(d) < extent(d)) then
+      next_step = 0
+      do d = wanted_rank, 1, -1
+        step = next_step
+        if (last(d) > 1) step = common_divisor(view%stride(d), next_step)
+        if (d == 1) step = 1
+        if (last(d) > 1) skip(d) = view%stride(d) / step
+        last(d) = (last(d) - 1) * skip(d) + 1
+        room(d) = last(d)
+        if (next_step > 0) room(d) = next_step / step
+        if (room(d) < last(d)) then
           status = refusal('the view is not column-major')
           return
         end if
-        step = step * room(d)
+        next_step = step
       end do
     end if
     status = placid_ok

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <bit>
+#include <limits>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -23,12 +24,12 @@ public:
   cuda_driver(const std::string& library, int most_version) : cu_(library, most_version) {
     info_ = cuda::describe_hardware(cu_);
     contexts_ = std::vector<std::atomic<cuda::context>>(info_.gpus.size());
-    kernels_.may_start_early = cu_.newer;
-    for (int gpu = 0; gpu < std::ssize(contexts_); ++gpu) {
-      kernels_.may_start_early &=
-          cuda::attribute_of(cu_, cuda::device_attribute::major_capability, gpu) >= 9;
-    }
-    info_.starts_kernels_early = kernels_.may_start_early;
+    int oldest = std::numeric_limits<int>::max();
+    for (int gpu = 0; gpu < std::ssize(contexts_); ++gpu)
+      oldest =
+          std::min(oldest, cuda::attribute_of(cu_, cuda::device_attribute::major_capability, gpu));
+    info_.starts_kernels_early = kernels_.may_start_early = cu_.newer && oldest >= 9;
+    info_.takes_long_arguments = info_.cuda_version >= version_with_long_arguments && oldest >= 7;
   }
 
   result retain_context(int gpu) override {

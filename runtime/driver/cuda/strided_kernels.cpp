@@ -43,6 +43,8 @@ struct table_format {
   std::size_t number_bytes;
   bool is_listed = false;
 
+  /// Whether it is longer than the arguments that every driver passes.
+  [[nodiscard]] constexpr bool is_long() const { return capacity == max_short_shapes; }
   /// From the end of the table on, a slot has the number of blocks.
   [[nodiscard]] constexpr std::size_t block_slots() const { return round_up(capacity + 1, 8); }
   [[nodiscard]] constexpr std::size_t offset_in_entry(std::size_t which) const {
@@ -67,23 +69,22 @@ struct table_format {
 
   [[nodiscard]] bool holds(const copy_shape& shape) const {
     if (shape.is_listed()) return is_listed;
-    const auto& [x, y, z, w] = shape.axes;
-    const std::size_t largest =
-        std::max({shape.bytes(), x.to_stride, x.from_stride, y.to_stride, y.from_stride});
-    return axes == max_rank || (z.count == 1 && largest <= INT32_MAX);
+    return (axes == max_rank || shape.axes[axes].count == 1) &&
+           (number_bytes == 8 || shape.has_short_numbers());
   }
 };
 
 /// A launch takes the first that holds its shapes, since each kilobyte of arguments costs a small
 /// kernel about 0.15 microseconds.
-constexpr std::array<table_format, 5> formats{{{1, max_rank, 8},
+constexpr std::array<table_format, 6> formats{{{1, max_rank, 8},
                                                {8, 2, 4},
                                                {max_joined_shapes, 2, 4},
                                                {max_joined_shapes, max_rank, 8},
-                                               {max_listed_shapes, max_rank, 8, true}}};
+                                               {max_listed_shapes, max_rank, 8, true},
+                                               {max_short_shapes, max_rank, 4}}};
 
 static_assert(std::ranges::all_of(formats, [](const table_format& each) {
-  return each.bytes(true) <= sizeof(strided_launch::arguments);
+  return each.bytes(true) <= (each.is_long() ? sizeof(strided_launch::arguments) : 4096);
 }));
 static_assert(strided_kernel_count == word_types.size() * 2 * formats.size());
 
@@ -195,8 +196,15 @@ std::string strided_kernel_ptx(std::size_t kernel, bool may_start_early) {
   const word_type& word = word_types[width];
   const std::size_t word_bytes = std::size_t{1} << width;
   std::string code = concat(
-      may_start_early ? ".version 7.8\n.target sm_90\n" : ".version 7.0\n.target sm_60\n",
-      ".address_size 64\n.visible .entry placid_kernel(.param .align 16 .b8 arguments[",
+      ".version ",
+      table.format.is_long() ? "8.1"
+      : may_start_early      ? "7.8"
+                             : "7.0",
+      "\n.target sm_",
+      may_start_early          ? 90
+      : table.format.is_long() ? 70
+                               : 60,
+      "\n.address_size 64\n.visible .entry placid_kernel(.param .align 16 .b8 arguments[",
       table.format.bytes(fills),
       R"(])
 {

@@ -10,9 +10,9 @@
 
 namespace placid::detail::cuda {
 
-/// There are kernels for words of 1, 2, 4, 8 and 16 bytes, that copy or fill, with five formats of
+/// There are kernels for words of 1, 2, 4, 8 and 16 bytes, that copy or fill, with six formats of
 /// their table of shapes.
-inline constexpr std::size_t strided_kernel_count = 50;
+inline constexpr std::size_t strided_kernel_count = 60;
 inline constexpr unsigned strided_threads = 256;
 
 /// The text of one of them, which is called placid_kernel. If it `may_start_early`, it needs
@@ -25,8 +25,8 @@ struct strided_launch {
 
   std::size_t kernel = 0;
   unsigned blocks = 0;
-  /// Its one argument, which is at most as long as any driver passes. Only what it reads is set.
-  alignas(16) std::array<std::byte, 4096> arguments;
+  /// Its one argument, of which only what the kernel reads is set.
+  alignas(16) std::array<std::byte, 32000> arguments;
 };
 
 }  // namespace placid::detail::cuda

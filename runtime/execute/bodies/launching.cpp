@@ -20,6 +20,20 @@ void launch_or_add_to_spec(stream order, const kernel_launch& kernel, std::strin
   scope->spec_being_written()->add_kernel(kernel);
 }
 
+void launch_copies(stream order, shape_list shapes) {
+  const lane& owner = *stream_internals::owner(order);
+  driver& gpu = owner.gpu_driver();
+  const bool suits_long_table = gpu.info().takes_long_arguments &&
+                                std::ranges::all_of(shapes, &copy_shape::has_short_numbers);
+  const std::size_t most = suits_long_table ? max_short_shapes : max_joined_shapes;
+  graph_spec* const spec = body_scope::current()->spec_being_written();
+  for (std::size_t done = 0; done < shapes.size(); done += most) {
+    const shape_list some(shapes.data() + done, std::min(most, shapes.size() - done));
+    spec != nullptr ? spec->add_strided(some)
+                    : gpu.check(gpu.copy_strided(owner.handle(), some), "start a list of copies");
+  }
+}
+
 void allow_shared_memory(stream order, void* kernel, unsigned bytes) {
   const lane& owner = *stream_internals::owner(order);
   (void)owner.gpu_driver().allow_shared_memory(kernel, owner.gpu(), bytes);

@@ -168,6 +168,7 @@ void graph_spec::append(const graph_spec& work, std::span<const std::uint32_t> a
 
 bool graph_spec::replace(std::size_t first, const graph_spec& work) {
   for (const node_record& each : work.nodes_) {
+    if (each.type == graph_work::kind::copy) return false;  // it may have been joined to another
     node_record& old = nodes_[first++];
     if (old.type != each.type || old.identity != each.identity || old.bytes != each.bytes)
       return false;

@@ -1,0 +1,35 @@
+// A packed access needs its cells without gaps. If the copy that holds them has more, it gets one
+// of its own beside that.
+#include "residency/binder.hpp"
+
+namespace placid::detail {
+
+namespace {
+
+/// Beyond this many that meet a new one, they give their values back, so that a window that slides
+/// does not leave ever more behind.
+constexpr std::size_t most_overlapping = 8;
+
+}  // namespace
+
+bool is_packed_in(const request& wanted, const instance& copy) {
+  return is_laid_out_as(copy.memory, wanted.array->shape.dense(wanted.room));
+}
+
+instance& make_packed(instance_store& store, const request& wanted, instance& holder,
+                      int priority) {
+  array_state& array = *wanted.array;
+  place_memory& memory = store.open(wanted);
+  std::vector<instance*> earlier = movable_copies(array, wanted.room, memory.account());
+  std::erase_if(earlier, [&](const instance* each) {
+    return each == &holder || each->last_use == store.index.tick() ||
+           !holder.holds(each->memory.box);
+  });
+  if (earlier.size() >= most_overlapping) {
+    for (instance* each : earlier) store.replace(array, *each, holder, priority);
+  }
+  store.note_addition(array);
+  return store.make_compact(wanted, memory, {wanted.room, volume(wanted.room), 0});
+}
+
+}  // namespace placid::detail

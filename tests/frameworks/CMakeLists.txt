@@ -1,0 +1,30 @@
+# The frameworks' examples, the tests of their headers, and their benchmarks: see `./dev frameworks`.
+cmake_minimum_required(VERSION 3.25)
+project(placid_framework_tests C CXX)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wall$<SEMICOLON>-Wextra>)
+# So that Placid's own headers are not taken for the system's, and give their warnings.
+cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
+include_directories(BEFORE ${root}/include)
+add_subdirectory(${root}/examples/frameworks examples)
+find_package(GTest CONFIG REQUIRED)
+enable_testing()
+
+foreach(program eigen_cloud kokkos_scans petsc_poisson amrex_heat)
+  foreach(machine host sim:devices=4)
+    add_test(NAME ${program}/${machine} COMMAND ${program})
+    set_tests_properties(${program}/${machine} PROPERTIES ENVIRONMENT PLACID_MACHINE=${machine} TIMEOUT 300)
+  endforeach()
+endforeach()
+
+foreach(framework eigen kokkos petsc amrex)
+  add_executable(${framework}_test ${framework}_test.cpp)
+  target_link_libraries(${framework}_test PRIVATE with_${framework} GTest::gmock GTest::gtest_main)
+  target_compile_options(${framework}_test PRIVATE -O0)
+  add_test(NAME ${framework}_test COMMAND ${framework}_test)
+  set_tests_properties(${framework}_test PROPERTIES TIMEOUT 300)
+endforeach()
+
+foreach(framework petsc amrex)
+  add_executable(${framework}_bench EXCLUDE_FROM_ALL ${root}/bench/frameworks/${framework}.cpp)
+  target_link_libraries(${framework}_bench PRIVATE with_${framework})
+endforeach()

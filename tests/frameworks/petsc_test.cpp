@@ -1,0 +1,95 @@
+// Lends vectors that PETSc changes between the calls, and turns failures into its errors.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <placid/frameworks/petsc.hpp>
+
+namespace placid::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+class petsc : public ::testing::Test {
+protected:
+  static void SetUpTestSuite() { ASSERT_EQ(PetscInitializeNoArguments(), 0); }
+  static void TearDownTestSuite() { ASSERT_EQ(PetscFinalize(), 0); }
+
+  void SetUp() override {
+    const auto keep = [](MPI_Comm, int, const char*, const char*, PetscErrorCode code,
+                         PetscErrorType, const char* text, void* into) {
+      *static_cast<std::string*>(into) += text != nullptr ? text : "";
+      return code;
+    };
+    ASSERT_EQ(PetscPushErrorHandler(keep, &message), 0);
+    ASSERT_EQ(VecCreateSeq(PETSC_COMM_SELF, 12, &x), 0);
+    ASSERT_EQ(VecDuplicate(x, &y), 0);
+  }
+  void TearDown() override {
+    EXPECT_EQ(VecDestroy(&x), 0);
+    EXPECT_EQ(VecDestroy(&y), 0);
+    EXPECT_EQ(PetscPopErrorHandler(), 0);
+  }
+
+  PetscErrorCode add_x_to_y() {
+    return lend_vecs(rt, read_vec(x), write_vec(y), [this](const auto& from, const auto& to) {
+      rt.parallel_for(
+          rt.all_devices(), to.bounds(), from.read(piece), to.rw(piece),
+          [](index_t i, view<const PetscScalar> a, view<PetscScalar> b) { b(i) += a(i); });
+    });
+  }
+  [[nodiscard]] PetscReal norm_of_y() const {
+    PetscReal norm = 0;
+    EXPECT_EQ(VecNorm(y, NORM_1, &norm), 0);
+    return norm;
+  }
+
+  runtime rt{machine::simulated(2)};
+  Vec x = nullptr;
+  Vec y = nullptr;
+  std::string message;
+};
+
+TEST_F(petsc, and_the_devices_each_see_what_the_other_has_written) {
+  for (int round = 1; round <= 4; ++round) {
+    ASSERT_EQ(VecSet(x, round), 0);
+    ASSERT_EQ(VecSet(y, 10), 0);
+    EXPECT_EQ(norm_of_y(), 120);  // which PETSc remembers
+    ASSERT_EQ(add_x_to_y(), 0);
+    EXPECT_EQ(norm_of_y(), 12 * (10 + round));
+  }
+  rt.wait();
+  EXPECT_EQ(rt.stats().bytes_in_use(data_place::device(0)), 0U);
+}
+
+TEST_F(petsc, hears_of_each_failure_and_gets_its_vectors_back) {
+  logical_data<PetscScalar> kept;
+  EXPECT_EQ(lend_vecs(rt, write_vec(y),
+                      [&](const auto& to) {
+                        kept = to;
+                        rt.task(to.rw(),
+                                [](view<PetscScalar>) { throw std::runtime_error("out of ink"); });
+                      }),
+            PETSC_ERR_LIB);
+  EXPECT_THAT(message, HasSubstr("out of ink"));
+  EXPECT_THROW(rt.fill(kept.write(), 1), usage_error);
+
+  EXPECT_EQ(lend_vecs(rt, write_vec(y),
+                      [&](const auto& to) {
+                        kept = to;
+                        throw std::runtime_error("changed its mind");
+                      }),
+            PETSC_ERR_LIB);
+  EXPECT_THAT(message, HasSubstr("changed its mind"));
+  EXPECT_THROW(rt.fill(kept.write(), 1), usage_error);
+
+  EXPECT_EQ(lend_vecs(rt, read_vec(x, box<2>({0, 0}, {3, 5})), [](const auto&) {}), PETSC_ERR_LIB);
+  EXPECT_THAT(message, HasSubstr("12 local entries was lent as 15 cells"));
+
+  ASSERT_EQ(VecSet(x, 2), 0);
+  ASSERT_EQ(VecSet(y, 1), 0);
+  ASSERT_EQ(add_x_to_y(), 0);
+  EXPECT_EQ(norm_of_y(), 36);
+}
+
+}  // namespace
+}  // namespace placid::testing

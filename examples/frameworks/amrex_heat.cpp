@@ -1,5 +1,5 @@
 // Heat in a periodic cube of 64 boxes, first by AMReX alone and then by two of Placid's calls for
-// each step. Both use one kernel, on AMReX's own Array4.
+// each step. Both use one kernel, since a view takes the same indices as an Array4.
 #include <AMReX.H>
 
 #include <cmath>
@@ -16,10 +16,11 @@ namespace {
 constexpr int side = 64;
 constexpr int steps = 40;  // even, so that the result is in the first field
 
-PLACID_FUNCTION void diffuse(int i, int j, int k, const Array4<const Real>& u,
-                             const Array4<Real>& next) {
-  next(i, j, k) = 0.4 * u(i, j, k) + 0.1 * (u(i - 1, j, k) + u(i + 1, j, k) + u(i, j - 1, k) +
-                                            u(i, j + 1, k) + u(i, j, k - 1) + u(i, j, k + 1));
+template <class From, class To>
+constexpr void diffuse(int i, int j, int k, const From& u, const To& next) {
+  next(i, j, k, 0) =
+      0.4 * u(i, j, k, 0) + 0.1 * (u(i - 1, j, k, 0) + u(i + 1, j, k, 0) + u(i, j - 1, k, 0) +
+                                   u(i, j + 1, k, 0) + u(i, j, k - 1, 0) + u(i, j, k + 1, 0));
 }
 
 void with_amrex_alone(MultiFab& u, MultiFab& next, const amrex::Periodicity& period) {
@@ -44,9 +45,7 @@ void with_placid(runtime& rt, MultiFab& first, MultiFab& second, const amrex::Pe
     rt.parallel_for(
         grid, u.patches(), u.read(1), next.overwrite(),
         PLACID_LAMBDA(index_t /*patch*/, int i, int j, int k, view<const Real, 4> from,
-                      view<Real, 4> to) {
-          diffuse(i, j, k, view_as<Array4<const Real>>(from), view_as<Array4<Real>>(to));
-        });
+                      view<Real, 4> to) { diffuse(i, j, k, from, to); });
     std::swap(u, next);
   }
   rt.wait();

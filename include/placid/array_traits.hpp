@@ -11,7 +11,7 @@ namespace placid {
 /// Specialise it for a type, with any of:
 ///
 ///     static view<T, N> to_view(Array& cells);        // for runtime::adopt and to_view
-///     static Array from_view(const view<T, N>& cells);  // for view_as
+///     PLACID_FUNCTION static Array from_view(const view<T, N>& cells);  // for view_as
 ///     static constexpr bool is_borrowed = true;        // if a temporary's memory outlives it
 template <class Array>
 struct array_traits {};
@@ -56,18 +56,18 @@ PLACID_FUNCTION bool have_one_layout(const view<T, N>& a, const view<U, N>& b) {
 template <class T, int N>
 struct array_traits<view<T, N>> {
   static constexpr bool is_borrowed = true;
-  PLACID_FUNCTION static view<T, N> to_view(const view<T, N>& cells) { return cells; }
+  static view<T, N> to_view(const view<T, N>& cells) { return cells; }
 };
 
-/// The array's own memory, indices and strides.
-PLACID_RUNS_WHERE_IT_CAN
+/// The array's own memory, indices and strides. An mdspan has its own form of this, for kernels
+/// too.
 template <detail::lasting_array Array>
-[[nodiscard]] PLACID_FUNCTION auto to_view(Array&& cells) {
+  requires(!requires(Array& span) { span.data_handle(); })
+[[nodiscard]] auto to_view(Array&& cells) {
   return detail::traits_of_array<Array>::to_view(std::forward<Array>(cells));
 }
 
 /// The view's cells as another type of array, which does not own them.
-PLACID_RUNS_WHERE_IT_CAN
 template <class Array, class T, int N>
 [[nodiscard]] PLACID_FUNCTION Array view_as(const view<T, N>& cells) {
   return array_traits<Array>::from_view(cells);

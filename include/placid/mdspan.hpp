@@ -54,7 +54,7 @@ template <detail::strided_span Span, class T, int N>
 /// The mdspan's first element gets the index `first`.
 template <detail::strided_span Span, int N = detail::span_rank<Span>>
 [[nodiscard]] PLACID_FUNCTION view<typename Span::element_type, N> to_view(
-    const Span& cells, std::type_identity_t<detail::point<N>> first) {
+    const Span& cells, std::type_identity_t<detail::point<N>> first = {}) {
   box<N> bounds(first, first);
   detail::point<N> strides;
   if constexpr (N > 0) {
@@ -69,7 +69,7 @@ template <detail::strided_span Span, int N = detail::span_rank<Span>>
 template <detail::strided_span Span>
 struct array_traits<Span> {
   static constexpr bool is_borrowed = true;
-  PLACID_FUNCTION static auto to_view(const Span& cells) { return placid::to_view(cells, {}); }
+  static auto to_view(const Span& cells) { return placid::to_view(cells); }
   template <class T, int N>
   PLACID_FUNCTION static Span from_view(const view<T, N>& cells) {
     return to_mdspan<Span>(cells);

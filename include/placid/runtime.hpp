@@ -138,7 +138,7 @@ public:
   /// temporary is refused if its memory would be gone.
   template <detail::lasting_array Array>
   [[nodiscard]] auto adopt(Array&& array) {
-    const auto cells = to_view(std::forward<Array>(array));
+    const auto cells = detail::traits_of_array<Array>::to_view(std::forward<Array>(array));
     strided<decltype(cells)::rank> layout;
     for (int d = 0; d < decltype(cells)::rank; ++d) layout.strides[d] = cells.stride(d);
     return adopt(cells.data(), layout, cells.bounds());

@@ -58,6 +58,10 @@ public:
         written(shape.bounds, shape.rank, shape.order),
         lengths(shape.bounds, shape.order.front()) {}
 
+  [[nodiscard]] bool needs_notice(bool writes) const {
+    return notices != notice::none && (notices == notice::all || writes);
+  }
+
   /// It needs no lock.
   [[nodiscard]] region bounds() const { return lengths.bounds(); }
   /// Takes on a state of another length, keeping what was written. Returns the one before. `by` is

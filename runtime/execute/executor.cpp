@@ -13,6 +13,9 @@ namespace placid::detail {
 
 namespace {
 
+/// After a wait, the caller runs short loops itself until they have taken about this long.
+constexpr float nanoseconds_for_caller = 20'000;
+
 void destroy_bodies(operation& step) {
   const body_scope scope(step);
   run_of(step).bodies.destroy_all();
@@ -83,8 +86,28 @@ executor::executor(const topology& machine, const runtime_options& options, bool
       }) {}
 
 void executor::start(operation* first) {
-  const issue_batch batch;
-  while (first != nullptr) advance(*std::exchange(first, first->next_ready), nullptr);
+  operation* kept = nullptr;
+  {
+    const issue_batch batch;
+    while (first != nullptr) {
+      operation& op = *std::exchange(first, first->next_ready);
+      advance(op,
+              !op.processor.is_device() && kept == nullptr && suits_caller(op) ? &kept : nullptr);
+    }
+  }
+  if (kept != nullptr) [[unlikely]]
+    pool_.help([] { return true; }, kept);
+}
+
+/// A caller that has just waited often waits again after a short loop or two. Another core would
+/// first have to be woken, and then to fetch the data from this one.
+bool executor::suits_caller(const operation& op) {
+  if (op.kind != operation_kind::task || !op.forms->is_loop()) return false;
+  const float expected = operation_runner::expected_nanoseconds(op);
+  const float left = callers_nanoseconds_.load(std::memory_order_relaxed) - expected;
+  if (expected == 0 || left < 0 || body_scope::current() != nullptr) return false;
+  callers_nanoseconds_.store(left, std::memory_order_relaxed);
+  return true;
 }
 
 /// Moves on an operation whose predecessors are resolved. If `keep` is not null, one host operation
@@ -286,6 +309,7 @@ std::shared_ptr<const failure> executor::await(waiter& signal, bool helps,
   constexpr backoff::duration host_patience(200);
   constexpr backoff::duration device_patience(20'000);
   const std::function<bool()> done = [&] { return signal.is_done(); };
+  callers_nanoseconds_.store(nanoseconds_for_caller, std::memory_order_relaxed);
   if (done()) return signal.block();
   std::optional<host_pool::lent_core> lent;
   if (!helps) lent.emplace(pool_);

@@ -70,6 +70,7 @@ private:
   [[nodiscard]] bool traces(const operation& op) const {
     return op.is_seen && !timer_->is_virtual();
   }
+  bool suits_caller(const operation& op);
   void advance(operation& op, operation** keep);
   [[gnu::noinline]] bool advance_step(operation& op);
   [[gnu::noinline]] lane_point launch_step(operation& op);
@@ -95,7 +96,8 @@ private:
   cost_sampler sampler_;
   completion_watcher watcher_;
   launching_thread launcher_;
-  std::atomic<int> ending_outside_{0};  // threads, which the runtime must outlive
+  std::atomic<float> callers_nanoseconds_{0};  // what is left of them
+  std::atomic<int> ending_outside_{0};         // threads, which the runtime must outlive
 };
 
 }  // namespace placid::detail

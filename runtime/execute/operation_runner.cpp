@@ -108,7 +108,7 @@ std::size_t operation_runner::run_ahead(std::span<operation* const> operations, 
 /// body took last time decides whether to share it; the first run is always shared.
 void operation_runner::run_loop(operation& op) {
   std::atomic<float>& cost = *op.forms->iteration_cost;
-  const float expected = cost.load(std::memory_order_relaxed) * static_cast<float>(op.iterations);
+  const float expected = expected_nanoseconds(op);
   const bool alone = pool_.threads() == 1 || (expected > 0 && expected < shared_loop_nanoseconds);
   const index_t length =
       divide_up(op.iterations, alone ? 1 : stretches_per_thread * pool_.threads());

@@ -24,6 +24,7 @@ public:
 
   /// Back to one box that holds T{}.
   void clear() {
+    if (!root_.slabs.empty() && only_ != nullptr) return void(*only_ = T{});
     root_ = {};
     node* at = &root_;
     for (int level = 0; level < depth_; ++level) {

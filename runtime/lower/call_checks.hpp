@@ -69,9 +69,7 @@ public:
   [[gnu::always_inline]] void check_request(request& made, array_handle& array, bool is_relative) {
     if (!made.is_whole) check_box(made, is_relative);
     if (array.detached) refuse_detached(made);
-    using enum array_handle::notice;
-    if (array.notices != none && !made.is_empty && (array.notices == all || made.writes()))
-        [[unlikely]]
+    if (array.needs_notice(made.writes()) && !made.is_empty) [[unlikely]]
       note_adopted(made, *array.memory);
   }
   /// That what it reads has been written, and that no guard conflicts with it.
@@ -102,6 +100,14 @@ public:
       lend_adopted();
     if (discarded_ != nullptr) [[unlikely]]
       discarded_->forget_writes();
+  }
+  /// In place of the checks, for a call from outside a body that has passed them before. None of
+  /// its adopted memory overlaps any other.
+  void lend_again(const call_view& call) {
+    call.for_each_access([this](const access_data& each) {
+      const bool writes = is_writing(each.mode);
+      if (each.array->needs_notice(writes)) adoptions_.lend(*each.array->memory, writes, false);
+    });
   }
 
 private:

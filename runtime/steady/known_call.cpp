@@ -122,15 +122,14 @@ std::shared_ptr<const access_data> known_call::share(const void* access) const {
 }
 
 bool known_call::is_checked(const call_view& call, std::uint64_t epoch) const {
-  using enum array_handle::notice;
   if (checked_epoch_ != epoch) return false;
   auto checked = checked_arrays_.begin();
   for (const argument& list : call.arguments) {
     for (const access_data& access : list.accesses()) {
       const array_handle& array = *access.array;
       if ((array.number != *checked++ && !array.written.is_full()) || !array.guards.empty() ||
-          (array.changes.is_on && is_writing(access.mode)) || array.notices == all ||
-          (array.notices == writes && is_writing(access.mode)))
+          (array.changes.is_on && is_writing(access.mode)) ||
+          (array.notices != array_handle::notice::none && !array.memory->overlapping.empty()))
         return false;
     }
   }

@@ -29,7 +29,7 @@ public:
   [[nodiscard]] std::size_t accesses() const { return accesses_.size(); }
 
   /// Whether the call would pass its checks now, as it did at the last note_checked(), and those
-  /// would change nothing.
+  /// would change nothing but to lend its adopted memory.
   [[nodiscard]] bool is_checked(const call_view& call, std::uint64_t epoch) const;
   void note_checked(const call_view& call, std::uint64_t epoch);
 

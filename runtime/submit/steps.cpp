@@ -136,6 +136,7 @@ bool passes_checks(session& locked, known_call& known, const call_view& call) {
   if (known.is_checked(call, locked->epoch) &&
       (locked->guards == 0 || !builder.budgets.has_budgets())) {
     builder.skip_call();
+    builder.checks.lend_again(call);
     return true;
   }
   // Adoptions that overlap take turns, which needs the earlier calls planned.

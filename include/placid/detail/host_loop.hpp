@@ -1,6 +1,7 @@
 // Runs a stretch of a loop's iterations on the calling thread.
 #pragma once
 
+#include <climits>
 #include <cstddef>
 #include <new>
 #include <placid/detail/arguments.hpp>
@@ -53,20 +54,23 @@ template <bool Unchecks, class View>
   }
 }
 
-/// The innermost loop: `count` iterations from `at` along dimension Fastest.
-template <bool Unchecks, int Fastest, int N, class Body, std::size_t... D, class... Views>
+/// The innermost loop: `count` iterations from `at` along dimension Fastest. A body that takes its
+/// indices as `int` is vectorised only if the Counter is one too.
+template <class Counter, bool Unchecks, int Fastest, int N, class Body, std::size_t... D,
+          class... Views>
 PLACID_INLINES_BODY void run_line(Body& body, const point<N> at, index_t count,
                                   std::index_sequence<D...> /*dimensions*/, Views... views) {
-  const index_t end = at[Fastest] + count;
+  const auto first = static_cast<Counter>(at[Fastest]);
+  const auto end = static_cast<Counter>(at[Fastest] + count);
   if constexpr (carries_state<Body>) {
-    for (index_t i = at[Fastest]; i < end; ++i)
-      body((D == Fastest ? i : at[D])..., passed<Unchecks>(views)...);
+    for (Counter i = first; i < end; ++i)
+      body((D == Fastest ? index_t{i} : at[D])..., passed<Unchecks>(views)...);
   } else {
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
 #pragma GCC ivdep  // no iteration may read what another writes
 #endif
-    for (index_t i = at[Fastest]; i < end; ++i)
-      body((D == Fastest ? i : at[D])..., passed<Unchecks>(views)...);
+    for (Counter i = first; i < end; ++i)
+      body((D == Fastest ? index_t{i} : at[D])..., passed<Unchecks>(views)...);
   }
 }
 
@@ -78,6 +82,7 @@ void run_stretch(Body& shared, const box<N> range, index_t begin, index_t end,
   constexpr bool copies = std::is_trivially_copyable_v<Body> && sizeof(Body) <= 256;
   std::conditional_t<copies, Body, Body&> body = shared;
   const auto dimension = [](int speed) { return Reversed ? speed : N - 1 - speed; };
+  using counter = std::conditional_t<Layout == loop_layout::mixed, index_t, int>;
   constexpr int fastest = Reversed ? 0 : N - 1;
 
   point<N> at;
@@ -95,8 +100,8 @@ void run_stretch(Body& shared, const box<N> range, index_t begin, index_t end,
     index_t lines = N > 1 && count == range.extent(fastest) ? left / count : 1;
     if (lines > range.hi[across] - at[across]) lines = range.hi[across] - at[across];
     for (index_t line = 0; line < lines; ++line, ++at[across]) {
-      run_line<Unchecks, fastest>(body, at, count, std::make_index_sequence<N>{},
-                                  view_tuning::tuned<Layout>(views)...);
+      run_line<counter, Unchecks, fastest>(body, at, count, std::make_index_sequence<N>{},
+                                           view_tuning::tuned<Layout>(views)...);
     }
     left -= lines * count;
     at[fastest] = range.lo[fastest];
@@ -162,12 +167,20 @@ void run_checked(Body& body, const box<N>& range, index_t begin, index_t end,
   run_checked_in_order<false>(body, range, begin, end, views...);
 }
 
+/// Whether an `int` can count along the first dimension and along the last.
+template <int N>
+bool has_small_ends(const box<N>& range) {
+  const auto fits = [&](int d) { return range.lo[d] >= INT_MIN && range.hi[d] <= INT_MAX; };
+  return fits(0) && fits(N - 1);
+}
+
 template <int N, class Body, class... Views>
 void run_in_layout(Body& body, const box<N>& range, index_t begin, index_t end,
                    const Views&... views) {
   if ((view_tuning::is_checked(views) || ...))
     return run_checked(body, range, begin, end, views...);
-  const loop_layout layout = has_wide_vectors() ? layout_of(views...) : loop_layout::mixed;
+  const loop_layout layout =
+      has_wide_vectors() && has_small_ends(range) ? layout_of(views...) : loop_layout::mixed;
   if (layout == loop_layout::rows) {
     return run_unchecked<loop_layout::rows, false>(body, range, begin, end, views...);
   }

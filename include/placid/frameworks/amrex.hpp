@@ -12,12 +12,19 @@
 
 namespace placid {
 
+#ifdef __CUDACC__
+namespace detail {
+/// It has no definition, so such a kernel does not build. nvcc would only warn, and drop its work.
+__device__ void an_array4_in_a_kernel_needs_amrex_built_with_cuda();
+}  // namespace detail
+#endif
+
 /// The indices are AMReX's own: (i, j, k, component), whatever AMREX_SPACEDIM is.
 template <class T>
 struct array_traits<amrex::Array4<T>> {
   static constexpr bool is_borrowed = true;
 
-  PLACID_FUNCTION static view<T, 4> to_view(amrex::Array4<T> cells) {
+  static view<T, 4> to_view(amrex::Array4<T> cells) {
     const amrex::Dim3 first = amrex::lbound(cells);
     const amrex::Dim3 last = amrex::ubound(cells);
     return {cells.dataPtr(),
@@ -28,6 +35,9 @@ struct array_traits<amrex::Array4<T>> {
   /// Its component zero is the view's first.
   template <class U>
   PLACID_FUNCTION static amrex::Array4<T> from_view(const view<U, 4>& cells) {
+#if defined(__CUDA_ARCH__) && !defined(AMREX_USE_CUDA)
+    detail::an_array4_in_a_kernel_needs_amrex_built_with_cuda();
+#endif
     detail::require_suitable_view(cells.stride(0) == 1 || cells.extent(0) <= 1, "amrex::Array4");
     const auto corner = [](const detail::point<4>& at) {
       return amrex::Dim3{static_cast<int>(at[0]), static_cast<int>(at[1]), static_cast<int>(at[2])};

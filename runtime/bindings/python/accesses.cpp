@@ -179,6 +179,15 @@ nb::class_<access_object> define_accesses(nb::module_& module, nb::class_<array_
             return self;
           },
           "place"_a, "The same access, with its copy at that place.")
+      .def(
+          "packed",
+          [](access_object self) {
+            if (self.reduces || self.access.accumulates)
+              throw usage_error("a reduction or an accumulation cannot be packed");
+            self.access.is_packed = true;
+            return self;
+          },
+          "The same access, whose cells have no gaps between them. That may take a copy.")
       .def("_catch_up", [](const access_object& self) { self.array.catch_up(); })
       .def("__array__", &refuse_conversion);
 

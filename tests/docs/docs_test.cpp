@@ -20,6 +20,8 @@ namespace tutorial_program {
 // clang-format on
 }  // namespace tutorial_program
 
+#include "snippets/embedding_1.inc"
+
 namespace placid::testing::docs {
 namespace {
 
@@ -227,6 +229,26 @@ TEST_P(manual, shows_loops_that_give_the_right_values) {
     run(rt);
 }
 
+void show_patches(runtime& rt) {
+#include "snippets/patches_1.inc"
+  EXPECT_EQ(rt.acquire(v[0].read(patches[0]))(0), 3.5);
+  EXPECT_EQ(rt.acquire(v[4].read(patches[4]))(49), 4.5);
+}
+
+TEST_P(manual, shows_a_step_on_patches) {
+  show_patches(rt);
+}
+
+TEST_P(manual, shows_an_array_type_of_the_users) {
+  std::vector<float> pixels(6);
+  const image picture{pixels.data(), 2, 2, 3};
+  rt.task(rt.adopt(picture).rw(), [](view<float, 2> cells) {
+    const auto same = view_as<image>(cells);
+    same.pixels[same.pitch + 1] = 5;
+  });
+  EXPECT_EQ(pixels[4], 5);
+}
+
 void show_adoption(runtime& rt) {
 #include "snippets/adopting_1.inc"
   EXPECT_EQ(values[0], 510);
@@ -312,7 +334,7 @@ TEST_P(manual_for_gpus, shows_loops_on_the_callers_stream) {
   const box<1> inside(1, 2);
   const unsigned blocks = 1;
   const unsigned threads = 1;
-#include "snippets/embedding_1.inc"
+#include "snippets/embedding_2.inc"
   own.synchronize();
   memory.copy_to_host(values.data(), 3);
   EXPECT_EQ(values[1], 30);

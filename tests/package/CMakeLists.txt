@@ -25,8 +25,9 @@ function(placid_test_pkg_config what source)
 endfunction()
 
 # These two take turns in one build folder, so that the library is compiled once.
-placid_test_consumer(add_subdirectory CXX from_source)
-placid_test_consumer(FetchContent CXX from_source)
+set(PLACID_CONSUMER_COMPILER ${CMAKE_CXX_COMPILER} CACHE FILEPATH "For the test projects that build Placid from source")
+placid_test_consumer(add_subdirectory CXX from_source -DCMAKE_CXX_COMPILER=${PLACID_CONSUMER_COMPILER})
+placid_test_consumer(FetchContent CXX from_source -DCMAKE_CXX_COMPILER=${PLACID_CONSUMER_COMPILER})
 set_tests_properties(package.add_subdirectory_serves_a_CXX_program
                      package.FetchContent_serves_a_CXX_program PROPERTIES RESOURCE_LOCK from_source)
 if(PLACID_INSTALL)

@@ -69,7 +69,7 @@ template <detail::strided_span Span, int N = detail::span_rank<Span>>
 template <detail::strided_span Span>
 struct array_traits<Span> {
   static constexpr bool is_borrowed = true;
-  static auto to_view(const Span& cells) { return placid::to_view(cells); }
+  static auto to_view(const Span& cells) { return placid::to_view(cells, {}); }
   template <class T, int N>
   PLACID_FUNCTION static Span from_view(const view<T, N>& cells) {
     return to_mdspan<Span>(cells);

@@ -47,6 +47,9 @@ struct select_algorithm;
 template <bool ForGpus>
 struct redistribute_algorithm;
 
+/// Throws usage_error, which names the call, inside a body or a recording.
+void require_may_wait(const runtime& owner, const char* call);
+
 template <class Tasks>
 std::function<void()> erase_tasks(Tasks& tasks) {
   require_callable(tasks, "the function that submits the tasks");
@@ -235,7 +238,7 @@ public:
     static_assert(detail::patch_list_count<Arguments...> + detail::box_count<Arguments...> == 1,
                   "a loop takes one box, or one list of boxes");
     constexpr int rank = (detail::patch_rank<std::remove_cvref_t<Arguments>> + ...);
-    const auto slots = std::tuple_cat(detail::slots_for(arguments)...);
+    const auto slots = std::tuple_cat(detail::patch_slots_for(arguments)...);
     detail::patch_call_builder<sizeof...(Arguments)> call;
     auto body = split<std::bool_constant<ForGpus>>(call, std::forward<Arguments>(arguments)...);
     detail::submit_patch_loop<ForGpus, rank>(*this, call, std::move(body), slots);

@@ -155,8 +155,7 @@ void untyped_sequence::refuse_key_at(index_t position, index_t places) const {
 void check_redistribution(const runtime& owner, std::span<const index_t> offsets,
                           const exec_place_grid& grid, const box<1>& cells) {
   constexpr const char* call = "redistribute()";
-  require_not_recording(runtime_core::of(owner), call);
-  runtime_core::of(owner).require_may_wait(call);
+  require_may_wait(owner, call);
   constexpr std::size_t most_places = 4096;
   static_assert(most_places <= std::numeric_limits<destination>::max());
   if (grid.size() > most_places)

@@ -26,6 +26,12 @@ void spread_over_patches(call_view& call, std::size_t patches, index_t fractions
     throw usage_error(concat("patches are divided among places in order, or by blocked_at, not by ",
                              call.split->to_string()));
   }
+  if (call.split != nullptr) {
+    const std::vector<index_t>& offsets = *partition_rule::of(*call.split).offsets;
+    if (offsets.front() != 0 || offsets.back() != static_cast<index_t>(patches))
+      throw usage_error(
+          concat("the offsets of blocked_at must rise from 0 to the number of patches, ", patches));
+  }
   if (call.place.is_grid() && call.place.as_grid().rank() > 1)
     call.place = call.place.as_grid().reshape(call.place.as_grid().size());
   call.kind = call_kind::loop;
@@ -65,33 +71,37 @@ void list_for_patches(const call_checks& checks, access_data& access, const patc
   checks.refuse(*access.array, problem.what());
 }
 
-/// The user's arguments, with their cells listed.
+/// The user's arguments, with their cells listed, and each plain access made a list.
 struct patch_arguments {
   void add(const call_checks& checks, argument given, const patch_list& patches) {
     const std::size_t count = patches.boxes.size();
-    if (given.counted) {
-      if (given.count != count)
-        checks.refuse(concat("has ", count, " patches, but a list of ", given.count, " accesses"));
-      std::vector<access_data>& own = lists.emplace_back(given.first, given.first + count);
+    if (given.counted && given.count != count)
+      checks.refuse(concat("has ", count, " patches, but a list of ", given.count, " accesses"));
+    const bool is_relative = given.count == 1 && given.first->relative;
+    if (given.finisher != nullptr && is_relative) {
+      checks.check_handle(given.first->array.get());
+      access_data& own = *accumulations.emplace_back(given.finisher->clone(*given.first));
+      list_for_patches(checks, own, patches, 0, count);
+      given.first = &own;
+    } else if (given.counted || is_relative) {
+      std::vector<access_data>& own = given.counted
+                                          ? lists.emplace_back(given.first, given.first + count)
+                                          : lists.emplace_back(count, *given.first);
       for (std::size_t patch = 0; patch < count; ++patch) {
         checks.check_handle(own[patch].array.get());
         list_for_patches(checks, own[patch], patches, patch, patch + 1);
       }
-      given.first = own.data();
-    } else if (given.count == 1 && given.first->relative) {
-      checks.check_handle(given.first->array.get());
-      access_data& own = *singles.emplace_back(given.finisher != nullptr
-                                                   ? given.finisher->clone(*given.first)
-                                                   : std::make_shared<access_data>(*given.first));
-      list_for_patches(checks, own, patches, 0, count);
-      given.first = &own;
+      given = {own.data(), count, true, nullptr};
+    } else if (given.count == 1 && given.finisher == nullptr) {
+      const array_handle* array = given.first->array.get();
+      given.counted = !checks.owns(array) || !array->state->shape.is_token();
     }
     all.push_back(given);
   }
 
   std::vector<argument> all;
   std::vector<std::vector<access_data>> lists;
-  std::vector<std::shared_ptr<access_data>> singles;
+  std::vector<std::shared_ptr<access_data>> accumulations;
 };
 
 void list_for_copies(std::span<access_data> arrays, const std::shared_ptr<const copy_table>& table,

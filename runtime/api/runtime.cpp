@@ -4,6 +4,7 @@
 
 #include "api/engine_lifetime.hpp"
 #include "api/handle_watch.hpp"
+#include "api/runtime_core.hpp"
 #include "call/call_kinds.hpp"
 #include "caller/caller_streams.hpp"
 #include "caller/hand_back.hpp"
@@ -70,6 +71,11 @@ std::shared_ptr<const call_list> record_watching_handles(engine& core,
 }
 
 }  // namespace
+
+void detail::require_may_wait(const runtime& owner, const char* call) {
+  require_not_recording(runtime_core::of(owner), call);
+  runtime_core::of(owner).require_may_wait(call);
+}
 
 runtime::runtime() : runtime(runtime_options{}) {}
 

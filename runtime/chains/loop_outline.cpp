@@ -12,8 +12,9 @@ loop_outline::loop_outline(split_call& split, int across)
   for (const split_access& each : split.accesses) add_use(each);
   // An array that is named in two ways must be one copy, which would not be a window.
   for (const use& one : uses) {
-    is_regular &= std::ranges::none_of(
-        uses, [&](const use& other) { return other.array == one.array && other.kind != one.kind; });
+    is_regular = is_regular && std::ranges::none_of(uses, [&](const use& other) {
+                   return other.array == one.array && other.kind != one.kind;
+                 });
   }
 }
 
@@ -50,7 +51,7 @@ void loop_outline::add_use(const split_access& given) {
       parts, [&](const part& each) { return from.rule->is_clipped_twice(each.range, dimension); });
   const row_run rows = rows_in(range, dimension);
   const row_run period = rows_in(array.shape.bounds, made.dimension);
-  is_regular &= kind == use::form::relative && !from.rule->is_function() &&
+  is_regular &= kind == use::form::relative && !from.rule->is_looked_up() &&
                 access.place.is_affine() && made.reach <= period.hi - period.lo &&
                 (!made.wraps || (period.lo <= rows.lo && rows.hi <= period.hi));
 }

@@ -58,7 +58,7 @@ inline constexpr std::size_t max_joined_shapes = 27;
 /// The same if any of them is listed.
 inline constexpr std::size_t max_listed_shapes = 16;
 /// The same for a copy whose shapes all have short numbers, if the driver takes long arguments.
-inline constexpr std::size_t max_short_shapes = 384;
+inline constexpr std::size_t max_long_table_shapes = 384;
 
 enum class memory_kind : std::uint8_t { pageable, pinned, managed, device };
 

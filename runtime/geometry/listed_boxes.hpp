@@ -24,6 +24,7 @@ public:
   /// The entries are in the order of their patches. Their boxes may overlap, or be empty.
   listed_boxes(std::vector<entry> entries, int rank);
 
+  [[nodiscard]] std::span<const entry> entries() const { return entries_; }
   [[nodiscard]] bool is_one_box() const { return entries_.size() <= 1; }
   /// Empty if the part names no cell.
   [[nodiscard]] region hull_for(const region& part) const;

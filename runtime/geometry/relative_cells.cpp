@@ -34,7 +34,7 @@ relative_cells::relative_cells(const relative_rule& rule, const region& bounds, 
     if (grown.wraps_everywhere || (grown.wrapping >> d & 1U) != 0)
       wrapping_ |= 1U << dimensions_[d];
   }
-  if (!is_function()) {
+  if (!is_looked_up()) {
     check_margin(loop);
   } else if (rule.function->rank < loop_rank) {
     throw usage_error(concat("has a region function that takes a box<", rule.function->rank,
@@ -88,7 +88,7 @@ region relative_cells::hull_for(const region& part) const {
     throw usage_error(concat("has the bounds ", to_string(bounds_, rank_), ", so its boxes in ",
                              to_string(around, rank_), " pass its edge"));
   }
-  region cells = is_function() ? rule_.function->cells_for(part) : piece_for(part);
+  region cells = is_looked_up() ? rule_.function->cells_for(part) : piece_for(part);
   if (is_reversed(cells)) {
     throw usage_error(concat("has a region function that gave ", to_string(cells, rank_),
                              ", a box that ends before it begins"));

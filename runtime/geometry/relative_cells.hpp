@@ -49,7 +49,7 @@ public:
                  const dimension_order& order, const region& loop, int loop_rank, bool are_read);
 
   /// Whether each part's cells must be looked up, and do not follow from its shape.
-  [[nodiscard]] bool is_function() const { return !rule_.is_margin(); }
+  [[nodiscard]] bool is_looked_up() const { return !rule_.is_margin(); }
   [[nodiscard]] bool is_indirect() const { return rule_.through != nullptr; }
   /// Null unless it is a via() whose indices have been read.
   [[nodiscard]] const named_rows* via() const {
@@ -57,7 +57,7 @@ public:
                                                                                    : nullptr;
   }
   /// Whether the array has dimensions that the loop lacks, and that each part takes whole.
-  [[nodiscard]] bool has_more_dimensions() const { return !is_function() && loop_rank_ < rank_; }
+  [[nodiscard]] bool has_more_dimensions() const { return !is_looked_up() && loop_rank_ < rank_; }
   // These four take a dimension of the loop.
   [[nodiscard]] int array_dimension(int d) const { return dimensions_[d]; }
   [[nodiscard]] index_t radius(int d) const { return radii_[dimensions_[d]]; }
@@ -71,7 +71,7 @@ public:
   }
   [[nodiscard]] bool is_periodic() const { return wrapping_ != 0; }
   [[nodiscard]] bool is_piece() const {
-    return !is_function() && radii_ == indices{} && !is_periodic();
+    return !is_looked_up() && radii_ == indices{} && !is_periodic();
   }
   /// A part as a box of the array's rank, which may pass its edges.
   [[nodiscard]] region piece_for(const region& part) const;

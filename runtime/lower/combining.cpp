@@ -52,7 +52,7 @@ box_map<std::optional<std::size_t>> mergers_of(const split_call& split, const sp
   const index_t places = std::ssize(each.outputs) - std::ranges::count(each.outputs, nullptr);
   index_t dealt = 0;
   for (std::size_t which = 0; which < split.parts.size(); ++which) {
-    if (each.use->rule && !each.use->rule->is_function())
+    if (each.use->rule && !each.use->rule->is_looked_up())
       give(intersection(each.use->rule->piece_for(split.parts[which].part.range), shape.bounds),
            which);
     if (each.use->rule || each.outputs[which] == nullptr) continue;

@@ -33,16 +33,16 @@ index_t team_shares_of(const team_shape& team, index_t iterations, bool on_gpu) 
 }
 
 reach margin_of(const relative_cells& rule) {
-  return rule.is_function() || rule.is_piece() ? reach::none
-         : rule.is_box()                       ? reach::halo
-                                               : reach::faces;
+  return rule.is_looked_up() || rule.is_piece() ? reach::none
+         : rule.is_box()                        ? reach::halo
+                                                : reach::faces;
 }
 
 std::uint8_t radius_of(const relative_cells& rule, const call_view& call, const region& part,
                        const array_state& array) {
   const int d = array.shape.order[0];
-  if (rule.is_function() || rule.is_periodic() || rule.has_more_dimensions() || !divides(call, d) ||
-      rule.is_clipped_twice(part, d))
+  if (rule.is_looked_up() || rule.is_periodic() || rule.has_more_dimensions() ||
+      !divides(call, d) || rule.is_clipped_twice(part, d))
     return request::any_radius;
   return static_cast<std::uint8_t>(std::min<index_t>(rule.radius(d), request::any_radius));
 }
@@ -304,7 +304,8 @@ work& grid_lowering::lower_parts() {
     for (const exec_place& place : split_.places)
       builder_.places.resolve(place, *call.forms, split_.affine);
   }
-  if (split_.parts.size() > 1 && !split_.is_cut()) {
+  if ((split_.parts.size() > 1 || std::ranges::any_of(split_.whole.uses, &access_use::is_listed)) &&
+      !split_.is_cut()) {
     split_.whole.check_writes_are_apart(builder_.checks, builder_.lists.pool,
                                         [this](const whole_call::part_visitor& visit) {
                                           for (const placed_part& each : split_.parts)

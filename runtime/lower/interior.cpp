@@ -65,7 +65,8 @@ std::optional<region> interior_of(split_call& split, const step& whole, std::siz
                        reads_only ? rows_to_fetch(whole.requests[i], use.rows_of(part))
                                   : each.sums->ghosts_of(split.parts[which].place),
                        inner);
-    } else if (each.way == relative && !use.rule->is_function() && (reads_only || use.is_piece())) {
+    } else if (each.way == relative && !use.rule->is_looked_up() &&
+               (reads_only || use.is_piece())) {
       leave_out_halo(split.whole, *use.rule, part, inner);
     } else if (!reads_only || (each.way != alike && !use.rule->is_indirect())) {
       return {};

@@ -74,6 +74,21 @@ void check_rows_apart(const call_checks& checks, std::span<const access_use* con
   });
 }
 
+/// The same for the patches of a loop, even if they are at one place.
+void check_patches_apart(const call_checks& checks, std::span<const access_use* const> writes) {
+  const array_state& array = *writes.front()->array().state;
+  claims writers(array.shape.bounds, array.shape.rank, array.shape.order);
+  for (const access_use* each : writes) {
+    for (const listed_boxes::entry& own : each->access->relative->listed->entries()) {
+      if (!contains(array.shape.bounds, own.cells)) continue;  // its own check refuses it
+      writers.add(own.patch, own.cells, [&](std::size_t earlier, const region& both) {
+        checks.refuse(concat("writes ", name_cells(array, both), " in two patches, ", earlier,
+                             " and ", own.patch));
+      });
+    }
+  }
+}
+
 }  // namespace
 
 bool may_alias(std::span<const argument> arguments) {
@@ -149,7 +164,9 @@ void whole_call::check_writes_are_apart(
   for (auto first = writes.begin(); first != writes.end();) {
     const std::span of_one_array(
         first, std::ranges::upper_bound(first, writes.end(), array_of(*first), {}, array_of));
-    if (std::ranges::any_of(of_one_array, &access_use::is_via)) {
+    if (std::ranges::all_of(of_one_array, &access_use::is_listed)) {
+      if (of_one_array.size() > 1) check_patches_apart(checks, of_one_array);
+    } else if (std::ranges::any_of(of_one_array, &access_use::is_via)) {
       check_rows_apart(checks, of_one_array, for_each_part, pool);
     } else if (!std::ranges::all_of(of_one_array, &access_use::is_piece) &&
                std::ranges::any_of(of_one_array,

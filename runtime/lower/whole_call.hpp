@@ -24,6 +24,7 @@ struct access_use {
   [[nodiscard]] bool reduces() const { return finisher != nullptr && !reads(); }
   /// Whether parts may add to the same cells, so that their results must be combined.
   [[nodiscard]] bool accumulates() const { return finisher != nullptr && reads() && !is_piece(); }
+  [[nodiscard]] bool is_listed() const { return access->relative && access->relative->listed; }
   [[nodiscard]] bool is_via() const { return rule && rule->via() != nullptr; }
   /// For a via().
   [[nodiscard]] row_set rows_of(const region& part) const {

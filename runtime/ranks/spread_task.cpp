@@ -90,11 +90,11 @@ void spread_task::check_use(step_builder& builder, use& each) {
   }
   const auto add = [&](const region& cells) { each.boxes.push_back(cells); };
   applying_rule(checks, each, [&] {
-    if (!each.rule->is_function()) return each.for_each_box(range_, add);
+    if (!each.rule->is_looked_up()) return each.for_each_box(range_, add);
     partition_->parts().for_each_piece(
         range_, [&](std::size_t /*place*/, const region& part) { each.for_each_box(part, add); });
   });
-  if (each.rule->is_function() || each.accumulates())
+  if (each.rule->is_looked_up() || each.accumulates())
     each.boxes =
         canonical_boxes(std::move(each.boxes), each.map.shape().rank, each.map.shape().order);
   for (const region& cells : each.boxes) builder.check_access(*each.access, &cells);
@@ -169,7 +169,7 @@ fingerprint spread_task::hash() const {
     if (!each.rule) continue;
     const region_margin& grown = each.access->relative->grown;
     made << grown.radii << grown.has_corners << grown.wraps_everywhere << grown.wrapping;
-    if (!each.rule->is_function() || !grid_->spans()) continue;
+    if (!each.rule->is_looked_up() || !grid_->spans()) continue;
     partition_->parts().for_each_piece(range_, [&](std::size_t /*place*/, const region& part) {
       made << each.rule->hull_for(part);
     });
@@ -266,7 +266,7 @@ void spread_task::fetch(const use& each, exchange& messages) const {
     });
   });
   if (!grid_->spans()) return want_all(grid_->members.front());
-  if (!each.rule->is_function() && !each.rule->has_more_dimensions())
+  if (!each.rule->is_looked_up() && !each.rule->has_more_dimensions())
     return fetch_for_neighbours(each, messages);
   partition_->parts().for_each_piece(range_, [&](std::size_t place, const region& part) {
     each.for_each_box(part, [&](const region& cells) {

@@ -36,7 +36,8 @@ TEST_F(amrex_boxes, keep_their_indices_and_are_not_misread_in_a_larger_copy) {
       usage_error);
 }
 
-/// The boxes are uneven, one is missing, and the second dimension is not periodic.
+/// The boxes are uneven, one is missing, the second dimension is not periodic, and the ghosts
+/// of the third go round more than once.
 void expect_the_ghosts_of_fill_boundary(const IntVect& nodal) {
   amrex::BoxArray whole(amrex::Box(IntVect(0), IntVect(10, 8, 3)));
   amrex::BoxList list = whole.maxSize(4).boxList();
@@ -44,8 +45,8 @@ void expect_the_ghosts_of_fill_boundary(const IntVect& nodal) {
   const amrex::BoxArray boxes = amrex::convert(amrex::BoxArray(list), nodal);
   const amrex::DistributionMapping owners(boxes);
   const amrex::Periodicity period(IntVect(11, 0, 4));
-  amrex::iMultiFab plain(boxes, owners, 2, IntVect(2, 1, 3));
-  amrex::iMultiFab ours(boxes, owners, 2, IntVect(2, 1, 3));
+  amrex::iMultiFab plain(boxes, owners, 2, IntVect(2, 1, 5));
+  amrex::iMultiFab ours(boxes, owners, 2, IntVect(2, 1, 5));
   for (amrex::iMultiFab* field : {&plain, &ours}) {
     field->setVal(-1);
     for (amrex::MFIter each(*field); each.isValid(); ++each) {

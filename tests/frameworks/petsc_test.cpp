@@ -91,5 +91,13 @@ TEST_F(petsc, hears_of_each_failure_and_gets_its_vectors_back) {
   EXPECT_EQ(norm_of_y(), 36);
 }
 
+TEST_F(petsc, cannot_lend_where_nothing_can_wait) {
+  rt.task(rt.token().write(), [this] { EXPECT_EQ(add_x_to_y(), PETSC_ERR_LIB); });
+  rt.wait();
+  EXPECT_THAT(std::exchange(message, {}), HasSubstr("lend_vecs()"));
+  (void)rt.record([this] { EXPECT_EQ(add_x_to_y(), PETSC_ERR_LIB); });
+  EXPECT_THAT(message, HasSubstr("lend_vecs()"));
+}
+
 }  // namespace
 }  // namespace placid::testing

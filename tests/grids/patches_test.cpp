@@ -140,6 +140,21 @@ TEST(patches, accumulate_into_one_array_from_several_places) {
   EXPECT_THAT(values_of(rt, sums), ElementsAre(1, 11, 11, 11, 10, 0));
 }
 
+TEST(patches, of_one_array_each_get_their_own_view_and_take_only_its_memory) {
+  runtime rt(machine::simulated(1));
+  const auto x = rt.create<index_t>(4000, 4000);
+  const auto scale = rt.create<index_t>();
+  rt.fill(scale.write(), 10);
+  const std::vector<box<2>> corners{{{0, 0}, {4, 3}}, {{3990, 3995}, {4000, 4000}}};
+  rt.parallel_for(corners, rt.token().write(), scale.read(), scratch<int>(1),
+                  x.overwrite(piece).packed(),
+                  [](index_t, index_t i, index_t j, view<const index_t, 0> by, view<int>,
+                     view<index_t, 2> to) { to(i, j) = by() * to.extent(0) + to.stride(0); });
+  EXPECT_EQ(rt.acquire(x.read(corners[0]))(3, 2), 43);
+  EXPECT_EQ(rt.acquire(x.read(corners[1]))(3990, 3999), 105);
+  EXPECT_LT(rt.stats().peak_bytes(data_place::device(0)), 4096U);
+}
+
 TEST(patches, have_their_indices_checked) {
   runtime rt(machine::simulated(2), {.observe = {.check = true}});
   ring cells(rt, 8);
@@ -178,15 +193,17 @@ TEST(patches, refuse_what_they_cannot_do_and_change_nothing) {
               throws<usage_error>("never written"));
   EXPECT_THAT(loop(two, std::vector{x.read(), logical_data<int>().read()}),
               throws<usage_error>("empty handle"));
+  EXPECT_THAT(loop(blocked_at({0, 1, 5}), cells.grid, two, x.read()),
+              throws<usage_error>("number of patches, 2"));
   EXPECT_THAT(loop(cyclic{}, cells.grid, two, x.read()), throws<usage_error>("blocked_at"));
   EXPECT_THAT(loop(std::vector<box<1>>{{0, index_t{1} << 31}}, x.read()),
               throws<usage_error>("has over"));
   EXPECT_THAT(
       [&] {
-        rt.parallel_for(cells.grid, std::vector<box<1>>{{0, 4}, {3, 6}}, x.write(piece),
+        rt.parallel_for(std::vector<box<1>>{{0, 4}, {3, 6}}, x.write(piece),
                         [](index_t, index_t, view<int>) {});
       },
-      throws<usage_error>("[3,4)", "two places"));
+      throws<usage_error>("[3,4)", "two patches, 0 and 1"));
   EXPECT_THAT(
       [&] {
         rt.parallel_for(x.bounds(), std::vector(251, x.read()),
@@ -210,7 +227,7 @@ TEST(lists_of_copies, refuse_what_would_be_a_race_or_out_of_bounds) {
   EXPECT_THAT(copy({{0, {0, 1}, ~std::size_t{0}, {4, 5}}}, {x}),
               throws<usage_error>("is past the"));
   EXPECT_THAT(copy({{0, {0, 2}, 0, {4, 6}}, {0, {0, 2}, 0, {5, 7}}}, {x}),
-              throws<usage_error>("same cells"));
+              throws<usage_error>("two copies", "[5,6) of array 0"));
   EXPECT_THAT(copy({{0, {0, 2}, 0, {1, 3}}}, {x}), throws<usage_error>("\"x\"", "also reads"));
   EXPECT_THAT(copy({{0, {0, 2}, 1, {1, 3}}}, {x, x}), throws<usage_error>("\"x\"", "also reads"));
   EXPECT_THAT(copy({{0, {0, 2}, 0, {9, 11}}}, {x}), throws<usage_error>("[9,11)", "pass its edge"));

@@ -159,6 +159,8 @@ public:
 private:
   template <std::size_t Bytes, class... Given>
   void launch_with(Given&... given) {
+    static_assert((sizeof(Body) + ... + sizeof(Given)) <= 1920,
+                  "the captures and single views of a loop with lists must fit in 1,920 bytes");
     static constexpr std::size_t sizes[] = {Bytes, sizeof(table_tile), sizeof(Body),
                                             sizeof(Given)...};
     static void* const handle = look_up_kernel(&list_loop<Index, N, Bytes, Body, Given...>);
@@ -237,13 +239,14 @@ struct device_patch_loop {
     launcher table(loop.body.body, order, loop.range.size(), loop.shares);
     index_t patch = loop.range.lo[0];
     do {
-      const bool reversed = first_index_is_fastest(for_patch(given, patch)...);
       for (; patch < loop.range.hi[0] && table.boxes().size() < long_table_bytes / bytes_for_patch;
            ++patch) {
         const box<N> cells = to_box<N>(loop.body.patches->boxes[static_cast<std::size_t>(patch)]);
         if (!cells.empty()) table.add_box(cells, patch);
       }
-      table.launch(reversed, patch_number{}, put(table, given)...);
+      const index_t first = table.boxes().empty() ? 0 : table.boxes().front().patch;
+      table.launch(first_index_is_fastest(for_patch(given, first)...), patch_number{},
+                   put(table, given)...);
     } while (patch < loop.range.hi[0]);
   }
 

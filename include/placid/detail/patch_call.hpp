@@ -26,28 +26,35 @@ template <class... Arguments>
 inline constexpr int patch_list_count =
     (0 + ... + int{patch_rank<std::remove_cvref_t<Arguments>> > 0});
 
-/// For a list of accesses, of which each iteration gets its own patch's.
+/// For plain accesses. The library makes a list of each, as for_patch() takes it.
 template <class View>
 struct patch_slot : view_slot<View> {};
 
-template <class Slot>
-Slot for_patches(const Slot& slot) {
-  return slot;
+template <class Argument>
+auto patch_slots_for(const Argument& argument) {
+  return slots_for(argument);
 }
 
-template <class View>
-patch_slot<View> for_patches(const view_slot<std::span<const View>>& /*slot*/) {
+template <class T, int N>
+  requires(!std::is_void_v<T>)
+std::tuple<patch_slot<view<T, N>>> patch_slots_for(const data_access<T, N>& /*access*/) {
   return {};
 }
 
-/// What the library packs for a slot.
+template <class T, int N>
+  requires(!std::is_void_v<T>)
+std::tuple<patch_slot<view<T, N>>> patch_slots_for(const std::vector<data_access<T, N>>& /*list*/) {
+  return {};
+}
+
+/// What the library gives the loop for a slot.
 template <class Slot>
-struct packed_for {
+struct given_for_patches {
   using type = typename Slot::view_type;
 };
 
 template <class View>
-struct packed_for<patch_slot<View>> {
+struct given_for_patches<patch_slot<View>> {
   using type = std::span<const View>;
 };
 
@@ -86,29 +93,21 @@ void store_loop(patch_call_builder<Capacity>& call, Body body,
                 const std::tuple<view_slot<patch_number>, Slots...>& /*slots*/, runtime* owner) {
   stored_loop<2, patched<Body>> loop{{}, false, 1, {call.patches, std::move(body)}};
   const task_forms& forms =
-      forms_of_patch_loop<ForGpus, N, Body, typename packed_for<Slots>::type...>();
+      forms_of_patch_loop<ForGpus, N, Body, typename given_for_patches<Slots>::type...>();
   submit_patches(*owner, call.finish(forms, &loop), *call.patches);
 }
 
 template <bool ForGpus, int N, class Call, class Body, class... Slots>
-void submit_with_patch_slots(runtime& owner, Call& call, Body body, const Slots&... slots) {
+void submit_patch_loop(runtime& owner, Call& call, Body body, const std::tuple<Slots...>& slots) {
   static_assert(std::is_copy_constructible_v<Body>,
                 "a loop over patches needs a body that can be copied");
   if constexpr (suits_loop<N, Body, std::tuple<Slots...>, const index_t>) {
     using wrapped =
         patch_first<Body, std::make_index_sequence<N>, typename Slots::argument_type...>;
     submit_with_slots<ForGpus, N>(call, wrapped{std::move(body)},
-                                  std::tuple(view_slot<patch_number>{}, slots...), &owner);
+                                  std::tuple_cat(std::tuple<view_slot<patch_number>>{}, slots),
+                                  &owner);
   }
-}
-
-template <bool ForGpus, int N, class Call, class Body, class... Slots>
-void submit_patch_loop(runtime& owner, Call& call, Body body, const std::tuple<Slots...>& slots) {
-  std::apply(
-      [&](const Slots&... each) {
-        submit_with_patch_slots<ForGpus, N>(owner, call, std::move(body), for_patches(each)...);
-      },
-      slots);
 }
 
 }  // namespace placid::detail

@@ -46,7 +46,7 @@ std::span<const std::byte> captures_of(const patch_first<Parameters...>& wrapper
   return captures_of(wrapper.body);
 }
 
-/// A list of views has one for each patch, and any other view serves them all.
+/// A list has one view for each patch, or one for them all. So has a reduction or an accumulation.
 template <class T, int N>
 view<T, N> for_patch(const view<T, N>& cells, index_t /*patch*/) {
   return cells;
@@ -54,7 +54,20 @@ view<T, N> for_patch(const view<T, N>& cells, index_t /*patch*/) {
 
 template <class View>
 View for_patch(std::span<const View> list, index_t patch) {
+  if (list.size() == 1) return list.front();
   return patch < std::ssize(list) ? list[static_cast<std::size_t>(patch)] : View();
+}
+
+/// Calls visit(patch, first fraction, end) for iterations [begin, end) of a part of such a loop.
+template <class Visitor>
+void for_each_patch(const box<2>& part, index_t begin, index_t end, Visitor visit) {
+  const index_t fractions = part.extent(1);
+  while (begin < end) {
+    const index_t first = begin % fractions;
+    const index_t last = first + end - begin < fractions ? first + end - begin : fractions;
+    visit(part.lo[0] + begin / fractions, first, last);
+    begin += last - first;
+  }
 }
 
 template <int N, class Body, class... Given>
@@ -64,18 +77,13 @@ struct host_patch_loop {
   static void run_fractions(Body& body, const stored& loop, index_t begin, index_t end,
                             const Given&... given) {
     const patch_list& all = *loop.body.patches;
-    while (begin < end) {
-      const index_t patch = loop.range.lo[0] + begin / all.fractions;
-      const index_t first = begin % all.fractions;
-      const index_t count =
-          all.fractions - first < end - begin ? all.fractions - first : end - begin;
+    for_each_patch(loop.range, begin, end, [&](index_t patch, index_t first, index_t last) {
       const box<N> cells = to_box<N>(all.boxes[static_cast<std::size_t>(patch)]);
       const index_t from = cells.size() * first / all.fractions;
-      const index_t to = cells.size() * (first + count) / all.fractions;
+      const index_t to = cells.size() * last / all.fractions;
       if (from < to)
         run_in_layout(body, cells, from, to, patch_number{patch}, for_patch(given, patch)...);
-      begin += count;
-    }
+    });
   }
 
   /// For a loop that reduces, `begin` and `end` count shares.

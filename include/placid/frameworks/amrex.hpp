@@ -152,7 +152,7 @@ adopted_multifab(runtime&, FabArray& fabs, Name...)
   for (int target = 0; target < fabs.size(); ++target) {
     // The valid boxes of nodal data overlap, so a ghost may have several sources.
     amrex::BoxList unfilled = amrex::boxDiff(fabs.fabbox(target), fabs.box(target));
-    for (const amrex::IntVect& shift : period.shiftIntVect()) {
+    for (const amrex::IntVect& shift : period.shiftIntVect(fabs.nGrowVect())) {
       for (const auto& [source, cells] :
            fabs.boxArray().intersections(fabs.fabbox(target) + shift)) {
         amrex::BoxList rest(unfilled.ixType());

@@ -126,6 +126,7 @@ template <class... Arguments>
                       PETSC_ERROR_INITIAL, "%s", what);
   };
   try {
+    detail::require_may_wait(owner, "lend_vecs()");
     detail::lend_each(owner, std::tuple<>(), arguments...);
     return {};
   } catch (const detail::petsc_failure& failure) {

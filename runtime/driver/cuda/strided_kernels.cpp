@@ -44,7 +44,7 @@ struct table_format {
   bool is_listed = false;
 
   /// Whether it is longer than the arguments that every driver passes.
-  [[nodiscard]] constexpr bool is_long() const { return capacity == max_short_shapes; }
+  [[nodiscard]] constexpr bool is_long() const { return capacity == max_long_table_shapes; }
   /// From the end of the table on, a slot has the number of blocks.
   [[nodiscard]] constexpr std::size_t block_slots() const { return round_up(capacity + 1, 8); }
   [[nodiscard]] constexpr std::size_t offset_in_entry(std::size_t which) const {
@@ -81,7 +81,7 @@ constexpr std::array<table_format, 6> formats{{{1, max_rank, 8},
                                                {max_joined_shapes, 2, 4},
                                                {max_joined_shapes, max_rank, 8},
                                                {max_listed_shapes, max_rank, 8, true},
-                                               {max_short_shapes, max_rank, 4}}};
+                                               {max_long_table_shapes, max_rank, 4}}};
 
 static_assert(std::ranges::all_of(formats, [](const table_format& each) {
   return each.bytes(true) <= (each.is_long() ? sizeof(strided_launch::arguments) : 4096);

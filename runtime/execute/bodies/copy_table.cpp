@@ -2,7 +2,7 @@
 #include "execute/bodies/copy_table.hpp"
 
 #include <cstring>
-#include <numeric>
+#include <placid/detail/patch_loop.hpp>
 #include <placid/detail/task_forms.hpp>
 #include <placid/error.hpp>
 
@@ -11,6 +11,7 @@
 #include "driver/host_copy.hpp"
 #include "execute/bodies/launching.hpp"
 #include "geometry/cell_set.hpp"
+#include "geometry/claims.hpp"
 
 namespace placid::detail {
 
@@ -48,10 +49,22 @@ void check_copy(const untyped_copy& copy, std::size_t number, int rank) {
   }
 }
 
+/// Two of the copies, which have one target, write a cell within `around`.
+void refuse_second_writer(std::span<const untyped_copy> copies, const region& around, int rank) {
+  claims writers(around, rank, {0, 1, 2, 3});
+  for (std::size_t i = 0; i < copies.size(); ++i) {
+    writers.add(i, copies[i].to_cells, [&](std::size_t earlier, const region& both) {
+      throw usage_error(concat("two copies of the list, from arrays ", copies[earlier].from,
+                               " and ", copies[i].from, ", write ", to_string(both, rank),
+                               " of array ", copies[i].to));
+    });
+  }
+}
+
 /// A counted list among a task's views.
-class packed_list {
+class untyped_views {
 public:
-  packed_list(const std::byte* first, int rank) : words_(first + sizeof count_), rank_(rank) {
+  untyped_views(const std::byte* first, int rank) : words_(first + sizeof count_), rank_(rank) {
     std::memcpy(&count_, first, sizeof count_);
   }
 
@@ -85,8 +98,8 @@ void for_each_shape(const copying_loop& loop, const std::byte* views,
   if (copies.empty()) return;
   const int rank = loop.table->rank;
   const auto element = static_cast<index_t>(loop.element_bytes);
-  const packed_list sources(views, rank);
-  const packed_list targets(sources.end(), rank);
+  const untyped_views sources(views, rank);
+  const untyped_views targets(sources.end(), rank);
   const std::size_t target = copies.front().to;
   std::array order{0, 1, 2, 3};
   std::ranges::sort(order, {},
@@ -115,16 +128,14 @@ void for_each_shape(const copying_loop& loop, const std::byte* views,
 void copy_fractions(void* body, const std::byte* views, index_t begin, index_t end) {
   const auto& loop = *static_cast<const copying_loop*>(body);
   const index_t fractions = extent(loop.range, 1);
-  while (begin < end) {
-    const std::span all = loop.table->copies_into(loop.range.lo[0] + begin / fractions);
-    const index_t first = begin % fractions;
-    const index_t last = std::min(fractions, first + end - begin);
-    const auto at = [&](index_t fraction) {
-      return all.begin() + std::ssize(all) * fraction / fractions;
-    };
-    for_each_shape(loop, views, {at(first), at(last)}, copy_on_host);
-    begin += last - first;
-  }
+  for_each_patch(to_box<2>(loop.range), begin, end,
+                 [&](index_t target, index_t first, index_t last) {
+                   const std::span all = loop.table->copies_into(target);
+                   const auto at = [&](index_t fraction) {
+                     return all.begin() + std::ssize(all) * fraction / fractions;
+                   };
+                   for_each_shape(loop, views, {at(first), at(last)}, copy_on_host);
+                 });
 }
 
 void launch_all_copies(void* body, const std::byte* views, stream order) {
@@ -167,11 +178,10 @@ copy_table::copy_table(std::vector<untyped_copy> copies, int dimensions)
   writes = boxes_by_array(copies_, rank, &untyped_copy::to, &untyped_copy::to_cells);
   for (std::size_t target = 0; target < writes.size(); ++target) {
     std::vector<region> named = writes[target].all();
+    const std::span own = copies_into(static_cast<index_t>(target));
     index_t written = 0;
-    for (const untyped_copy& each : copies_into(static_cast<index_t>(target)))
-      written += volume(each.to_cells);
-    if (written != volume_of_all(named))
-      throw usage_error(concat("two copies of the list write the same cells of array ", target));
+    for (const untyped_copy& each : own) written += volume(each.to_cells);
+    if (written != volume_of_all(named)) refuse_second_writer(own, hull(named), rank);
     cells += written;
     if (target < reads.size()) std::ranges::copy(reads[target].all(), std::back_inserter(named));
     feeds_itself.push_back(have_overlap(named, rank));

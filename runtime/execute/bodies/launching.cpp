@@ -25,7 +25,7 @@ void launch_copies(stream order, shape_list shapes) {
   driver& gpu = owner.gpu_driver();
   const bool suits_long_table = gpu.info().takes_long_arguments &&
                                 std::ranges::all_of(shapes, &copy_shape::has_short_numbers);
-  const std::size_t most = suits_long_table ? max_short_shapes : max_joined_shapes;
+  const std::size_t most = suits_long_table ? max_long_table_shapes : max_joined_shapes;
   graph_spec* const spec = body_scope::current()->spec_being_written();
   for (std::size_t done = 0; done < shapes.size(); done += most) {
     const shape_list some(shapes.data() + done, std::min(most, shapes.size() - done));

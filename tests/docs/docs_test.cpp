@@ -20,6 +20,7 @@ namespace tutorial_program {
 // clang-format on
 }  // namespace tutorial_program
 
+using placid::index_t;
 #include "snippets/embedding_1.inc"
 
 namespace placid::testing::docs {

@@ -52,7 +52,7 @@ template <detail::strided_span Span, class T, int N>
 }
 
 /// The mdspan's first element gets the index `first`.
-template <detail::strided_span Span, int N = detail::span_rank<Span>>
+template <detail::strided_span Span, int N = static_cast<int>(Span::rank())>
 [[nodiscard]] PLACID_FUNCTION view<typename Span::element_type, N> to_view(
     const Span& cells, std::type_identity_t<detail::point<N>> first = {}) {
   box<N> bounds(first, first);

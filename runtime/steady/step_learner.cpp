@@ -11,12 +11,12 @@ namespace {
 
 /// A smaller graph takes longer to launch than its kernels would.
 constexpr std::size_t least_operations = 4;
-/// Unless its calls have so many requests that planning them takes longer still.
-constexpr std::size_t many_requests = 64;
 constexpr std::size_t most_operations = 16384;
 /// Operations that touch more than this on average take far longer than planning them does. Streams
 /// serve them better than a graph, since those have priorities and copy engines.
 constexpr std::size_t most_average_bytes = 96 * mib;
+/// In those two rules, this many requests count as an operation, since planning them takes as long.
+constexpr std::size_t requests_like_operation = 16;
 /// A plan keeps the memory of its temporaries.
 constexpr std::size_t most_temporary_bytes = 8 * mib;
 
@@ -221,9 +221,9 @@ void step_learner::describe(watched_array& watched) const {
 std::unique_ptr<cached_plan> step_learner::finish() {
   stop_watching();
   const std::size_t operations = made_->operations->size();
-  if (!is_usable_ || !made_->operations->pays_as_a_whole() || operations == 0 ||
-      (operations < least_operations && requests_ < many_requests) ||
-      bytes_ / operations > most_average_bytes ||
+  const std::size_t weight = std::max(operations, requests_ / requests_like_operation);
+  if (!is_usable_ || !made_->operations->pays_as_a_whole() || weight < least_operations ||
+      bytes_ / weight > most_average_bytes ||
       plans_.graph().last_serial() + 1 != first_ + operations ||
       plans_.store().layout_version() != layout_version_ || plans_.failures().any_spoiled() ||
       plans_.store().index.has_pressure())

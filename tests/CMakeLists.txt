@@ -163,7 +163,7 @@ if(PLACID_CUDA)
     coherence/skipped_cells_test.cpp grids/nan_test.cpp replay/steps_test.cpp submit/adoption_test.cpp
     grids/meshes_test.cpp replay/nested_loops_test.cpp)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)
-  find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
+  find_file(CUDA_STUB stubs/libcuda.so HINTS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_TARGET_DIR}/lib64 REQUIRED)
   set_source_files_properties(driver/cuda_abi_test.cpp PROPERTIES
                               COMPILE_DEFINITIONS "CUDA_STUB=\"${CUDA_STUB}\"")
 endif()

@@ -17,14 +17,12 @@ constexpr element_padding padding_of() {
   if constexpr (std::has_unique_object_representations_v<T> ||
                 (std::is_floating_point_v<T> && sizeof(T) <= sizeof(double))) {
     return {};
-  } else if constexpr (!std::is_trivially_copyable_v<T>) {
-    return {false};
   } else {
 #if __has_builtin(__builtin_clear_padding)
-    return {true, [](void* element) { __builtin_clear_padding(static_cast<T*>(element)); }};
-#else
-    return {false};
+    if constexpr (std::is_trivially_copyable_v<T>)
+      return {true, [](void* element) { __builtin_clear_padding(static_cast<T*>(element)); }};
 #endif
+    return {false};
   }
 }
 

@@ -98,8 +98,9 @@ struct field {
   std::vector<logical_data<number, 2>> arrays;
 
   template <class Declare>
-  auto each(Declare declare) const {
+  [[nodiscard]] auto each(Declare declare) const {
     std::vector<decltype(declare(arrays[0]))> all;
+    all.reserve(arrays.size());
     for (const auto& array : arrays) all.push_back(declare(array));
     return all;
   }

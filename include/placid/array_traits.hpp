@@ -1,6 +1,7 @@
 // How Placid learns the layout of an array type that it does not know.
 #pragma once
 
+#include <concepts>
 #include <placid/macros.hpp>
 #include <placid/view.hpp>
 #include <type_traits>
@@ -17,6 +18,14 @@ template <class Array>
 struct array_traits {};
 
 namespace detail {
+/// An mdspan whose handle is a plain pointer.
+template <class Span>
+concept strided_span = requires(const Span& cells) {
+  typename Span::mapping_type;
+  { cells.data_handle() } -> std::convertible_to<typename Span::element_type*>;
+  requires Span::is_always_strided();
+};
+
 template <class Array>
 using traits_of_array = array_traits<std::remove_cvref_t<Array>>;
 
@@ -62,7 +71,7 @@ struct array_traits<view<T, N>> {
 /// The array's own memory, indices and strides. An mdspan has its own form of this, for kernels
 /// too.
 template <detail::lasting_array Array>
-  requires(!requires(Array& span) { span.data_handle(); })
+  requires(!detail::strided_span<std::remove_cvref_t<Array>>)
 [[nodiscard]] auto to_view(Array&& cells) {
   return detail::traits_of_array<Array>::to_view(std::forward<Array>(cells));
 }

@@ -12,13 +12,6 @@ namespace placid {
 
 namespace detail {
 template <class Span>
-concept strided_span = requires(const Span& cells) {
-  typename Span::mapping_type;
-  cells.data_handle();
-  requires Span::is_always_strided();
-};
-
-template <class Span>
 inline constexpr int span_rank = static_cast<int>(Span::rank());
 
 /// Stands for the std::array or cuda::std::array that a mapping takes its strides in.

@@ -12,7 +12,11 @@ using amrex::IntVect;
 
 class amrex_boxes : public ::testing::Test {
 protected:
-  static void SetUpTestSuite() { amrex::Initialize(MPI_COMM_WORLD); }
+  static void SetUpTestSuite() {
+    int count = 0;
+    char** arguments = nullptr;
+    amrex::Initialize(count, arguments);
+  }
   static void TearDownTestSuite() { amrex::Finalize(); }
 };
 

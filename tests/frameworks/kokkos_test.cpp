@@ -52,9 +52,11 @@ TEST_F(kokkos, gives_the_right_scans_in_many_host_tasks_at_once) {
   for (long task = 0; task < 200; ++task) {
     rt.task(totals.emplace_back(rt.create<long>()).write(),
             kokkos_body<space>([task](const space& on, view<long, 0> last) {
-              Kokkos::parallel_scan(
-                  Kokkos::RangePolicy<space>(on, 0, 50'000),
-                  [=](int /*i*/, long& sum, bool /*is_final*/) { last() = sum += task; });
+              Kokkos::parallel_scan(Kokkos::RangePolicy<space>(on, 0, 50'000),
+                                    [=](int i, long& sum, bool is_final) {
+                                      sum += task;
+                                      if (is_final && i == 49'999) last() = sum;
+                                    });
             }));
   }
   for (long task = 0; task < 200; ++task) EXPECT_EQ(rt.get(totals[task]), 50'000 * task);

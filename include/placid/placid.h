@@ -98,6 +98,7 @@ typedef struct placid_access {
   placid_grid grid;
   placid_array indices; /* these two are signed, unless their kind is PLACID_UNSIGNED */
   placid_array starts;
+  int packed; /* if not zero, the view has no gaps */
 } placid_access;
 
 /* Beyond the rank, bounds are [0, 1). */

@@ -72,6 +72,8 @@ executor::executor(const topology& machine, const runtime_options& options, bool
       devices_(machine, failures_),
       timer_(is_observed ? std::make_unique<operation_timer>(machine, devices_) : nullptr),
       is_watched_(is_observed || profiler_range::has_listener()),
+      // Joining an arena of the user's could take any time.
+      callers_allowance_(options.arena.address() == nullptr ? nanoseconds_for_caller : 0),
       arena_(options.host_threads, options.arena.address()),
       pool_(arena_, &run_on_host),
       runner_(machine, failures_, devices_, pool_),
@@ -309,7 +311,7 @@ std::shared_ptr<const failure> executor::await(waiter& signal, bool helps,
   constexpr backoff::duration host_patience(200);
   constexpr backoff::duration device_patience(20'000);
   const std::function<bool()> done = [&] { return signal.is_done(); };
-  callers_nanoseconds_.store(nanoseconds_for_caller, std::memory_order_relaxed);
+  callers_nanoseconds_.store(callers_allowance_, std::memory_order_relaxed);
   if (done()) return signal.block();
   std::optional<host_pool::lent_core> lent;
   if (!helps) lent.emplace(pool_);

@@ -88,7 +88,8 @@ private:
   failure_log failures_;
   device_set devices_;
   const std::unique_ptr<operation_timer> timer_;
-  const bool is_watched_;  // by the operation timer, or by a profiler
+  const bool is_watched_;          // by the operation timer, or by a profiler
+  const float callers_allowance_;  // nanoseconds of short loops, after each wait
   arena arena_;
   host_pool pool_;
   operation_runner runner_;
@@ -96,7 +97,7 @@ private:
   cost_sampler sampler_;
   completion_watcher watcher_;
   launching_thread launcher_;
-  std::atomic<float> callers_nanoseconds_{0};  // what is left of them
+  std::atomic<float> callers_nanoseconds_{0};  // what is left of that
   std::atomic<int> ending_outside_{0};         // threads, which the runtime must outlive
 };
 

@@ -163,6 +163,10 @@ program fortran_test
   call expect(count(cells /= 0) == 8 .and. values(3, 2, 1) == 1321, 'a section with its own indices')
   call expect_error(placid_pointer(view, scalar), placid_usage_error, 'rank')
   call placid_check(placid_release(guard))
+  call placid_check(placid_acquire(runtime, placid_packed(placid_read(x, placid_cells([2, 2, 1], [3, 3, 2]))), view, guard))
+  call placid_check(placid_pointer(view, cells))
+  call expect(all(view%stride(:3) == [1, 2, 4]) .and. cells(3, 2, 1) == 1321, 'packed cells')
+  call placid_check(placid_release(guard))
   call expect_error(placid_fill(runtime, placid_write(x), 1d0), placid_usage_error, '"values" needs')
 
   ! Only the place at (2, 1) is device 1, and its piece is rows 3 to 4 of the first column.

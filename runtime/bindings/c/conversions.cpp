@@ -107,6 +107,7 @@ access_data access_of(const placid_access& access, const array_entry* array) {
   access_data made = array != nullptr ? cells_of(access, *array, mode_of(access.mode, *array))
                                       : scratch_of(access);
   if (access.place != PLACID_DEFAULT_PLACE) made.place = data_place_of(access.place, access.grid);
+  made.is_packed = access.packed != 0;
   return made;
 }
 

@@ -44,6 +44,7 @@ module placid_c
     integer(c_int) :: periodic = 0, place = 0
     type(placid_grid) :: grid
     type(placid_array) :: indices, starts
+    integer(c_int) :: packed = 0
   end type
 
   type, bind(c) :: placid_view

@@ -313,6 +313,13 @@ contains
     placid_rw = access_to(array, 3, region, place)
   end function
 
+  ! The same access, whose pointer is contiguous.
+  recursive pure type(placid_access) function placid_packed(access)
+    type(placid_access), intent(in) :: access
+    placid_packed = access
+    placid_packed%packed = 1
+  end function
+
   ! `argument_bytes` of the argument are copied. Without that, it must outlive the task.
   recursive integer(c_int) function placid_submit(runtime, accesses, host, device, argument, argument_bytes, &
                                         name, priority, place, grid, box) result(status)

@@ -74,7 +74,7 @@ TEST(plain_elements, are_filled_reduced_and_read_like_any_other) {
   rt.fill(x.write(), 3);
   rt.parallel_for(
       rt.all_devices(), x.bounds(), x.read(piece),
-      total.reduce([](weight a, weight b) { return weight(a.grams + b.grams); }, 0),
+      total.reduce([](const weight& a, const weight& b) { return weight(a.grams + b.grams); }, 0),
       [](index_t i, view<const weight> each, weight& sum) { sum.grams += each(i).grams; });
   EXPECT_EQ(rt.get(total).grams, 300);
 }
@@ -118,7 +118,7 @@ TEST(packed_accesses, leave_few_copies_behind_a_window_that_slides) {
             [](view<int, 2> cells) { ++cells.data()[cells.size() - 1]; });
     rt.wait(tasks_only);
   }
-  EXPECT_LE(rt.stats().bytes_in_use(data_place::host()), 10 * 512 * 256 * sizeof(int));
+  EXPECT_LE(rt.stats().bytes_in_use(data_place::host()), sizeof(int) * 10 * 512 * 256);
   rt.wait();
   EXPECT_THAT(std::span(values).last(1024).subspan(255, 256), Each(1));
 }

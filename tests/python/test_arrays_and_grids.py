@@ -27,7 +27,9 @@ def test_an_array_describes_itself_and_takes_integers(sim):
 def test_a_packed_access_has_no_gaps(rt):
     values = np.zeros((4, 6))
     x = rt.adopt(values)
-    rt.task(lambda cells: cells.fill(cells.flags.c_contiguous), x[:, 1:3].rw().packed(), place="host")
+    rt.task(
+        lambda cells: cells.fill(cells.flags.c_contiguous), x[:, 1:3].rw().packed(), place="host"
+    )
     rt.wait()
     assert values.sum(axis=0).tolist() == [0, 4, 4, 0, 0, 0]
 

@@ -34,15 +34,37 @@ body_function function_from(nb::object callable, std::size_t arguments, int rank
   return {std::move(callable), piece_rank};
 }
 
+/// It is quicker than a list that then becomes a tuple.
+struct tuple_builder {
+  explicit tuple_builder(std::size_t size)
+      : items(nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(size)))) {
+    if (!items.is_valid()) throw nb::python_error();
+  }
+  void add(nb::handle item) { PyTuple_SetItem(items.ptr(), added++, item.inc_ref().ptr()); }
+
+  nb::tuple items;
+  Py_ssize_t added = 0;
+};
+
 /// A body for a GPU first gets the stream, the GPU, and for each further argument whether it may be
 /// written, or None if it is no array.
-std::array<nb::object, 3> arguments_for_gpu(const python_parts& parts, CUstream_st* order,
-                                            int gpu) {
+void add_for_gpu(tuple_builder& all, const python_parts& parts, CUstream_st* order, int gpu) {
   nb::list writable;
   if (parts.device.piece_rank > 0) writable.append(nb::none());
   for (const auto& [type, plain] : parts.arguments)
     writable.append(plain.is_valid() ? nb::none() : nb::cast(type.is_writable));
-  return {nb::int_(std::bit_cast<std::uintptr_t>(order)), nb::int_(gpu), writable};
+  all.add(nb::int_(std::bit_cast<std::uintptr_t>(order)));
+  all.add(nb::int_(gpu));
+  all.add(writable);
+}
+
+void add_own_arguments(tuple_builder& all, const python_parts& parts, const std::byte* views,
+                       body_views& lent, int gpu) {
+  for (const auto& [type, plain] : parts.arguments) {
+    placid_view cells{};
+    if (!plain.is_valid()) views = detail::read_view(views, type.rank, cells);
+    all.add(plain.is_valid() ? nb::handle(plain) : lent.add(cells, type, gpu));
+  }
 }
 
 nb::object call(const body_function& function, const nb::tuple& arguments) {
@@ -123,23 +145,12 @@ void python_body::run(const std::byte* views, CUstream_st* order, int gpu) {
   const body_function& function = gpu >= 0 ? parts.device : parts.host;
   body_views lent(parts.arguments.size());
   const auto arguments = [&] {
-    const Py_ssize_t count =
-        (gpu >= 0 ? 3 : 0) + (function.piece_rank > 0 ? 1 : 0) + std::ssize(parts.arguments);
-    auto all = nb::steal<nb::tuple>(PyTuple_New(count));
-    if (!all.is_valid()) throw nb::python_error();
-    auto append = [&all, next = 0](nb::handle each) mutable {
-      PyTuple_SetItem(all.ptr(), next++, each.inc_ref().ptr());
-    };
-    if (gpu >= 0) {
-      for (const nb::object& each : arguments_for_gpu(parts, order, gpu)) append(each);
-    }
-    if (function.piece_rank > 0) append(box_of(piece, function.piece_rank));
-    for (const auto& [type, plain] : parts.arguments) {
-      placid_view cells{};
-      if (!plain.is_valid()) views = detail::read_view(views, type.rank, cells);
-      append(plain.is_valid() ? nb::handle(plain) : lent.add(cells, type, gpu));
-    }
-    return all;
+    tuple_builder all((gpu >= 0 ? 3 : 0) + (function.piece_rank > 0 ? 1 : 0) +
+                      parts.arguments.size());
+    if (gpu >= 0) add_for_gpu(all, parts, order, gpu);
+    if (function.piece_rank > 0) all.add(box_of(piece, function.piece_rank));
+    add_own_arguments(all, parts, views, lent, gpu);
+    return std::move(all.items);
   };
   std::exception_ptr failure;
   try {

@@ -126,6 +126,7 @@ void check_copies_are_apart(const copy_table& table, std::span<const access_data
     auto operator<=>(const naming&) const = default;
   };
   std::vector<naming> all;
+  all.reserve(table.reads.size() + table.writes.size());
   for (std::size_t i = 0; i < table.reads.size(); ++i)
     all.push_back({sources[i].array.get(), false, i});
   for (std::size_t i = 0; i < table.writes.size(); ++i)

@@ -89,6 +89,17 @@ void check_patches_apart(const call_checks& checks, std::span<const access_use* 
   }
 }
 
+void check_rule_suits(const call_checks& checks, const access_use& each) {
+  if (each.access->is_packed && each.access->relative->through &&
+      each.access->relative->through->type != indirection::kind::segments)
+    checks.refuse(each.array(), "has via(), whose rows cannot be packed");
+  if (each.writes() && !each.accumulates() && each.rule->is_periodic()) {
+    checks.refuse(each.array(),
+                  "is written through a periodic region; those can only be read or "
+                  "accumulated into");
+  }
+}
+
 }  // namespace
 
 bool may_alias(std::span<const argument> arguments) {
@@ -135,14 +146,7 @@ void whole_call::check(const call_checks& checks, const call_view& call) {
       each.rule.emplace(*each.access->relative, shape.bounds, shape.rank, shape.order, range, rank,
                         !checks.mode().has_unread_indices);
     });
-    if (each.access->is_packed && each.access->relative->through &&
-        each.access->relative->through->type != indirection::kind::segments)
-      checks.refuse(each.array(), "has via(), whose rows cannot be packed");
-    if (each.writes() && !each.accumulates() && each.rule->is_periodic()) {
-      checks.refuse(each.array(),
-                    "is written through a periodic region; those can only be read or "
-                    "accumulated into");
-    }
+    check_rule_suits(checks, each);
   }
 }
 

@@ -108,13 +108,13 @@ void for_each_shape(const copying_loop& loop, const std::byte* views,
   for (const untyped_copy& each : copies) {
     copy_shape shape{targets.address(target, each.to_cells.lo, element),
                      sources.address(each.from, each.from_cells.lo, element), loop.element_bytes};
-    auto next = shape.axes.begin();
+    copy_shape::axis* next = shape.axes.data();
     for (const int d : fastest_first) {
       const copy_shape::axis along{
           static_cast<std::size_t>(extent(each.to_cells, d)),
           static_cast<std::size_t>(targets.stride(target, d) * element),
           static_cast<std::size_t>(sources.stride(each.from, d) * element)};
-      if (next == shape.axes.begin() && along.to_stride == shape.run &&
+      if (next == shape.axes.data() && along.to_stride == shape.run &&
           along.from_stride == shape.run) {
         shape.run *= along.count;
       } else if (along.count > 1) {

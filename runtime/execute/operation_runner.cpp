@@ -19,6 +19,16 @@ namespace {
 
 /// A loop shorter than this is not worth another thread's cache misses.
 constexpr float shared_loop_nanoseconds = 10'000;
+
+/// An interrupt must not make a short loop look long. It would then be shared, and go on looking
+/// long, since its data would move between cores.
+void note_cost(std::atomic<float>& cost, float nanoseconds, index_t iterations) {
+  constexpr float longest_interrupt = 200'000;
+  const float before = cost.load(std::memory_order_relaxed);
+  const float now = nanoseconds / static_cast<float>(iterations);
+  const bool is_doubted = before > 0 && nanoseconds < longest_interrupt;
+  cost.store(is_doubted ? std::min(now, 1.5F * before) : now, std::memory_order_relaxed);
+}
 constexpr index_t stretches_per_thread = 4;
 
 bool has_body(const operation& op) {
@@ -124,7 +134,7 @@ void operation_runner::run_loop(operation& op) {
     if (is_helper) timer->add({shared_span::kind::help, timer->since(help_start), {op.seen}});
     if (i != 0) return;
     const std::chrono::duration<float, std::nano> took = clock::now() - start;
-    cost.store(took.count() / static_cast<float>(length), std::memory_order_relaxed);
+    note_cost(cost, took.count(), length);
   };
   pool_.for_each(divide_up(op.iterations, length), std::cref(run_stretch));
 }

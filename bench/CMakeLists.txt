@@ -32,8 +32,8 @@ if(NOT PLACID_CUDA)
   return()
 endif()
 set(gpu_cases chain_cases.cu checkpoint_cases.cu gpu_pattern_cases.cu handwritten_cases.cu mesh_cases.cu
-              nas_cg_cases.cu nested_loop_cases.cu placement_gpu_cases.cu placid_gpu_cases.cu replay_cases.cu
-              scaling_cases.cu team_cases.cu)
+              nas_cg_cases.cu nested_loop_cases.cu patch_cases.cu placement_gpu_cases.cu placid_gpu_cases.cu
+              replay_cases.cu scaling_cases.cu team_cases.cu)
 target_sources(placid_bench PRIVATE ${gpu_cases} algorithm_cases.cu multigrid_cases.cu nas_mg_cases.cu
                                     weather_cases.cu compile_cases.cpp)
 placid_unify_for_gpus(placid_bench ${gpu_cases})

@@ -109,6 +109,9 @@ constexpr auto targets = std::to_array<target>({
     {"product_100M_on_4", "one_device", 1 / 1.15},
     {"ghosts", "fifty_steps", 1},
     {"more_ghosts", "usual", 1 / 1.5},
+    {"small_patches", "own_graph", 0},
+    {"large_patches", "own_graph", 0},
+    {"many_patches", "own_graph", 0},
     {"first_run", "replay_off", 1 / 1.1},
     {"second_run", "replay_off", 1 / 1.1},
     {"steady_loop", "one_place", 0},
@@ -246,6 +249,7 @@ int main(int argc, char** argv) try {
     bench::add_multigrid_cases();
     bench::add_nas_mg_cases();
     bench::add_mesh_cases();
+    bench::add_patch_cases();
     bench::add_team_cases();
     bench::add_algorithm_cases();
     bench::add_nas_cg_cases();

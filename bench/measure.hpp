@@ -81,6 +81,7 @@ void add_host_chain_cases();
 void add_multigrid_cases();
 void add_nas_mg_cases();
 void add_mesh_cases();
+void add_patch_cases();
 void add_team_cases();
 void add_algorithm_cases();
 void add_host_algorithm_cases();

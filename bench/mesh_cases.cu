@@ -170,13 +170,6 @@ __global__ void multiply_by_hand(int count, const int* __restrict__ starts,
   y[i] = sum;
 }
 
-template <class T>
-cuda_memory<T> uploaded(const std::vector<T>& values) {
-  cuda_memory<T> memory = on_device<T>(std::ssize(values));
-  check(cudaMemcpy(memory.get(), values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
-  return memory;
-}
-
 double time_by_hand(int side, bool is_product) {
   const problem mesh(side);
   const auto nodes = static_cast<int>(mesh.nodes());

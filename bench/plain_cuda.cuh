@@ -60,6 +60,13 @@ cuda_memory<T> on_device(index_t count) {
   return {memory, cudaFree};
 }
 
+template <class T>
+cuda_memory<T> uploaded(const std::vector<T>& values) {
+  cuda_memory<T> memory = on_device<T>(std::ssize(values));
+  check(cudaMemcpy(memory.get(), values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
+  return memory;
+}
+
 template <class T = double>
 cuda_memory<T> pinned(index_t count) {
   T* memory = nullptr;

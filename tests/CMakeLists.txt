@@ -85,6 +85,7 @@ placid_add_tests(placid_tests
   execute/failures_test.cpp
   execute/gathering_test.cpp
   execute/host_chains_test.cpp
+  execute/kernel_tables_test.cpp
   execute/loops_test.cpp
   execute/tasks_test.cpp
   execute/unreported_test.cpp
@@ -156,10 +157,10 @@ endif()
 if(PLACID_CUDA)
   target_sources(placid_tests PRIVATE
     driver/cuda_abi_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/host_compiled_loop.cpp
-    gpu/embedding_test.cu gpu/mdspan_test.cpp)
+    gpu/embedding_test.cu gpu/long_lists_test.cu gpu/mdspan_test.cpp)
   placid_unify_for_gpus(placid_tests embedding/bounds_test.cpp embedding/callers_capture_test.cpp
     execute/loops_test.cpp gpu/capture_test.cu gpu/cuda_interop_test.cu gpu/embedding_test.cu
-    gpu/mdspan_test.cpp grids/combining_test.cpp grids/grid_loops_test.cpp random/random_program_test.cpp
+    gpu/long_lists_test.cu gpu/mdspan_test.cpp grids/combining_test.cpp grids/grid_loops_test.cpp random/random_program_test.cpp
     coherence/skipped_cells_test.cpp grids/nan_test.cpp replay/steps_test.cpp submit/adoption_test.cpp
     grids/meshes_test.cpp replay/nested_loops_test.cpp)
   target_link_libraries(placid_tests PRIVATE CUDA::toolkit)

@@ -1,5 +1,6 @@
 // Solves Poisson's equation with PETSc's conjugate gradients and a MatShell, whose product is first
-// a plain loop and then a loop over Placid's devices. PETSc's options work, such as -ksp_monitor.
+// a plain loop and then a loop over Placid's devices. PETSc's options work, such as -ksp_monitor
+// or -vec_type cuda.
 #include <petscksp.h>
 
 #include <iostream>
@@ -15,8 +16,9 @@ constexpr box<2> plate({0, 0}, {side, side});
 struct laplacian {
   PLACID_FUNCTION void operator()(index_t i, index_t j, view<const PetscScalar, 2> x,
                                   view<PetscScalar, 2> y) const {
-    y(i, j) = 4 * x(i, j) - (i > 0 ? x(i - 1, j) : 0) - (i + 1 < side ? x(i + 1, j) : 0) -
-              (j > 0 ? x(i, j - 1) : 0) - (j + 1 < side ? x(i, j + 1) : 0);
+    const PetscScalar edge = 0;
+    y(i, j) = 4.0 * x(i, j) - (i > 0 ? x(i - 1, j) : edge) - (i + 1 < side ? x(i + 1, j) : edge) -
+              (j > 0 ? x(i, j - 1) : edge) - (j + 1 < side ? x(i, j + 1) : edge);
   }
 };
 
@@ -48,7 +50,10 @@ PetscErrorCode solve(PetscErrorCode (*multiply)(Mat, Vec, Vec), runtime* rt, Vec
   constexpr PetscInt size = side * side;
   Mat shell = nullptr;
   KSP solver = nullptr;
+  VecType type = nullptr;
+  PetscCall(VecGetType(load, &type));
   PetscCall(MatCreateShell(PETSC_COMM_SELF, size, size, size, size, rt, &shell));
+  PetscCall(MatShellSetVecType(shell, type));
   PetscCall(MatShellSetOperation(shell, MATOP_MULT, reinterpret_cast<void (*)()>(multiply)));
   PetscCall(KSPCreate(PETSC_COMM_SELF, &solver));
   PetscCall(KSPSetOperators(solver, shell, shell));
@@ -68,7 +73,9 @@ PetscErrorCode compare(runtime& rt, bool* agree) {
   PetscInt plain = 0;
   PetscInt ours = 0;
   PetscReal difference = 0;
-  PetscCall(VecCreateSeq(PETSC_COMM_SELF, side * side, &load));
+  PetscCall(VecCreate(PETSC_COMM_SELF, &load));
+  PetscCall(VecSetSizes(load, side * side, side * side));
+  PetscCall(VecSetFromOptions(load));
   PetscCall(VecSetRandom(load, nullptr));
   PetscCall(VecDuplicateVecs(load, 2, &solutions));
   PetscCall(solve(multiply_plainly, nullptr, load, solutions[0], &plain));

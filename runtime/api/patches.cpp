@@ -20,18 +20,21 @@ index_t fractions_for(index_t cells, std::size_t patches) {
   return std::clamp<index_t>(each, 1, most_patch_cells);
 }
 
+void check_division(const partitioner& split, std::size_t patches) {
+  const auto& offsets = partition_rule::of(split).offsets;
+  if (!offsets) {
+    throw usage_error(concat("patches are divided among places in order, or by blocked_at, not by ",
+                             split.to_string()));
+  }
+  if (offsets->front() != 0 || offsets->back() != static_cast<index_t>(patches)) {
+    throw usage_error(
+        concat("the offsets of blocked_at must rise from 0 to the number of patches, ", patches));
+  }
+}
+
 /// Makes it a loop as patch_list describes, whose places divide only the first dimension.
 void spread_over_patches(call_view& call, std::size_t patches, index_t fractions) {
-  if (call.split != nullptr && !partition_rule::of(*call.split).offsets) {
-    throw usage_error(concat("patches are divided among places in order, or by blocked_at, not by ",
-                             call.split->to_string()));
-  }
-  if (call.split != nullptr) {
-    const std::vector<index_t>& offsets = *partition_rule::of(*call.split).offsets;
-    if (offsets.front() != 0 || offsets.back() != static_cast<index_t>(patches))
-      throw usage_error(
-          concat("the offsets of blocked_at must rise from 0 to the number of patches, ", patches));
-  }
+  if (call.split != nullptr) check_division(*call.split, patches);
   if (call.place.is_grid() && call.place.as_grid().rank() > 1)
     call.place = call.place.as_grid().reshape(call.place.as_grid().size());
   call.kind = call_kind::loop;
@@ -205,14 +208,6 @@ void submit_copies(runtime& owner, const call_view& options,
   call.body = &body;
   spread_over_patches(call, targets.size(), fractions_for(table->cells, targets.size()));
   runtime_core::submit(owner, call);
-}
-
-void check_list_lengths(std::span<const argument> arguments) {
-  std::size_t views = 0;
-  for (const argument& each : arguments) views += each.counted ? each.count : 0;
-  if (views <= most_listed_views) return;
-  throw usage_error(concat("a loop over one box takes at most ", most_listed_views,
-                           " accesses in its lists, not ", views));
 }
 
 }  // namespace placid::detail

@@ -41,8 +41,6 @@ constexpr int node_at(int location) {
 
 /// The versions of CUDA from which Placid uses green contexts, loops and early edges in graphs,
 inline constexpr int version_with_graph_loops = 12050;
-/// kernels with more than 4 KiB of arguments,
-inline constexpr int version_with_long_arguments = 12010;
 /// and pinned host pages.
 inline constexpr int version_with_host_pages = 12060;
 
@@ -57,8 +55,6 @@ inline constexpr std::size_t max_fill_pattern = 256;
 inline constexpr std::size_t max_joined_shapes = 27;
 /// The same if any of them is listed.
 inline constexpr std::size_t max_listed_shapes = 16;
-/// The same for a copy whose shapes all have short numbers, if the driver takes long arguments.
-inline constexpr std::size_t max_long_table_shapes = 384;
 
 enum class memory_kind : std::uint8_t { pageable, pinned, managed, device };
 
@@ -116,8 +112,6 @@ struct driver_info {
   int cuda_version = 0;  // such as 12050
   /// Whether the driver and every GPU can start a kernel before the last one has ended.
   bool starts_kernels_early = false;
-  /// Whether they allow a kernel more than 4 KiB of arguments.
-  bool takes_long_arguments = false;
 };
 
 /// CUDA runs `function`; the simulated driver runs `host_form`.
@@ -146,6 +140,13 @@ struct kernel_launch {
   void let_go() const {
     if (release != nullptr) release(context);
   }
+};
+
+/// A kernel that makes any number of copies. Its one argument is the address of `table`, once that
+/// is in the GPU's memory.
+struct tabled_copies {
+  kernel_launch kernel;
+  std::vector<std::byte> table;
 };
 
 class graph_driver;
@@ -246,6 +247,11 @@ public:
   virtual result copy_rows(stream_handle order, const copy_shape& shape) = 0;
   /// Any shapes, by one kernel and in no particular order.
   virtual result copy_strided(stream_handle order, shape_list shapes) = 0;
+  /// The same for more than max_joined_shapes, none of them listed. The caller launches the kernel.
+  /// Simulated devices need none, since they run the host's form of a list of copies.
+  virtual result describe_copies(shape_list /*shapes*/, tabled_copies* /*made*/) {
+    return result::not_supported;
+  }
   /// Repeats `pattern` along each run of the shapes' destinations, by one kernel.
   virtual result fill(stream_handle order, shape_list shapes,
                       std::span<const std::byte> pattern) = 0;

@@ -119,12 +119,17 @@ struct request {
   /// Out of line, so that the code for an undivided array stays in one short run.
   template <class Change>
   [[gnu::noinline, gnu::flatten]] void update_boxes(Change change) const {
-    array->cells().update(named != nullptr ? array->uncut(cells) : cells,
-                          [&](cell& held, const region& part) {
-                            if (touches(part))
-                              change(held, row_choice{rows_in(part, array->slowest()),
-                                                      named != nullptr ? &named->rows : nullptr});
-                          });
+    if (named != nullptr) [[unlikely]]
+      return update_named(change);
+    array->cells().update(cells, [change, d = array->slowest()](cell& held, const region& part) {
+      change(held, row_choice{rows_in(part, d)});
+    });
+  }
+  template <class Change>
+  [[gnu::noinline]] void update_named(Change change) const {
+    array->cells().update(array->uncut(cells), [&](cell& held, const region& part) {
+      if (touches(part)) change(held, row_choice{rows_in(part, array->slowest()), &named->rows});
+    });
   }
   /// Whether it names any of a box that meets its cells.
   [[nodiscard]] bool touches(const region& part) const {

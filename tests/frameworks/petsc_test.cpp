@@ -9,6 +9,22 @@ namespace {
 
 using ::testing::HasSubstr;
 
+// Compiled by nvcc for a PETSc with CUDA, these tests need a GPU, and PETSc has its vectors there.
+#if defined(__CUDACC__) && defined(PETSC_HAVE_CUDA)
+constexpr VecType vector_type = VECSEQCUDA;
+constexpr const char* two_devices = "cuda:devices=2";
+#else
+constexpr VecType vector_type = VECSEQ;
+constexpr const char* two_devices = "sim:devices=2";
+#endif
+
+struct add_entries {
+  PLACID_FUNCTION void operator()(index_t i, view<const PetscScalar> from,
+                                  view<PetscScalar> to) const {
+    to(i) += from(i);
+  }
+};
+
 class petsc : public ::testing::Test {
 protected:
   static void SetUpTestSuite() { ASSERT_EQ(PetscInitializeNoArguments(), 0); }
@@ -21,8 +37,7 @@ protected:
       return code;
     };
     ASSERT_EQ(PetscPushErrorHandler(keep, &message), 0);
-    ASSERT_EQ(VecCreateSeq(PETSC_COMM_SELF, 12, &x), 0);
-    ASSERT_EQ(VecDuplicate(x, &y), 0);
+    make_vectors(12);
   }
   void TearDown() override {
     EXPECT_EQ(VecDestroy(&x), 0);
@@ -30,11 +45,18 @@ protected:
     EXPECT_EQ(PetscPopErrorHandler(), 0);
   }
 
+  void make_vectors(PetscInt length) {
+    ASSERT_EQ(VecDestroy(&x), 0);
+    ASSERT_EQ(VecDestroy(&y), 0);
+    ASSERT_EQ(VecCreate(PETSC_COMM_SELF, &x), 0);
+    ASSERT_EQ(VecSetSizes(x, length, length), 0);
+    ASSERT_EQ(VecSetType(x, vector_type), 0) << message;
+    ASSERT_EQ(VecDuplicate(x, &y), 0);
+  }
+
   PetscErrorCode add_x_to_y() {
     return lend_vecs(rt, read_vec(x), write_vec(y), [this](const auto& from, const auto& to) {
-      rt.parallel_for(
-          rt.all_devices(), to.bounds(), from.read(piece), to.rw(piece),
-          [](index_t i, view<const PetscScalar> a, view<PetscScalar> b) { b(i) += a(i); });
+      rt.parallel_for(rt.all_devices(), to.bounds(), from.read(piece), to.rw(piece), add_entries{});
     });
   }
   [[nodiscard]] PetscReal norm_of_y() const {
@@ -43,7 +65,7 @@ protected:
     return norm;
   }
 
-  runtime rt{machine::simulated(2)};
+  runtime rt{machine::parse(two_devices)};
   Vec x = nullptr;
   Vec y = nullptr;
   std::string message;
@@ -59,6 +81,23 @@ TEST_F(petsc, and_the_devices_each_see_what_the_other_has_written) {
   }
   rt.wait();
   EXPECT_EQ(rt.stats().bytes_in_use(data_place::device(0)), 0U);
+}
+
+TEST_F(petsc, may_still_be_working_on_a_vector_or_have_changed_it_on_the_host) {
+  constexpr PetscInt length = vector_type == std::string_view(VECSEQ) ? 1000 : 1 << 24;
+  make_vectors(length);
+  ASSERT_EQ(VecSet(x, 1), 0);
+  ASSERT_EQ(VecSet(y, 0), 0);
+  for (int round = 0; round < 5; ++round) {
+    for (int i = 0; i < 20; ++i) ASSERT_EQ(VecAXPY(y, 1, x), 0);
+    ASSERT_EQ(add_x_to_y(), 0);
+  }
+  EXPECT_EQ(norm_of_y(), 105.0 * length);
+  ASSERT_EQ(VecSetValue(x, 3, 8, INSERT_VALUES), 0);
+  ASSERT_EQ(VecAssemblyBegin(x), 0);
+  ASSERT_EQ(VecAssemblyEnd(x), 0);
+  ASSERT_EQ(add_x_to_y(), 0);
+  EXPECT_EQ(norm_of_y(), 106.0 * length + 7);
 }
 
 TEST_F(petsc, hears_of_each_failure_and_gets_its_vectors_back) {

@@ -204,12 +204,6 @@ TEST(patches, refuse_what_they_cannot_do_and_change_nothing) {
                         [](index_t, index_t, view<int>) {});
       },
       throws<usage_error>("[3,4)", "two patches, 0 and 1"));
-  EXPECT_THAT(
-      [&] {
-        rt.parallel_for(x.bounds(), std::vector(251, x.read()),
-                        [](index_t, std::span<const view<const int>>) {});
-      },
-      throws<usage_error>("at most 250"));
   cells.step();
   EXPECT_EQ(cells.at(1), 1);
 }

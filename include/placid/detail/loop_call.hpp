@@ -17,8 +17,6 @@ bool is_scattered(const call_view& call);
 template <bool ForGpus, int N, std::size_t Capacity, class Body, class... Slots, class Submit>
 void store_loop(call_builder<Capacity>& call, Body body, const std::tuple<Slots...>& /*slots*/,
                 Submit submit) {
-  if constexpr ((is_view_list<typename Slots::view_type> || ...))
-    check_list_lengths(call.so_far().arguments);
   stored_loop<N, Body> loop{to_box<N>(call.so_far().range),
                             ForGpus && may_alias(call.so_far().arguments), 1, std::move(body)};
   submit(call.finish(forms_of_loop<ForGpus, N, Body>(view_types<typename Slots::view_type...>{}),

@@ -25,8 +25,6 @@ inline constexpr bool compiled_for_gpus = false;
 
 /// Whether an array is named twice, and written.
 bool may_alias(std::span<const argument> arguments);
-/// Throws usage_error if the lists have more than most_listed_views.
-void check_list_lengths(std::span<const argument> arguments);
 
 template <int N, class Body>
 void copy_loop_for_part(void* to, const void* from, const loop_part& part) {
@@ -59,7 +57,7 @@ task_forms make_loop_forms(std::atomic<float>& iteration_cost) {
   }
 #ifdef __CUDACC__
   if constexpr (has_lists) {
-    made.device = &device_list_loop<N, Body, Views...>::run;
+    made.device = &launch_loop_with_lists<N, Body, Views...>;
   } else if constexpr (carries_state<Body>) {
     made.device = &device_reduction<N, Body, Views...>::run;
   } else {

@@ -93,6 +93,16 @@ struct described_kernel {
   std::span<const std::size_t> sizes;
 };
 
+/// The kernel of a loop with lists.
+struct list_kernel {
+  kernel_entry entry;
+  index_t blocks;
+  /// The library puts this in the device's memory, and points the first argument at its address.
+  std::span<const std::byte> table;
+  void** arguments;
+  std::span<const std::size_t> sizes;
+};
+
 /// Throws usage_error unless it is a runtime's stream on a real GPU.
 void require_real_stream(stream order);
 /// Throws usage_error or device_error.
@@ -106,6 +116,9 @@ void launch_loop(stream order, const loop_kernel& kernel, const region& range);
 
 /// One launch, with a block for each share. Throws device_error.
 void launch_reduction(stream order, const loop_kernel& kernel, const region& range, index_t shares);
+
+/// One launch. Throws out_of_memory or device_error.
+void launch_list_loop(stream order, const list_kernel& kernel);
 
 /// Throws device_error if `code`, the result of looking a kernel up, is not zero.
 void check_kernel_lookup(int code, const char* explanation);

@@ -25,10 +25,8 @@ struct stored_loop {
   index_t shares;  // see loop_part
   Body body;
 
-  /// The number of a share's first iteration on the host.
   [[nodiscard]] index_t start_of(index_t share) const {
-    const index_t longer = range.size() % shares;
-    return share * (range.size() / shares) + (share < longer ? share : longer);
+    return start_of_share(share, shares, range.size());
   }
 };
 
@@ -111,10 +109,6 @@ inline constexpr bool is_view_list = false;
 
 template <class View>
 inline constexpr bool is_view_list<std::span<const View>> = true;
-
-/// The most that a loop over one box may have in all of its lists, since a kernel's arguments must
-/// hold them.
-inline constexpr std::size_t most_listed_views = 250;
 
 template <loop_layout Layout, class Given>
 bool suits_layout(const Given& given) {

@@ -38,6 +38,12 @@ struct loop_part {
   int listed_dimension = 0;  // of a loop that adds ghosts' sums to their rows
 };
 
+/// The number of a share's first iteration on the host.
+constexpr index_t start_of_share(index_t share, index_t shares, index_t iterations) {
+  const index_t longer = iterations % shares;
+  return share * (iterations / shares) + (share < longer ? share : longer);
+}
+
 /// A checked loop calls it before an iteration. If it returns true, the loop is being watched for
 /// races, and must call it before the next one too.
 bool begin_watched_iteration(const region& range, int rank, bool is_reversed, index_t number);

@@ -28,7 +28,9 @@ inline constexpr int patch_list_count =
 
 /// For plain accesses. The library makes a list of each, as for_patch() takes it.
 template <class View>
-struct patch_slot : view_slot<View> {};
+struct patch_slot : view_slot<View> {
+  using given_type = std::span<const View>;
+};
 
 template <class Argument>
 auto patch_slots_for(const Argument& argument) {
@@ -47,17 +49,6 @@ std::tuple<patch_slot<view<T, N>>> patch_slots_for(const std::vector<data_access
   return {};
 }
 
-/// What the library gives the loop for a slot.
-template <class Slot>
-struct given_for_patches {
-  using type = typename Slot::view_type;
-};
-
-template <class View>
-struct given_for_patches<patch_slot<View>> {
-  using type = std::span<const View>;
-};
-
 template <bool ForGpus, int N, class Body, class... Given>
 const task_forms& forms_of_patch_loop() {
   static std::atomic<float> iteration_cost{0};
@@ -65,7 +56,7 @@ const task_forms& forms_of_patch_loop() {
     task_forms made = basic_loop_forms<2, patched<Body>>(iteration_cost);
     made.host = &host_patch_loop<N, Body, Given...>::run;
 #ifdef __CUDACC__
-    made.device = &device_patch_loop<N, Body, Given...>::run;
+    made.device = &launch_loop_over_patches<N, Body, Given...>;
 #endif
     return made;
   }();
@@ -92,8 +83,7 @@ template <bool ForGpus, int N, std::size_t Capacity, class Body, class... Slots>
 void store_loop(patch_call_builder<Capacity>& call, Body body,
                 const std::tuple<view_slot<patch_number>, Slots...>& /*slots*/, runtime* owner) {
   stored_loop<2, patched<Body>> loop{{}, false, 1, {call.patches, std::move(body)}};
-  const task_forms& forms =
-      forms_of_patch_loop<ForGpus, N, Body, typename given_for_patches<Slots>::type...>();
+  const task_forms& forms = forms_of_patch_loop<ForGpus, N, Body, typename Slots::given_type...>();
   submit_patches(*owner, call.finish(forms, &loop), *call.patches);
 }
 

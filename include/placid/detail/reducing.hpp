@@ -11,10 +11,12 @@
 
 namespace placid::detail {
 
-// There is a slot for each of the body's arguments after the indices.
+// There is a slot for each of the body's arguments after the indices. The library gives the loop a
+// `given_type`, which becomes a `view_type` for one patch or team, and then the `argument_type`.
 
 template <class View>
 struct view_slot {
+  using given_type = View;
   using view_type = View;
   using argument_type = View;
 
@@ -26,6 +28,7 @@ struct view_slot {
 /// Its view has a cell for each share of the loop: a block of a kernel, or a stretch on the host.
 template <class T, class Operator>
 struct reduction_slot {
+  using given_type = view<T>;
   using view_type = view<T>;
   using argument_type = T&;
 

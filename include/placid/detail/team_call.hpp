@@ -11,23 +11,14 @@
 namespace placid::detail {
 
 template <class T>
-struct shared_slot : view_slot<view<T>> {};
+struct shared_slot : view_slot<view<T>> {
+  using given_type = shared_view<T>;
+};
 
 template <class T>
 std::tuple<shared_slot<T>> slots_for(const shared_request<T>& /*request*/) {
   return {};
 }
-
-/// What a team loop keeps for a slot, until there is a team.
-template <class Slot>
-struct given_for {
-  using type = typename Slot::view_type;
-};
-
-template <class T>
-struct given_for<shared_slot<T>> {
-  using type = shared_view<T>;
-};
 
 template <class Argument>
 inline constexpr bool is_shared_request = false;
@@ -73,8 +64,7 @@ public:
                                                   1,
                                                   {this->shape_of_team(), parts_, std::move(body)}};
     submit(this->finish(
-        forms_of_team_loop<ForGpus, N, Body, part_count, typename given_for<Slots>::type...>(),
-        &loop));
+        forms_of_team_loop<ForGpus, N, Body, part_count, typename Slots::given_type...>(), &loop));
   }
 
 private:

@@ -129,9 +129,9 @@ compiled_loop::compiled_loop(const loop_code& made)
 void compiled_loop::run_on_host(void* body, const std::byte* views, index_t begin, index_t end) {
   const stored_call& call = call_in(body);
   if (!call.loop->code.reduces) return run_stretch(call, views, begin, end, 0);
-  const index_t each = volume(call.range) / call.shares;
-  const index_t longer = volume(call.range) % call.shares;
-  const auto start_of = [&](index_t share) { return share * each + std::min(share, longer); };
+  const auto start_of = [&](index_t share) {
+    return detail::start_of_share(share, call.shares, volume(call.range));
+  };
   for (index_t share = begin; share < end; ++share)
     run_stretch(call, views, start_of(share), start_of(share + 1), share);
 }

@@ -29,7 +29,6 @@ public:
       oldest =
           std::min(oldest, cuda::attribute_of(cu_, cuda::device_attribute::major_capability, gpu));
     info_.starts_kernels_early = kernels_.may_start_early = cu_.newer && oldest >= 9;
-    info_.takes_long_arguments = info_.cuda_version >= version_with_long_arguments && oldest >= 7;
   }
 
   result retain_context(int gpu) override {
@@ -184,6 +183,15 @@ public:
   }
   result copy_strided(stream_handle order, shape_list shapes) override {
     return fill(order, shapes, {});
+  }
+  result describe_copies(shape_list shapes, tabled_copies* made) override {
+    static constexpr std::array sizes{sizeof(void*)};
+    const cuda::strided_grid grid = cuda::write_copy_table(shapes, made->table);
+    made->kernel = {.grid = {grid.blocks, 1, 1},
+                    .block = {cuda::strided_threads, 1, 1},
+                    .sizes = sizes,
+                    .may_start_early = kernels_.may_start_early};
+    return kernels_.find(grid.kernel, &made->kernel.function);
   }
   result fill(stream_handle order, shape_list shapes, std::span<const std::byte> pattern) override {
     cuda::strided_launch call(shapes, pattern);

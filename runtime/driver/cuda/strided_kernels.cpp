@@ -27,9 +27,17 @@ constexpr std::array<word_type, 5> word_types{{
 }};
 constexpr std::size_t widest_word = 16;
 
-/// How a kernel's argument is laid out: the first block of each entry, the entries, and for a fill
-/// the pattern and its length in words. An entry has a shape's two addresses and then its numbers,
-/// and in a listed format then its two lists.
+/// What a block of a kernel does, if its table is in memory.
+struct block_work {
+  std::uint64_t entry_at;
+  std::uint32_t block;  // among those of that entry
+  std::uint32_t blocks;
+};
+
+/// How a kernel's table is laid out. An argument has the first block of each entry, the entries,
+/// and for a fill the pattern and its length in words. A table in memory has a block_work for each
+/// block, and then the entries. An entry has a shape's two addresses and then its numbers, and in a
+/// listed format then its two lists.
 struct table_format {
   enum number : std::uint8_t {
     turns,         // in all runs
@@ -38,15 +46,18 @@ struct table_format {
     first_axis,  // each has the three numbers of a copy_shape::axis
   };
 
+  static constexpr std::size_t unlimited = SIZE_MAX;
+
   std::size_t capacity;
   std::size_t axes;
   std::size_t number_bytes;
   bool is_listed = false;
 
-  /// Whether it is longer than the arguments that every driver passes.
-  [[nodiscard]] constexpr bool is_long() const { return capacity == max_long_table_shapes; }
+  [[nodiscard]] constexpr bool is_in_memory() const { return capacity == unlimited; }
   /// From the end of the table on, a slot has the number of blocks.
-  [[nodiscard]] constexpr std::size_t block_slots() const { return round_up(capacity + 1, 8); }
+  [[nodiscard]] constexpr std::size_t block_slots() const {
+    return is_in_memory() ? 0 : round_up(capacity + 1, 8);
+  }
   [[nodiscard]] constexpr std::size_t offset_in_entry(std::size_t which) const {
     return 2 * sizeof(void*) + which * number_bytes;
   }
@@ -76,15 +87,16 @@ struct table_format {
 
 /// A launch takes the first that holds its shapes, since each kilobyte of arguments costs a small
 /// kernel about 0.15 microseconds.
-constexpr std::array<table_format, 6> formats{{{1, max_rank, 8},
+constexpr std::array<table_format, 7> formats{{{1, max_rank, 8},
                                                {8, 2, 4},
                                                {max_joined_shapes, 2, 4},
                                                {max_joined_shapes, max_rank, 8},
                                                {max_listed_shapes, max_rank, 8, true},
-                                               {max_long_table_shapes, max_rank, 4}}};
+                                               {table_format::unlimited, max_rank, 4},
+                                               {table_format::unlimited, max_rank, 8}}};
 
 static_assert(std::ranges::all_of(formats, [](const table_format& each) {
-  return each.bytes(true) <= (each.is_long() ? sizeof(strided_launch::arguments) : 4096);
+  return each.is_in_memory() || each.bytes(true) <= sizeof(strided_launch::arguments);
 }));
 static_assert(strided_kernel_count == word_types.size() * 2 * formats.size());
 
@@ -92,13 +104,31 @@ static_assert(strided_kernel_count == word_types.size() * 2 * formats.size());
 struct table_code {
   table_format format;
 
+  [[nodiscard]] std::string load_at(const char* into, std::size_t offset, std::size_t bytes) const {
+    return concat(format.is_in_memory() ? "  ld.global.nc.u" : "  ld.param.u", 8 * bytes, ' ', into,
+                  ", [%entry+", format.entry_at(0) + offset, "];\n");
+  }
   [[nodiscard]] std::string load(const char* into, std::size_t number) const {
-    return concat("  ld.param.u", 8 * format.number_bytes, ' ', into, ", [%entry+",
-                  format.entry_at(0) + format.offset_in_entry(number), "];\n");
+    return load_at(into, format.offset_in_entry(number), format.number_bytes);
   }
 
-  /// Finds this block's entry by bisection, and then numbers the blocks within that entry.
+  /// Finds this block's entry, and then numbers the blocks within that entry.
   [[nodiscard]] std::string find_entry() const {
+    if (format.capacity == 1) return "";
+    return format.is_in_memory() ? look_up_entry() : bisect_for_entry();
+  }
+
+  static std::string look_up_entry() {
+    static_assert(sizeof(block_work) == 16);
+    return R"(  ld.param.u64 %entry, [arguments];
+  mad.wide.u32 %cursor, %block, 16, %entry;
+  ld.global.nc.u64 %temporary, [%cursor];
+  ld.global.nc.v2.u32 {%block, %blocks}, [%cursor+8];
+  add.u64 %entry, %entry, %temporary;
+)";
+  }
+
+  [[nodiscard]] std::string bisect_for_entry() const {
     std::string code = "  mov.u64 %cursor, %entry;\n";
     for (std::size_t step = std::bit_ceil(format.capacity) / 2; step > 0; step /= 2) {
       code += concat("  ld.param.u16 %narrow, [%cursor+", 2 * step, "];\n",
@@ -132,11 +162,11 @@ struct table_code {
 
   /// Sets %to and %from to the addresses of the first word of turn number %rest.
   [[nodiscard]] std::string find_addresses(std::size_t word_bytes) const {
-    std::string code = concat(
-        "  ld.param.u64 %to, [%entry+", format.entry_at(0), "];\n  ld.param.u64 %from, [%entry+",
-        format.entry_at(0) + sizeof(void*), "];\n", split_rest(table_format::turns_in_run),
-        "  mov.u64 %in_run, %index;\n  mad.lo.u64 %to, %index, ", word_bytes,
-        ", %to;\n  mad.lo.u64 %from, %index, ", word_bytes, ", %from;\n");
+    std::string code =
+        concat(load_at("%to", 0, sizeof(void*)), load_at("%from", sizeof(void*), sizeof(void*)),
+               split_rest(table_format::turns_in_run),
+               "  mov.u64 %in_run, %index;\n  mad.lo.u64 %to, %index, ", word_bytes,
+               ", %to;\n  mad.lo.u64 %from, %index, ", word_bytes, ", %from;\n");
     const std::size_t plain_axes = format.axes - (format.is_listed ? 1 : 0);
     for (std::size_t axis = 0; axis < plain_axes; ++axis) {
       const std::size_t count = table_format::first_axis + 3 * axis;
@@ -154,9 +184,8 @@ struct table_code {
 
   /// Moves an address by step number %rest along the last axis. Side 0 is the destination.
   [[nodiscard]] std::string step_by_list(const char* address, std::size_t side) const {
-    return concat("  ld.param.u64 %cursor, [%entry+",
-                  format.entry_at(0) + format.lists_in_entry() + side * sizeof(void*), R"(];
-  setp.ne.u64 %last, %cursor, 0;
+    return concat(load_at("%cursor", format.lists_in_entry() + side * sizeof(void*), sizeof(void*)),
+                  R"(  setp.ne.u64 %last, %cursor, 0;
   mov.u64 %index, %rest;
   @%last mad.lo.u64 %cursor, %rest, 8, %cursor;
   @%last ld.global.u64 %index, [%cursor];
@@ -186,6 +215,61 @@ std::size_t turns_for_run(std::size_t words_in_run, std::size_t words) {
                        : std::min(words_in_run, divide_up(words_in_run, 8 * warp) * warp);
 }
 
+/// GPUs and their hosts are little-endian, so a short number is the first bytes of a long one.
+void put(std::byte* at, std::uint64_t value, std::size_t bytes = 8) {
+  std::memcpy(at, &value, bytes);
+}
+
+/// Chooses the kernel for some shapes, and writes their entries.
+struct entry_writer {
+  /// A copy has no pattern.
+  entry_writer(shape_list shapes, std::size_t pattern_bytes)
+      : format(*std::ranges::find_if(formats, [&](const table_format& each) {
+          return shapes.size() <= each.capacity &&
+                 std::ranges::all_of(shapes,
+                                     [&](const copy_shape& shape) { return each.holds(shape); });
+        })) {
+    const bool fills = pattern_bytes > 0;
+    std::size_t sizes = widest_word | pattern_bytes;
+    for (const copy_shape& shape : shapes) {
+      sizes |= shape.run | reinterpret_cast<std::uintptr_t>(shape.to);
+      if (!fills) sizes |= reinterpret_cast<std::uintptr_t>(shape.from);
+      for (const copy_shape::axis& axis : shape.axes) {
+        if (axis.count > 1 || shape.is_listed())
+          sizes |= axis.to_stride | (fills ? 0 : axis.from_stride);
+      }
+    }
+    width = static_cast<std::size_t>(std::countr_zero(sizes));
+    kernel = (2 * width + (fills ? 1 : 0)) * formats.size() + (&format - formats.data());
+  }
+
+  [[nodiscard]] std::size_t turns_in_run(const copy_shape& shape) const {
+    return turns_for_run(shape.run >> width, shape.bytes() >> width);
+  }
+  [[nodiscard]] std::size_t turns(const copy_shape& shape) const {
+    return shape.bytes() / std::max<std::size_t>(shape.run, 1) * turns_in_run(shape);
+  }
+
+  void write(std::byte* entry, const copy_shape& shape) const {
+    put(entry, reinterpret_cast<std::uintptr_t>(shape.to));
+    put(entry + sizeof(void*), reinterpret_cast<std::uintptr_t>(shape.from));
+    auto add = [&, next = std::size_t{0}](auto... numbers) mutable {
+      (put(entry + format.offset_in_entry(next++), numbers, format.number_bytes), ...);
+    };
+    add(turns(shape), turns_in_run(shape), shape.run >> width);
+    for (const copy_shape::axis& axis : std::span(shape.axes).first(format.axes))
+      add(axis.count, axis.to_stride, axis.from_stride);
+    if (!format.is_listed) return;
+    std::byte* const lists = entry + format.lists_in_entry();
+    put(lists, reinterpret_cast<std::uintptr_t>(shape.to_list));
+    put(lists + sizeof(void*), reinterpret_cast<std::uintptr_t>(shape.from_list));
+  }
+
+  const table_format& format;
+  std::size_t width = 0;  // a word has two to this power of bytes
+  std::size_t kernel = 0;
+};
+
 }  // namespace
 
 /// Each thread takes every turn of its entry whose number is its own, modulo that entry's threads.
@@ -196,16 +280,9 @@ std::string strided_kernel_ptx(std::size_t kernel, bool may_start_early) {
   const word_type& word = word_types[width];
   const std::size_t word_bytes = std::size_t{1} << width;
   std::string code = concat(
-      ".version ",
-      table.format.is_long() ? "8.1"
-      : may_start_early      ? "7.8"
-                             : "7.0",
-      "\n.target sm_",
-      may_start_early          ? 90
-      : table.format.is_long() ? 70
-                               : 60,
+      may_start_early ? ".version 7.8\n.target sm_90" : ".version 7.0\n.target sm_60",
       "\n.address_size 64\n.visible .entry placid_kernel(.param .align 16 .b8 arguments[",
-      table.format.bytes(fills),
+      table.format.is_in_memory() ? sizeof(void*) : table.format.bytes(fills),
       R"(])
 {
   .reg .pred %last;
@@ -217,8 +294,8 @@ std::string strided_kernel_ptx(std::size_t kernel, bool may_start_early) {
   mov.u32 %blocks, %nctaid.x;
 )",
       // The next kernel may start at once too, since it waits for all of this one.
-      may_start_early ? "  griddepcontrol.launch_dependents;\n" : "",
-      table.format.capacity > 1 ? table.find_entry() : "", R"(  mov.u32 %thread, %tid.x;
+      may_start_early ? "  griddepcontrol.launch_dependents;\n" : "", table.find_entry(),
+      R"(  mov.u32 %thread, %tid.x;
   mov.u32 %threads, %ntid.x;
   cvt.u64.u32 %turn, %thread;
   mad.wide.u32 %turn, %block, %threads, %turn;
@@ -251,57 +328,46 @@ std::string strided_kernel_ptx(std::size_t kernel, bool may_start_early) {
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): most launches need little of the table
 strided_launch::strided_launch(shape_list shapes, std::span<const std::byte> pattern) {
-  const bool fills = !pattern.empty();
   // A pattern that divides the widest word is repeated to fill it.
   const std::size_t pattern_bytes =
-      fills && widest_word % pattern.size() == 0 ? widest_word : pattern.size();
-  std::size_t sizes = widest_word | pattern_bytes;
-  for (const copy_shape& shape : shapes) {
-    sizes |= shape.run | reinterpret_cast<std::uintptr_t>(shape.to);
-    if (!fills) sizes |= reinterpret_cast<std::uintptr_t>(shape.from);
-    for (const copy_shape::axis& axis : shape.axes) {
-      if (axis.count > 1 || shape.is_listed())
-        sizes |= axis.to_stride | (fills ? 0 : axis.from_stride);
-    }
-  }
-  const auto width = static_cast<std::size_t>(std::countr_zero(sizes));
-  const table_format& format = *std::ranges::find_if(formats, [&](const table_format& each) {
-    return shapes.size() <= each.capacity &&
-           std::ranges::all_of(shapes, [&](const copy_shape& shape) { return each.holds(shape); });
-  });
-  kernel = (2 * width + (fills ? 1 : 0)) * formats.size() + (&format - formats.data());
-
-  // GPUs and their hosts are little-endian, so a short number is the first bytes of a long one.
-  const auto put = [this](std::size_t at, std::uint64_t value, std::size_t bytes = 8) {
-    std::memcpy(&arguments[at], &value, bytes);
-  };
-  put(format.period_at(), std::max<std::size_t>(pattern.size() >> width, 1));
+      !pattern.empty() && widest_word % pattern.size() == 0 ? widest_word : pattern.size();
+  const entry_writer entries(shapes, pattern_bytes);
+  const table_format& format = entries.format;
+  kernel = entries.kernel;
+  put(&arguments[format.period_at()], std::max<std::size_t>(pattern.size() >> entries.width, 1));
   for (std::size_t i = 0; i < pattern_bytes; ++i)
     arguments[format.pattern_at() + i] = pattern[i % pattern.size()];
   const std::size_t most_blocks = UINT16_MAX / shapes.size();
   for (std::size_t i = 0; i < format.block_slots(); ++i) {
-    put(i * sizeof(std::uint16_t), blocks, sizeof(std::uint16_t));
+    put(&arguments[i * sizeof(std::uint16_t)], blocks, sizeof(std::uint16_t));
     if (i >= shapes.size()) continue;
-    const copy_shape& shape = shapes[i];
-    const std::size_t words = shape.bytes() >> width;
-    const std::size_t run = shape.run >> width;
-    const std::size_t turns_in_run = turns_for_run(run, words);
-    const std::size_t turns = words / std::max<std::size_t>(run, 1) * turns_in_run;
-    put(format.entry_at(i), reinterpret_cast<std::uintptr_t>(shape.to));
-    put(format.entry_at(i) + sizeof(void*), reinterpret_cast<std::uintptr_t>(shape.from));
-    auto add = [&, next = std::size_t{0}](auto... numbers) mutable {
-      (put(format.entry_at(i) + format.offset_in_entry(next++), numbers, format.number_bytes), ...);
-    };
-    add(turns, turns_in_run, run);
-    for (const copy_shape::axis& axis : std::span(shape.axes).first(format.axes))
-      add(axis.count, axis.to_stride, axis.from_stride);
-    if (format.is_listed) {
-      const std::size_t lists_at = format.entry_at(i) + format.lists_in_entry();
-      put(lists_at, reinterpret_cast<std::uintptr_t>(shape.to_list));
-      put(lists_at + sizeof(void*), reinterpret_cast<std::uintptr_t>(shape.from_list));
-    }
-    blocks += std::min<std::size_t>(divide_up(turns, strided_threads), most_blocks);
+    entries.write(&arguments[format.entry_at(i)], shapes[i]);
+    blocks += std::min(divide_up(entries.turns(shapes[i]), strided_threads), most_blocks);
   }
+}
+
+strided_grid write_copy_table(shape_list shapes, std::vector<std::byte>& table) {
+  constexpr std::size_t enough_blocks = 8192;  // to fill any GPU several times
+  const entry_writer entries(shapes, 0);
+  std::size_t turns = 0;
+  for (const copy_shape& each : shapes) turns += entries.turns(each);
+  const std::size_t turns_in_block = round_up(turns / enough_blocks + 1, strided_threads);
+  const auto blocks_for = [&](const copy_shape& shape) {
+    return static_cast<std::uint32_t>(divide_up(entries.turns(shape), turns_in_block));
+  };
+  unsigned blocks = 0;
+  for (const copy_shape& each : shapes) blocks += blocks_for(each);
+
+  std::size_t entry_at = blocks * sizeof(block_work);
+  table.assign(entry_at + entries.format.entry_at(shapes.size()), std::byte{});
+  std::byte* next_work = table.data();
+  for (const copy_shape& each : shapes) {
+    entries.write(&table[entry_at], each);
+    for (block_work work{entry_at, 0, blocks_for(each)}; work.block < work.blocks; ++work.block)
+      std::memcpy(std::exchange(next_work, next_work + sizeof work), &work, sizeof work);
+    entry_at += entries.format.entry_bytes();
+  }
+  return {entries.kernel, blocks};
 }
 
 }  // namespace placid::detail::cuda

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <placid/detail/loop_launch.hpp>
 
+#include "base/per_thread.hpp"
 #include "base/text.hpp"
 #include "execute/bodies/body_scope.hpp"
 #include "execute/executor.hpp"
@@ -20,18 +21,53 @@ void launch_or_add_to_spec(stream order, const kernel_launch& kernel, std::strin
   scope->spec_being_written()->add_kernel(kernel);
 }
 
+namespace {
+
+/// Points the kernel's first argument at the table's address.
+void launch_with_table(stream order, const kernel_launch& kernel, std::span<const std::byte> table,
+                       std::string_view action) {
+  lane& owner = *stream_internals::owner(order);
+  const body_scope& scope = *body_scope::current();
+  table_lease lease = scope.op().owner->devices().tables(owner.device()).find_or_upload(table);
+  kernel.arguments[0] = const_cast<const std::byte**>(lease.get());
+  launch_or_add_to_spec(order, kernel, action);
+  if (graph_spec* const spec = scope.spec_being_written()) {
+    spec->keep(std::move(lease));
+  } else if (owner.is_branch()) {
+    owner.captured_tables().push_back(std::move(lease));
+  }
+}
+
+}  // namespace
+
+void launch_list_loop(stream order, const list_kernel& kernel) {
+  if (kernel.blocks == 0) return;
+  const auto blocks = static_cast<unsigned>(std::min(kernel.blocks, most_x_blocks));
+  launch_with_table(order,
+                    {.function = kernel.entry.handle,
+                     .grid = {blocks, 1, 1},
+                     .block = {loop_block_threads, 1, 1},
+                     .arguments = kernel.arguments,
+                     .sizes = kernel.sizes,
+                     .may_start_early = kernel.entry.may_start_early},
+                    kernel.table, "launch a loop");
+}
+
 void launch_copies(stream order, shape_list shapes) {
+  if (shapes.empty()) return;
   const lane& owner = *stream_internals::owner(order);
   driver& gpu = owner.gpu_driver();
-  const bool suits_long_table = gpu.info().takes_long_arguments &&
-                                std::ranges::all_of(shapes, &copy_shape::has_short_numbers);
-  const std::size_t most = suits_long_table ? max_long_table_shapes : max_joined_shapes;
-  graph_spec* const spec = body_scope::current()->spec_being_written();
-  for (std::size_t done = 0; done < shapes.size(); done += most) {
-    const shape_list some(shapes.data() + done, std::min(most, shapes.size() - done));
-    spec != nullptr ? spec->add_strided(some)
-                    : gpu.check(gpu.copy_strided(owner.handle(), some), "start a list of copies");
+  constexpr std::string_view action = "start a list of copies";
+  if (shapes.size() > max_joined_shapes) {
+    auto& made = per_thread<tabled_copies>();
+    gpu.check(gpu.describe_copies(shapes, &made), action);
+    void* address = nullptr;
+    made.kernel.arguments = &address;
+    return launch_with_table(order, made.kernel, made.table, action);
   }
+  graph_spec* const spec = body_scope::current()->spec_being_written();
+  spec != nullptr ? spec->add_strided(shapes)
+                  : gpu.check(gpu.copy_strided(owner.handle(), shapes), action);
 }
 
 void allow_shared_memory(stream order, void* kernel, unsigned bytes) {

@@ -13,7 +13,7 @@ inline constexpr index_t most_x_blocks = (index_t{1} << 31) - 1;
 
 /// Throws a device_error that says "could not <action>" if the driver refuses.
 void launch_or_add_to_spec(stream order, const kernel_launch& kernel, std::string_view action);
-/// In as few kernels as the driver allows. The copies are independent, and none is listed.
+/// By one kernel, however many they are. The copies are independent, and none is listed.
 void launch_copies(stream order, shape_list shapes);
 void launch_round_test(stream order, round_test test);
 

@@ -58,7 +58,7 @@ public:
   }
   /// After prepare(): stores `work` for the next comparison, and leaves it unspecified.
   void keep(graph_spec& work) {
-    work.drop_captured();
+    work.let_go();
     graph_spec& kept = entries_.front().work;
     // Swaps alone would in time leave every small graph with the memory of the largest.
     if (work.is_oversized()) {

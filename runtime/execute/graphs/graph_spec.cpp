@@ -45,7 +45,7 @@ void graph_spec::clear() {
   nodes_.clear();
   bytes_.clear();
   edges_.clear();
-  captured_.clear();
+  let_go();
   shape_.clear();
   uses_locals_ = false;
 }
@@ -164,6 +164,7 @@ void graph_spec::append(const graph_spec& work, std::span<const std::uint32_t> a
   }
   bytes_.insert(bytes_.end(), work.bytes_.begin(), work.bytes_.end());
   captured_.insert(captured_.end(), work.captured_.begin(), work.captured_.end());
+  tables_.insert(tables_.end(), work.tables_.begin(), work.tables_.end());
 }
 
 bool graph_spec::replace(std::size_t first, const graph_spec& work) {

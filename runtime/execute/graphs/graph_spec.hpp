@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "driver/graph_driver.hpp"
+#include "execute/streams/table_lease.hpp"
 #include "places/place_id.hpp"
 
 namespace placid::detail {
@@ -29,6 +30,8 @@ public:
   /// A copy, or a fill if there is a pattern.
   void add_strided(shape_list shapes, std::span<const std::byte> pattern = {});
   void add_captured(const captured_work& work);
+  /// For a table that one of its kernels reads.
+  void keep(table_lease table) { tables_.push_back(std::move(table)); }
   /// The loop must outlive this spec.
   void add_loop(loop_spec& loop);
 
@@ -36,7 +39,7 @@ public:
   /// nodes, and the last of them becomes this spec's last node.
   void append(const graph_spec& work, std::span<const std::uint32_t> after);
   /// Puts new launches in place of the nodes from `first` on. Returns false, and is then fit only
-  /// to be cleared, if they are not of the same kernels.
+  /// to be cleared, if they are not of the same kernels. It does not keep their tables.
   bool replace(std::size_t first, const graph_spec& work);
 
   /// Puts new captures among the arguments of a loop's kernel. Returns false if the node is none.
@@ -56,8 +59,12 @@ public:
   [[nodiscard]] loop_spec* loop_at(std::size_t node) const { return nodes_[node].loop; }
   /// Whether each captured part can be a node of another graph.
   [[nodiscard]] bool can_nest() const;
-  /// Releases the captured parts, once a graph has been built and has its own clones of them.
-  void drop_captured() { captured_.clear(); }
+  /// Releases the captured parts and the tables, once its graph has been launched. It is then fit
+  /// only to be compared.
+  void let_go() {
+    captured_.clear();
+    tables_.clear();
+  }
 
   [[nodiscard]] const std::vector<std::uint64_t>& shape() const { return shape_; }
   /// Whether the node has the same launch and arguments in `other`, which has the same shape.
@@ -108,6 +115,7 @@ private:
   std::vector<std::byte> bytes_;
   std::vector<std::uint32_t> edges_;
   std::vector<std::shared_ptr<captured_part>> captured_;
+  std::vector<table_lease> tables_;
   std::vector<std::uint64_t> shape_;
   std::size_t last_shape_begin_ = 0;
   // Working memory.

@@ -80,6 +80,7 @@ void outer_capture::write(node& next, event_handle fork) {
     if (nodes_[other].order != &order) wait(nodes_[other].end);
   }
   enqueue(*next.op, order);
+  std::ranges::move(std::exchange(order.captured_tables(), {}), std::back_inserter(tables_));
   next.end = record(order.gpu(), order.handle());
 }
 

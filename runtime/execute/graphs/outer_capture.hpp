@@ -41,6 +41,7 @@ private:
   std::unordered_map<lane*, std::size_t> last_on_;
   std::vector<event_handle> events_;
   std::deque<captured_host_form> host_forms_;
+  std::vector<table_lease> tables_;
 };
 
 }  // namespace placid::detail

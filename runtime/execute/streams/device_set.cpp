@@ -15,6 +15,7 @@ void device_set::open_device(place_id place) {
   const context_scope scope = machine_.enter_or_throw(place);
   opening.lanes = std::make_unique<device_lanes>(machine_, failures_, place);
   opening.statuses = std::make_unique<status_words>(machine_, place);
+  opening.tables = std::make_unique<kernel_tables>(machine_, *this, place);
   opening.open.store(true, std::memory_order_release);
   ++open_count_;
 }
@@ -62,6 +63,7 @@ lane& device_set::branch(place_id device, std::size_t which) {
 void device_set::release() {
   for (device_state& closing : devices_) {
     closing.statuses.reset();
+    closing.tables.reset();
     closing.context.reset();
   }
 }

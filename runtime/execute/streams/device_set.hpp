@@ -8,6 +8,7 @@
 
 #include "driver/scopes.hpp"
 #include "execute/streams/device_lanes.hpp"
+#include "execute/streams/kernel_tables.hpp"
 #include "execute/streams/status_words.hpp"
 
 namespace placid::detail {
@@ -40,6 +41,7 @@ public:
   // For an open device, from any thread.
   device_lanes& lanes(place_id device) { return *devices_[device.ordinal()].lanes; }
   status_words& statuses(place_id device) { return *devices_[device.ordinal()].statuses; }
+  kernel_tables& tables(place_id device) { return *devices_[device.ordinal()].tables; }
 
   template <class Action>
   void for_each_lane(Action action) {
@@ -61,6 +63,7 @@ private:
     std::atomic<bool> open{false};
     std::optional<retained_context> context;
     std::unique_ptr<status_words> statuses;
+    std::unique_ptr<kernel_tables> tables;
     std::unique_ptr<device_lanes> lanes;
     std::vector<std::pair<stream_handle, lane*>> bridges;  // the last used last
     std::vector<lane*> branches;

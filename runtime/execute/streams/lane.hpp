@@ -10,6 +10,7 @@
 #include "driver/driver.hpp"
 #include "execute/failure_log.hpp"
 #include "execute/operation.hpp"
+#include "execute/streams/table_lease.hpp"
 #include "places/caller_stream.hpp"
 
 namespace placid::detail {
@@ -67,6 +68,8 @@ public:
   /// A branch of callers' captures. No operation is ever issued to it.
   void make_branch() { is_branch_ = true; }
   [[nodiscard]] bool is_branch() const { return is_branch_; }
+  /// The tables of the kernels that a branch has just captured. The capture takes them from here.
+  std::vector<table_lease>& captured_tables() { return captured_tables_; }
 
   // These serve the lane for graphs. There the graph batcher's lock replaces issuing(), and
   // issued() counts only what has been launched.
@@ -140,6 +143,7 @@ private:
   std::vector<event_handle> spare_events_;
 
   bool is_branch_ = false;
+  std::vector<table_lease> captured_tables_;
   exec_place place_;
   std::recursive_mutex locals_lock_;
   std::vector<local_object> locals_;

@@ -13,6 +13,12 @@ placid_add_program(placid_bench main.cpp eviction_cases.cpp grid_cases.cpp growt
 target_include_directories(placid_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(placid_bench PRIVATE cholesky_tasks benchmark::benchmark OpenMP::OpenMP_CXX TBB::tbb)
 
+if(TARGET placid_hdf5)
+  target_sources(placid_bench PRIVATE feature_growth_cases.cpp)
+  target_link_libraries(placid_bench PRIVATE placid::hdf5)
+  target_compile_definitions(placid_bench PRIVATE WITH_HDF5)
+endif()
+
 if(TARGET placid_mpi)
   placid_add_program(placid_mpi_bench ranks.cpp)
   target_include_directories(placid_mpi_bench PRIVATE ${PROJECT_SOURCE_DIR}/runtime

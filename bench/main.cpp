@@ -180,9 +180,15 @@ public:
   }
 
   void Finalize() override {
-    std::printf("\n%-17s %14s  %-12s %14s %9s %8s\n", "row", "Placid (us)", "baseline", "(us)",
+    std::printf("\n%-20s %14s  %-12s %14s %9s %8s\n", "row", "Placid (us)", "baseline", "(us)",
                 "speed-up", "target");
     for (const target& each : targets) print_row(each);
+    for (const std::string row :
+         {"more_edges", "more_teams", "more_particles", "wider_chain", "longer_chain",
+          "longer_step", "more_patches", "more_datasets", "larger_save"}) {
+      print_row({row, "usual", 1 / 1.5});
+      print_row({row + "_bytes", "usual", 1 / 1.5});
+    }
     for (const int count : bench::scaling_counts(devices_)) {
       for (const char* kind : {"strong_", "weak_"})
         print_row({kind + std::to_string(count), "one_device", 0});
@@ -204,10 +210,10 @@ private:
     const double ours = median(row, "placid");
     const double theirs = median(row, wanted.baseline);
     if (ours == 0 || theirs == 0) {
-      std::printf("%-17s %14s  %-12s not measured\n", row.c_str(), "", wanted.baseline);
+      std::printf("%-20s %14s  %-12s not measured\n", row.c_str(), "", wanted.baseline);
       return;
     }
-    std::printf("%-17s %14.3f  %-12s %14.3f %9.3f", row.c_str(), ours, wanted.baseline, theirs,
+    std::printf("%-20s %14.3f  %-12s %14.3f %9.3f", row.c_str(), ours, wanted.baseline, theirs,
                 theirs / ours);
     wanted.print_verdict(ours, theirs);
     std::printf("\n");
@@ -266,6 +272,9 @@ int main(int argc, char** argv) try {
   bench::add_host_chain_cases();
   bench::add_host_pattern_cases();
   bench::add_growth_cases();
+#ifdef WITH_HDF5
+  bench::add_feature_growth_cases();
+#endif
   bench::add_language_cases();
   bench::add_grid_cases();
   bench::add_eviction_cases();

@@ -64,6 +64,7 @@ void add_host_cases();
 void add_host_pattern_cases();
 void add_gpu_pattern_cases();
 void add_growth_cases();
+void add_feature_growth_cases();
 void add_language_cases();
 void add_grid_cases();
 void add_eviction_cases();

@@ -120,7 +120,7 @@ public:
   /// These come before any list.
   void add_box(const box<N>& cells, index_t patch) {
     if (cells.empty()) return;
-    table_box<N> made{tile_.chunks, patch, cells.size()};
+    table_box<N> made{tile_.chunks, patch, cells.size(), {}, {}, {}};
     index_t rest = loop_block_threads;
     for (int axis = 0; axis < N; ++axis) {
       const int d = tile_.reversed != 0 ? axis : N - 1 - axis;

@@ -6,6 +6,7 @@
 
 #include "base/per_thread.hpp"
 #include "execute/bodies/body_scope.hpp"
+#include "execute/host/loop_sharing.hpp"
 #include "execute/steps/stored_step.hpp"
 #include "execute/timing/profiler_range.hpp"
 
@@ -105,7 +106,7 @@ void executor::start(operation* first) {
 /// first have to be woken, and then to fetch the data from this one.
 bool executor::suits_caller(const operation& op) {
   if (op.kind != operation_kind::task || !op.forms->is_loop()) return false;
-  const float expected = operation_runner::expected_nanoseconds(op);
+  const float expected = expected_nanoseconds(op);
   const float left = callers_nanoseconds_.load(std::memory_order_relaxed) - expected;
   if (expected == 0 || left < 0 || body_scope::current() != nullptr) return false;
   callers_nanoseconds_.store(left, std::memory_order_relaxed);

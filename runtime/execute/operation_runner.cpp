@@ -3,7 +3,6 @@
 
 #include <stdexcept>
 
-#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "driver/host_copy.hpp"
 #include "execute/bodies/body_scope.hpp"
@@ -11,25 +10,12 @@
 #include "execute/bodies/poison.hpp"
 #include "execute/bodies/simulated_kernels.hpp"
 #include "execute/executor.hpp"
+#include "execute/host/loop_sharing.hpp"
 #include "places/stream_internals.hpp"
 
 namespace placid::detail {
 
 namespace {
-
-/// A loop shorter than this is not worth another thread's cache misses.
-constexpr float shared_loop_nanoseconds = 10'000;
-
-/// An interrupt must not make a short loop look long. It would then be shared, and go on looking
-/// long, since its data would move between cores.
-void note_cost(std::atomic<float>& cost, float nanoseconds, index_t iterations) {
-  constexpr float longest_interrupt = 200'000;
-  const float before = cost.load(std::memory_order_relaxed);
-  const float now = nanoseconds / static_cast<float>(iterations);
-  const bool is_doubted = before > 0 && nanoseconds < longest_interrupt;
-  cost.store(is_doubted ? std::min(now, 1.5F * before) : now, std::memory_order_relaxed);
-}
-constexpr index_t stretches_per_thread = 4;
 
 bool has_body(const operation& op) {
   return op.kind == operation_kind::task;
@@ -76,8 +62,9 @@ void operation_runner::run_work(operation& op) {
                                    op.checked ? op.footprints : std::span<const footprint>{});
     if (op.kind == operation_kind::transfer) return transfers_.run(op.payload_as<transfer>());
     if (op.kind == operation_kind::fill) return transfers_.run(op.payload_as<fill_work>());
-    run_with_checks(
-        op, [&] { op.iterations > 1 ? run_loop(op) : op.forms->host(op.body, op.payload, 0, 1); });
+    run_with_checks(op, [&] {
+      op.iterations > 1 ? run_host_loop(op, pool_) : op.forms->host(op.body, op.payload, 0, 1);
+    });
   });
 }
 
@@ -112,31 +99,6 @@ std::size_t operation_runner::run_ahead(std::span<operation* const> operations, 
     }
   }
   return times;
-}
-
-/// An iteration may take a nanosecond or a second, so its count says little. The time that this
-/// body took last time decides whether to share it; the first run is always shared.
-void operation_runner::run_loop(operation& op) {
-  std::atomic<float>& cost = *op.forms->iteration_cost;
-  const float expected = expected_nanoseconds(op);
-  const bool alone = pool_.threads() == 1 || (expected > 0 && expected < shared_loop_nanoseconds);
-  const index_t length =
-      divide_up(op.iterations, alone ? 1 : stretches_per_thread * pool_.threads());
-  operation_timer* const timer = op.is_seen ? op.owner->observed_by() : nullptr;
-  const auto run_stretch = [&, leader = std::this_thread::get_id()](std::size_t i) {
-    const body_scope scope(op);
-    const bool is_helper =
-        timer != nullptr && !timer->is_virtual() && std::this_thread::get_id() != leader;
-    const nanoseconds help_start = is_helper ? timer->now() : 0;
-    const index_t begin = static_cast<index_t>(i) * length;
-    const clock::time_point start = clock::now();
-    op.forms->host(op.body, op.payload, begin, std::min(begin + length, op.iterations));
-    if (is_helper) timer->add({shared_span::kind::help, timer->since(help_start), {op.seen}});
-    if (i != 0) return;
-    const std::chrono::duration<float, std::nano> took = clock::now() - start;
-    note_cost(cost, took.count(), length);
-  };
-  pool_.for_each(divide_up(op.iterations, length), std::cref(run_stretch));
 }
 
 void operation_runner::enqueue(operation& op, lane& order, const context_scope& context,

@@ -53,17 +53,10 @@ public:
   transfer_runner& transfers() { return transfers_; }
   cache_tiler& tiler() { return tiler_; }
 
-  /// For a loop on the host, from the last run of its body. 0 if there has been none.
-  static float expected_nanoseconds(const operation& loop) {
-    return loop.forms->iteration_cost->load(std::memory_order_relaxed) *
-           static_cast<float>(loop.iterations);
-  }
-
 private:
   template <class Work>
   void attempt(operation& op, Work&& work);
   void run_work(operation& op);
-  void run_loop(operation& op);
   static void enqueue_poison(const operation& op, lane& order, graph_spec* into);
   void enqueue_work(operation& op, lane& order, graph_spec* into);
 

@@ -6,16 +6,12 @@
 
 #include "base/per_thread.hpp"
 #include "execute/bodies/body_scope.hpp"
-#include "execute/host/loop_sharing.hpp"
 #include "execute/steps/stored_step.hpp"
 #include "execute/timing/profiler_range.hpp"
 
 namespace placid::detail {
 
 namespace {
-
-/// After a wait, the caller runs short loops itself until they have taken about this long.
-constexpr float nanoseconds_for_caller = 20'000;
 
 void destroy_bodies(operation& step) {
   const body_scope scope(step);
@@ -73,8 +69,6 @@ executor::executor(const topology& machine, const runtime_options& options, bool
       devices_(machine, failures_),
       timer_(is_observed ? std::make_unique<operation_timer>(machine, devices_) : nullptr),
       is_watched_(is_observed || profiler_range::has_listener()),
-      // Joining an arena of the user's could take any time.
-      callers_allowance_(options.arena.address() == nullptr ? nanoseconds_for_caller : 0),
       arena_(options.host_threads, options.arena.address()),
       pool_(arena_, &run_on_host),
       runner_(machine, failures_, devices_, pool_),
@@ -86,7 +80,8 @@ executor::executor(const topology& machine, const runtime_options& options, bool
       launcher_([](operation& step) {
         const issue_batch batch;
         issue_batch::add(step);
-      }) {}
+      }),
+      allowance_(options.arena.address() != nullptr) {}
 
 void executor::start(operation* first) {
   operation* kept = nullptr;
@@ -94,23 +89,13 @@ void executor::start(operation* first) {
     const issue_batch batch;
     while (first != nullptr) {
       operation& op = *std::exchange(first, first->next_ready);
-      advance(op,
-              !op.processor.is_device() && kept == nullptr && suits_caller(op) ? &kept : nullptr);
+      const bool runs_here =
+          !op.processor.is_device() && kept == nullptr && allowance_.spend_on(op);
+      advance(op, runs_here ? &kept : nullptr);
     }
   }
   if (kept != nullptr) [[unlikely]]
     pool_.help([] { return true; }, kept);
-}
-
-/// A caller that has just waited often waits again after a short loop or two. Another core would
-/// first have to be woken, and then to fetch the data from this one.
-bool executor::suits_caller(const operation& op) {
-  if (op.kind != operation_kind::task || !op.forms->is_loop()) return false;
-  const float expected = expected_nanoseconds(op);
-  const float left = callers_nanoseconds_.load(std::memory_order_relaxed) - expected;
-  if (expected == 0 || left < 0 || body_scope::current() != nullptr) return false;
-  callers_nanoseconds_.store(left, std::memory_order_relaxed);
-  return true;
 }
 
 /// Moves on an operation whose predecessors are resolved. If `keep` is not null, one host operation
@@ -312,7 +297,7 @@ std::shared_ptr<const failure> executor::await(waiter& signal, bool helps,
   constexpr backoff::duration host_patience(200);
   constexpr backoff::duration device_patience(20'000);
   const std::function<bool()> done = [&] { return signal.is_done(); };
-  callers_nanoseconds_.store(callers_allowance_, std::memory_order_relaxed);
+  allowance_.renew();
   if (done()) return signal.block();
   std::optional<host_pool::lent_core> lent;
   if (!helps) lent.emplace(pool_);

@@ -6,6 +6,7 @@
 
 #include "execute/graphs/graph_batcher.hpp"
 #include "execute/host/arena.hpp"
+#include "execute/host/caller_allowance.hpp"
 #include "execute/host/host_pool.hpp"
 #include "execute/operation_runner.hpp"
 #include "execute/steps/launching_thread.hpp"
@@ -70,7 +71,6 @@ private:
   [[nodiscard]] bool traces(const operation& op) const {
     return op.is_seen && !timer_->is_virtual();
   }
-  bool suits_caller(const operation& op);
   void advance(operation& op, operation** keep);
   [[gnu::noinline]] bool advance_step(operation& op);
   [[gnu::noinline]] lane_point launch_step(operation& op);
@@ -88,8 +88,7 @@ private:
   failure_log failures_;
   device_set devices_;
   const std::unique_ptr<operation_timer> timer_;
-  const bool is_watched_;          // by the operation timer, or by a profiler
-  const float callers_allowance_;  // nanoseconds of short loops, after each wait
+  const bool is_watched_;  // by the operation timer, or by a profiler
   arena arena_;
   host_pool pool_;
   operation_runner runner_;
@@ -97,8 +96,8 @@ private:
   cost_sampler sampler_;
   completion_watcher watcher_;
   launching_thread launcher_;
-  std::atomic<float> callers_nanoseconds_{0};  // what is left of that
-  std::atomic<int> ending_outside_{0};         // threads, which the runtime must outlive
+  caller_allowance allowance_;
+  std::atomic<int> ending_outside_{0};  // threads in end_outside(), which stop() waits for
 };
 
 }  // namespace placid::detail

@@ -39,15 +39,19 @@ constexpr int node_at(int location) {
   return host_location - location;
 }
 
-/// The versions of CUDA from which Placid uses green contexts, loops and early edges in graphs,
+/// The version of CUDA from which Placid uses green contexts, and loops and early edges in graphs.
 inline constexpr int version_with_graph_loops = 12050;
-/// and pinned host pages.
+/// The version from which it maps pinned pages of the host.
 inline constexpr int version_with_host_pages = 12060;
 
 /// The most GPUs whose memory one GPU may share over PCIe.
 inline constexpr int max_pcie_peers = 8;
 
+/// CU_STREAM_CAPTURE_MODE_RELAXED, in which a thread may allocate and wait during a capture.
 inline constexpr int capture_relaxed = 2;
+
+/// The strides that driver::copy_rows takes are below this.
+inline constexpr std::size_t copy_engine_stride_limit = std::size_t{1} << 31U;
 
 /// The longest pattern that driver::fill takes.
 inline constexpr std::size_t max_fill_pattern = 256;
@@ -107,7 +111,7 @@ struct multiprocessor_set {
 struct driver_info {
   std::vector<gpu_info> gpus;
   std::size_t page_bytes = 0;
-  bool pins_host_pages = false;  // or so the driver says
+  bool pins_host_pages = false;  // as the driver says; only a trial is proof
   bool simulated = false;
   int cuda_version = 0;  // such as 12050
   /// Whether the driver and every GPU can start a kernel before the last one has ended.
@@ -120,7 +124,7 @@ struct kernel_launch {
   std::array<unsigned, 3> grid{1, 1, 1};
   std::array<unsigned, 3> block{1, 1, 1};
   void** arguments = nullptr;
-  /// The arguments' sizes, in static memory. They are needed only to hold a launch back.
+  /// The arguments' sizes, in static memory. They are needed only to put it in a graph spec.
   std::span<const std::size_t> sizes{};
   unsigned shared_bytes = 0;
   /// It waits for the kernel before it by itself, so a graph may start it while that still runs.
@@ -132,7 +136,7 @@ struct kernel_launch {
 
   /// Returns false if it failed. A fault drops it, and a loop in a graph repeats it.
   bool (*host_form)(void* context) = nullptr;
-  /// If the launch succeeds, this is called once, at the end.
+  /// If the launch succeeds, this is called once, after the last run of `host_form`.
   void (*release)(void* context) = nullptr;
   void* context = nullptr;
   std::span<const footprint> footprints{};
@@ -245,7 +249,7 @@ public:
                                std::size_t bytes) = 0;
   /// One axis, with strides below 2 GiB and no unmapped gap, on a copy engine.
   virtual result copy_rows(stream_handle order, const copy_shape& shape) = 0;
-  /// Any shapes, by one kernel and in no particular order.
+  /// Up to max_joined_shapes or max_listed_shapes, by one kernel and in no particular order.
   virtual result copy_strided(stream_handle order, shape_list shapes) = 0;
   /// The same for more than max_joined_shapes, none of them listed. The caller launches the kernel.
   /// Simulated devices need none, since they run the host's form of a list of copies.

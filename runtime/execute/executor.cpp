@@ -98,17 +98,21 @@ void executor::start(operation* first) {
     pool_.help([] { return true; }, kept);
 }
 
+/// Whether a device's operation is issued only once the host has seen its predecessors finish. On a
+/// simulated device, a stream body cannot be skipped once issued, but its inputs can still fail.
+inline bool executor::waits_for_devices_to_finish(const operation& op) const {
+  if (op.is_paced) return true;
+  if (!machine_.simulation().runs_devices_on_host()) return false;
+  if (op.kind == operation_kind::step) return true;
+  return op.kind == operation_kind::task && !op.forms->portable &&
+         (op.round == 0 || machine_.simulation().plans_every_round());
+}
+
 /// Moves on an operation whose predecessors are resolved. If `keep` is not null, one host operation
 /// may be left there, for the calling thread to run itself.
 void executor::advance(operation& op, operation** keep) {
   const bool on_device = op.processor.is_device() && !op.awaits_status;
-  // On a simulated device, a stream body cannot be skipped once issued, but its inputs can fail.
-  const bool needs_results = !on_device || op.is_paced ||
-                             (machine_.simulation().runs_devices_on_host() &&
-                              (op.kind == operation_kind::step ||
-                               (op.kind == operation_kind::task && !op.forms->portable &&
-                                (op.round == 0 || machine_.simulation().plans_every_round()))));
-  if (needs_results && machine_.device_count() > 0) {
+  if ((!on_device || waits_for_devices_to_finish(op)) && machine_.device_count() > 0) {
     if (const lane_point* point = first_unreached(op)) return watcher_.watch(op, *point);
   }
   if (op.kind >= operation_kind::step && advance_step(op)) [[unlikely]]
@@ -144,7 +148,7 @@ bool executor::advance_step(operation& op) {
   return true;
 }
 
-/// A caller's captures may be freed at leisure, so that comes after the launch.
+/// The bodies are destroyed after the launch, so that the GPU does not wait for that.
 lane_point executor::launch_step(operation& op) {
   stored_step& step = *run_of(op).operations;
   // Otherwise each kernel that is written again would enter the context, and leave it.
@@ -154,7 +158,8 @@ lane_point executor::launch_step(operation& op) {
   return point;
 }
 
-/// The step is over when both this call and its last operation are. Returns one of them to run.
+/// The step is over when this call has returned and its last operation has ended. Returns one of
+/// its operations for this thread to run, or null.
 operation* executor::start_step_on_host(operation& op) {
   op.endings = 2;
   operation* ready = run_of(op).operations->start_on_host(op);
@@ -274,8 +279,8 @@ bool executor::poll(operation** keep) {
                           keep);
 }
 
-/// A helper runs a host task that it finds ready itself. What follows that task is then issued from
-/// a core that has the driver in its cache, as in code written by hand.
+/// A caller that `helps` runs the host task that its own polling has made ready. What follows that
+/// task is then issued from a core that has the driver in its cache, as in code written by hand.
 bool executor::poll_and_help(const std::function<bool()>& done, bool helps) {
   operation* kept = nullptr;
   const bool released = poll(helps ? &kept : nullptr);
@@ -292,8 +297,8 @@ void executor::poll_lanes(bool to_the_end) {
 
 std::shared_ptr<const failure> executor::await(waiter& signal, bool helps,
                                                const std::function<void()>* meanwhile) {
-  // Polling here spares a wake-up. Device work is worth that for longer: the thread has nothing to
-  // yield its core to, and CUDA's own waits spin without limit.
+  // The thread polls before it sleeps, which spares a wake-up. It polls longer for a device, since
+  // no host task then needs its core, and CUDA's own waits spin without limit.
   constexpr backoff::duration host_patience(200);
   constexpr backoff::duration device_patience(20'000);
   const std::function<bool()> done = [&] { return signal.is_done(); };

@@ -71,6 +71,7 @@ private:
   [[nodiscard]] bool traces(const operation& op) const {
     return op.is_seen && !timer_->is_virtual();
   }
+  [[nodiscard]] bool waits_for_devices_to_finish(const operation& op) const;
   void advance(operation& op, operation** keep);
   [[gnu::noinline]] bool advance_step(operation& op);
   [[gnu::noinline]] lane_point launch_step(operation& op);

@@ -94,12 +94,13 @@ struct alignas(cache_line) operation {
   /// It is issued only once its predecessors have finished, so that it holds up nothing on its
   /// lane.
   bool is_paced : 1 = false;
-  bool checked : 1 = false;  // it has footprints
-  bool has_run : 1 = false;  // ahead of its turn, or it is not to run at all
-  bool is_timed : 1 = false;
-  bool is_seen : 1 = false;     // `seen` is its own
-  bool has_checks : 1 = false;  // and so is `checks`
-  bool has_poison : 1 = false;  // and so are `poisons`
+  bool checked : 1 = false;   // it has `footprints`, for the simulated driver's check of races
+  bool has_run : 1 = false;   // it ran ahead of its turn, or is not to run at all
+  bool is_timed : 1 = false;  // its time is wanted for placement
+  // A reused record keeps its old `seen`, `checks` and `poisons`. These say that they are current.
+  bool is_seen : 1 = false;
+  bool has_checks : 1 = false;
+  bool has_poison : 1 = false;
   /// It has been issued, and the host has yet to see its status. This is no bit-field, since it is
   /// set while a simulated device may be reading those.
   bool awaits_status = false;
@@ -139,7 +140,8 @@ struct alignas(cache_line) operation {
     pattern = static_cast<std::uint32_t>(scrambled(hash) >> 32U) | 1U;
   }
 
-  /// Records take turns, so the next one has left the nearest cache by the time it is needed.
+  /// Records are reused in turn, so the next one has left the nearest cache by the time it is
+  /// needed.
   void prefetch() const {
     for (const void* line : std::initializer_list<const void*>{
              this, &successors, &payload, inline_payload.data(), &inline_payload[cache_line],

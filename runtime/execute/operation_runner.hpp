@@ -38,9 +38,10 @@ public:
   /// The same for an operation that the executor gets later, so its body is kept.
   void write_launches_ahead(operation& op, graph_spec& into);
 
-  /// For a simulated device. Returns whether its results are sound, and keeps its body.
+  /// Runs a task for a simulated device, and keeps its body. Returns false if it failed or was
+  /// skipped.
   bool run_host_form(operation& op);
-  /// Only destroys the body.
+  /// Destroys the body without running it.
   static void skip(operation& op);
   /// Enqueues the work into a caller's capture. The executor still gets the operation later, so its
   /// body is kept.

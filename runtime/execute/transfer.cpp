@@ -13,9 +13,10 @@ namespace {
 /// What one thread copies, fills or stages at a time.
 constexpr std::size_t piece_bytes = 2 * mib;
 
-/// A copy engine takes one plane at a time. The link is busy with so many bytes for about as long
-/// as it takes to start the next.
+/// A copy engine takes one plane at a time. A plane of this size keeps the link busy for about as
+/// long as it takes to start the next.
 constexpr std::size_t least_plane_bytes = 256 * kib;
+constexpr std::size_t least_engine_row_bytes = 512;
 
 std::size_t plane_bytes(const copy_shape& shape) {
   return shape.run * shape.axes[0].count;
@@ -26,9 +27,9 @@ std::size_t plane_bytes(const copy_shape& shape) {
 bool suits_copy_engine(const transfer& work, const copy_shape& shape) {
   const bool crosses_link = !work.from.is_device() || !work.to.is_device();
   return crosses_link && !shape.is_listed() && !work.has_holes && !work.is_composite &&
-         shape.run >= 512 &&
+         shape.run >= least_engine_row_bytes &&
          (shape.axes[1].count == 1 || plane_bytes(shape) >= least_plane_bytes) &&
-         std::max(shape.axes[0].to_stride, shape.axes[0].from_stride) < 2048 * mib;
+         std::max(shape.axes[0].to_stride, shape.axes[0].from_stride) < copy_engine_stride_limit;
 }
 
 }  // namespace

@@ -267,7 +267,7 @@ result simulated_driver::copy_and_wait(stream_handle order, std::byte* to, const
 result simulated_driver::copy_rows(stream_handle order, const copy_shape& shape) {
   return fallible("copy_rows", [&] {
     for (const std::size_t pitch : {shape.axes[0].to_stride, shape.axes[0].from_stride})
-      require(pitch >= shape.run && pitch < 2048 * mib, result::invalid_value);
+      require(pitch >= shape.run && pitch < copy_engine_stride_limit, result::invalid_value);
     require(shape.axes[1].count == 1, result::invalid_value);
     enqueue_engine_copy(order, shape);
   });

@@ -16,8 +16,8 @@ std::uint64_t number_at(const std::byte* address, std::size_t bytes) {
   return value;
 }
 
-/// An update of the value from before the write would look like a store, so a probe is another,
-/// unless the type has only those two.
+/// A probe differs from the cell's value `now`. It also differs from the value `before` the write,
+/// since repeating that update would look like a plain store. A bool has no third value.
 std::uint64_t probe_for(std::uint64_t now, std::uint64_t before, use_kind use) {
   return use == use_kind::truth || (now ^ 1U) != before ? now ^ 1U : now ^ 2U;
 }
@@ -47,7 +47,7 @@ bool cell_history::races(turn_number earlier, const touch& at) const {
   return other.is_in_iteration_of(current_) ? other.barriers == current_.barriers : !at.is_teams;
 }
 
-/// `is_writer` is said of the earlier turn.
+/// `is_writer` says that the earlier turn is the one that wrote, and not the current one.
 void cell_history::require_order(turn_number earlier, const touch& at, race::kind type,
                                  bool is_writer) {
   if (found_ || !races(earlier, at)) return;

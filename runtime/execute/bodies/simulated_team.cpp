@@ -14,8 +14,8 @@ struct team_has_failed {};
 
 }  // namespace
 
-/// Rank 0 is in the middle, and neighbours are on both sides of it. So it does not help to be
-/// written by the first thread, read by it, or passed one along.
+/// The threads run in an order such as 4, 2, 0, 1, 3. So a missing barrier shows, whether thread 0
+/// writes for the others, reads from them, or each thread reads from its neighbour.
 simulated_team::simulated_team(int size, std::span<std::byte> shared)
     : shared_(shared), barriers_(size) {
   for (int rank = 0; rank < size; ++rank)

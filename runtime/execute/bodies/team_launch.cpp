@@ -24,8 +24,8 @@ constexpr std::size_t usual_shared_bytes = 48 * kib;
 constexpr std::size_t shared_alignment = 16;
 static_assert(shared_alignment <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
 
-/// As far as there is `room` for their shared memory. A block that reduces acts as one team at its
-/// end, so several must make whole warps.
+/// How many teams share a block, given `room` for their shared memory. A block that reduces acts as
+/// one team at its end, so several teams must make whole warps.
 unsigned teams_that_fit(unsigned threads, std::size_t shared_bytes, std::size_t room) {
   const std::size_t fitting = std::bit_floor(room / std::max<std::size_t>(shared_bytes, 1));
   return fitting * threads < warp_threads ? 1

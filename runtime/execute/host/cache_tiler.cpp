@@ -8,7 +8,7 @@ namespace placid::detail {
 
 namespace {
 
-/// So many iterations for each thread pay for the wait that ends a stage.
+/// Each thread needs this many iterations in a stage to pay for the wait that ends it.
 constexpr index_t band_iterations = 12'000;
 
 /// About what a server's cores have: most of the second level, or that and a share of the third.
@@ -19,7 +19,7 @@ std::size_t cache_of(int threads, cache_level level) {
 
 }  // namespace
 
-/// Placement and the virtual clock time a loop by itself.
+/// A loop that placement or the virtual clock is timing must run alone.
 bool cache_tiler::may_be_tiled(const operation& op) {
   return !op.is_timed && (is_forced_ || !is_large(op.bytes) || gains_.is_promising(op));
 }

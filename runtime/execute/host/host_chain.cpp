@@ -7,7 +7,7 @@ namespace placid::detail {
 
 namespace {
 
-/// Memory is then read so seldom that a longer chain would only need more cache.
+/// A chain with this lag reads memory so seldom that a longer one would only need more cache.
 constexpr index_t most_lag = 11;
 constexpr std::size_t most_members = 96;
 

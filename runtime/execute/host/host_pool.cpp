@@ -98,7 +98,7 @@ void host_pool::run_one(held_lock& held, const std::function<bool()>* done) {
   }
 }
 
-/// One idle worker watches the queue, and the others wait for its turn to end. If all watched, each
+/// One idle worker watches the queue, and the others wait to take its place. If all watched, each
 /// push would bring them all to the lock, in the way of the next push.
 bool host_pool::await_work(held_lock& held) {
   held.unlock();

@@ -24,7 +24,8 @@ public:
     return record_of(op).runs_to_go == 0;
   }
 
-  /// The one with which chains from this loop have gained more, but now and then the other.
+  /// The level at which chains that begin with this loop have gained more, but now and then the
+  /// other level.
   cache_level level_to_try(const operation& op) {
     const std::scoped_lock held(lock_);
     loop_record& known = record_of(op);

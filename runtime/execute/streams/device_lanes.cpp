@@ -70,7 +70,8 @@ void device_lanes::end_window() {
   window_mark now{{latest_, latest_->issued()}, clock::now(), 0};
   for (std::size_t i = 0; i < groups[0].count; ++i) now.issued += lanes_[i].issued();
   const window_mark before = std::exchange(window_end_, now);
-  // Chains go uncounted, and gain nothing from gathering.
+  // Kernels that go right behind their predecessors are not counted, and gain nothing from
+  // gathering.
   const bool mostly_chains = now.issued - before.issued > std::uint64_t{2} * gathering_.window();
   if (mostly_chains || before.point.where == nullptr) return gathering_.end_window({}, false);
   before.point.where->poll();

@@ -35,7 +35,9 @@ public:
 
   lane& first_of(lane_class kind) { return lanes_[groups[static_cast<int>(kind)].first]; }
   /// For pieces of pageable data, which must not queue behind copies that wait for kernels.
-  stream_handle staging_stream(bool uploads) { return lanes_[uploads ? 10 : 11].handle(); }
+  stream_handle staging_stream(bool uploads) {
+    return lanes_[first_for_staging + (uploads ? 0 : 1)].handle();
+  }
 
   lane& for_graphs() { return lanes_[first_for_graphs]; }
   lane& for_captures() { return lanes_[first_for_graphs + 1]; }
@@ -49,7 +51,9 @@ private:
     std::uint64_t issued;  // to all the compute lanes
   };
 
-  static constexpr std::size_t first_for_graphs = 12;
+  static constexpr std::size_t first_for_staging = groups.back().first + groups.back().count;
+  static constexpr std::size_t first_for_graphs = first_for_staging + 2;
+  static_assert(first_for_graphs + 2 == lane_count);
 
   [[nodiscard]] bool is_among(const lane* candidate, group among) const;
   [[nodiscard]] lane* behind_predecessor(const operation& op, group among) const;

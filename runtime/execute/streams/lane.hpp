@@ -15,7 +15,8 @@
 
 namespace placid::detail {
 
-/// Gives out points of a lane before their work has been launched.
+/// The graph batcher, as its lane sees it. It gives out points of the lane before their work has
+/// been launched, so that work must be launched before anything waits for such a point.
 class held_work {
 public:
   virtual void launch_through(lane_point point) = 0;

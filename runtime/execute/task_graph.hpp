@@ -4,83 +4,17 @@
 #include <array>
 #include <cstddef>
 #include <span>
-#include <thread>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
 #include "execute/executor.hpp"
+#include "execute/op_ref.hpp"
 #include "execute/operation.hpp"
+#include "execute/stream_scope.hpp"
+#include "execute/submit_context.hpp"
 
 namespace placid::detail {
-
-/// Names an operation for as long as anyone likes: once its record is reused, it is simply over.
-/// Like the graph, it is used only under the engine's lock.
-struct op_ref {
-  operation* op = nullptr;
-  serial_number serial = 0;
-
-  /// Null once reclaimed. The record of a cached step has a range of serial numbers, from
-  /// `occupant` on.
-  [[nodiscard]] operation* live() const {
-    return op != nullptr && op->occupant - 1 < serial ? op : nullptr;
-  }
-
-  /// Whether the host has seen it complete.
-  [[nodiscard]] bool is_finished() const {
-    const operation* named = live();
-    return named == nullptr || (!named->is_due && named->is_resolved() &&
-                                (named->issued.where == nullptr ||
-                                 named->issued.where->reached(named->issued.sequence)));
-  }
-
-  friend bool operator==(const op_ref&, const op_ref&) = default;
-};
-
-/// A caller's stream, and the lane on which operations meet it. Without devices there is no lane.
-struct stream_bridge {
-  caller_stream order{};
-  lane* bridge = nullptr;
-};
-
-/// The operations that one thread plans between two points of a caller's stream.
-struct stream_scope {
-  stream_bridge way{};
-  op_ref entry{};  // each of them follows it
-  std::vector<op_ref> members{};
-  std::thread::id thread = std::this_thread::get_id();
-  /// Some of its tasks are in the pending queue, which any thread may plan.
-  bool takes_all = false;
-  /// Adopted memory that has gone back to the stream since `entry`, and the last signal for that.
-  std::vector<footprint> handed_back{};
-  op_ref last_handing_back{};
-
-  void follow_handing_back() {
-    entry = last_handing_back;
-    handed_back.clear();
-  }
-};
-
-enum class planning : std::uint8_t {
-  as_usual,
-  rehearsal,  // tasks do nothing, and so what they write is fetched too
-  capture,    // the operations go to a caller's graph, so freed memory is kept
-};
-
-class held_plan;
-
-/// How a call is submitted. A call from the user has the default, and a recording's have others.
-struct submit_context {
-  bool is_replay = false;   // so the call must not be interrupted half way through a round
-  std::uint64_t round = 0;  // the graph batcher's number for the rounds that it belongs to
-  planning mode = planning::as_usual;
-  std::uint64_t capture = 0;  // the number of the caller's capture that it is for
-  /// If set, the operations go there instead of starting, and nothing may wait for them.
-  held_plan* held = nullptr;
-  bool may_be_cached = false;  // as part of a step that repeats
-};
-
-inline constexpr submit_context from_user{.may_be_cached = true};
 
 /// Whom a signal tells: a thread, and a lane that is then ordered after it. Either may be null.
 struct signal_target {

@@ -7,6 +7,7 @@
 #include <placid/core.hpp>
 
 #include "api/process_hooks.hpp"
+#include "execute/bodies/packed_view.hpp"
 #include "geometry/layout.hpp"
 
 namespace placid::detail {
@@ -39,20 +40,16 @@ inline placid_box to_c_box(const region& cells, int rank) {
 }
 
 /// Reads the next of a body's views. Returns the one after it.
-template <int N = 0>
-const std::byte* read_view(const std::byte* packed, int rank, placid_view& out) {
-  if constexpr (N < max_rank) {
-    if (rank != N) return read_view<N + 1>(packed, rank, out);
-  }
-  const auto [cells] = unpack_views<view<char, N>>(packed);
+inline const std::byte* read_view(const std::byte* packed, int rank, placid_view& out) {
+  const packed_view cells(packed, rank);
   out.data = cells.data();
-  out.bounds.rank = N;
+  out.bounds.rank = rank;
   for (int d = 0; d < max_rank; ++d) {
-    out.bounds.lo[d] = d < N ? cells.bounds().lo[d] : 0;
-    out.bounds.hi[d] = d < N ? cells.bounds().hi[d] : 1;
-    out.stride[d] = d < N ? cells.stride(d) : 0;
+    out.bounds.lo[d] = d < rank ? cells.lo(d) : 0;
+    out.bounds.hi[d] = d < rank ? cells.hi(d) : 1;
+    out.stride[d] = d < rank ? cells.stride(d) : 0;
   }
-  return packed + sizeof cells;
+  return cells.end();
 }
 
 /// The memory of a body's first view.

@@ -26,9 +26,17 @@ struct untyped_runtime : runtime {
   using runtime::submit_built_in;
   using runtime::with_device_current;
 
-  /// For one that shares another's engine, so that its end does not close that.
+  /// For a runtime that shares another's engine, so that its destructor does not close that engine.
   void let_go() { core_.reset(); }
 };
+
+/// The flag of repeat_while(), for a scalar of 1 to 8 bytes. A real's sign is left out of the mask,
+/// since negative zero is zero.
+inline loop_flag flag_of_scalar(const std::shared_ptr<array_handle>& scalar, std::size_t bytes,
+                                bool is_real) {
+  const std::uint64_t sign = is_real ? std::uint64_t{1} << (8 * bytes - 1) : 0;
+  return {{scalar, access_mode::read}, bytes, ~sign};
+}
 
 inline constexpr std::size_t most_view_bytes = sizeof(view<char, max_rank>);
 

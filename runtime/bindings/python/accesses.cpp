@@ -102,8 +102,7 @@ access_object access_to(const array_object& array, access_mode mode, nb::handle 
 
 access_object accumulating(access_object made, nb::handle combine) {
   const nb::dlpack::dtype dtype = made.type.dtype;
-  if ((dtype.bits != 32 && dtype.bits != 64) ||
-      dtype.code > static_cast<std::uint8_t>(nb::dlpack::dtype_code::Float)) {
+  if ((dtype.bits != 32 && dtype.bits != 64) || kind_of(dtype) > nb::dlpack::dtype_code::Float) {
     throw usage_error(concat("accumulate() needs integers or floats of 32 or 64 bits, but ",
                              made.array.name(), " is of ", name_of(dtype)));
   }
@@ -119,7 +118,7 @@ access_object reducing(const array_object& array, nb::handle combine) {
   made.access.combines = operator_from(combine);
   made.reduces = true;
   if (made.access.combines >= detail::operator_code::min &&
-      array.type.dtype.code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex))
+      kind_of(array.type.dtype) == nb::dlpack::dtype_code::Complex)
     throw usage_error("complex numbers have no min or max");
   return made;
 }
@@ -144,7 +143,7 @@ constexpr std::array<mode_method, 4> mode_methods{{
     {"rw", access_mode::read_write, "Declares that it reads and writes them."},
 }};
 
-/// As a Relative, it may be in a cycle.
+/// For the garbage collector. An Access may be in a cycle, through its Relative's function.
 int visit_access(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<access_object>(self)->rule.ptr());

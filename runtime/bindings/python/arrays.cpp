@@ -24,8 +24,7 @@ stream stream_at(std::uintptr_t handle) {
 void check_dtype(nb::dlpack::dtype dtype) {
   using code = nb::dlpack::dtype_code;
   const auto is = [&](code kind, int least, int most) {
-    return dtype.code == static_cast<std::uint8_t>(kind) && dtype.bits >= least &&
-           dtype.bits <= most;
+    return kind_of(dtype) == kind && dtype.bits >= least && dtype.bits <= most;
   };
   if (dtype.lanes == 1 && std::has_single_bit(dtype.bits) &&
       (is(code::Int, 8, 64) || is(code::UInt, 8, 64) || is(code::Float, 16, 64) ||
@@ -87,7 +86,7 @@ array_object adopt_memory(nb::handle owner, detail::array_description array,
   array.adopted = true;
   for (std::size_t d = 0; d < std::min<std::size_t>(shape.size(), detail::max_rank); ++d)
     array.strides[d] = shape[d] == 1 ? 1 : strides[d];
-  const bool is_complex = dtype.code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex);
+  const bool is_complex = kind_of(dtype) == nb::dlpack::dtype_code::Complex;
   const unsigned alignment = dtype.bits / (is_complex ? 16 : 8);
   if (std::ranges::count(shape, 0) == 0 && alignment > 0 &&
       std::bit_cast<std::uintptr_t>(array.memory) % alignment != 0)
@@ -191,7 +190,7 @@ void define_attributes(nb::class_<array_object>& arrays) {
 
 std::string name_of(nb::dlpack::dtype dtype) {
   using enum nb::dlpack::dtype_code;
-  const auto code = static_cast<nb::dlpack::dtype_code>(dtype.code);
+  const auto code = kind_of(dtype);
   if (code == Bool || dtype.bits == 0) return code == Bool ? "bool" : "void";
   const char* const kind = code == Int     ? "int"
                            : code == UInt  ? "uint"

@@ -73,7 +73,7 @@ struct call_in_making {
   std::array<index_t, compiled_loop::most_words> words;
 };
 
-/// Returns how many it has written.
+/// Writes the call's plain numbers and its arrays' shapes into `words`, and returns how many.
 std::size_t add_arguments(const nb::args& arguments, python_call& call, loop_signature& signature,
                           std::span<index_t> words) {
   constexpr std::size_t most_arguments = 64;

@@ -74,7 +74,8 @@ struct runtime_object {
   runtime_object(std::shared_ptr<detail::untyped_runtime> made, bool is_own);
 
   waiting_pointer<detail::untyped_runtime> rt;
-  /// Otherwise it belongs to C++. It does not say when it is about to wait, so it is a hazard.
+  /// False if it belongs to C++. Such a runtime does not say when it is about to wait, so it counts
+  /// among the gil_hazards.
   bool is_pythons;
   counted hazard;
   /// The CUDA ordinal of each device; none unless they are real.
@@ -91,6 +92,11 @@ struct runtime_object {
   /// As array_object::catch_up, before a replay, which may name any of them.
   void catch_up();
 };
+
+/// Whether it is an integer, a float and so on, whatever its size.
+inline nb::dlpack::dtype_code kind_of(nb::dlpack::dtype dtype) {
+  return static_cast<nb::dlpack::dtype_code>(dtype.code);
+}
 
 /// What it takes to show some cells to Python.
 struct view_type {

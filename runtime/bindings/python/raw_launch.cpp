@@ -14,7 +14,7 @@ namespace placid::binding {
 
 namespace {
 
-/// A graph keeps pointing to them. With the GIL.
+/// Keeps the arguments' sizes for good, since a graph goes on pointing to them. With the GIL.
 std::span<const std::size_t> lasting(std::vector<std::size_t> sizes) {
   static auto* const all = new std::set<std::vector<std::size_t>>;
   return *all->insert(std::move(sizes)).first;

@@ -65,15 +65,13 @@ index_t repeat_while(runtime_object& self, const array_object& flag, const nb::c
                      index_t most_rounds) {
   using enum nb::dlpack::dtype_code;
   const nb::dlpack::dtype dtype = flag.type.dtype;
-  const auto code = static_cast<nb::dlpack::dtype_code>(dtype.code);
+  const auto code = kind_of(dtype);
   if (flag.type.rank != 0 || flag.type.is_token() || code == Complex)
     throw usage_error(
         detail::concat("a flag is a real scalar, as from create(()), not ", flag.name()));
   flag.catch_up();
-  // Negative zero is zero.
-  const std::uint64_t sign = code == Float ? std::uint64_t{1} << (dtype.bits - 1U) : 0;
   const unlocked outside;
-  return self.rt->repeat({{flag.handle.get(), detail::access_mode::read}, dtype.bits / 8U, ~sign},
+  return self.rt->repeat(detail::flag_of_scalar(flag.handle.get(), dtype.bits / 8U, code == Float),
                          most_rounds, with_gil(function));
 }
 

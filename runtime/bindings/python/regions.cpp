@@ -54,7 +54,7 @@ relative_object wrapped(nb::handle cells, std::optional<int> dimension) {
 
 detail::index_array as_numbers(const array_object& array, const char* what, int most_rank) {
   using enum nb::dlpack::dtype_code;
-  const auto code = static_cast<nb::dlpack::dtype_code>(array.type.dtype.code);
+  const auto code = kind_of(array.type.dtype);
   if ((code != Int && code != UInt) || array.type.rank < 1 || array.type.rank > most_rank) {
     throw usage_error(concat(
         what, " are integers in ", most_rank == 1 ? "1 dimension" : "1 or 2 dimensions", ", but ",

@@ -56,5 +56,17 @@ TEST_P(tables_on_a_device, outlive_their_last_lease_for_work_that_has_been_issue
   EXPECT_THAT(values_of(rt, seen), ::testing::Each(7U));
 }
 
+TEST_P(tables_on_a_device, are_retired_without_an_event_in_the_callers_capture) {
+  const auto seen = rt.create<word>(words);
+  const auto body = [this](stream order, view<word> to) {
+    for (word value = 0; value < 6 * kept_tables; ++value) table_of(value);
+    fill(order, to.data(), words, 7);
+  };
+  const auto tasks = [&] { rt.task(exec_place::device(0), seen.overwrite(), body); };
+  launch(capture(own, [&] { rt.run_on(own, tasks); }), own);
+  rt.release_captured(own);
+  EXPECT_THAT(values_of(rt, seen), ::testing::Each(7U));
+}
+
 }  // namespace
 }  // namespace placid::testing

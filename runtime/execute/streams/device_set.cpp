@@ -23,21 +23,21 @@ void device_set::open_device(place_id place) {
 lane* device_set::borrow(const exec_place& place) {
   stream_handle order = stream_internals::handle(place.get_extension()->get_task_stream());
   if (order == nullptr) return nullptr;
-  for (const auto& each : all_borrowed_) {
+  for (const auto& each : extra_lanes_) {
     if (each->order.handle() == order) return &each->order;
   }
-  return &add(new borrowed_lane{{machine_, failures_, place, next_id(), order}, borrowed_});
+  return &publish(new extra_lane{{machine_, failures_, place, next_id(), order}, latest_extra_});
 }
 
-lane& device_set::add(borrowed_lane* made) {
-  all_borrowed_.emplace_back(made);
-  borrowed_.store(made, std::memory_order_release);
+lane& device_set::publish(extra_lane* made) {
+  extra_lanes_.emplace_back(made);
+  latest_extra_.store(made, std::memory_order_release);
   return made->order;
 }
 
-lane& device_set::add_own(place_id device) {
+device_set::extra_lane* device_set::make_extra(place_id device) {
   const context_scope scope = machine_.enter_or_throw(device);
-  return add(new borrowed_lane{{machine_, failures_, device, next_id(), false}, borrowed_});
+  return new extra_lane{{machine_, failures_, device, next_id(), false}, latest_extra_};
 }
 
 lane& device_set::bridge(const caller_stream& order) {
@@ -46,7 +46,7 @@ lane& device_set::bridge(const caller_stream& order) {
   auto found = std::ranges::find(bridges, order.given, &std::pair<stream_handle, lane*>::first);
   if (found == bridges.end()) {
     found = bridges.size() < most_bridges
-                ? bridges.emplace(bridges.end(), nullptr, &add_own(order.device))
+                ? bridges.emplace(bridges.end(), nullptr, &publish(make_extra(order.device)))
                 : bridges.begin();
   }
   found->first = order.given;
@@ -56,7 +56,12 @@ lane& device_set::bridge(const caller_stream& order) {
 
 lane& device_set::branch(place_id device, std::size_t which) {
   std::vector<lane*>& branches = devices_[device.ordinal()].branches;
-  while (branches.size() <= which) branches.emplace_back(&add_own(device))->make_branch();
+  while (branches.size() <= which) {
+    extra_lane* const made = make_extra(device);
+    // A thread that took it for an ordinary lane would record events in the caller's capture.
+    made->order.make_branch();
+    branches.push_back(&publish(made));
+  }
   return *branches[which];
 }
 

@@ -49,7 +49,7 @@ public:
       if (!is_open(ordinal)) continue;
       for (lane& each : devices_[ordinal].lanes->all()) action(each);
     }
-    for (borrowed_lane* each = borrowed_.load(std::memory_order_acquire); each != nullptr;
+    for (extra_lane* each = latest_extra_.load(std::memory_order_acquire); each != nullptr;
          each = each->earlier) {
       action(each->order);
     }
@@ -69,9 +69,11 @@ private:
     std::vector<lane*> branches;
   };
 
-  struct borrowed_lane {
+  /// A lane beyond its device's own: an extension's, a bridge or a branch. They are linked, so that
+  /// for_each_lane() needs no lock.
+  struct extra_lane {
     lane order;
-    borrowed_lane* earlier;
+    extra_lane* earlier;
   };
 
   [[nodiscard]] bool is_open(int ordinal) const {
@@ -79,17 +81,19 @@ private:
   }
   void open_device(place_id place);
   [[nodiscard]] std::size_t next_id() const {
-    return devices_.size() * device_lanes::lane_count + all_borrowed_.size();
+    return devices_.size() * device_lanes::lane_count + extra_lanes_.size();
   }
-  lane& add(borrowed_lane* made);
-  lane& add_own(place_id device);
+  /// Other threads may read the lane from now on.
+  lane& publish(extra_lane* made);
+  /// With a new stream. It has yet to be published.
+  extra_lane* make_extra(place_id device);
 
   const topology& machine_;
   failure_log& failures_;
   std::vector<device_state> devices_;
   std::size_t open_count_ = 0;
-  std::vector<std::unique_ptr<borrowed_lane>> all_borrowed_;
-  std::atomic<borrowed_lane*> borrowed_{nullptr};  // the latest
+  std::vector<std::unique_ptr<extra_lane>> extra_lanes_;
+  std::atomic<extra_lane*> latest_extra_{nullptr};
 };
 
 }  // namespace placid::detail

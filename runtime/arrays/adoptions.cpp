@@ -59,4 +59,9 @@ std::uint64_t adoptions::begin_wait() {
   return ++waits_;
 }
 
+std::uint64_t adoptions::begin_wait_for(const adoption& memory) {
+  notice(memory, array_handle::notice::all);
+  return ++waits_;
+}
+
 }  // namespace placid::detail

@@ -27,7 +27,7 @@ struct adoption : std::enable_shared_from_this<adoption> {
   bool is_written = false;  // since it was lent
   /// It was to be handed back while a guard held it.
   bool is_overdue = false;
-  /// The latest wait() that had begun when a thread last named it, outside any body.
+  /// The latest wait that had begun when a thread last named it, outside any body.
   std::uint64_t named_in_wait = 0;
 
   std::size_t slot = 0;                                           // among the lent ones
@@ -55,8 +55,10 @@ public:
   /// A call that names it has passed its checks.
   void lend(adoption& memory, bool writes, bool is_from_body);
   void note_handed_back(adoption& memory);
-  /// Returns its number. From now on, `named_in_wait` is kept up to date.
+  /// Returns the number of the wait. From now on, `named_in_wait` is kept up to date.
   std::uint64_t begin_wait();
+  /// The same, for a wait that hands back only this memory.
+  std::uint64_t begin_wait_for(const adoption& memory);
 
   [[nodiscard]] const std::vector<adoption*>& lent() const { return lent_; }
   [[nodiscard]] bool has_overlaps() const { return overlaps_ > 0; }

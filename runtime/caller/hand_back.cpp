@@ -110,6 +110,7 @@ void hand_back(engine& core, array_handle& array) {
   const stream_bridge to = way_back(locked, array, nullptr);
   waiter signal;
   std::optional<std::uint64_t> last_use;
+  std::uint64_t wait_number = 0;
   plan_now(locked, [&](planner& plans) {
     // Another thread is ending the runtime or detaching the array, and has planned the write-back.
     if (array.detached) {
@@ -125,6 +126,7 @@ void hand_back(engine& core, array_handle& array) {
         start_write_back(locked.state(), *array.state, transfer_reason::write_back);
     if (wait) return wait;
     if (!has_failed) last_use = array.last_step;
+    wait_number = locked->adopted.begin_wait_for(*memory);
     std::vector<op_ref> users = array.state->users_of(*array.state->adopted, array.bounds());
     users.push_back(array.state->adopted->last_move);
     plans.signal_after_all({&signal, to.bridge}, users);
@@ -133,8 +135,9 @@ void hand_back(engine& core, array_handle& array) {
   });
   // If the memory stays alive anyway, nothing is lost by not waiting.
   hand_over(locked, to, signal, array.keeper != nullptr);
-  if (!array.detached && memory->is_lent && array.guards.empty() && last_use == array.last_step)
-    finish_hand_back(locked, array);
+  // It stays lent if another thread has named it meanwhile. A cached step does that without being
+  // lowered, so only the number of the wait shows it.
+  if (is_due(*memory, wait_number) && last_use == array.last_step) finish_hand_back(locked, array);
 }
 
 void settle(engine& core, const adoption& memory) {

@@ -72,6 +72,37 @@ TEST(cached_steps, keep_no_pile_of_temporaries_that_a_plain_task_uses_first) {
   EXPECT_LE(rt.stats().peak_bytes(data_place::host()), 4 * size * sizeof(word));
 }
 
+TEST(cached_steps, keep_adopted_memory_lent_if_they_use_it_while_it_is_being_handed_back) {
+  std::vector<word> own(1);
+  std::function<void()> during_next_wait;
+  runtime rt(machine::host(), {.before_waiting = [&] {
+               if (const auto once = std::exchange(during_next_wait, {})) once();
+             }});
+  ignore_pauses(rt);
+  word loops = 0;
+  {
+    logical_data<word> copy;
+    const auto step = [&] {
+      for (int i = 0; i < 5; ++i) {
+        rt.parallel_for(copy.bounds(), copy.rw(), [](index_t cell, view<word> cells) {
+          std::this_thread::sleep_for(std::chrono::milliseconds(1));
+          ++cells(cell);
+        });
+      }
+      loops += 5;
+    };
+    const auto owner = rt.adopt(own);
+    copy = owner;
+    for (int i = 0; i < 100 && cached_runs(rt) < 3; ++i) {
+      step();
+      rt.wait(tasks_only);
+    }
+    ASSERT_GE(cached_runs(rt), 3U);
+    during_next_wait = step;  // as another thread might, while the owner ends
+  }
+  EXPECT_EQ(own.front(), loops) << "the last handle waits for that step";
+}
+
 class host_steps : public ::testing::Test {
 protected:
   logical_data<word> zeros() {

@@ -125,6 +125,12 @@ public:
   std::atomic<bool> is_abandoned{false};
 };
 
+/// A shared_ptr that owns nothing, for an array or the like that something else keeps alive.
+template <class T>
+std::shared_ptr<T> without_owning(T* object) {
+  return {std::shared_ptr<void>(), object};
+}
+
 /// The end of a refusal to change an array that is held.
 inline const char* holder_of(const array_handle& array) {
   return array.guards.values().front()->is_for_graph

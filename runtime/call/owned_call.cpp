@@ -1,7 +1,6 @@
-// Copies everything that a call points to.
+// Keeps a call's body and the answers of its region functions, and checks that it can be repeated.
 #include "call/owned_call.hpp"
 
-#include <map>
 #include <placid/error.hpp>
 
 #include "base/text.hpp"
@@ -14,11 +13,8 @@ namespace {
 void keep_answers(access_data& access) {
   if (!access.relative || !access.relative->function) return;
   std::shared_ptr<const region_function>& function = access.relative->function;
-  const auto remembering = [function, answers = std::map<std::pair<indices, indices>, region>{}](
-                               const region& part) mutable {
-    const auto known = answers.find({part.lo, part.hi});
-    return known != answers.end() ? known->second
-                                  : answers[{part.lo, part.hi}] = function->cells_for(part);
+  const auto remembering = [function, answers = region_answers{}](const region& part) mutable {
+    return answers.cells_for(part, function.get());
   };
   function = std::make_shared<region_function>(region_function{remembering, function->rank});
 }
@@ -36,70 +32,38 @@ void require_repeatable(const call_view& call, bool runs_once) {
 
 }  // namespace
 
-owned_call::owned_call(const call_view& given, bool runs_once)
-    : call_(given),
-      name_(given.name),
-      arguments_(given.arguments.begin(), given.arguments.end()),
-      element_(given.element.begin(), given.element.end()) {
+owned_call::owned_call(const call_view& given, bool runs_once) : call_(given) {
   require_repeatable(given, runs_once);
-  call_.name = name_;
-  call_.arguments = arguments_;
-  call_.element = element_;
-  if (given.split != nullptr) call_.split = &split_.emplace(*given.split);
-  if (given.share != nullptr) {
-    share_numbers_.assign(given.share->numbers.begin(), given.share->numbers.end());
-    call_.share = &share_.emplace(*given.share);
-    share_->numbers = share_numbers_;
-  }
-  accesses_.reserve(arguments_.size());
-  for (argument& list : arguments_) {
-    if (list.count == 0) continue;
-    const access_data& first = *list.first;
-    std::span<access_data> kept;
-    if (list.count == 1) {
-      const std::shared_ptr<access_data> clone = list.finisher != nullptr
-                                                     ? list.finisher->clone(first)
-                                                     : std::make_shared<access_data>(first);
-      kept = {clone.get(), 1};
-      accesses_.push_back(clone);
-    } else {
-      const auto clones = std::make_shared<std::vector<access_data>>(&first, &first + list.count);
-      kept = *clones;
-      accesses_.push_back(clones);
-    }
-    for (access_data& each : kept) {
-      keep_answers(each);
-      const bool follows_array = each.whole || (each.relative && each.relative->is_margin());
-      if (follows_array && each.array && call_.rank > 0 && !is_empty(call_.range) &&
-          contains(each.array->bounds(), call_.range))
-        covering_.push_back(each.array.get());
-    }
-    list.first = kept.data();
+  for (const std::shared_ptr<access_data>& each : call_.accesses()) {
+    keep_answers(*each);
+    const bool follows_array = each->whole || (each->relative && each->relative->is_margin());
+    if (follows_array && each->array && given.rank > 0 && !is_empty(given.range) &&
+        contains(each->array->bounds(), given.range))
+      covering_.push_back(each->array.get());
   }
 }
 
 void owned_call::take_body() {
-  if (!call_.is_built_in()) body_.recorded = std::make_shared<recorded_body>(call_);
+  if (!call_.view.is_built_in()) body_.recorded = std::make_shared<recorded_body>(call_.view);
 }
 
 void owned_call::borrow_arrays() {
-  call_.for_each_access([](const access_data& each) {
-    // It is one of the clones.
-    const_cast<access_data&>(each).array = {std::shared_ptr<void>(), each.array.get()};
-  });
+  for (const std::shared_ptr<access_data>& each : call_.accesses())
+    each->array = without_owning(each->array.get());
 }
 
 call_view owned_call::view() const {
-  call_view next = call_;
+  call_view next = call_.view;
   if (body_.recorded) recorded_body::lend_to(next, body_);
   return next;
 }
 
 void owned_call::require_covered() const {
+  const call_view& loop = call_.view;
   for (const array_handle* array : covering_) {
-    if (array->state->shape.rank != call_.rank || contains(array->bounds(), call_.range)) continue;
-    throw usage_error(concat("loop ", name_.empty() ? "" : in_quotes(name_) + ' ',
-                             "was recorded over ", to_string(call_.range, call_.rank),
+    if (array->state->shape.rank != loop.rank || contains(array->bounds(), loop.range)) continue;
+    throw usage_error(concat("loop ", loop.name.empty() ? "" : in_quotes(loop.name) + ' ',
+                             "was recorded over ", to_string(loop.range, loop.rank),
                              ", but has since been left with ",
                              name_cells(*array->state, array->bounds())));
   }

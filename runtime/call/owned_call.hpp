@@ -1,17 +1,15 @@
 // A call that outlives its caller, to be submitted again.
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "arrays/array_handle.hpp"
+#include "call/call_copy.hpp"
 #include "execute/graphs/recorded_body.hpp"
 
 namespace placid::detail {
 
-/// The deep copy of a call_view.
+/// A copy of a call with its body. It keeps its arrays alive, and whatever the body captures.
 class owned_call : immovable {
 public:
   /// Region functions are called once for each part, and their answers kept.
@@ -29,16 +27,9 @@ public:
   void require_covered() const;
 
 private:
-  call_view call_;
-  std::string name_;
-  std::optional<partitioner> split_;
-  std::optional<grid_share> share_;
-  std::vector<std::size_t> share_numbers_;
-  std::vector<argument> arguments_;
-  std::vector<std::shared_ptr<void>> accesses_;
-  std::vector<std::byte> element_;
+  call_copy call_;
   recorded_body::stand_in body_;
-  std::vector<const array_handle*> covering_;
+  std::vector<const array_handle*> covering_;  // the arrays that held the loop's box
 };
 
 }  // namespace placid::detail

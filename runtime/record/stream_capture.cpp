@@ -49,7 +49,7 @@ std::vector<stream_capture::array_before> stream_capture::hold_arrays(session& l
     };
     if (before.is_shared) state.cells().inspect(state.shape.bounds, note_valid);
     guard_state& held = made.holds.emplace_back();
-    held.array = {std::shared_ptr<void>(), array};  // the recording keeps it alive
+    held.array = without_owning(array);  // the recording keeps it alive
     held.cells = state.shape.bounds;
     held.writes = writes;
     held.is_for_graph = true;

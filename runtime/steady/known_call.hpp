@@ -3,10 +3,9 @@
 
 #include <map>
 #include <memory>
-#include <optional>
-#include <string>
 #include <vector>
 
+#include "call/call_copy.hpp"
 #include "steady/call_key.hpp"
 
 namespace placid::detail {
@@ -26,7 +25,7 @@ public:
   call_view view(const call_view& made);
   /// The access at this address in a view, which stays valid for as long as the result does.
   [[nodiscard]] std::shared_ptr<const access_data> share(const void* access) const;
-  [[nodiscard]] std::size_t accesses() const { return accesses_.size(); }
+  [[nodiscard]] std::size_t accesses() const { return call_.accesses().size(); }
 
   /// Whether the call would pass its checks now, as it did at the last note_checked(), and those
   /// would change nothing but to lend its adopted memory.
@@ -48,24 +47,18 @@ public:
   int times_learned = 0;
 
 private:
-  struct region_answers {
-    std::map<std::pair<indices, indices>, region> by_part;
-    const region_function* asked = nullptr;  // only while a call is being made
+  /// What stands in for one access's region function.
+  struct function_stand_in {
+    region_answers answers;
+    const region_function* asked = nullptr;  // the user's own, only while a call is being made
   };
 
-  /// Takes the next access, and lets go of all that it has of the user's.
-  access_data& keep(std::shared_ptr<access_data> clone);
+  /// Makes one of the copied accesses let go of all that it has of the user's.
+  void let_go(access_data& kept, std::size_t access);
   [[nodiscard]] std::uint64_t difference_from(const relative_rule& given, std::size_t access) const;
 
-  call_view call_;
-  std::string name_;
-  std::optional<partitioner> split_;
-  std::optional<grid_share> share_;
-  std::vector<std::size_t> own_places_;
-  std::vector<std::byte> element_;
-  std::vector<argument> arguments_;
-  std::vector<std::shared_ptr<access_data>> accesses_;
-  std::map<std::size_t, region_answers> answers_;  // by access
+  call_copy call_;
+  std::map<std::size_t, function_stand_in> functions_;  // by access
   bool has_looked_up_regions_ = false;
   std::uint64_t checked_epoch_ = 0;
   std::vector<std::uint64_t> checked_arrays_;  // their numbers

@@ -254,7 +254,7 @@ bool hold_drop(session& locked, std::unique_ptr<array_handle>& array) {
   if (!array->is_in_keys) return false;
   const bool may_be_spare = !array->was_adopted && !state.shape.is_token() && !state.is_plain &&
                             !state.has_grown && steps.spares.make_room();
-  const access_data all({std::shared_ptr<void>(), array.get()}, access_mode::overwrite);
+  const access_data all(without_owning(array.get()), access_mode::overwrite);
   const bool is_held =
       may_be_spare && add_to_step(locked, built_in_call(call_kind::drop, all).view());
   if (may_be_spare) steps.spares.add(*array, is_held);

@@ -22,35 +22,36 @@ namespace {
 
 /// Hands back the adoption that was in a call's way, and any others, until the call goes through.
 template <class Call>
-[[gnu::cold, gnu::noinline]] decltype(auto) after_settling(engine& core, Call call,
-                                                           std::shared_ptr<adoption> first) {
-  for (std::vector settled{std::move(first)};;) {
-    settle(core, *settled.back());
+[[gnu::cold, gnu::noinline]] decltype(auto) retry_after_conflict(engine& core, Call call,
+                                                                 std::shared_ptr<adoption> first) {
+  for (std::vector handed_back{std::move(first)};;) {
+    hand_back_overlap(core, *handed_back.back());
     try {
       return call();
     } catch (const overlap_conflict& conflict) {
-      if (std::ranges::count(settled, conflict.other) > 0) throw usage_error(conflict.what());
-      settled.push_back(conflict.other);
+      if (std::ranges::count(handed_back, conflict.other) > 0) throw usage_error(conflict.what());
+      handed_back.push_back(conflict.other);
     }
   }
 }
 
-/// Makes a call that names arrays, once no other adoption of their memory is in its way.
+/// Makes a call that names arrays. If it is refused because another adoption of their memory is
+/// lent, that is handed back, and the call is made again.
 template <class Call>
-decltype(auto) in_turn(engine& core, Call call) {
+decltype(auto) resolving_overlaps(engine& core, Call call) {
   std::shared_ptr<adoption> in_the_way;
   try {
     return call();
   } catch (const overlap_conflict& conflict) {
     in_the_way = conflict.other;
   }
-  return after_settling(core, call, std::move(in_the_way));
+  return retry_after_conflict(core, call, std::move(in_the_way));
 }
 
 /// A loop that is refused half way must not be made again, so the adoptions that overlap its arrays
 /// are handed back beforehand.
-index_t play_in_turn(engine& core, const repeated_calls& loop) {
-  settle_beside(core, loop);
+index_t play_resolving_overlaps(engine& core, const repeated_calls& loop) {
+  hand_back_overlaps_of(core, loop);
   return play(core, loop);
 }
 
@@ -104,7 +105,7 @@ engine& runtime::core() const {
 void runtime::submit(const call_view& call) {
   engine& own = core();
   if (call_list* open = recorder::of(own)) return record_call(*open, call);
-  in_turn(own, [&] { own.entry->submit(call, from_user); });
+  resolving_overlaps(own, [&] { own.entry->submit(call, from_user); });
 }
 
 void runtime::submit_built_in(call_kind kind, const access_data& first, const access_data* target,
@@ -117,13 +118,13 @@ std::shared_ptr<const call_list> runtime::record_calls(const std::function<void(
 }
 
 index_t runtime::repeat(const loop_flag& flag, index_t most, const std::function<void()>& tasks) {
-  return play_in_turn(
+  return play_resolving_overlaps(
       core(), {record_watching_handles(core(), tasks, flag.access.array.get()), most, flag});
 }
 
 void recording::replay(index_t times) const {
   if (!calls_) throw usage_error("this recording is an empty handle");
-  play_in_turn(*calls_->owner, {calls_, times});
+  play_resolving_overlaps(*calls_->owner, {calls_, times});
 }
 
 std::shared_ptr<array_handle> runtime::make_array(const array_description& array) {
@@ -150,11 +151,12 @@ std::vector<std::exception_ptr> runtime::close() {
 
 guard_pointer runtime::acquire_cells(const access_data& access, std::byte* packed_view,
                                      const stream* order) {
-  return in_turn(core(), [&] { return core().entry->acquire(access, packed_view, order); });
+  return resolving_overlaps(core(),
+                            [&] { return core().entry->acquire(access, packed_view, order); });
 }
 
 void runtime::read_value(const access_data& scalar, std::span<std::byte> value) {
-  in_turn(core(), [&] { core().entry->read_value(scalar, value); });
+  resolving_overlaps(core(), [&] { core().entry->read_value(scalar, value); });
 }
 
 void runtime::run_tasks_on(stream order, const std::function<void()>& tasks) {

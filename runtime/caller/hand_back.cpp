@@ -140,7 +140,7 @@ void hand_back(engine& core, array_handle& array) {
   if (is_due(*memory, wait_number) && last_use == array.last_step) finish_hand_back(locked, array);
 }
 
-void settle(engine& core, const adoption& memory) {
+void hand_back_overlap(engine& core, const adoption& memory) {
   std::shared_ptr<array_handle> array;  // outlives the session, because dropping it takes the lock
   {
     session locked(core);
@@ -151,7 +151,7 @@ void settle(engine& core, const adoption& memory) {
   core.entry->hand_back(*array);
 }
 
-void settle_beside(engine& core, const repeated_calls& loop) {
+void hand_back_overlaps_of(engine& core, const repeated_calls& loop) {
   const auto is_named = [&](const adoption* memory) {
     return loop.body->arrays.contains(memory->array) ||
            (loop.flag && loop.flag->access.array.get() == memory->array);
@@ -163,7 +163,7 @@ void settle_beside(engine& core, const repeated_calls& loop) {
         others.push_back(each->shared_from_this());
     }
   }
-  for (const std::shared_ptr<adoption>& each : others) settle(core, *each);
+  for (const std::shared_ptr<adoption>& each : others) hand_back_overlap(core, *each);
 }
 
 /// The write-backs start before the wait, to overlap other work. They are planned again for an

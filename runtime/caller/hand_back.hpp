@@ -6,20 +6,22 @@
 
 namespace placid::detail {
 
+/// Registers the memory of an array that has just been adopted.
 void add_adoption(session& locked, array_handle& array, bool is_const);
 
 /// Does nothing inside a body. While a guard holds the array, its release finishes the job.
 void hand_back(engine& core, array_handle& array);
-/// The same through the engine's front, when the caller's handle has ended. A failure is kept.
+/// The same through the engine's front, when the caller's handle has ended. It cannot throw, so the
+/// next wait() reports a failure.
 void end_use(array_handle& array) noexcept;
 /// Waits for everything, and hands back all that was lent before it began.
 void wait_and_hand_back(session& locked);
-/// Hands back memory that another adoption overlaps, if it can.
-void settle(engine& core, const adoption& memory);
+/// Hands back memory that is in the way of another adoption of it. Does nothing inside a body.
+void hand_back_overlap(engine& core, const adoption& memory);
 /// The same, for all that overlaps the arrays of a recording.
-void settle_beside(engine& core, const repeated_calls& loop);
+void hand_back_overlaps_of(engine& core, const repeated_calls& loop);
 
-// The steps that detaching shares.
+// The parts of handing back that detach() uses too.
 
 /// The stream that adopted memory goes back to, if it needs no wait on the host.
 stream_bridge way_back(session& locked, const array_handle& array, const caller_stream* named);

@@ -181,7 +181,7 @@ void stream_capture::capture(const caller_stream& origin, const std::function<vo
   std::list<captured> added;  // outlives the sessions, because dropping arrays takes the lock
   captured& made = added.emplace_back(captured{record(core_, tasks, origin.given)});
   check_capturable(*made.tasks);
-  settle_beside(core_, {made.tasks, 1});
+  hand_back_overlaps_of(core_, {made.tasks, 1});
   const std::scoped_lock turn(capturing_);
   check_round(*made.tasks, false, {.is_for_capture = true, .is_for_graph = true});
   std::vector<array_before> arrays;

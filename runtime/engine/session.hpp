@@ -68,7 +68,9 @@ public:
     if (core.before_waiting) core.before_waiting();
     action();
   }
-  /// Waits, without the lock, for a signal just planned. Returns what spoiled its inputs.
+  /// Waits, without the lock, for a signal just planned. Returns what spoiled its inputs. If it
+  /// `helps`, this thread runs host tasks meanwhile. If it `may_interrupt`, it calls the option
+  /// while_waiting now and then, and passes on what that throws.
   std::shared_ptr<const failure> await(waiter& signal, bool helps, bool may_interrupt = false) {
     const std::function<void()>& meanwhile = core.while_waiting;
     std::shared_ptr<const failure> spoiled_by;
@@ -84,6 +86,14 @@ public:
     }
     if (state_.estimator) state_.estimator->outlook().note_wait();
     return spoiled_by;
+  }
+
+  /// Plans a signal after the operations that order(graph) names, and waits for it.
+  template <class Order>
+  void await_after(Order order, bool helps) {
+    waiter signal;
+    open_planner().signal_after({&signal}, order);
+    await(signal, helps);
   }
 
   engine& core;

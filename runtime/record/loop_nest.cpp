@@ -34,16 +34,15 @@ void check_without_inner_writes(session& locked, const call_list& calls) {
 bool loop_nest::has_sound_inputs() {
   session locked(core_);
   if (!locked->pending.empty()) return false;
-  waiter signal;
-  locked.open_planner().signal_after({&signal}, [this](task_graph& graph) {
+  const auto after_writers = [this](task_graph& graph) {
     for (const array_handle* each : calls_.arrays) {
       if (each->state->is_empty) continue;
       each->state->cells().inspect(each->state->shape.bounds, [&](const cell& held) {
         for (const replica& copy : held.replicas) graph.order_after(copy.writer);
       });
     }
-  });
-  locked.await(signal, true);
+  };
+  locked.await_after(after_writers, true);
   return !core_.failures().any_spoiled();
 }
 
@@ -131,13 +130,11 @@ planned_loop loop_nest::plan(loop& whole, loop* outer) {
 }
 
 void loop_nest::await_predecessors(const held_plan& held) {
-  session locked(core_);
-  waiter signal;
-  locked.open_planner().signal_after({&signal}, [&](task_graph& graph) {
+  const auto after_predecessors = [&](task_graph& graph) {
     for (const auto& [op, occupant] : held.predecessors_outside())
       graph.order_after({op, occupant});
-  });
-  locked.await(signal, true);
+  };
+  session(core_).await_after(after_predecessors, true);
 }
 
 /// It is not known how far each loop had come, so nothing that the nest writes can be trusted.

@@ -127,11 +127,8 @@ void recording_runner::count_repeats(unit& played, std::size_t repeats) {
 }
 
 void recording_runner::wait_for_rounds() {
-  session locked(core_);
-  waiter signal;
-  locked.open_planner().signal_after(
-      {&signal}, [this](task_graph& graph) { graph.order_after_rounds(rounds_.context.round); });
-  locked.await(signal, true);
+  session(core_).await_after(
+      [this](task_graph& graph) { graph.order_after_rounds(rounds_.context.round); }, true);
 }
 
 /// The first unit is planned and timed. The second is planned but held, while this thread runs its

@@ -11,13 +11,12 @@ namespace {
 void wait_for_frees(session& locked, std::optional<std::size_t> account) {
   if (!locked.may_wait()) return;
   planner& plans = locked.open_planner();
-  waiter signal;
-  plans.signal_after({&signal}, [&](task_graph& /*graph*/) {
+  const auto after_frees = [&](task_graph& /*graph*/) {
     for (place_memory& each : plans.store().accounts) {
       if (account.value_or(each.account()) == each.account()) each.order_after_retired();
     }
-  });
-  locked.await(signal, false);
+  };
+  locked.await_after(after_frees, false);
   if (!locked->is_closed) plans.store().accounts.reclaim();
 }
 

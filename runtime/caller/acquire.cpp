@@ -64,8 +64,7 @@ void acquire_step(session& locked, const access_data& access, access_mode mode, 
     held.array = access.array;
     held.cells = wanted.cells;
     held.writes = access.mode != access_mode::read;
-    held.array->add_guard(held);
-    ++locked->guards;
+    locked->add_guard(held);
   }
   locked->calls.builder.budgets.set_guarded(held, wanted.copy);
   waiter signal;
@@ -115,8 +114,7 @@ bool release(engine& core, guard_state& held) {
   session locked(core);
   if (held.is_granted && held.way.bridge != nullptr) take_back_from_stream(locked, held);
   held.access.reset();
-  held.array->guards.remove(held.position);
-  --locked->guards;
+  locked->remove_guard(held);
   locked->calls.builder.budgets.set_guarded(held, nullptr);
   return held.array->memory && held.array->memory->is_overdue && held.array->guards.empty();
 }

@@ -25,6 +25,16 @@ namespace placid::detail {
 struct engine_state {
   engine_state(engine& owner, const runtime_options& options);
 
+  /// From now on, calls that conflict with the guard are refused. Its array and cells are set.
+  void add_guard(guard_state& held) {
+    held.array->add_guard(held);
+    ++guards;
+  }
+  void remove_guard(const guard_state& held) {
+    held.array->guards.remove(held.position);
+    --guards;
+  }
+
   adoptions adopted;
   row_lists lists;
   lowering calls;
@@ -47,7 +57,7 @@ struct engine_state {
 
   std::vector<array_handle*> arrays;  // whose handles have not ended, by slot
   std::size_t arrays_made = 0;
-  std::size_t guards = 0;
+  std::size_t guards = 0;  // on all the arrays
   /// Goes up whenever a call that passed its checks may now fail them, but for a guard's sake.
   std::uint64_t epoch = 1;
   std::size_t unplanned_tasks = 0;  // that graphs repeated, less the runtime's own, modulo 2^64

@@ -53,8 +53,7 @@ std::vector<stream_capture::array_before> stream_capture::hold_arrays(session& l
     held.cells = state.shape.bounds;
     held.writes = writes;
     held.is_for_graph = true;
-    array->add_guard(held);
-    ++locked->guards;
+    locked->add_guard(held);
   }
   return arrays;
 }
@@ -72,10 +71,7 @@ void stream_capture::pin_copies(session& locked, captured& made) {
 
 void stream_capture::let_go(session& locked, captured& made) {
   for (guard_state& each : made.holds) {
-    if (each.is_for_graph) {
-      each.array->guards.remove(each.position);
-      --locked->guards;
-    }
+    if (each.is_for_graph) locked->remove_guard(each);
     locked->calls.builder.budgets.set_guarded(each, nullptr);
   }
 }

@@ -84,10 +84,6 @@ index_reader::index_reader(const session& locked, const call_view& call, const a
   for (const auto& [lo, hi] : parts) key_.insert(key_.end(), {lo, hi});
 }
 
-derivations& index_reader::known() const {
-  return (has_indices() ? rule_.indices : rule_.starts).array->derived;
-}
-
 bool index_reader::use_known() const {
   const auto found = known().find(key_);
   if (found == known().end() || found->second.versions != versions_) return false;
@@ -99,8 +95,7 @@ bool index_reader::use_known() const {
 /// Beyond that the outdated ones go, and if need be the rest. Returns whether any did.
 bool index_reader::make_room() const {
   constexpr index_t free_runs = 1 << 16;
-  const index_t most_runs =
-      volume((has_indices() ? rule_.indices : rule_.starts).array->state->shape.bounds) + free_runs;
+  const index_t most_runs = volume(keeper().state->shape.bounds) + free_runs;
   const auto is_full = [&] {
     index_t runs = 0;
     for (const auto& [key, each] : known()) {

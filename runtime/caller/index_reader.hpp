@@ -36,7 +36,11 @@ private:
   using scanner = std::optional<bad_number>(part_rows&, const integer_array&, row_run, row_pool&,
                                             const parallel_runner&);
 
-  [[nodiscard]] derivations& known() const;
+  /// The array that the results are kept with.
+  [[nodiscard]] array_handle& keeper() const {
+    return *(has_indices() ? rule_.indices : rule_.starts).array;
+  }
+  [[nodiscard]] derivations& known() const { return keeper().derived; }
   [[nodiscard]] bool make_room() const;
   void read(const access_data& cells, bool is_signed, scanner& scan, const array_handle& named,
             row_run bounds, std::span<part_rows> parts) const;

@@ -33,9 +33,7 @@ void loop_outline::add_use(const split_access& given) {
   reduces |= from.reduces();
   is_regular &= !access.is_packed;
   for (const part& each : parts) {
-    const region& hull = made.hulls.emplace_back(from.rule      ? from.rule->hull_for(each.range)
-                                                 : access.whole ? array.shape.bounds
-                                                                : access.cells);
+    const region& hull = made.hulls.emplace_back(from.hull_for(each.range));
     std::vector<region>& boxes = made.boxes.emplace_back();
     const auto add = [&](const region& cells, const wrap_counts& /*wraps*/) {
       if (!is_empty(cells)) boxes.push_back(cells);

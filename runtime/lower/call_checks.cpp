@@ -9,10 +9,15 @@
 
 namespace placid::detail {
 
+namespace {
+
+/// Such as `reads "u" [0,64)x[63,65)`.
 std::string action_of(const request& access) {
   const char* verb = !access.writes() ? "reads " : access.reads() ? "updates " : "writes ";
   return verb + name_cells(*access.array, access.cells);
 }
+
+}  // namespace
 
 std::string call_checks::subject() const {
   std::string text = noun_;

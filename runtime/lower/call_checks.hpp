@@ -27,9 +27,6 @@ struct check_mode {
   bool has_unread_indices : 1 = false;
 };
 
-/// Such as `reads "u" [0,64)x[63,65)`.
-std::string action_of(const request& access);
-
 /// Each check throws usage_error. None changes an array: commit() does, once all have passed.
 class call_checks {
 public:

@@ -40,7 +40,7 @@ void check_apart(const call_checks& checks, std::span<const access_use* const> w
         each->rule->for_each_box(
             part, each->hulls.empty() ? each->rule->hull_for(part) : each->hulls[which], claim);
       } else {
-        claim(each->access->whole ? bounds : each->access->cells);
+        claim(each->hull_for(part));
       }
     }
   });
@@ -57,9 +57,7 @@ void check_rows_apart(const call_checks& checks, std::span<const access_use* con
   for_each_part([&](const exec_place& place, const region& part) {
     row_set own;
     for (const access_use* each : writes) {
-      const region box = each->rule            ? each->rule->hull_for(part)
-                         : each->access->whole ? array.shape.bounds
-                                               : each->access->cells;
+      const region box = each->hull_for(part);
       if (!is_empty(box))
         own = own | (each->is_via() ? each->rows_of(part) : pool.make(rows_in(box, d)));
     }

@@ -31,6 +31,11 @@ struct access_use {
     return is_empty(part) ? row_set() : rule->via()->of(part).rows;
   }
   [[nodiscard]] array_handle& array() const { return *access->array; }
+  /// The box around the cells that one part names.
+  [[nodiscard]] region hull_for(const region& part) const {
+    if (rule) return rule->hull_for(part);
+    return access->whole ? array().state->shape.bounds : access->cells;
+  }
 };
 
 /// One runtime lowers a split call from it, and the ranks of an mpi::runtime work out their

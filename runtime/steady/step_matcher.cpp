@@ -21,11 +21,16 @@ std::uint64_t extended(std::uint64_t path, std::uint64_t call) {
   return scrambled(std::rotl(path, 29) ^ call);
 }
 
+/// What the table of seen hashes keeps of one. It is never 0, which marks a free slot.
+std::uint32_t tag_of(std::uint64_t hash) {
+  return static_cast<std::uint32_t>(hash >> 18U) | 1U;
+}
+
 }  // namespace
 
 std::uint32_t& step_matcher::slot_for(std::uint64_t hash) {
   seen_.resize(seen_slots);
-  const auto tag = static_cast<std::uint32_t>(hash >> 18U) | 1U;
+  const auto tag = tag_of(hash);
   std::size_t slot = hash >> 50U;
   while (seen_[slot] != 0 && seen_[slot] != tag) slot = (slot + 1) % seen_slots;
   return seen_[slot];
@@ -34,7 +39,7 @@ std::uint32_t& step_matcher::slot_for(std::uint64_t hash) {
 bool step_matcher::note_seen(std::uint64_t hash) {
   std::uint32_t& slot = slot_for(hash);
   if (slot != 0) return true;
-  slot = static_cast<std::uint32_t>(hash >> 18U) | 1U;
+  slot = tag_of(hash);
   if (++seen_count_ < seen_slots / 2) return false;
   seen_.assign(seen_slots, 0);
   seen_count_ = 0;

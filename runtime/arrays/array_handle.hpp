@@ -94,7 +94,9 @@ public:
   const std::shared_ptr<engine> owner;
   /// Each length has its own. The pending queue keeps those that its tasks still name.
   std::shared_ptr<array_state> state;
-  std::uint64_t last_step = 0;  // finds an array that one task names twice
+  /// The number of the last lowered `step` that named its cells, or 0. It shows that one step names
+  /// the array twice, or that it has been used. A run of a cached step does not change it.
+  std::uint64_t last_step = 0;
   bool detached = false;
   notice notices = notice::none;
   /// In a runtime over several ranks, it hears only of the changes that all of them see.
@@ -108,7 +110,7 @@ public:
   std::size_t slot = no_slot;  // in the engine's list
   /// Stands for it in the keys of calls. An array may have that of one which has been dropped.
   std::uint64_t identity = 0;
-  bool is_in_keys = false;
+  bool is_in_keys = false;  // a call_key has named it, so cached plans may point to its state
   /// No call on it is part of a cached step, so its memory is freed as soon as it is dropped.
   bool avoids_steps = false;
   bool is_used = false;  // a call of this engine, and not just of another rank, has named cells

@@ -45,7 +45,8 @@ struct call_list {
   std::vector<fixed_length> fixed_lengths{};
 
   // These cover nested recordings too.
-  std::size_t steps = 0;  // in one round; it stops counting at a large number
+  /// The lowered `step`s in one round, so about its kernels. It stops counting at a large number.
+  std::size_t steps = 0;
   std::unordered_set<array_handle*> arrays{};
   std::unordered_set<array_handle*> written{};
   std::unordered_set<array_handle*> indices{};  // and starts

@@ -9,9 +9,9 @@ namespace placid::detail {
 
 class session;
 
-// submit/steps.cpp: both plan the calls that the cache of steps is holding. The second is for
-// something that the caller did not ask for just there, so the next step still begins as it used
-// to.
+// In submit/steps.cpp. Both plan the calls that are being held for a cached step. After end_step(),
+// the next call begins a new step. interrupt_step() is for what happens at no fixed point of the
+// program, such as a timer's tick, so the next step still begins where it would have.
 void end_step(session& locked);
 void interrupt_step(session& locked);
 // submit/chains.cpp: plans the loops of the open chain, or adds them to the pending queue.
@@ -19,12 +19,12 @@ void end_chain(session& locked, chain_end reason);
 
 /// Holds the lock. Whenever it lets go, it starts the operations that were planned ready.
 ///
-/// Unless it is `within_step`, it begins by ending the caller's step or chain, so it finds every
-/// call planned or pending.
+/// A session normally begins by planning the calls that are held for a cached step or a chain. So
+/// it finds every earlier call either planned or in the pending queue.
 class session : immovable {
 public:
-  /// For a turn that neither plans nor looks at any array's cells, or else plans what is held
-  /// first.
+  /// Leaves those calls held. Such a session must call stop_holding(), or end them in some other
+  /// way, before it plans anything or looks at an array's cells.
   static constexpr struct within_step_t {
   } within_step{};
 
@@ -48,7 +48,7 @@ public:
   }
   [[nodiscard]] bool may_wait() const { return context.held == nullptr && core.may_wait(); }
 
-  /// Ends the caller's step or chain.
+  /// Ends the cached step or the chain that is being held, if any.
   void stop_holding() {
     if (state_.steps.matcher.has_begun()) [[unlikely]]
       end_step(*this);
@@ -61,7 +61,7 @@ public:
   void outside(Action&& action) {
     leave();
     const scope_exit back([this] {
-      // These are another thread's.
+      // Another thread may have had its calls held meanwhile.
       if (!core.lock().steps.held.empty()) interrupt_step(*this);
       if (state_.chain && !only_plans_pending) end_chain(*this, chain_end::wait);
     });

@@ -84,7 +84,7 @@ void lower_merges(split_call& split, split_access& each) {
                             part, volume(part));
         split.add_temporary(*output, access_mode::read, shifted(part, wraps, bounds));
         split.builder.add_at_own_place(*each.use->access, affine, &part);
-        split.add_no_list();
+        split.add_empty_list();
         split.builder.finish_step();
       });
     });

@@ -103,18 +103,19 @@ void grid_lowering::classify(access_use& use) {
 }
 
 /// A host step copies the iterations that a function has dealt into a temporary.
-void grid_lowering::add_list_step() {
+void grid_lowering::add_iteration_list() {
   auto& numbers = split_.lowered.iteration_list = scatters_ ? split_.splitter.list() : nullptr;
-  list_ = nullptr;
+  iteration_list_ = nullptr;
   if (!numbers || numbers->empty()) return;
   const region cells{{}, {std::ssize(*numbers), 1, 1, 1}};
-  list_ = &split_.make_temporary({cells, {0, 1, 2, 3}, 1, sizeof(index_t)},
-                                 label("the list of iterations"));
+  iteration_list_ = &split_.make_temporary({cells, {0, 1, 2, 3}, 1, sizeof(index_t)},
+                                           label("the list of iterations"));
   step& writing = builder_.begin_step(split_.add_step(setup_phase));
   writing.processor = place_id::host();
   writing.forms = &write_numbers_forms();
   writing.source = &numbers;
-  writing.requests.emplace_back(*list_, access_mode::overwrite, place_id::host(), place_id::host());
+  writing.requests.emplace_back(*iteration_list_, access_mode::overwrite, place_id::host(),
+                                place_id::host());
 }
 
 /// All the parts are bound at once, so the tiles of a place take turns at one temporary.
@@ -178,10 +179,10 @@ void grid_lowering::add_access(split_access& each, std::size_t which, resolved_p
 
 /// Devices read the list at the host, since each uses its numbers just once.
 void grid_lowering::add_iterations(std::size_t which) {
-  if (list_ == nullptr) return split_.add_no_list();
+  if (iteration_list_ == nullptr) return split_.add_empty_list();
   const placed_part& at = split_.parts[which];
-  const region cells{{at.listed_from}, {at.listed_from + volume(at.part.range), 1, 1, 1}};
-  split_.add_temporary(*list_, access_mode::read, cells, place_id::host());
+  const region cells{{at.first_in_list}, {at.first_in_list + volume(at.part.range), 1, 1, 1}};
+  split_.add_temporary(*iteration_list_, access_mode::read, cells, place_id::host());
 }
 
 /// `range` is the part, or some of it. The views are the whole part's. An access whose cells are
@@ -243,10 +244,10 @@ void grid_lowering::add_named_cells(step& made, std::size_t access, std::size_t 
   if (shown.named == nullptr || !made.processor.is_device() || !forms.is_loop() ||
       !(checks_kernels_ || forms.checks == index_checking::always))
     return;
-  named_cells& listed = split_.lowered.named.emplace_back(*shown.named);
-  listed.list = &add_list(builder_, made, listed.rows);
+  named_cells& checked = split_.lowered.named.emplace_back(*shown.named);
+  checked.list = &add_list(builder_, made, checked.rows);
   made.requests.back().role = request_role::cells;
-  made.requests[access].named = &listed;
+  made.requests[access].named = &checked;
 }
 
 void grid_lowering::lower_part(std::size_t which) {
@@ -304,7 +305,8 @@ work& grid_lowering::lower_parts() {
     for (const exec_place& place : split_.places)
       builder_.places.resolve(place, *call.forms, split_.affine);
   }
-  if ((split_.parts.size() > 1 || std::ranges::any_of(split_.whole.uses, &access_use::is_listed)) &&
+  if ((split_.parts.size() > 1 ||
+       std::ranges::any_of(split_.whole.uses, &access_use::has_patch_boxes)) &&
       !split_.is_cut()) {
     split_.whole.check_writes_are_apart(builder_.checks, builder_.lists.pool,
                                         [this](const whole_call::part_visitor& visit) {
@@ -313,7 +315,7 @@ work& grid_lowering::lower_parts() {
                                         });
   }
   lower_shared_writes(split_);
-  add_list_step();
+  add_iteration_list();
   for (split_access& each : split_.accesses) {
     if (each.way == treatment::summed && each.sums == nullptr)
       split_.sums.emplace_back().begin(split_, each);

@@ -27,7 +27,7 @@ private:
   work& lower_parts();
   [[gnu::cold]] work& lower_too_large(const call_view& call);
   void classify(access_use& use);
-  void add_list_step();
+  void add_iteration_list();
   void lower_part(std::size_t which);
   void add_access(split_access& each, std::size_t which, resolved_place affine);
   void add_relative(const access_use& use, std::size_t which, resolved_place where);
@@ -42,7 +42,7 @@ private:
   step whole_part_;  // its edges and its interior are made from it
   bool scatters_ = false;
   bool reduces_ = false;
-  array_state* list_ = nullptr;  // of iterations, if a function has dealt them
+  array_state* iteration_list_ = nullptr;  // of iterations, if a function has dealt them
 };
 
 }  // namespace placid::detail

@@ -26,7 +26,7 @@ request& add_rows(step_builder& builder, work& lowered, const access_data& acces
 /// A request in the same copy for other rows of its room, of which there are some.
 request for_rows(work& lowered, request like, const row_set& rows, request_role role);
 
-/// Lets a step's kernel read the list of a set.
+/// Adds a request by which a step's kernel reads the numbers of these rows. Returns their array.
 array_state& add_list(step_builder& builder, step& to, const row_set& rows);
 
 }  // namespace placid::detail

@@ -87,7 +87,7 @@ void loop_splitter::split(const call_view& call, const region& range, int rank,
   dealt.require_covers(range);
   if (is_function) list_iterations(split, dealt, range, whole.extents);
   const bool scatters = is_loop && is_scattered(call);
-  is_listed_ = is_function && scatters;
+  is_dealt_by_function_ = is_function && scatters;
   placed_part nothing{0, {scatters ? line(0, 0) : range}};
   region& none = nothing.part.range;
   for (int d = 0; d < rank; ++d) none.hi[d] = std::max(none.lo[d], none.hi[d]);

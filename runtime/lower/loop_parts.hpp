@@ -14,7 +14,7 @@ namespace placid::detail {
 struct placed_part {
   std::size_t place;  // its number in the grid
   loop_part part;
-  index_t listed_from = 0;  // where its iterations start in the list, if there is one
+  index_t first_in_list = 0;  // where it starts in loop_splitter::list(), if there is one
 };
 
 /// Throws usage_error if the call needs its parts to be boxes, and those of `split` are not.
@@ -30,9 +30,10 @@ public:
   /// Throws usage_error.
   void split(const call_view& call, const region& range, int rank, std::vector<placed_part>& parts);
 
-  /// The iterations of the last split, by place, if a function made it. Else null.
+  /// If a partitioning function made the last split: the numbers of all its iterations, sorted by
+  /// place. Otherwise null.
   [[nodiscard]] std::shared_ptr<const std::vector<index_t>> list() const {
-    return is_listed_ ? listing_->numbers : nullptr;
+    return is_dealt_by_function_ ? listing_->numbers : nullptr;
   }
 
 private:
@@ -49,7 +50,7 @@ private:
                        const coordinates& grid);
 
   std::optional<listing> listing_;
-  bool is_listed_ = false;
+  bool is_dealt_by_function_ = false;
 };
 
 }  // namespace placid::detail

@@ -74,8 +74,9 @@ struct split_call {
     return builder.run_at(place, *call->forms,
                           place.has_extension() ? lowered.spaces.emplace_back() : affine);
   }
-  /// To the current step: a view of nothing, for a loop that could take a list.
-  void add_no_list() const {
+  /// Adds an empty view to the current step. It is for a body that takes a list of iterations or of
+  /// rows as its last view, when there is no such list.
+  void add_empty_list() const {
     step& to = builder.current();
     to.requests.emplace_back(nullptr, access_mode::scratch, region{{}, {}}, to.processor,
                              to.processor);

@@ -1,4 +1,5 @@
-// Builds one step at a time from accesses, and puts each through every check.
+// Builds one `step` at a time from accesses, and puts each through every check. A step here is what
+// one processor does for one call, and not a cached step.
 #pragma once
 
 #include <cstdint>
@@ -19,9 +20,9 @@ void join_overlaps(std::span<request> all, std::vector<std::size_t>& parents,
 class step_builder {
 public:
   step_builder(const engine& owner, const topology& where, const executor& runner,
-               adoptions& adopted, row_lists& listed, const runtime_options& options)
+               adoptions& adopted, row_lists& lists_of_rows, const runtime_options& options)
       : machine(where),
-        lists(listed),
+        lists(lists_of_rows),
         checks(owner, runner, adopted),
         places(where, checks),
         budgets(where, checks),

@@ -19,7 +19,7 @@ namespace {
                        " and ", other.to_string()));
 }
 
-/// The uses are of one array.
+/// Refuses the call if two of its parts write one cell. The uses are all of one array.
 void check_apart(const call_checks& checks, std::span<const access_use* const> writes,
                  const std::function<void(const whole_call::part_visitor&)>& for_each_part) {
   const array_state& array = *writes.front()->array().state;
@@ -166,7 +166,7 @@ void whole_call::check_writes_are_apart(
   for (auto first = writes.begin(); first != writes.end();) {
     const std::span of_one_array(
         first, std::ranges::upper_bound(first, writes.end(), array_of(*first), {}, array_of));
-    if (std::ranges::all_of(of_one_array, &access_use::is_listed)) {
+    if (std::ranges::all_of(of_one_array, &access_use::has_patch_boxes)) {
       if (of_one_array.size() > 1) check_patches_apart(checks, of_one_array);
     } else if (std::ranges::any_of(of_one_array, &access_use::is_via)) {
       check_rows_apart(checks, of_one_array, for_each_part, pool);

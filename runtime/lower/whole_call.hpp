@@ -15,7 +15,7 @@ struct access_use {
   const access_data* access = nullptr;
   const combiner* finisher = nullptr;
   std::optional<relative_cells> rule{};  // for a relative region
-  /// The rule's hull for each part, where the caller has listed the parts.
+  /// hull_for() each part, once grid_lowering has worked those out. Otherwise it is empty.
   std::vector<region> hulls{};
 
   [[nodiscard]] bool reads() const { return is_reading(access->mode); }
@@ -24,7 +24,10 @@ struct access_use {
   [[nodiscard]] bool reduces() const { return finisher != nullptr && !reads(); }
   /// Whether parts may add to the same cells, so that their results must be combined.
   [[nodiscard]] bool accumulates() const { return finisher != nullptr && reads() && !is_piece(); }
-  [[nodiscard]] bool is_listed() const { return access->relative && access->relative->listed; }
+  /// Whether it is an access of a loop over patches, or of a list of copies.
+  [[nodiscard]] bool has_patch_boxes() const {
+    return access->relative && access->relative->listed;
+  }
   [[nodiscard]] bool is_via() const { return rule && rule->via() != nullptr; }
   /// For a via().
   [[nodiscard]] row_set rows_of(const region& part) const {

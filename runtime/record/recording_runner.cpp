@@ -54,13 +54,14 @@ std::optional<index_t> recording_runner::run_as_nest(const std::optional<loop_fl
   return rounds;
 }
 
-/// A short replay that keeps coming is a step of the caller's own loop. The first two are graphs
-/// without waiting to be recognised, and so are all later ones if the cache makes nothing of them.
+/// Whether to submit a short replay as ordinary calls, so that it can become part of a cached step.
+/// The first two replays run as graphs instead, since the cache needs that long to recognise them.
+/// So do later ones, if several in a row have not run from the cache.
 bool recording_runner::goes_through_cache() const {
   constexpr std::size_t least_steps = 4;
-  constexpr std::size_t most_steps = 256;
+  constexpr std::size_t most_calls = 256;
   constexpr std::size_t most_misses = 6;
-  if (!list_.suits_steps || list_.steps < least_steps || list_.items.size() > most_steps)
+  if (!list_.suits_steps || list_.steps < least_steps || list_.items.size() > most_calls)
     return false;
   const session locked(core_);
   if (++list_.replays <= 2 || !caches_steps(locked)) return false;

@@ -22,8 +22,8 @@ inline bool suits_steps(const call_view& call) {
          volume(call.range) < most_iterations;
 }
 
-/// Calls with equal keys are lowered alike, if their grids and listed boxes are equal too, and
-/// their region functions give the same answers. A body's captures are not part of it.
+/// Calls with equal keys are lowered alike, if their grids and their patches' boxes are equal too,
+/// and their region functions give the same answers. A body's captures are not part of it.
 class call_key {
 public:
   /// Returns false for a call that cannot be part of a step. Otherwise it marks the call's arrays.

@@ -10,9 +10,10 @@
 
 namespace placid::detail {
 
-/// A *step* is a run of calls that suit caching. It ends at anything else that the caller does, or
-/// else once it is long enough. The first time, only hashes are kept. From the second, its calls
-/// are known, and can be held until it ends. A wrong guess costs only time.
+/// A *step* here is a run of calls that suit caching, such as one time step of a simulation. (The
+/// type `step` is something else: what one processor does for one call.) It ends at anything else
+/// that the caller does, or else once it is long enough. The first time, only hashes are kept. From
+/// the second, its calls are known, and can be held until it ends. A wrong guess costs only time.
 class step_matcher {
 public:
   /// A graph of 64 calls costs no more for each than a longer one. A step may be four times that

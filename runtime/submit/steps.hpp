@@ -1,4 +1,5 @@
-// Holds the calls of a step that has come before, and runs them from a cached plan.
+// Holds the calls of a step that has come before, and runs them from a cached plan. Here and in
+// `steady`, a step is a run of consecutive calls: see step_matcher. It is not the type `step`.
 #pragma once
 
 #include "engine/session.hpp"

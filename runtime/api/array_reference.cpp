@@ -10,7 +10,8 @@ namespace {
 
 using role = array_reference::role;
 
-/// The runtime copies and moves bodies only with its lock held.
+/// The runtime copies and moves bodies only with its lock held. So a handle that is made by the
+/// lock's holder is one that a body has captured.
 bool is_being_captured(const array_handle* array) {
   return array != nullptr && array->was_adopted && array->owner->is_locked_by_this_thread();
 }
@@ -41,7 +42,7 @@ void array_reference::note_length() noexcept {
   end_ = array_->lengths.end();
 }
 
-/// It points to nothing before.
+/// For a reference that is still empty.
 void array_reference::point_to(std::shared_ptr<array_handle> array, role kind) noexcept {
   array_ = std::move(array);
   role_ = kind;

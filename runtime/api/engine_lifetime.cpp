@@ -29,7 +29,7 @@ bool on_tick(engine& core) {
   return locked->plans->store().accounts.reclaim() || !locked->pending.empty() || locked->chain;
 }
 
-/// Returns false if another call has done that.
+/// Finishes the engine's work and stops its threads. Returns false if it is already closing.
 bool finish_and_stop(engine& core) {
   core.entry->close();
   session locked(core);

@@ -16,7 +16,7 @@ void unlist_engine(engine& gone);
 void print_unreported(const std::exception& failure);
 /// The process will not exit with status 0.
 void fail_exit_status();
-/// Both of those, for a failure that has no caller left to hear of it.
+/// Prints a failure that has no caller left to hear of it, and fails the exit status.
 void fail_process_for(const std::exception& failure);
 
 }  // namespace placid::detail

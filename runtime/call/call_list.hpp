@@ -53,7 +53,7 @@ struct call_list {
   bool uses_host = false;
   bool discards = false;
   bool waits = false;    // it has a repeat_while
-  bool chooses = false;  // places, so that no two rounds need be alike
+  bool chooses = false;  // it has device_auto(), so its places may differ from round to round
   /// Where its first task runs, and whether all could be nodes of one graph on that GPU.
   std::optional<place_id> first_device{};
   bool suits_device_loop = true;
@@ -65,15 +65,14 @@ struct call_list {
                                [this](array_handle* each) { return written.contains(each); });
   }
 
-  /// Under the engine's lock: the engine's epoch when a round was last found to pass its checks,
-  /// and the same for a round that follows another.
+  // What earlier replays have found. The engine's lock guards all of these.
+
+  /// The engine's epoch when a round last passed its checks: alone, and after another round.
   mutable std::uint64_t checked[2]{};
-  // Under that lock too, for short replays: how many there have been, the engine's runs of cached
-  // steps at the last, and how many in a row have added none.
-  mutable std::size_t replays = 0;
-  mutable std::size_t cached_runs = 0;
-  mutable std::size_t misses = 0;
-  /// And the calls that have wanted its loops as one graph, since they last were.
+  mutable std::size_t replays = 0;      // short ones, which could go through the cache of steps
+  mutable std::size_t cached_runs = 0;  // step_cache::runs at the last of those
+  mutable std::size_t misses = 0;       // those in a row that added no run
+  /// The replays that have wanted its nested loops as one graph, since that last succeeded.
   mutable std::size_t tries_at_nest = 0;
 };
 

@@ -71,7 +71,7 @@ void acquire_step(session& locked, const access_data& access, access_mode mode, 
   await_cells(locked, task, signal, held.way);
 }
 
-/// A transfer that is part of a step would wait for such a task.
+/// If so, the scalar's transfer must not join a cached step, where it would wait for that task.
 bool is_read_by_host_task(const engine& core, const array_handle* scalar) {
   if (scalar == nullptr || scalar->owner.get() != &core || core.machine.device_count() == 0)
     return false;

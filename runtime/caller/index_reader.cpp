@@ -91,8 +91,9 @@ bool index_reader::use_known() const {
   return true;
 }
 
-/// Those for other loops may have as many runs in all as the array has numbers, and a few more.
-/// Beyond that the outdated ones go, and if need be the rest. Returns whether any did.
+/// Bounds the results that are kept for other loops: in all they may have as many runs of rows as
+/// the array has numbers, and a few more. Beyond that the outdated ones are dropped, and if need be
+/// the rest. Returns whether any were.
 bool index_reader::make_room() const {
   constexpr index_t free_runs = 1 << 16;
   const index_t most_runs = volume(keeper().state->shape.bounds) + free_runs;

@@ -22,7 +22,8 @@ std::optional<index_t> reach_of(const loop_outline::use& use) {
   return use.kind == form::relative ? std::optional(use.reach) : std::nullopt;
 }
 
-/// How far a loop's rows may be behind its lag, since a slice that it keeps runs with its last row.
+/// How far a loop's rows may be behind its lag. A loop that keeps its own slices runs each in the
+/// tile of its last row, so its first row is that much later.
 index_t slack_of(const loop_outline& loop) {
   return loop.keeps_its_slices() ? loop.slice_rows - 1 : 0;
 }

@@ -58,9 +58,13 @@ struct engine_state {
   std::vector<array_handle*> arrays;  // whose handles have not ended, by slot
   std::size_t arrays_made = 0;
   std::size_t guards = 0;  // on all the arrays
-  /// Goes up whenever a call that passed its checks may now fail them, but for a guard's sake.
+  /// Goes up whenever a call that passed its checks may now fail them, as after a resize or a new
+  /// budget. A new guard does not raise it, so whoever skips the checks must look at guards too.
   std::uint64_t epoch = 1;
-  std::size_t unplanned_tasks = 0;  // that graphs repeated, less the runtime's own, modulo 2^64
+  /// Added to the planner's count of tasks, for the statistics. It goes up for tasks that were
+  /// repeated without planning, and down for rehearsals and the runtime's own, so it may wrap.
+  std::size_t unplanned_tasks = 0;
+  /// The log of failures is next swept when its size and `calls_since_sweep` add up to more.
   std::size_t failures_worth_sweeping = 0;
   std::size_t calls_since_sweep = 0;  // while the log of failures was not empty
 
@@ -122,7 +126,7 @@ public:
   std::optional<device_numbering> numbering{machine};  // until the runtime ends
   const std::size_t backlog;
   const double learning_seconds;
-  const bool replays;  // without being asked to
+  const bool replays;  // whether work that repeats is replayed automatically
   const std::function<void()> before_waiting;
   const std::function<void()> while_waiting;
   std::function<void(const error&)> on_unreported;

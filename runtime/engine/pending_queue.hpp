@@ -46,7 +46,8 @@ public:
   /// if none has come since the last tick, and otherwise those from 16 ticks ago.
   std::uint64_t tick();
 
-  /// The callers that need it empty. While there are any, others add to it only when it is.
+  /// How many threads are waiting for it to be empty. While there are any, a submitter plans all
+  /// the entries before it adds one.
   int emptiers = 0;
 
 private:

@@ -13,7 +13,8 @@ namespace placid::detail {
 /// Says what a call is being checked for, if not for running it here and now. As separate
 /// bytes, its flags would be stored one by one and loaded in pairs, which stalls a task by 4%.
 struct check_mode {
-  /// It is being recorded, so what has been written and which guards exist are left for the replay.
+  /// Leaves out the checks that depend on when it runs: what has been written, and which guards
+  /// exist. It is being recorded, or it passed them before it was held in a chain.
   bool is_timeless : 1 = false;
   /// Every rank must reach the same verdict, so any rank's writes count, and no rank's memory does.
   bool is_for_all_ranks : 1 = false;

@@ -42,7 +42,7 @@ private:
   step whole_part_;  // its edges and its interior are made from it
   bool scatters_ = false;
   bool reduces_ = false;
-  array_state* iteration_list_ = nullptr;  // of iterations, if a function has dealt them
+  array_state* iteration_list_ = nullptr;  // a temporary, if a function has dealt the iterations
 };
 
 }  // namespace placid::detail

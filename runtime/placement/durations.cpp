@@ -11,7 +11,8 @@ namespace {
 
 /// Later types share the records of earlier ones.
 constexpr std::size_t most_types = 4096;
-/// A body that always takes the host long, as one that synchronises does, must be believed at last.
+/// A timing is suspect, and ignored, if the host's own work dominates it. After this many in a row
+/// they count, since a body that synchronises gives no others.
 constexpr int most_suspects = 8;
 /// No kernel takes less, with its launch.
 constexpr double least_device_seconds = 3e-6;

@@ -1,4 +1,4 @@
-// Tells whether anything has happened to an engine but for some calls of one's own.
+// Tells whether anything has happened to an engine, other than the calls that a replay has made.
 #pragma once
 
 #include <cstdint>

@@ -18,7 +18,8 @@ constexpr index_t most_repeats = 256;
 /// A longer replay inside a recording has units of its own.
 constexpr std::size_t most_inlined_steps = 1024;
 
-/// No round could then be repeated, and watching one would end its chain of loops.
+/// While memory is short, no round can be repeated without planning. So none is watched, which
+/// would also end the open chain of loops.
 bool is_short_of_memory(engine& core) {
   const session locked(core, session::within_step);
   return locked->chain || !locked->pending.empty() ||
@@ -55,7 +56,7 @@ std::optional<index_t> recording_runner::run_as_nest(const std::optional<loop_fl
 }
 
 /// Whether to submit a short replay as ordinary calls, so that it can become part of a cached step.
-/// The first two replays run as graphs instead, since the cache needs that long to recognise them.
+/// The first two replays run as graphs instead, which need not wait to be recognised.
 /// So do later ones, if several in a row have not run from the cache.
 bool recording_runner::goes_through_cache() const {
   constexpr std::size_t least_steps = 4;

@@ -30,6 +30,7 @@ private:
     repeatable seen{};
   };
 
+  /// Runs a nested recording with a runner of its own, unless it is short. Returns whether it did.
   static bool run_apart(const repeated_calls& nested);
   [[nodiscard]] bool rounds_are_alike() const;
   [[nodiscard]] bool suits_device_loop() const;

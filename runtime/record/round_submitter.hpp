@@ -6,7 +6,8 @@
 
 namespace placid::detail {
 
-/// Of a round, until its copies have settled. One that has grown to hold a halo does in the second.
+/// A round is rehearsed at most this often, until it makes and frees no copy. A copy may have to
+/// grow to hold a halo, so one round is not always enough.
 inline constexpr int most_rehearsals = 4;
 
 /// Which cells had been written, in the arrays where a recording can change that.

@@ -33,18 +33,18 @@ public:
   void note_checked(const call_view& call, std::uint64_t epoch);
 
   const call_key key;
-  known_call* const previous;     // in its step
-  const std::uint64_t path_hash;  // of the step so far
-  known_call* last_next = nullptr;
+  known_call* const previous;       // in its step
+  const std::uint64_t path_hash;    // of the step so far
+  known_call* last_next = nullptr;  // the call that followed it last time
   bool ends_step = false;
   int early_ends = 0;  // steps that are still to end here, because of pauses
   int pauses = 0;      // how often in a row the caller has been slow to make the next call
 
   // For the first call of a step.
   int misses = 0;  // steps in a row that were held, and then had to be planned
-  int rest = 0;    // steps not to hold
+  int rest = 0;    // after too many misses: the next steps that are not held
   // For the last.
-  int times_learned = 0;
+  int times_learned = 0;  // steps that have needed a new plan, since one last ran from the cache
 
 private:
   /// What stands in for one access's region function.

@@ -57,8 +57,8 @@ private:
   known_call* last_first_ = nullptr;  // of the last step that was known
   std::vector<std::uint32_t> seen_;   // a hash table of path hashes
   std::size_t seen_count_ = 0;
-  bool has_paid_ = false;  // since that table was last cleared
-  std::size_t rest_ = 0;   // calls not to look at
+  bool has_paid_ = false;  // a step has been cached since that table was last cleared
+  std::size_t rest_ = 0;   // the calls still to be ignored, in a program that does not repeat
 
   // Of the step so far.
   std::size_t calls_ = 0;

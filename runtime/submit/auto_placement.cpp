@@ -9,7 +9,8 @@ namespace placid::detail {
 
 namespace {
 
-/// For each device: enough to keep it busy while the first timings come in.
+/// The tasks that each device may get on a guess at their time. That is enough to keep it busy
+/// while the first timings come in.
 constexpr std::size_t most_guessed = 4;
 
 /// Submission is so much faster than large tasks that it would place a whole program before the

@@ -12,7 +12,7 @@ namespace {
 
 /// Ending a chain early costs a whole sweep over the link, so a short pause does not.
 constexpr int ticks_to_end_chain = 16;
-/// A loop that fits begins a chain only if it takes more than one part in so many of a device.
+/// A loop that fits begins a chain only if it needs more than a device's limit divided by this.
 constexpr std::size_t small_share = 32;
 
 /// The loop has just been lowered.

@@ -22,11 +22,12 @@ constexpr int steps_between_timings = 64;
 /// The timer goes on for this many ticks after the last call, and then frees the spare arrays.
 constexpr int idle_ticks = 100;
 
-/// A step that keeps needing new plans gets them ever more seldom, after this many.
-constexpr int free_lessons = 4;
+/// A step may need this many new plans in a row, none of which is ever run. After that, one is
+/// learned only the 8th time, the 16th, and so on.
+constexpr int plans_always_learned = 4;
 bool is_worth_learning(known_call& last) {
   const auto times = static_cast<unsigned>(++last.times_learned);
-  return times <= free_lessons || std::has_single_bit(times);
+  return times <= plans_always_learned || std::has_single_bit(times);
 }
 
 void plan_one_by_one(session& locked, step_learner* learner) {
@@ -89,7 +90,7 @@ void plan_held(session& locked, bool is_whole) {
     if (std::unique_ptr<cached_plan> made = learner ? learner->finish() : nullptr) {
       for (const array_handle* each : steps.held_arrays) made->named.push_back(each->state.get());
       steps.plans.add(steps.held.back(), std::move(made));
-      has_plan = steps.held.back()->times_learned <= free_lessons;
+      has_plan = steps.held.back()->times_learned <= plans_always_learned;
     }
     steps.plans.commit_run(next_turn);
   }
@@ -101,7 +102,8 @@ void plan_held(session& locked, bool is_whole) {
   release_unwanted_spares(locked);
 }
 
-/// `goes_on` says that only its length ends it.
+/// `goes_on` says that the step ends only because it is long enough, and not because the caller
+/// waits or pauses.
 void finish_step(session& locked, bool goes_on) {
   step_cache& steps = locked->steps;
   steps.is_running_ahead &= goes_on;
@@ -122,7 +124,7 @@ bool fits_wherever_it_runs(const call_view& call, const fit_check& budgets) {
   return budgets.fits_everywhere(most);
 }
 
-/// A chain could not reach past the end of a cached step.
+/// A loop that may be tiled is not held, since its chain would have to end where the step does.
 bool may_be_tiled(work& lowered, const cache_tiler& tiler) {
   return lowered.slice_rows > 0 || std::ranges::any_of(lowered.main_steps(), [&](const step& each) {
            return tiler.is_large(each.bytes()) && is_loop_on_large_array(each, tiler);
@@ -231,7 +233,7 @@ bool caches_steps(const session& locked) {
          !(state.estimator && state.estimator->outlook().is_following());
 }
 
-/// What a body does comes at no particular point of the caller's step, and so does not divide it.
+/// A body's calls come at no fixed point of the program's step, so they only interrupt it.
 void end_step(session& locked) {
   locked.core.may_wait() ? finish_step(locked, false) : interrupt_step(locked);
 }

@@ -2,16 +2,17 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
-#include <map>
 #include <memory>
 #include <placid/budget.hpp>
 #include <placid/runtime_options.hpp>
 #include <vector>
 
+#include "coherence/memory_limits.hpp"
+#include "coherence/retired_queue.hpp"
 #include "coherence/shortage.hpp"
 #include "execute/task_graph.hpp"
 #include "memory/block_pool.hpp"
+#include "memory/unpooled_blocks.hpp"
 
 namespace placid::detail {
 
@@ -28,11 +29,6 @@ struct occupancy {
 /// Whatever takes memory throws shortage, frees_pending, allocation_failure or device_error.
 class place_memory : immovable {
 public:
-  struct lease {
-    block bytes;
-    std::vector<op_ref> users;  // the first write must wait for them
-  };
-
   /// With an extension of `place`, each block comes from its allocate(), and goes straight back.
   place_memory(const topology& machine, task_graph& graph, std::size_t account, place_id place,
                memory_kind kind, data_place extension = {});
@@ -40,8 +36,9 @@ public:
   ~place_memory();
 
   /// Takes blocks from the user's allocator instead of the pool. Call it before any allocation.
-  void use(const place_allocator& source) { source_ = source; }
-  [[nodiscard]] bool is_outside() const { return static_cast<bool>(source_.allocate); }
+  void use(const place_allocator& source) { outside_.use(source); }
+  /// Whether its blocks come from the user's allocator or from an extension.
+  [[nodiscard]] bool is_outside() const { return outside_.has_source(); }
 
   [[nodiscard]] std::size_t account() const { return account_; }
   [[nodiscard]] place_id place() const { return place_; }
@@ -54,8 +51,8 @@ public:
 
   // Blocks. They count as the bytes asked for, rounded to block_alignment.
 
-  lease allocate(std::size_t bytes, bool is_resizable, bool is_plain);
-  void release(lease freed, std::size_t bytes);
+  block_lease allocate(std::size_t bytes, bool is_resizable, bool is_plain);
+  void release(block_lease freed, std::size_t bytes);
   /// Whether grow() can make the block this long.
   [[nodiscard]] static bool can_grow(const block& held, std::size_t bytes);
   void grow(block& held, std::size_t from, std::size_t to);
@@ -73,17 +70,17 @@ public:
   void admit_visitor(std::size_t bytes);
   void dismiss_visitor(std::size_t bytes, std::vector<op_ref> users);
 
-  // Limits. The budget is the user's; the ceiling is what the driver is expected to give.
+  // Limits. memory_limits explains the budget and the ceiling.
 
-  [[nodiscard]] std::size_t budget() const { return budget_; }
-  [[nodiscard]] std::size_t limit() const { return std::min(budget_, ceiling_); }
+  [[nodiscard]] std::size_t budget() const { return limits_.budget(); }
+  [[nodiscard]] std::size_t limit() const { return limits_.limit(); }
   [[nodiscard]] std::size_t load() const { return in_use_ + visiting_; }
   [[nodiscard]] bool has_room(std::size_t bytes) const { return load() + bytes <= limit(); }
-  void set_budget(std::size_t bytes) { budget_ = bytes; }
+  void set_budget(std::size_t bytes) { limits_.set_budget(bytes); }
   /// Called after an allocation failure. It leaves memory for streams, kernels and other libraries.
-  void lower_ceiling();
+  void lower_ceiling() { limits_.lower_ceiling(load(), held()); }
   /// For a task that may still fit, though nothing more can be evicted.
-  void raise_ceiling_for(std::size_t bytes) { ceiling_ = std::max(ceiling_, load() + bytes); }
+  void raise_ceiling_for(std::size_t bytes) { limits_.raise_ceiling_to(load() + bytes); }
   /// Raises a lowered ceiling by what the GPU has got back since.
   void review_ceiling();
 
@@ -94,45 +91,35 @@ public:
   void trim(bool may_block);
   /// Whether reclaim() has yet to finish a trim, or to come down to the limit.
   [[nodiscard]] bool owes_memory() const {
-    return owed_ > 0 || (!retired_.empty() && excess(0) > 0);
+    return retired_.has_owed() || (!retired_.empty() && excess(0) > 0);
   }
   /// Releases the memory freed while a capture was planned, once its graph will not run again.
   void release_kept();
   /// Orders the graph's current operation after every user of freed memory.
   void order_after_retired();
 
+  /// Makes this account add to the occupancy of another.
   void count_with(place_memory& other) { occupied_ = other.occupied_; }
   [[nodiscard]] const occupancy& occupied() const { return *occupied_; }
   [[nodiscard]] std::size_t in_use() const { return in_use_; }
   /// All that it has taken from the driver, and its visitors.
-  [[nodiscard]] std::size_t held() const { return pool_.held() + held_; }
+  [[nodiscard]] std::size_t held() const {
+    return pool_.held() + outside_.held() + plain_.held() + paged_bytes_;
+  }
 
 private:
-  /// A block, or mappings, or else a visitor.
-  struct retired {
-    lease held;
-    std::size_t bytes;
-    std::shared_ptr<page_range> pages{};
-    std::vector<byte_range> mappings{};
-    bool is_owed = false;
-  };
-
   template <class Action>
   auto from_driver(std::size_t bytes, Action action);
-  block take_outside(std::size_t bytes);
   block take_plain(std::size_t bytes);
-  void free_idle_plain();
-  lease find_block(const block_need& need);
+  block_lease find_block(const block_need& need);
   block take_idle(const block_need& need);
-  lease take_retired(const block_need& need, std::size_t least_choices);
+  block_lease take_retired(const block_need& need, std::size_t least_choices);
   void map(page_range& pages, byte_range wanted);
   void give_back(block freed);
-  void add_retired(retired entry);
-  void end_retired(retired& entry);
+  void add_retired(retired_memory entry);
+  void end_retired(retired_memory& entry);
   void reclaim_some(std::size_t most);
-  [[nodiscard]] std::optional<std::size_t> free_on_gpu() const;
-  [[nodiscard]] std::size_t margin() const;
-  [[nodiscard]] std::size_t first_ceiling() const;
+  void poll_and_reclaim();
   void check_managed_room(std::size_t bytes);
   void require_room(std::size_t bytes) const;
   [[nodiscard]] std::size_t excess(std::size_t added) const;
@@ -146,20 +133,16 @@ private:
   place_id place_;
   memory_kind kind_;
   data_place extension_;
-  place_allocator source_;
+  memory_limits limits_;
   block_pool pool_;
-  /// Freeing these waits for every kernel, so they are kept until memory is short.
-  std::multimap<std::size_t, block> idle_plain_;
-  std::vector<retired> kept_;
-  std::deque<retired> retired_;
-  std::size_t retired_bytes_ = 0;
-  std::size_t owed_ = 0;  // retired entries that a trim is waiting for
-  std::size_t held_ = 0;  // outside the pool
+  outside_blocks outside_;
+  plain_blocks plain_;
+  retired_queue retired_;
+  std::vector<retired_memory> kept_;  // until release_kept()
+  /// Of visitors, of mappings, and of blocks with their own pages that are not idle in the pool.
+  std::size_t paged_bytes_ = 0;
   std::size_t in_use_ = 0;
   std::size_t visiting_ = 0;
-  std::size_t budget_ = no_budget;
-  std::size_t ceiling_;
-  std::optional<std::size_t> failed_at_;  // held(), when the ceiling was last moved
   std::shared_ptr<occupancy> occupied_ = std::make_shared<occupancy>();
 };
 

@@ -41,7 +41,7 @@ instance instance_store::allocate(const request& wanted, place_memory& memory,
                                   const layout& cells) {
   const std::size_t bytes = cells.span_of(cells.box).end;
   const bool is_whole = wanted.array != nullptr && cells.box == wanted.array->shape.bounds;
-  place_memory::lease leased =
+  block_lease leased =
       memory.allocate(bytes, is_whole, wanted.array != nullptr && wanted.array->is_plain);
   instance made{wanted.place, memory.kind(), cells};
   made.memory.base = leased.bytes.data;

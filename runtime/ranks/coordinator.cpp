@@ -5,6 +5,7 @@
 #include "api/engine_lifetime.hpp"
 #include "base/text.hpp"
 #include "call/recorder.hpp"
+#include "ranks/exchange.hpp"
 #include "ranks/spread_built_ins.hpp"
 #include "ranks/value_checks.hpp"
 

@@ -105,7 +105,7 @@ std::optional<region> directory::own_within(const region& cells, int self) {
   return found;
 }
 
-void directory::forget_copies(std::uint64_t failures, int self) {
+void directory::forget_copies_after_failure(std::uint64_t failures, int self) {
   if (std::exchange(failures_, failures) != failures) forget_copies(self);
 }
 

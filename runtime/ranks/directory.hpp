@@ -104,7 +104,7 @@ public:
   std::optional<region> own_within(const region& cells, int self);
   /// A message is spoiled as a whole, though some of its cells may be sound. So if `failures` has
   /// changed, this forgets which cells were sent or received, unless they are known to be sound.
-  void forget_copies(std::uint64_t failures, int self);
+  void forget_copies_after_failure(std::uint64_t failures, int self);
   /// The same, whether or not there has been a failure.
   void forget_copies(int self);
 

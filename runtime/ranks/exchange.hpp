@@ -4,38 +4,9 @@
 #include <map>
 
 #include "lower/whole_call.hpp"
-#include "ranks/directory.hpp"
-#include "ranks/messages/messenger.hpp"
+#include "ranks/rank_context.hpp"
 
 namespace placid::detail::across {
-
-/// The state that every call of one mpi::runtime is lowered with.
-struct rank_context {
-  engine& core;
-  const rank_table& all;
-  messenger& transport;
-  row_pool& rows;
-  /// How many waits have thrown, which all ranks count alike.
-  std::uint64_t failures = 0;
-  /// The adopted arrays that calls have named since they were handed back, by number. Unlike the
-  /// engine's list, it is the same on every rank.
-  mutable std::map<std::uint64_t, std::weak_ptr<array_handle>> lent{};
-  mutable std::vector<std::shared_ptr<const spread_grid>> recent_grids{};  // the latest first
-
-  /// Throws as spread_grid does.
-  [[nodiscard]] std::shared_ptr<const spread_grid> find_grid(const exec_place& place) const;
-  /// The up-to-date directory of an array that a call names. The handle must have been checked.
-  directory& directory_of(array_handle& array) const;
-  /// Calls submit(). If that throws, the other ranks have already gone on, so the error becomes a
-  /// failed task that spoils writes().
-  void submit_or_fail(std::string_view name, const std::function<void()>& submit,
-                      const std::function<std::vector<access_data>()>& writes) const;
-  /// Calls steps() for a call that is in the call hash log. If they throw, the ranks' directories
-  /// may now differ, so this makes sure that the other ranks find out.
-  void lower(const std::function<void()>& steps) const;
-  /// Writes cells on this rank alone.
-  void fill_here(access_data cells, std::span<const std::byte> element) const;
-};
 
 /// The operator of a reduction or an accumulation, in a form that outlives the call.
 byte_combiner combiner_of(const access_use& use);
@@ -99,5 +70,10 @@ private:
   /// Of the messages so far, by sender and receiver.
   std::map<std::pair<int, int>, std::uint64_t> counts_;
 };
+
+/// Brings every rank these cells.
+void gather(const rank_context& context, const std::shared_ptr<array_handle>& array,
+            const region& cells, const data_place& place, const call_stamp& call,
+            transfer_reason reason = transfer_reason::needed);
 
 }  // namespace placid::detail::across

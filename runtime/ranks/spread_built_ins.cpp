@@ -2,9 +2,9 @@
 // between ranks, or takes memory that a rank does not need.
 #include "ranks/spread_built_ins.hpp"
 
-#include "base/text.hpp"
 #include "call/call_kinds.hpp"
 #include "caller/array_lifetimes.hpp"
+#include "ranks/exchange.hpp"
 #include "ranks/value_checks.hpp"
 #include "submit/submit.hpp"
 
@@ -81,23 +81,6 @@ void check_built_in(const rank_context& context, const call_view& call, bool is_
   if (!is_timeless) locked->calls.builder.checks.commit();
 }
 
-call_stamp note_call(const rank_context& context, std::string_view verb, array_handle& array,
-                     const region& cells, fingerprint more) {
-  const int rank = array.spread->shape().rank;
-  return context.transport.note(more << verb << array.spread->number() << cells, [&] {
-    return concat(verb, " of ", name_of(&array), rank > 0 ? ' ' + to_string(cells, rank) : "");
-  });
-}
-
-void gather(const rank_context& context, const std::shared_ptr<array_handle>& array,
-            const region& cells, const data_place& place, const call_stamp& call,
-            transfer_reason reason) {
-  exchange messages(context);
-  messages.set_reason(reason);
-  messages.want(array, cells, every_rank, place);
-  context.lower([&] { messages.submit(call); });
-}
-
 void submit_built_in(const rank_context& context, const call_view& action) {
   check_built_in(context, action, false);
   const access_data& first = *action.arguments.front().first;
@@ -111,7 +94,7 @@ void submit_built_in(const rank_context& context, const call_view& action) {
                 (is_fill ? checksum_of(map, action.element) : fingerprint())
                     << first.mode << last.array->spread->number() << cells_of(last));
   if (action.kind == call_kind::copy)
-    return context.lower([&] { copy(context, first, last, call); });
+    return context.carry_out([&] { copy(context, first, last, call); });
   if (is_fill) {
     return map.note_write(cells, {.is_here = false,
                                   .filling = std::make_shared<const std::vector<std::byte>>(
@@ -120,7 +103,7 @@ void submit_built_in(const rank_context& context, const call_view& action) {
   if (action.kind == call_kind::prefetch && is_reading(first.mode))
     gather(context, first.array, cells,
            first.place.is_device_auto() ? data_place::affine() : first.place, call);
-  context.lower([&] { submit(context.core, action); });
+  context.carry_out([&] { submit(context.core, action); });
   if (action.kind == call_kind::discard) map.clear();
 }
 

@@ -8,7 +8,7 @@
 #include "caller/array_lifetimes.hpp"
 #include "caller/index_reader.hpp"
 #include "plan/views.hpp"
-#include "ranks/spread_built_ins.hpp"
+#include "ranks/exchange.hpp"
 #include "submit/submit.hpp"
 
 namespace placid::detail::across {
@@ -68,7 +68,7 @@ public:
     for (const auto& [rank, numbers] : by_rank_)
       messages.want(whole.array, (reader_.*cells_of)(select(numbers)).cells, rank,
                     data_place::host());
-    context_.lower([&] { messages.submit(call); });
+    context_.carry_out([&] { messages.submit(call); });
     std::vector<part_rows> own = select(own_);
     collectively(call, [&] { (reader_.*read)(own); });
     for (part_rows& each : all_) each.rows = {};

@@ -380,7 +380,7 @@ void spread_task::submit() {
       compare_callers_cells(context_, each.access->array, cells);
   }
   const call_stamp call = context_.transport.note(hash(), [this] { return describe(); });
-  context_.lower([&] {
+  context_.carry_out([&] {
     exchange messages(context_);
     const std::vector<spread_rows> vias = spread_vias();
     fetch_inputs(vias, messages);

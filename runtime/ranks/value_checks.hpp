@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "ranks/exchange.hpp"
+#include "ranks/rank_context.hpp"
 
 namespace placid::detail::across {
 

@@ -7,6 +7,8 @@
 #include "call/recorder.hpp"
 #include "ranks/exchange.hpp"
 #include "ranks/spread_built_ins.hpp"
+#include "ranks/spread_indices.hpp"
+#include "ranks/spread_task.hpp"
 #include "ranks/value_checks.hpp"
 
 namespace placid::detail::across {
@@ -69,18 +71,18 @@ std::shared_ptr<array_handle> coordinator::make_array(const array_description& d
 void coordinator::submit(const call_view& call, const submit_context& /*context*/) {
   const call_lock held = begin("submitting a task");
   if (call.is_indirect)
-    spread_task(context_, call, true)
-        .read_indices([this](const call_stamp& reading, const std::function<void()>& local) {
-          collectively(reading, local);
-        });
+    read_indices(context_, spread_call(context_, call, true),
+                 [this](const call_stamp& reading, const std::function<void()>& local) {
+                   collectively(reading, local);
+                 });
   call.is_built_in() ? submit_built_in(context_, call)
-                     : spread_task(context_, call, false).submit();
+                     : submit_task(context_, spread_call(context_, call, false));
 }
 
 call_places coordinator::check_for_recording(const call_view& call) {
   const call_lock held = begin("submitting a task", true);
   call.is_built_in() ? check_built_in(context_, call, true)
-                     : void(spread_task(context_, call, true));
+                     : void(spread_call(context_, call, true));
   return {{place_id::host()}};
 }
 

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "api/local_front.hpp"
-#include "ranks/spread_task.hpp"
+#include "ranks/rank_context.hpp"
 
 namespace placid::detail::across {
 

@@ -45,10 +45,10 @@ spread_grid::spread_grid(const exec_place& place, const rank_table& all) : given
   members = owners;
   std::ranges::sort(members);
   members.erase(std::unique(members.begin(), members.end()), members.end());
-  if (spans() && members.front() == every_rank)
+  if (spans() && is_replicated())
     throw usage_error(concat("is for a ", place.to_string(), ", only some of which name a rank"));
-  has_every_rank = members.front() == every_rank || std::ssize(members) == all.size();
-  if (members.front() == every_rank) hash = {};  // each rank may use places of its own choice
+  has_every_rank = is_replicated() || std::ssize(members) == all.size();
+  if (is_replicated()) hash = {};  // each rank may use places of its own choice
   if (own.empty()) return;
   if (!place.is_grid()) {
     local = own_places.front();

@@ -26,6 +26,8 @@ struct spread_grid {
 
   /// Whether its places are on more than one rank. If not, members.front() has them all.
   [[nodiscard]] bool spans() const { return members.size() > 1; }
+  /// Whether no place names a rank, so that each rank runs the whole call.
+  [[nodiscard]] bool is_replicated() const { return members.front() == every_rank; }
   [[nodiscard]] grid_share share() const { return {extents, rank, own}; }
 
   exec_place given;

@@ -15,6 +15,12 @@ namespace placid::detail::across {
 
 namespace {
 
+/// The iterations of a part along the first dimension, and the rank that runs it, or every_rank.
+struct ranked_part {
+  row_run iterations;
+  int rank;
+};
+
 /// Each rank gives zeros for what it does not know. `which` tells apart the uses in one call.
 void share_numbers(const rank_context& context, const call_stamp& call, std::uint64_t which,
                    std::vector<index_t>& numbers) {
@@ -117,10 +123,8 @@ private:
   std::set<std::size_t> own_;
 };
 
-}  // namespace
-
-void read_indices(const rank_context& context, const call_view& call,
-                  std::span<const ranked_part> parts, const collective_runner& collectively) {
+void read_for_parts(const rank_context& context, const call_view& call,
+                    std::span<const ranked_part> parts, const collective_runner& collectively) {
   std::vector<row_run> ranges(parts.size());
   std::ranges::transform(parts, ranges.begin(), &ranked_part::iterations);
   tidy_parts(ranges);
@@ -140,6 +144,25 @@ void read_indices(const rank_context& context, const call_view& call,
     session locked(context.core);
     reader->keep(locked, reading.take());
   });
+}
+
+}  // namespace
+
+/// Where each rank runs the whole call, on places of its own choice, all first read it as one part.
+void read_indices(const rank_context& context, const spread_call& call,
+                  const collective_runner& collectively) {
+  const bool is_replicated = call.grid->is_replicated();
+  std::vector<ranked_part> parts;
+  call.for_each_part([&](int rank, const region& part) {
+    parts.push_back({rows_in(part, 0), rank});
+  });
+  if (is_replicated && !parts.empty()) parts = {{rows_in(call.range, 0), every_rank}};
+  read_for_parts(context, call.given, parts, collectively);
+  if (!is_replicated) return;
+  call_view local = call.given;
+  local.place = call.grid->local;
+  session locked(context.core, session::within_step);
+  detail::read_indices(locked, local);
 }
 
 }  // namespace placid::detail::across

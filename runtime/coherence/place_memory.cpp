@@ -20,10 +20,6 @@ constexpr std::size_t reuse_choices = 4;
 constexpr std::size_t congested_bytes = 64 * mib;
 constexpr std::size_t congested_entries = 8;
 
-std::size_t counted(std::size_t bytes) {
-  return round_up(bytes, block_alignment);
-}
-
 }  // namespace
 
 place_memory::place_memory(const topology& machine, task_graph& graph, std::size_t account,

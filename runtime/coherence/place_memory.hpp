@@ -7,6 +7,7 @@
 #include <placid/runtime_options.hpp>
 #include <vector>
 
+#include "base/arithmetic.hpp"
 #include "coherence/memory_limits.hpp"
 #include "coherence/retired_queue.hpp"
 #include "coherence/shortage.hpp"
@@ -51,6 +52,9 @@ public:
 
   // Blocks. They count as the bytes asked for, rounded to block_alignment.
 
+  [[nodiscard]] bool has_room_for_block(std::size_t bytes) const {
+    return has_room(counted(bytes));
+  }
   block_lease allocate(std::size_t bytes, bool is_resizable, bool is_plain);
   void release(block_lease freed, std::size_t bytes);
   /// Whether grow() can make the block this long.
@@ -108,6 +112,8 @@ public:
   }
 
 private:
+  static std::size_t counted(std::size_t bytes) { return round_up(bytes, block_alignment); }
+
   template <class Action>
   auto from_driver(std::size_t bytes, Action action);
   block take_plain(std::size_t bytes);

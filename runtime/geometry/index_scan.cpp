@@ -175,7 +175,7 @@ std::optional<bad_number> scan_as(part_rows& part, const integer_array& numbers,
 
   row_run range{bounds.hi, bounds.lo};
   for (const auto& [iterations, rows] : part.blocks) {
-    if (rows.lo < rows.hi) range = {std::min(range.lo, rows.lo), std::max(range.hi, rows.hi)};
+    if (rows.lo < rows.hi) range = hull(range, rows);
   }
   if (range.lo >= range.hi || (range.hi - range.lo) / most_marks_per_index > count) {
     part.rows = pool.make(scan.sorted_runs(positions));

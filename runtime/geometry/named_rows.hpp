@@ -30,7 +30,7 @@ struct part_rows {
       if (each.iterations.hi <= some.lo || some.hi <= each.iterations.lo ||
           each.rows.lo >= each.rows.hi)
         continue;
-      range = {std::min(range.lo, each.rows.lo), std::max(range.hi, each.rows.hi)};
+      range = hull(range, each.rows);
     }
     return rows.within(range);
   }

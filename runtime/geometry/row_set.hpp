@@ -74,11 +74,11 @@ private:
   std::shared_ptr<const contents> rows_;
 };
 
-// In these, `d` is the array's slowest dimension.
-
 inline row_run hull(row_run a, row_run b) {
   return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)};
 }
+
+// In these two, `d` is the array's slowest dimension.
 
 inline row_run rows_in(const region& cells, int d) {
   return {cells.lo[d], cells.hi[d]};

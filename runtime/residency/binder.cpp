@@ -106,7 +106,7 @@ instance& binder::make_in(place_memory& memory, const request& wanted, bool is_e
                           int priority) {
   array_state& array = *wanted.array;
   const region& cells = wanted.room;
-  const instance_shape exact{cells, volume(cells), 0};
+  const instance_shape exact = instance_shape::exact(cells);
   const bool is_tight = store_.index.is_pressed(memory.account()) || array.bytes > memory.budget();
   instance* made = wanted.is_sparse ? make_sparse(wanted, memory) : nullptr;
   if (made == nullptr && !is_exact) made = extend_copy(store_, wanted, memory);
@@ -121,11 +121,11 @@ instance& binder::make_in(place_memory& memory, const request& wanted, bool is_e
       contains(array.shape.bounds, grown.box)) {
     made = make_paged(wanted, memory, grown.box, is_tight);
   }
-  if (made == nullptr && grown.roomy != cells &&
-      memory.has_room(round_up(array.shape.bytes_of(grown.roomy), block_alignment))) {
+  if (made == nullptr && grown.allocated != cells &&
+      memory.has_room_for_block(array.shape.bytes_of(grown.allocated))) {
     try {
       made = &store_.make_compact(wanted, memory, grown);
-      around = grown.roomy;
+      around = grown.allocated;
     } catch (const allocation_failure&) {  // NOLINT(bugprone-empty-catch)
       // The exact size may still fit.
     }

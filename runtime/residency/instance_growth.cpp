@@ -30,7 +30,7 @@ index_t cells_used_in(array_state& array, const instance& copy) {
 instance_shape choose_shape(const request& wanted, const place_memory& memory, bool is_tight) {
   array_state& array = *wanted.array;
   const region& cells = wanted.room;
-  const instance_shape exact{cells, volume(cells), 0};
+  const instance_shape exact = instance_shape::exact(cells);
   instance_shape grown = exact;
   const instance* largest = nullptr;
   for (const instance* other : movable_copies(array, cells, memory.account())) {
@@ -43,7 +43,7 @@ instance_shape choose_shape(const request& wanted, const place_memory& memory, b
   }
   if (volume(grown.box) / most_waste > grown.used_cells) return exact;
   if (is_tight && array.shape.bytes_of(grown.box) > memory.limit() / 16) return exact;
-  grown.roomy = grown.box;
+  grown.allocated = grown.box;
   if (grown.growths <= exact_growths) return grown;
   // With slack, a window that slides causes a copy every so often, and not on every step.
   for (index_t share = 2; share <= 16; share *= 2) {

@@ -20,9 +20,8 @@ place_memory& instance_store::open(const request& wanted) {
       accounts.open(wanted.place, wanted.owners == nullptr ? wanted.space : nullptr);
   const bool may_be_pageable =
       memory.account() == place_id::host().index() && !wanted.user.is_device();
-  return may_be_pageable && !memory.has_room(round_up(wanted.bytes_of_room(), block_alignment))
-             ? accounts.pageable()
-             : memory;
+  return may_be_pageable && !memory.has_room_for_block(wanted.bytes_of_room()) ? accounts.pageable()
+                                                                               : memory;
 }
 
 void instance_store::back(array_state& array, instance& copy, place_memory& memory,
@@ -71,13 +70,13 @@ instance instance_store::allocate(const request& wanted, place_memory& memory,
 instance& instance_store::make_compact(const request& wanted, place_memory& memory,
                                        const instance_shape& shape) {
   array_state& array = *wanted.array;
-  instance made = allocate(wanted, memory, array.shape.dense(shape.roomy));
+  instance made = allocate(wanted, memory, array.shape.dense(shape.allocated));
   made.used_cells = shape.used_cells;
   made.growths = shape.growths;
-  made.has_margin = !contains(array.shape.bounds, shape.roomy);
+  made.has_margin = !contains(array.shape.bounds, shape.allocated);
   instance& copy = array.add_copy(std::move(made));
   index.add(array, copy, copy.account, evictable::form::block,
-            {0, array.shape.bytes_of(shape.roomy)}, shape.roomy);
+            {0, array.shape.bytes_of(shape.allocated)}, shape.allocated);
   return copy;
 }
 
@@ -94,13 +93,13 @@ list_in_use instance_store::place_list(const row_set& rows, place_id at, place_i
     return nullptr;
   };
   if (const place_memory& memory = open(wanted);
-      find() == nullptr && (index.is_pressed(memory.account()) ||
-                            !memory.has_room(round_up(list.bytes, block_alignment))))
+      find() == nullptr &&
+      (index.is_pressed(memory.account()) || !memory.has_room_for_block(list.bytes)))
     wanted.place = place_id::host();
   instance* copy = find();
   if (copy == nullptr) {
     note_addition(list);
-    copy = &make_compact(wanted, open(wanted), {wanted.room, volume(wanted.room), 0});
+    copy = &make_compact(wanted, open(wanted), instance_shape::exact(wanted.room));
   }
   index.touch(*copy, wanted.room, false);
   return {&list, copy};

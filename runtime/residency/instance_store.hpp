@@ -12,12 +12,15 @@
 
 namespace placid::detail {
 
-/// The box of a new compact copy.
+/// The cells of a new compact copy. The two counts are as in `instance`.
 struct instance_shape {
+  /// For a copy of just these cells.
+  static instance_shape exact(const region& cells) { return {cells, volume(cells), 0}; }
+
   region box;
   index_t used_cells;
   int growths;
-  region roomy = box;  // with slack
+  region allocated = box;  // the box with its slack, if it has any
 };
 
 /// It decides nothing, and never evicts. What takes memory throws as place_memory does, and then

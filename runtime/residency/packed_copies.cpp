@@ -29,7 +29,7 @@ instance& make_packed(instance_store& store, const request& wanted, instance& ho
     for (instance* each : earlier) store.replace(array, *each, holder, priority);
   }
   store.note_addition(array);
-  return store.make_compact(wanted, memory, {wanted.room, volume(wanted.room), 0});
+  return store.make_compact(wanted, memory, instance_shape::exact(wanted.room));
 }
 
 }  // namespace placid::detail

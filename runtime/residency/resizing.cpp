@@ -7,17 +7,11 @@ namespace placid::detail {
 
 namespace {
 
-region rows_of(region cells, int d, index_t first, index_t end) {
-  cells.lo[d] = first;
-  cells.hi[d] = end;
-  return cells;
-}
-
 /// Gives up the copy's rows from `end` on, some of which may be its margin.
 void cut(instance_store& store, array_state& array, instance& copy, index_t end) {
   const int d = array.slowest();
   region& box = copy.memory.box;
-  const region lost = intersection(rows_of(box, d, end, box.hi[d]), array.shape.bounds);
+  const region lost = intersection(with_rows(box, d, {end, box.hi[d]}), array.shape.bounds);
   if (!is_empty(lost)) array.leave(copy, lost, copy.earlier_users);
   tidy_users(copy.earlier_users);
   box.hi[d] = end;
@@ -58,7 +52,7 @@ void pass_on(instance_store& store, const array_state& from, array_state& to, in
   } else if (copy.pages && to.bytes <= copy.pages->size()) {
     box.hi[d] = to.shape.bounds.hi[d];
   }
-  const region added = intersection(rows_of(box, d, covered, box.hi[d]), to.shape.bounds);
+  const region added = intersection(with_rows(box, d, {covered, box.hi[d]}), to.shape.bounds);
   if (!is_empty(added)) to.enter(copy, added);
   copy.has_margin = !contains(to.shape.bounds, box);
   // The last mapping may have room for more rows than it had.
@@ -110,13 +104,13 @@ instance* extend_copy(instance_store& store, const request& wanted, place_memory
   const region& bounds = array.shape.bounds;
   if (!array.has_grown || !contains(bounds, wanted.room)) return nullptr;
   const int d = array.slowest();
-  const region longer = rows_of(bounds, d, bounds.lo[d], wanted.room.hi[d]);
+  const region longer = with_rows(bounds, d, {bounds.lo[d], wanted.room.hi[d]});
   const std::size_t bytes = array.shape.bytes_of(longer);
   for (const replica& each : array.cells().at(bounds.lo).replicas) {
     instance& copy = *each.copy;
     const index_t end = copy.memory.box.hi[d];
     if (copy.account != memory.account() || !copy.is_compact() ||
-        copy.memory.box != rows_of(bounds, d, bounds.lo[d], end) || end < wanted.room.lo[d] ||
+        copy.memory.box != with_rows(bounds, d, {bounds.lo[d], end}) || end < wanted.room.lo[d] ||
         end >= longer.hi[d] || !place_memory::can_grow(copy.pooled, bytes) ||
         bytes > memory.limit() || !may_grow(copy, memory))
       continue;
@@ -130,7 +124,7 @@ instance* extend_copy(instance_store& store, const request& wanted, place_memory
     whole.span.end = std::max(whole.span.end, bytes);
     whole.cells = copy.memory.box = longer;
     copy.used_cells = volume(longer);
-    array.enter(copy, rows_of(bounds, d, end, longer.hi[d]));
+    array.enter(copy, with_rows(bounds, d, {end, longer.hi[d]}));
     return &copy;
   }
   return nullptr;

@@ -2,7 +2,6 @@
 // nor another rank should wait for such a task, so their cells go to a *side copy* instead.
 #include <algorithm>
 
-#include "base/arithmetic.hpp"
 #include "residency/binder.hpp"
 
 namespace placid::detail {
@@ -59,7 +58,7 @@ instance& avoid_old_readers(instance_store& store, const request& wanted, instan
   const region cells = has_few ? wanted.room : array.cells_in(best);
   place_memory& memory = store.accounts.open(place_id::host());
   // Waiting is better than evicting, or than doubling an array that fills the machine.
-  if (!memory.has_room(round_up(array.shape.bytes_of(cells), block_alignment))) return best;
+  if (!memory.has_room_for_block(array.shape.bytes_of(cells))) return best;
   store.note_addition(array);
   instance& made = store.make_compact(wanted, memory, {cells, volume(wanted.room), 0});
   made.is_side_copy = true;

@@ -96,7 +96,7 @@ void transfer_planner::carry_over(array_state& array, instance& from, instance& 
 /// A device moves even a composite's host pages, since an element can reach into the next page.
 template <class Visitor>
 void transfer_planner::for_each_side(const instance& copy, const region& cells, Visitor visit) {
-  if (!copy.owners) return visit(side{copy, copy.place, copy.tally()}, cells);
+  if (!copy.owners) return visit(side::of(copy), cells);
   copy.owners->for_each_home(cells, [&](place_id home, const region& part) {
     visit(side{copy, home.is_device() ? home : copy.place, home.index()}, part);
   });
@@ -157,9 +157,8 @@ void transfer_planner::place_lists(std::span<const wanted_cells> targets, place_
     if (failures_.any_spoiled()) all.drop_failed_copies(failures_);
     if (all.in(copy).valid) continue;
     instance& given = *list->adopted;
-    copy_cells(*list, std::array{wanted_cells{copy, list->shape.bounds}},
-               {*copy, copy->place, copy->tally()}, given, {given, given.place, given.tally()},
-               priority);
+    copy_cells(*list, std::array{wanted_cells{copy, list->shape.bounds}}, side::of(*copy), given,
+               side::of(given), priority);
   }
   lists_ = std::move(placed);
 }

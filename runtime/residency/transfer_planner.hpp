@@ -49,7 +49,7 @@ public:
   operation& begin_transfer(const instance& to, const region& cells, const instance& from,
                             const indices& corner, int priority) {
     return begin_transfer(
-        side{to, to.place, to.tally()}, side{from, from.place, from.tally()},
+        side::of(to), side::of(from),
         simplified(shape_by_element(to.memory, cells, from.memory, corner)),
         !to.holds(cells) || !from.holds(moved(moved(cells, cells.lo, -1), corner)), priority);
   }
@@ -57,8 +57,7 @@ public:
   /// The same for a shape, within one place or over a link.
   operation& begin_transfer(const instance& to, const instance& from, const copy_shape& shape,
                             int priority) {
-    return begin_transfer(side{to, to.place, to.tally()}, side{from, from.place, from.tally()},
-                          shape, true, priority);
+    return begin_transfer(side::of(to), side::of(from), shape, true, priority);
   }
 
   /// Plans the move of some managed memory to `to`, by `device`, after the copy's last move and
@@ -81,6 +80,8 @@ public:
 private:
   /// One end of a copy. In a composite it depends on the pages.
   struct side {
+    static side of(const instance& all) { return {all, all.place, all.tally()}; }
+
     const instance& copy;
     place_id place;
     std::size_t account;

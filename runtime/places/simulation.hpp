@@ -6,7 +6,7 @@
 namespace placid::detail {
 
 /// The simulator sits under the driver's interface, so most code cannot tell it from CUDA. These
-/// are the differences that remain. On a real machine every one of them is false.
+/// are the differences that remain. A real machine has none of them.
 class simulation_traits {
 public:
   simulation_traits() = default;
@@ -25,9 +25,12 @@ public:
   [[nodiscard]] bool suits_devices(const task_forms& forms) const {
     return forms.device != nullptr || runs_host_form(forms);
   }
-  /// The driver finds races from the bytes that each operation says it touches, and indices are
-  /// checked without being asked for.
+  /// The driver finds races from the bytes that each operation says it touches.
   [[nodiscard]] bool checks_accesses() const { return is_simulated_; }
+  /// Indices are checked even if the user has not asked for that with observation::check.
+  [[nodiscard]] bool checks_indices(bool is_asked_for) const {
+    return is_asked_for || is_simulated_;
+  }
   /// A simulated kernel can throw in any round of a recording, and only planning tells what that
   /// spoils. Stream bodies are then called in every round too.
   [[nodiscard]] bool plans_every_round() const { return plans_every_round_; }

@@ -40,7 +40,7 @@ body_checker::body_checker(const topology& machine, task_graph& graph, const fai
       graph_(graph),
       failures_(failures),
       is_asked_for_(is_asked_for),
-      checks_all_((is_asked_for || machine.simulation().checks_accesses()) &&
+      checks_all_(machine.simulation().checks_indices(is_asked_for) &&
                   !machine.simulation().skips_bodies()) {}
 
 bool body_checker::checks_indices_of(const operation& op, const step& task) {

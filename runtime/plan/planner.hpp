@@ -11,11 +11,11 @@ namespace placid::detail {
 class planner {
 public:
   planner(const topology& machine, executor& runner, row_lists& lists,
-          std::span<const place_allocator> allocators, bool is_checked)
+          std::span<const place_allocator> allocators, bool wants_checks)
       : failures_(runner.failures()),
         graph_(runner),
         data_(machine, graph_, runner, lists, allocators),
-        steps_(machine, graph_, runner, data_, is_checked) {}
+        steps_(machine, graph_, runner, data_, wants_checks) {}
 
   task_graph& graph() { return graph_; }
   [[nodiscard]] const failure_log& failures() const { return failures_; }

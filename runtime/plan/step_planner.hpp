@@ -10,14 +10,14 @@ namespace placid::detail {
 
 class step_planner {
 public:
-  /// `is_checked` is observation::check.
+  /// `wants_checks` is observation::check. The body_checker decides what is checked.
   step_planner(const topology& machine, task_graph& graph, executor& runner, residency& data,
-               bool is_checked)
+               bool wants_checks)
       : machine_(machine),
         graph_(graph),
         executor_(runner),
         data_(data),
-        checker_(machine, graph, runner.failures(), is_checked) {}
+        checker_(machine, graph, runner.failures(), wants_checks) {}
 
   void set_observer(plan_observer* observer) { observer_ = observer; }
   body_checker& checker() { return checker_; }

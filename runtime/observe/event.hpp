@@ -27,8 +27,9 @@ struct transfer_details {
   std::size_t avoidable;
 };
 
-/// The longest chain that ends with some event, and the names that take most of its time.
-struct chain {
+/// The longest path of dependencies that ends with some event, and the names that take most of its
+/// time.
+struct event_path {
   struct share {
     std::uint32_t name = 0;  // as the tallies number them
     nanoseconds time = 0;
@@ -56,14 +57,11 @@ struct event : run_record {
 
   bool is_replayed = false;  // so its span is an estimate
   bool is_retired = false;
-  chain longest;
+  event_path longest;
 
   [[nodiscard]] nanoseconds duration() const { return span.end - span.start; }
 };
 
 using event_pointer = std::shared_ptr<event>;
-
-/// Such as "first use".
-std::string_view name_of(transfer_reason reason);
 
 }  // namespace placid::detail

@@ -65,13 +65,16 @@ output_file::output_file(const std::string& path, std::string what) : what_(std:
                         : path;
     descriptor_ =
         open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (is_regular_ ? 0 : O_APPEND), 0666);
-    if (descriptor_ < 0)
-      throw usage_error(
-          concat("cannot write ", what_, " to ", in_quotes(path_), ": ", last_system_error()));
+    if (descriptor_ < 0) refuse();
     // Some network file systems have no locks, and that is no reason to refuse.
     if (!is_regular_ || flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
     close(descriptor_);
   }
+}
+
+void output_file::refuse() const {
+  throw usage_error(
+      concat("cannot write ", what_, " to ", in_quotes(path_), ": ", last_system_error()));
 }
 
 output_file::~output_file() {
@@ -80,9 +83,7 @@ output_file::~output_file() {
 
 void output_file::clear() {
   if (!is_regular_) return;
-  if (ftruncate(descriptor_, 0) != 0)
-    throw usage_error(
-        concat("cannot write ", what_, " to ", in_quotes(path_), ": ", last_system_error()));
+  if (ftruncate(descriptor_, 0) != 0) refuse();
   last_number(wanted_, number_);
 }
 

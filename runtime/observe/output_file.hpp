@@ -27,6 +27,8 @@ public:
   void replace(std::string_view text, bool is_last);
 
 private:
+  /// Throws usage_error with the cause in errno.
+  [[noreturn]] void refuse() const;
   [[nodiscard]] bool write_all(std::string_view text) const;
 
   std::string what_;

@@ -12,7 +12,6 @@ namespace {
 
 /// Further names are counted together.
 constexpr std::size_t most_names = 4096;
-constexpr std::size_t most_recent_spans = 1 << 14;
 constexpr std::size_t least_returns = 16;
 constexpr std::size_t least_reloads = 8;
 constexpr std::size_t least_runs_to_replay = 100;
@@ -82,49 +81,6 @@ std::string avoidable_traffic(const std::string& array, transfer_reason reason,
                 ". Where the program leaves that memory alone, give wait() tasks_only");
 }
 
-void busy_time::join() {
-  std::ranges::sort(recent_);
-  std::size_t kept = 0;
-  for (const auto& [start, end] : recent_) {
-    if (kept > 0 && start <= recent_[kept - 1].second) {
-      recent_[kept - 1].second = std::max(recent_[kept - 1].second, end);
-    } else {
-      recent_[kept++] = {start, end};
-    }
-  }
-  recent_.resize(kept);
-}
-
-void busy_time::add(nanoseconds start, nanoseconds end) {
-  if (start < folded_until_) {
-    // It fills the gaps that it covers, which are taken to be spread evenly.
-    const auto length = static_cast<double>(folded_until_ - folded_from_);
-    const double idle = length > 0 ? 1 - static_cast<double>(folded_) / length : 0;
-    const nanoseconds covered = std::min(end, folded_until_) - std::max(start, folded_from_);
-    folded_ +=
-        static_cast<nanoseconds>(idle * static_cast<double>(std::max<nanoseconds>(covered, 0)));
-    folded_ += std::max<nanoseconds>(std::min(end, folded_from_) - start, 0);
-    folded_from_ = std::min(folded_from_, start);
-    start = folded_until_;
-  }
-  if (start < end) recent_.emplace_back(start, end);
-  if (recent_.size() < most_recent_spans) return;
-  join();
-  if (recent_.size() < most_recent_spans / 2) return;
-  if (folded_until_ == 0) folded_from_ = recent_.front().first;
-  const auto kept = recent_.end() - most_recent_spans / 8;
-  for (auto each = recent_.begin(); each != kept; ++each) folded_ += each->second - each->first;
-  folded_until_ = std::prev(kept)->second;
-  recent_.erase(recent_.begin(), kept);
-}
-
-nanoseconds busy_time::total() {
-  join();
-  nanoseconds sum = folded_;
-  for (const auto& [start, end] : recent_) sum += end - start;
-  return sum;
-}
-
 std::string tallies::name_tally::shown() const {
   return writes.empty() ? name
                         : concat(name, ", writing ", writes, writes_others ? " and others" : "");
@@ -173,16 +129,16 @@ void tallies::add_traffic(const transfer_details& copy, std::size_t times) {
   }
 }
 
-void tallies::extend_chain(event& done, std::uint32_t name) {
-  chain& path = done.longest;
+void tallies::extend_path(event& done, std::uint32_t name) {
+  event_path& path = done.longest;
   for (const event_pointer& each : done.after) {
     if (each->longest.length > path.length) path = each->longest;
   }
   path.length += done.duration();
-  if (auto* own = std::ranges::find(path.shares, name, &chain::share::name);
+  if (auto* own = std::ranges::find(path.shares, name, &event_path::share::name);
       own != path.shares.end()) {
     own->time += done.duration();
-  } else if (auto* least = std::ranges::min_element(path.shares, {}, &chain::share::time);
+  } else if (auto* least = std::ranges::min_element(path.shares, {}, &event_path::share::time);
              least->time < done.duration()) {
     *least = {name, done.duration()};
   }
@@ -208,7 +164,7 @@ void tallies::add(event& done) {
   extent_ = extent_ ? std::pair(std::min(extent_->first, done.span.start),
                                 std::max(extent_->second, done.span.end))
                     : std::pair(done.span.start, done.span.end);
-  extend_chain(done, name);
+  extend_path(done, name);
 }
 
 void tallies::warn_of_traffic(std::vector<std::string>& warnings) const {
@@ -283,7 +239,7 @@ run_profile tallies::profile() {
     found.arrays.push_back({name, array.all.copies, array.all.bytes});
   for (busy_time& each : busy_) found.busy_seconds.push_back(in_seconds(each.total()));
   found.critical_seconds = in_seconds(critical_.length);
-  for (const chain::share& each : critical_.shares) {
+  for (const event_path::share& each : critical_.shares) {
     if (each.time > 0)
       found.critical_path.push_back({names_[each.name].shown(), in_seconds(each.time)});
   }

@@ -9,25 +9,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "observe/busy_time.hpp"
 #include "observe/event.hpp"
 
 namespace placid::detail {
-
-/// The total time during which at least one of the added spans is running.
-class busy_time {
-public:
-  void add(nanoseconds start, nanoseconds end);
-  nanoseconds total();
-
-private:
-  void join();
-
-  std::vector<std::pair<nanoseconds, nanoseconds>> recent_;
-  // The earliest are only summed.
-  nanoseconds folded_ = 0;
-  nanoseconds folded_from_ = 0;
-  nanoseconds folded_until_ = 0;
-};
 
 /// How often the same cells must move for a write() or a wait() before the report says so.
 inline constexpr std::size_t least_avoidable = 16;
@@ -40,7 +25,7 @@ class tallies {
 public:
   explicit tallies(int devices) : busy_(devices + 1) {}
 
-  /// Gives the event its longest chain.
+  /// Gives the event its longest path.
   void add(event& done);
   /// What one run of such an event has taken outside graphs, or 0 if that is not known.
   [[nodiscard]] double usual_time(const event& like) const;
@@ -79,7 +64,7 @@ private:
 
   std::uint32_t number_of(const event& done);
   void add_traffic(const transfer_details& copy, std::size_t times);
-  void extend_chain(event& done, std::uint32_t name);
+  void extend_path(event& done, std::uint32_t name);
   void warn_of_traffic(std::vector<std::string>& warnings) const;
   void warn_of_replay(std::vector<std::string>& warnings) const;
 
@@ -88,7 +73,7 @@ private:
   std::map<std::string, array_tally> arrays_;
   std::vector<busy_time> busy_;
   std::optional<std::pair<nanoseconds, nanoseconds>> extent_;
-  chain critical_;
+  event_path critical_;
 };
 
 }  // namespace placid::detail

@@ -47,15 +47,6 @@ bool counts_as_write(const request& access) {
 
 }  // namespace
 
-std::string_view name_of(transfer_reason reason) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"needed", "first use", "halo", "written elsewhere", "fetched again", "kept by write()",
-       "eviction", "prefetch", "migration", "acquire", "write-back", "handed back by wait()",
-       "rearrangement", "managed pages"});
-  static_assert(names.size() == static_cast<std::size_t>(transfer_reason::managed_move) + 1);
-  return names[static_cast<std::size_t>(reason)];
-}
-
 trace_builder::trace_builder(const observation& wanted, const topology& machine, executor& runner,
                              planner& plans)
     : plans_(plans) {

@@ -13,6 +13,15 @@ namespace {
 
 constexpr std::size_t most_buffered = 256 * kib;
 
+std::string_view reason_name(transfer_reason reason) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"needed", "first use", "halo", "written elsewhere", "fetched again", "kept by write()",
+       "eviction", "prefetch", "migration", "acquire", "write-back", "handed back by wait()",
+       "rearrangement", "managed pages"});
+  static_assert(names.size() == static_cast<std::size_t>(transfer_reason::managed_move) + 1);
+  return names[static_cast<std::size_t>(reason)];
+}
+
 std::string track_name(const track& where) {
   if (!where.processor.is_device()) return concat("thread ", where.number);
   if (where.number >= track::first_foreign)
@@ -115,7 +124,7 @@ void trace_writer::add(const event& done, const std::string* failure) {
     member("bytes", copy->bytes);
     member("from", copy->from);
     member("to", copy->to);
-    member("reason", name_of(copy->reason));
+    member("reason", reason_name(copy->reason));
     if (copy->is_staged) member("route", "staged: the host's memory is pageable");
   } else {
     member("task", done.task_number);

@@ -51,7 +51,8 @@ struct array_state {
   /// For the cache of steps, which keeps that cycle going.
   box_map<cell>& cells_in_cycle() { return cycle_.settle(cells_); }
   change_cycle& cycle() { return cycle_; }
-  /// Without what cached steps have done since something last looked. It is good only for a guess.
+  /// The cells without the changes of cached steps that have yet to be applied. It is good only for
+  /// a guess.
   [[nodiscard]] const box_map<cell>& cells_before_cycle() const { return cells_; }
 
   /// The box to update for some scattered rows of `around`. It makes no cut along the rows, or
@@ -76,7 +77,7 @@ struct array_state {
     return is_temporary ? 0 : reinterpret_cast<std::uintptr_t>(this);
   }
   [[nodiscard]] int slowest() const { return shape.order.front(); }
-  /// Whether it was adopted from memory that a graph can copy.
+  /// Whether it was adopted from memory that a CUDA graph can copy to and from.
   [[nodiscard]] bool has_home() const {
     return adopted != nullptr && adopted->kind != memory_kind::pageable;
   }

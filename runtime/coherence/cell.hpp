@@ -26,7 +26,7 @@ struct replica {
 
   /// The graph's current operation reads these bytes, and has been ordered after their writer.
   void note_reader(task_graph& graph) {
-    // Waiting for it covers an earlier reader that it follows, as each task of a chain does.
+    // If it follows the last reader it replaces that one, since waiting for it covers both.
     if (readers.empty() || !graph.is_after(readers.back())) return add_reader(graph.current());
     readers.back() = graph.current();
   }
@@ -60,7 +60,7 @@ struct replica {
   void set_authors(std::vector<row_author> all);
   void forget_sound_authors(const failure_log& failures);
 
-  /// By a body of the user's, which may take any time.
+  /// Whether an unfinished body of the user's reads it on the host. That may take any time.
   [[nodiscard]] bool is_read_by_host_task(bool counts_loops) const {
     return std::ranges::any_of(readers, [&](const op_ref& reader) {
       if (reader.is_finished()) return false;

@@ -54,9 +54,10 @@ public:
     return repeats_ >= runs_.size() && comes_next(next);
   }
 
-  /// Before a step that is not steady looks at the settled cells: forgets the runs before its last.
+  /// Forgets the runs before this step's last run. Call it on settled cells, for a step that is not
+  /// steady.
   void turn_to(const array_change& next);
-  /// After that, or if it is steady.
+  /// Notes a run of a step. Unless the cycle is steady for it, turn_to() comes first.
   void add(const std::shared_ptr<const array_change>& change, op_ref first, std::size_t operations);
 
   /// Applies the runs that have not been applied.

@@ -20,7 +20,7 @@ namespace placid::detail {
 
 struct evictable;
 
-/// A box, strides and a backing, which is one of four. A *compact* copy is a block that holds just
+/// A box, strides and a backing, which is one of three. A *compact* copy is a block that holds just
 /// its box. A *paged* copy has addresses for the whole array, and memory behind the pages in use.
 /// An *adopted* copy is the caller's memory. For periodic halos a compact copy's box passes the
 /// array's edge, and a *ghost* is a part of that margin, seen as a copy of the cells on the far
@@ -57,7 +57,7 @@ struct instance {
   std::vector<instance*> ghosts{};
   /// Unfinished users of memory that holds no cell now. Ghosts and cells added there inherit them.
   std::vector<op_ref> earlier_users{};
-  wrap_counts wraps{};  // of a ghost; none is all zero
+  wrap_counts wraps{};  // all zero unless it is a ghost
 
   int guards = 0;          // live guards point into it, so it must stay
   index_t used_cells = 0;  // compact: at least this many of its cells were asked for

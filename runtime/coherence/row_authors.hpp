@@ -18,8 +18,9 @@ struct row_author {
   friend bool operator==(const row_author&, const row_author&) = default;
 };
 
-/// So that a failure spoils only its own rows. Those that have no author here are known to be
-/// sound. The list is never changed, so that copying a cell is cheap. Usually there is none.
+/// The writers of a copy's rows, kept so that a failure spoils only its own rows. Rows that have no
+/// author here are known to be sound. The list is never changed, so that copying a cell is cheap.
+/// Usually there is none.
 class row_authors {
 public:
   row_authors() = default;

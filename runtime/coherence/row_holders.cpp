@@ -77,7 +77,7 @@ void row_holders::store() {
   cell_.scattered = scattering(std::move(rest));
 }
 
-/// It leaves the rows invalid there.
+/// Notes the current operation as the rows' writer in `copy`, but leaves them invalid there.
 held_rows& row_holders::overwrite(task_graph& graph, const instance* copy, const row_set& rows) {
   held_rows& own = in(copy);
   replica& held = cell_.in(copy);

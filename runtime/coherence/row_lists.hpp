@@ -15,11 +15,11 @@ class row_lists {
 public:
   using releaser = std::function<void(array_state&)>;
 
-  /// It lasts at least as long as the set, which is not empty.
+  /// The list of a set that is not empty. It lasts at least as long as the set.
   array_state& of(const row_set& rows);
   /// Frees the lists of the sets that are gone.
   void sweep(const releaser& release_copies);
-  /// Whether so many have been made since then that it is time for another.
+  /// Whether so many lists have been made since the last sweep() that it is time for another.
   [[nodiscard]] bool is_due() const { return lists_.size() > 2 * kept_ + 64; }
   void clear(const releaser& release_copies);
 

@@ -40,9 +40,9 @@ public:
   /// The value of every cell, or null if there are several boxes.
   [[nodiscard]] T* uniform() const { return only_; }
 
-  /// For a user who does not mind the order of visits. If the map is still one box, makes the
-  /// dimensions in which `cells` are narrow the outermost. Regions like it, such as the columns of
-  /// a row-major array, are then one slab each, and not a box in every row.
+  /// If the map is still one box, makes the dimensions in which `cells` are narrow the outermost.
+  /// Regions like it, such as the columns of a row-major array, are then one slab each, and not a
+  /// box in every row. This changes the order in which boxes are visited.
   void orient_for(const region& cells) {
     if (only_ == nullptr) return;
     const auto is_narrow = [&](int d) { return extent(cells, d) <= extent(bounds_, d) / 2; };

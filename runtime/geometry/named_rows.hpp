@@ -22,7 +22,7 @@ struct part_rows {
   /// They tell which iterations need no ghosts. Another rank's part has none.
   std::vector<named_block> blocks{};
 
-  /// They include all that some of its iterations name.
+  /// A set that includes every row that these iterations name.
   [[nodiscard]] row_set rows_of(row_run some) const {
     if (some == iterations) return rows;
     row_run range{rows.hull().hi, rows.hull().lo};

@@ -37,7 +37,7 @@ public:
   }
   [[nodiscard]] bool is_one_run() const { return runs().size() == 1; }
   [[nodiscard]] index_t size() const { return rows_ ? rows_->size : 0; }
-  /// It is never used again for another set. That of the empty set is 0.
+  /// A number that no other set of the pool will ever have. The empty set has 0.
   [[nodiscard]] std::uint64_t id() const { return rows_ ? rows_->id : 0; }
   [[nodiscard]] bool meets(row_run range) const;
 

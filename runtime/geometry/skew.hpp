@@ -10,9 +10,9 @@ namespace placid::detail {
 /// A shorter dimension is more likely a cell's components than a side of the domain.
 inline constexpr index_t least_side = 16;
 
-/// A loop with a lag of n takes row r together with row r + n of one that has none. This is what
-/// the loops so far have done to one array. A use's *reach* is how many rows from its own an
-/// iteration may go, or none if it may go anywhere.
+/// A loop with a lag of n takes row r together with row r + n of one that has none. This class sums
+/// up how a chain's loops so far have used one array. A use's *reach* is how many rows from its own
+/// an iteration may go, or none if it may go anywhere.
 class array_skew {
 public:
   [[nodiscard]] bool conflicts_with(bool writes) const { return is_written_ || writes; }

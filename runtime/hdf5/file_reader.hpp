@@ -24,7 +24,7 @@ private:
 /// A dataset that has the shape and the elements of an array. Boxes have that array's indices.
 class dataset_reader {
 public:
-  /// Make it in a turn.
+  /// Make it while an hdf5_turn lives.
   dataset_reader(const file_reader& file, const named_array& array);
 
   /// Throws now what reading these cells would, short of a failure of the disk.

@@ -92,7 +92,8 @@ private:
         agreed_[first_offset + window.dataset] +
         as_in_files(cells_of(array), array.elements.bytes).offset_of(window.cells.lo);
     const access_data buffer = make_buffer(core_, array, window.cells);
-    // Submission would soon wait for buffers that had been dropped before their writes.
+    // The buffer is kept until it is written. Freed memory that is still in use would soon make
+    // submission wait.
     std::shared_ptr<void> keeper;
     if (window.rank == ranks_.self) {
       keeper = queue_->admit_window(buffer.array, bytes);

@@ -54,7 +54,7 @@ private:
   [[nodiscard]] std::shared_ptr<array_handle> oldest_buffer();
 
   engine& core_;
-  std::mutex freeing_;  // held while a buffer ends, so one that is seen to have ended is free
+  std::mutex freeing_;              // held while a buffer is freed, so an expired one has no memory
   std::deque<started_save> saves_;  // oldest first, as are the windows
   std::deque<started_save> ended_;
   std::deque<held_window> windows_;

@@ -11,7 +11,8 @@ namespace placid::detail {
 /// The box that is saved or loaded. The array's handle is not empty.
 region cells_of(const named_array& array);
 
-/// An element that is itself an array adds dimensions, as NumPy's users expect. Make it in a turn.
+/// An element that is itself an array adds dimensions, as NumPy's users expect. Make it while an
+/// hdf5_turn lives.
 struct stored_array {
   /// Throws usage_error if the description of a struct leaves out a member.
   explicit stored_array(const named_array& array);

@@ -1,4 +1,4 @@
-// Writes and reads the attributes of a file. Call these in a turn.
+// Writes and reads the attributes of a file. Call these while an hdf5_turn lives.
 #pragma once
 
 #include <placid/hdf5/attributes.hpp>

@@ -42,7 +42,7 @@ public:
 
   /// Counts a chain of tiled loops, and describes it.
   chain_label note_chain(std::size_t loops, std::size_t tiles, chain_end reason);
-  /// For the operations that follow. Null for none.
+  /// Sets the chain of the operations that are planned next. Null for none.
   void set_chain(chain_label label) { chain_ = std::move(label); }
 
   /// Null unless a report or a profile was asked for.

@@ -8,8 +8,9 @@ namespace placid::detail {
 /// The machine that PLACID_MACHINE names now. It lasts as long as the process.
 const topology& environment_machine();
 
-/// While all of these that live on its driver agree, environment_machine() puts their devices
-/// first. So a buffer at device 0 is where a rank's runtime has device 0.
+/// Each runtime has one. While all the runtimes on a driver number their GPUs alike,
+/// environment_machine() puts those GPUs first. So a buffer at device 0 is where a rank's runtime
+/// has device 0.
 class device_numbering : immovable {
 public:
   /// The machine must outlive it.

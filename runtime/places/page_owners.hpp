@@ -26,7 +26,7 @@ public:
 
   /// Neighbouring pages of one place, in order.
   [[nodiscard]] const std::vector<run>& runs() const { return runs_; }
-  /// Each once.
+  /// The composite's places, each listed once.
   [[nodiscard]] const std::vector<place_id>& members() const { return members_; }
 
   [[nodiscard]] bool has_same_pages(const page_owners& other) const {

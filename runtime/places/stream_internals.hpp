@@ -24,7 +24,7 @@ struct stream_internals {
 
   /// Unlike the conversion, this works on simulated devices too.
   static stream_handle handle(const stream& order) { return order.handle_; }
-  /// Of one that is borrowed.
+  /// Whether borrow() made it for a simulated device.
   static bool is_simulated(const stream& order) { return order.owner_ == &simulator_; }
   static lane* owner(const stream& order) {
     return is_simulated(order) ? nullptr : static_cast<lane*>(order.owner_);

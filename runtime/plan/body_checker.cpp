@@ -70,7 +70,7 @@ bool body_checker::watches_for_races(const operation& op) const {
 void body_checker::write_views(operation& op, const step& task) {
   if (!task.is_combining) add_poison(op, task);
   if (!checks_indices_of(op, task)) return detail::write_views(op.payload, task);
-  // On request, a simulated device keeps its records as a GPU does, so that tests cover that way.
+  // On request, a simulated device keeps its records as a GPU does, so that tests cover that code.
   const bool on_device = op.processor.is_device() && op.forms->is_loop() &&
                          (is_asked_for_ || !machine_.simulation().runs_devices_on_host());
   if (!op.checks) op.checks = std::make_shared<index_checks>();

@@ -11,14 +11,14 @@ namespace placid::detail {
 /// Used by the planner, under the engine's lock.
 ///
 /// Indices are checked on a simulated machine, in code built without optimisation, and when the
-/// user asks for checks. Poison is for simulated devices, and for when the user asks. Races are
-/// looked for only then.
+/// user asks for checks. Cells whose values are undefined are *poisoned* before a body runs, on
+/// simulated devices and when the user asks. Races are looked for only when the user asks.
 class body_checker {
 public:
   body_checker(const topology& machine, task_graph& graph, const failure_log& failures,
                bool is_asked_for);
 
-  /// If not, the task's views are written as they are.
+  /// Whether such a task's views must go through write_views(). Otherwise they get no records.
   [[nodiscard]] bool has_work_for(const task_forms& forms) const {
     return checks_all_ || forms.checks == index_checking::always;
   }
@@ -26,8 +26,8 @@ public:
   /// Writes the views of the graph's current operation, with their records, and gives it poison.
   void write_views(operation& op, const step& task);
 
-  /// Around the planning of a call's parts. If they write some cells together, the last step is the
-  /// join that names those.
+  /// These two are called before and after a call's parts are planned. If they write some cells
+  /// together, the last step is the join that names those.
   void begin_parts(std::span<const step> steps);
   void end_parts();
 
@@ -46,7 +46,7 @@ private:
   const bool checks_all_;
   bool has_met_unchecked_ = false;
 
-  // Between those two calls.
+  // Set from begin_parts() until end_parts().
   std::shared_ptr<poison> shared_poison_;
   op_ref first_part_;
   std::shared_ptr<race_watch> shared_watch_;

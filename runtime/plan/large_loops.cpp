@@ -1,4 +1,4 @@
-// Reads a large loop's reach off its requests.
+// Finds from a loop's requests which arrays it uses, and how far from each iteration.
 #include "plan/large_loops.hpp"
 
 namespace placid::detail {
@@ -27,7 +27,7 @@ bool is_loop_on_large_array(const step& lowered, const cache_tiler& tiler) {
       !lowered.forms->has_plain_body || lowered.iterations == 0)
     return false;
   const array_state* written = array_written_by(lowered);
-  // Its neighbours in a chain have several such arrays.
+  // A chain usually passes over several arrays of this size.
   constexpr std::size_t usual_arrays = 4;
   if (written == nullptr || !tiler.is_large(usual_arrays * written->bytes)) return false;
   return side_to_share(written->shape) &&

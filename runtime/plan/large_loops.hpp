@@ -8,7 +8,8 @@
 
 namespace placid::detail {
 
-/// Whether it may be in a chain. It may also begin one if `tiler` finds its accesses large.
+/// Whether the step may be in a host chain. It may also begin one if `tiler` finds its accesses
+/// large.
 bool is_loop_on_large_array(const step& lowered, const cache_tiler& tiler);
 
 /// For such a step, once its requests have their copies.

@@ -8,7 +8,7 @@ void planner::set_observer(plan_observer* observer) {
   steps_.set_observer(observer);
 }
 
-/// With the exception that is being handled.
+/// Fails a step with the exception that is being handled.
 void planner::fail(step& failed) {
   steps_.drop_body(failed);
   steps_.plan_failure(failed, std::current_exception());

@@ -27,10 +27,10 @@ public:
   /// Plans the work, or its failure. After a deferral, another call goes on from where it stopped.
   /// If work of one step cannot be made into an operation and `has_caller`, it throws instead.
   deferral plan(work& call, bool has_caller = false);
-  /// One step of some work, out of its turn. If it cannot be planned, only it fails.
+  /// Plans one step apart from the rest of its work. If that is impossible, only this step fails.
   deferral plan_alone(step& next) { return plan_step(next, true); }
   void release_temporaries(work& call);
-  /// While there is a list, calls' temporaries go there with their memory.
+  /// Until this is called with null, calls' temporaries are moved to `kept` instead of being freed.
   void keep_temporaries_in(std::list<array_state>* kept) { kept_temporaries_ = kept; }
   /// Keeps a failure that belongs to no step, for the next wait to report.
   void record_failure(const std::string& subject,
@@ -38,7 +38,7 @@ public:
 
   // A signal is an operation that tells a waiting thread, or a caller's stream, that it may go on.
 
-  /// It follows the operations that order(graph) names.
+  /// Plans a signal that follows the operations that order(graph) names.
   template <class Order>
   void signal_after(signal_target target, Order order) {
     graph_.begin_signal(target);
@@ -46,7 +46,8 @@ public:
     graph_.commit();
   }
   void signal_after_all(signal_target target, std::span<const op_ref> earlier);
-  /// It tells when the caller may use the cells of a bound request, and counts as that use.
+  /// Plans a signal for when the caller may use the cells of a bound request. Later operations are
+  /// ordered after it as after that use.
   void signal_use(signal_target target, const request& bound);
 
 private:

@@ -61,7 +61,7 @@ copy_shape listed_shape(const step& next, const request* packed) {
   return shape;
 }
 
-/// A join does nothing, wherever it is.
+/// The forms of a join, which does nothing on the host or on a device.
 const task_forms& join_forms() {
   static const task_forms forms = [] {
     const auto nothing = [](auto... /*order*/) {};
@@ -111,8 +111,8 @@ void step_planner::describe_as(operation& op, const step& next) {
   op.work = work_of(op.forms, next.iterations, bytes);
   op.is_small = bytes < small_kernel_bytes;
   op.lanes = next.priority > 0 ? lane_class::urgent : lane_class::compute;
-  // Tasks whose data is resident overtake one that waits for its own. When that has come, it goes
-  // first, since the link is waiting for its memory.
+  // Tasks whose data is resident overtake one that waits for its data. Once that has arrived, the
+  // task goes first, since further uploads need the memory that it will free.
   if (!op.is_small && data_.store().index.has_pressure() &&
       (next.waits_for_memory || next.priority > 0) && !next.has_windows()) {
     op.is_paced = true;
@@ -184,7 +184,8 @@ void step_planner::tidy(std::span<const request> requests) {
   }
 }
 
-/// Leaves the body to be made, unless it is `made`.
+/// Begins a task's operation, and writes its views. The caller then makes the body, unless `made`
+/// has one.
 operation& step_planner::begin_task(const step& next, held_body* made) {
   const task_forms& forms = *next.forms;
   operation& op = graph_.begin(operation_kind::task, next.processor, next.priority);
@@ -278,7 +279,7 @@ void step_planner::plan_gather(const step& next) {
 }
 
 void step_planner::plan_failure(const step& failed, const std::exception_ptr& cause, bool is_task) {
-  // An operation that is never committed lends the failure its number and description.
+  // This operation is never committed. It only gives the failure a number and a description.
   operation& op = graph_.begin(operation_kind::task, failed.processor, failed.priority);
   step unbound = failed;
   for (request& each : unbound.requests) each.copy = nullptr;

@@ -21,10 +21,10 @@ public:
 
   void set_observer(plan_observer* observer) { observer_ = observer; }
   body_checker& checker() { return checker_; }
-  /// The user's tasks that have been planned whole. The one at hand has the next number.
+  /// How many of the user's tasks have been fully planned. The current one has the next number.
   [[nodiscard]] std::size_t tasks() const { return tasks_; }
   void count_tasks(std::size_t count = 1) { tasks_ += count; }
-  /// Calls action(), whose steps belong to the task that is so many after the one at hand.
+  /// Calls action(), whose steps belong to the task that comes `ahead` after the current one.
   template <class Action>
   auto as_later_task(std::size_t ahead, Action action) {
     tasks_ += ahead;

@@ -17,7 +17,7 @@ row_set rows_written_by_via(const cell_owner& owners) {
 
 }  // namespace
 
-/// By rows, there is one message for each box across them.
+/// For an array that has_rows, there is one message for each box of its other dimensions.
 std::vector<wanted_cells> exchange::cell_batch::in_order(row_pool& pool) const {
   const array_shape& shape = array->spread->shape();
   std::vector<wanted_cells> all;

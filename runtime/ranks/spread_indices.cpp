@@ -21,7 +21,8 @@ struct ranked_part {
   int rank;
 };
 
-/// Each rank gives zeros for what it does not know. `which` tells apart the uses in one call.
+/// Gives every rank all of the numbers. Each passes zeros for those that it does not know. `which`
+/// tells apart the uses in one call.
 void share_numbers(const rank_context& context, const call_stamp& call, std::uint64_t which,
                    std::vector<index_t>& numbers) {
   if (numbers.empty()) return;

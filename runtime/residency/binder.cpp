@@ -13,7 +13,8 @@ namespace {
 /// A paged copy reserves addresses for its whole array.
 constexpr std::size_t most_reserved = std::size_t{1} << 41;
 
-/// Memory that must stay anyway costs nothing, except where managed pages must come to a device.
+/// Whether the copy takes more memory than the request needs. Memory that cannot be evicted does
+/// not count, except for managed pages that must come to a device.
 bool has_spare_memory(const instance& copy, const request& wanted) {
   const bool visits = copy.kind == memory_kind::managed && wanted.user.is_device();
   const bool stays = copy.is_adopted() || copy.guards > 0;
@@ -171,8 +172,9 @@ instance* binder::make_sparse(const request& wanted, place_memory& memory) {
 /// Null if pages would cost much more than the cells: a small region, or a thin one such as a
 /// block of columns. The whole of an array needs no paging either, unless it is paged already.
 ///
-/// Where memory is tight, pages are only mended. An evicted block can pass to its next owner in
-/// stream order, but pages must wait for the host to unmap them.
+/// Where memory is tight, pages are added only if at least half of those needed are there already.
+/// An evicted block can pass to its next owner in stream order, but pages must wait for the host to
+/// unmap them.
 instance* binder::make_paged(const request& wanted, place_memory& memory, const region& grown,
                              bool is_tight) {
   array_state& array = *wanted.array;
@@ -190,7 +192,7 @@ instance* binder::make_paged(const request& wanted, place_memory& memory, const 
   instance* paged = paged_copy(array, memory.account());
   const std::size_t missing = paged != nullptr ? paged->pages->missing_bytes(span) : spanned;
   if (is_tight && missing > spanned / 2) return nullptr;
-  // The host takes no more pinned pages than there is room for, since it has others.
+  // The host evicts nothing for pinned pages, since it can use pageable memory instead.
   if (memory.place() == place_id::host() && !memory.has_room(missing)) return nullptr;
   if (paged == nullptr) {
     if (!dense || grown == shape.bounds) return nullptr;
@@ -216,7 +218,7 @@ void binder::absorb_into(array_state& array, instance& copy, const region& aroun
   copy.used_cells = std::min(std::max(copy.used_cells, absorbed_cells), volume(copy.memory.box));
 }
 
-/// A paged copy has no room for a margin, so it gives way if nothing else of it is in use.
+/// A paged copy has no room for a margin, so `copy` replaces it if that holds all of its values.
 void binder::absorb_paged(array_state& array, instance& copy, int priority) {
   instance* paged = paged_copy(array, copy.account);
   if (paged == nullptr || paged->guards > 0) return;

@@ -9,7 +9,8 @@ namespace placid::detail {
 /// Otherwise write(piece) and read(halo) would take turns between two copies, and move the whole
 /// piece on every step.
 ///
-/// It never evicts. What makes a copy throws as place_memory does, and then loses nothing.
+/// It never evicts. The methods that make a copy throw as place_memory does, and no value is lost
+/// if they do.
 class binder {
 public:
   explicit binder(instance_store& store) : store_(store) {}
@@ -58,7 +59,7 @@ bool is_better(const instance& copy, const instance& other);
 
 /// instance_growth.cpp: how far a new compact copy grows, to take in those that it meets.
 instance_shape choose_shape(const request& wanted, const place_memory& memory, bool is_tight);
-/// `box`, longer by one `share` of itself on each side, or only where it has outgrown `before`.
+/// `box`, longer by 1/`share` of its length on each side, or only where it has outgrown `before`.
 region with_slack(const region& box, index_t share, const region& bounds,
                   const region* before = nullptr);
 /// fragments.cpp: before a new copy is made, keeps an array from having ever more small ones in

@@ -7,7 +7,8 @@ namespace placid::detail {
 
 namespace {
 
-/// For each array. Windows that never come again would otherwise be remembered for ever.
+/// The most evictions that one array remembers. Windows that are never used again would otherwise
+/// be remembered for ever.
 constexpr std::size_t most_remembered = std::size_t{1} << 16;
 
 }  // namespace
@@ -51,7 +52,7 @@ std::uint64_t eviction_index::next_use(const evictable& which, std::uint64_t fro
 evictable& eviction_index::add(array_state& array, instance& copy, std::size_t account,
                                evictable::form kind, byte_range span, const region& cells) {
   evictable made{&array, &copy, account, kind, span, cells};
-  // A copy at the host may be only a refuge, or a stop on the way.
+  // A copy at the host might only hold evicted cells or relay a transfer, so it is not protected.
   const bool is_at_host = copy.place == place_id::host() && kind != evictable::form::visit;
   copy.last_use = made.last_use = now_.tick - (is_at_host ? 1 : 0);
   if (const auto before = array.evicted.extract({account, cells.lo}))

@@ -29,10 +29,11 @@ public:
   [[nodiscard]] bool is_pressed(std::size_t account) const {
     return account < orders_.size() && orders_[account].is_pressed();
   }
-  /// The account is short of memory. Returns whether that is new.
+  /// Puts an account under pressure, since it is short of memory. Returns whether it was not
+  /// already.
   bool press(std::size_t account);
 
-  /// What is added at a device, or for one, stays for this attempt.
+  /// Memory that is added at a device, or that visits one, cannot be evicted during this attempt.
   evictable& add(array_state& array, instance& copy, std::size_t account, evictable::form kind,
                  byte_range span, const region& cells);
   void remove(evictable& gone);
@@ -41,7 +42,7 @@ public:
   /// The copy has passed to the array's next shape.
   void move_to(array_state& array, instance& copy);
 
-  /// The memory of `room` stays for this attempt.
+  /// Notes a use. The memory of `room` cannot be evicted during this attempt.
   void touch(instance& copy, const region& room, bool writes) {
     copy.last_use = now_.tick;
     if (!pressed_.empty()) touch_evictables(copy, room, writes);

@@ -31,13 +31,13 @@ struct evictable {
   instance* copy;
   std::size_t account;
   form kind;
-  byte_range span;  // of a block: what it counts as
+  byte_range span;  // of a block: the bytes that its account counts
   region cells;     // around all those that it holds
 
   std::uint64_t last_use = 0;
   std::uint64_t interval = unknown;  // the last long one between two uses
   std::uint64_t next_use = 0;        // a position in the pending queue; 0 if none is known
-  std::uint64_t turn = 0;
+  std::uint64_t turn = 0;            // the order's turn_ at its last use
   bool was_written = false;
 
   std::uint64_t number = 0;
@@ -53,7 +53,7 @@ struct moment {
 
 /// What is needed latest goes first. The pending queue tells that where it reaches. Beyond it,
 /// memory is expected back after its last interval, so that a cyclic sweep evicts what it has just
-/// used, and keeps the rest. Being clean only breaks ties.
+/// used, and keeps the rest. Among equals, memory that has not been written goes first.
 ///
 /// The order is kept only *under pressure*. Otherwise a use costs one store, into its copy.
 class eviction_order {

@@ -22,8 +22,9 @@ bool evictor::is_exact(std::size_t account) const {
   return effort_ != nullptr && std::ranges::count(effort_->exact, account) > 0;
 }
 
-/// A lead of one task lets the two directions of the link overlap, and two let the kernel overlap
-/// both. Each costs one more miss in a sweep, so it is kept to a small share of the memory.
+/// The *lead* is how many of the latest tasks keep their memory when a victim is chosen. A lead of
+/// one task lets the two directions of the link overlap, and two let the kernel overlap both. Each
+/// costs one more miss in a sweep, so it is kept to a small share of the memory.
 std::uint64_t evictor::lead_at(const place_memory& memory) const {
   const std::size_t tasks = memory.limit() / std::max<std::size_t>(step_bytes_, 1);
   return std::max(std::min<std::size_t>(tasks / 5, 2), std::min<std::size_t>(tasks / 12, 8));
@@ -96,8 +97,9 @@ bool evictor::evict_for(place_memory& memory, std::size_t bytes) {
   return true;
 }
 
-/// A write-back starts as soon as its cells are written. With more tasks pending, the next
-/// one's is planned long before then. Without, it is planned now, to run beside this task's upload.
+/// A write-back starts as soon as its cells are written. If more tasks are pending, the next
+/// victim's write-back is planned long before then. Otherwise it is planned now, to run beside this
+/// task's upload.
 void evictor::clean_next_victims() {
   for (const std::size_t account : std::exchange(evicted_from_, {})) {
     const std::uint64_t lead = lead_at(store_.accounts[account]);
@@ -106,7 +108,7 @@ void evictor::clean_next_victims() {
     const evictable* next = store_.index.choose(account, lead);
     try {
       if (next != nullptr && next->kind != evictable::form::visit) write_back(*next);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its eviction will tell
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): evicting it will throw
     }
   }
 }
@@ -159,7 +161,7 @@ bool evictor::evict_after(const allocation_failure& problem) {
 }
 
 /// Returns whether another try may succeed, once freed memory is unused and all pools are trimmed.
-/// That alone is the first answer.
+/// After the first failure nothing more than that is tried.
 bool evictor::answer(const out_of_memory& problem) {
   store_.release_spares();
   if (effort_ == nullptr) return true;
@@ -169,7 +171,7 @@ bool evictor::answer(const out_of_memory& problem) {
   try {
     return refused != nullptr && evict_after(*refused);
   } catch (const allocation_failure& at_host) {
-    // Past a refusal of pinned memory, the write-back goes to pageable memory.
+    // Once the ceiling on pinned memory is lowered, the write-back goes to pageable memory.
     place_memory& memory = store_.accounts[at_host.account];
     if (memory.kind() != memory_kind::pinned) throw;
     memory.lower_ceiling();

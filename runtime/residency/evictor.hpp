@@ -65,7 +65,7 @@ public:
 
   /// Evicts until this many bytes are free, or nothing more can go.
   deferral clear_room(place_id place, std::size_t bytes);
-  /// Evicts the copy that has just this box, if there still is one.
+  /// Evicts the copy that has just this box, if there still is one. Call it inside allowing().
   deferral evict_window(array_state& array, place_id place, const region& box);
 
   [[nodiscard]] std::size_t evictions(std::size_t account) const {

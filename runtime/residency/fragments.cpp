@@ -10,9 +10,9 @@ namespace {
 
 /// A program with fewer copies of an array than this keeps them as they are.
 constexpr std::size_t least_thinned = 64;
-/// Moving a copy larger than this takes longer than any search among its like.
+/// Larger stale copies are kept, since making one again would cost more than it slows the searches.
 constexpr std::size_t most_freed_bytes = 256 * kib;
-/// The memory that it is worth to be rid of one small copy.
+/// The most bytes that a small copy has, and the memory that it is worth spending to be rid of one.
 constexpr std::size_t fragment_bytes = 16 * kib;
 constexpr std::size_t most_joined_waste = 4;
 /// Each row that moves into a joined copy costs a miss of the cache, and may touch a fresh page. So
@@ -26,8 +26,8 @@ bool is_fragment(const array_shape& shape, const region& cells) {
          (row == extent(shape.bounds, fastest) || volume(cells) <= most_moved_rows * row);
 }
 
-/// Returns the copies that are left. A recording names the same cells in each round, so it keeps
-/// all.
+/// Frees the small stale copies in an account, and returns those left that could be joined. A
+/// replay names the same cells in each round, so it frees none.
 std::vector<instance*> free_stale(instance_store& store, array_state& array, std::size_t account) {
   std::vector<instance*> copies = movable_copies(array, array.shape.bounds, account);
   std::erase_if(copies, [&](instance* copy) {
@@ -53,7 +53,7 @@ std::optional<instance_shape> thin_fragments(instance_store& store, const reques
   if (countdown > 0 && --countdown > 0) return {};
 
   const std::vector<instance*> copies = free_stale(store, array, memory.account());
-  countdown = std::max(copies.size(), least_thinned);  // which pays for the next search
+  countdown = std::max(copies.size(), least_thinned);  // so searches stay cheap
   region around = wanted.room;
   std::size_t used = wanted.bytes_of_room();
   std::size_t small = 0;

@@ -13,7 +13,8 @@ constexpr index_t most_waste = 2;
 /// A piece gains its halo in this many steps, which need no slack.
 constexpr int exact_growths = 2;
 
-/// At least this many. Uses of its slack are not counted as they come, but leave cells valid.
+/// A lower bound on the cells of a copy that have been used. Uses of its slack are not counted when
+/// they happen, so its valid cells stand for them.
 index_t cells_used_in(array_state& array, const instance& copy) {
   if (copy.growths <= exact_growths) return copy.used_cells;
   index_t valid = 0;

@@ -23,8 +23,8 @@ struct instance_shape {
   region allocated = box;  // the box with its slack, if it has any
 };
 
-/// It decides nothing, and never evicts. What takes memory throws as place_memory does, and then
-/// loses nothing.
+/// It decides nothing, and never evicts. The methods that take memory throw as place_memory does,
+/// and no value is lost if they do.
 class instance_store {
 public:
   instance_store(const topology& where, task_graph& tasks, executor& runner, row_lists& listed,

@@ -6,8 +6,8 @@ namespace placid::detail {
 
 namespace {
 
-/// Beyond this many that meet a new one, they give their values back, so that a window that slides
-/// does not leave ever more behind.
+/// Once this many earlier copies meet a new one, their values go back to the larger copy and they
+/// are freed. A sliding window would otherwise leave ever more behind.
 constexpr std::size_t most_overlapping = 8;
 
 }  // namespace

@@ -251,7 +251,8 @@ struct step {
     for (const request& each : requests) sum += each.bytes;
     return sum;
   }
-  /// Then its work is already in the best order, and pacing would only add a wait for the host.
+  /// If so, it is a slice of a chain, whose work is already in the best order. Pacing it would only
+  /// add a wait for the host.
   [[nodiscard]] bool has_windows() const {
     return std::ranges::any_of(requests, &request::is_window);
   }

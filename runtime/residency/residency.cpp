@@ -43,7 +43,8 @@ void residency::touch(instance& copy, const request& wanted) {
       [&](const region& each) { store_.index.touch(copy, each, wanted.writes()); });
 }
 
-/// Or room for one request could be made by evicting the next one's copy, in every step of a loop.
+/// Protects from eviction the copies that the steps already have. Otherwise room for one request
+/// could be made by evicting the next one's copy, in every step of a loop.
 void residency::keep_present_copies(std::span<const step> steps) {
   for (const step& within : steps) {
     for (const request& each : within.requests) {
@@ -154,7 +155,7 @@ bool residency::bind_resident(step& next) {
   return true;
 }
 
-/// It keeps what an earlier call for this step leased.
+/// Allocates the step's scratch, apart from what an earlier call for this step has allocated.
 void residency::lease_scratch(step& next) {
   scratch_.reserve(next.requests.size());  // requests point into it
   std::size_t leased = 0;

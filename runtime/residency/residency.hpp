@@ -29,7 +29,7 @@ public:
   deferral prepare_together(std::span<step> steps);
   /// Whether the step last prepared has scratch memory.
   [[nodiscard]] bool has_scratch() const { return !scratch_.empty(); }
-  /// The graph's current operation uses that.
+  /// Notes that the graph's current operation uses that memory.
   void note_scratch_user();
   void release_scratch();
 

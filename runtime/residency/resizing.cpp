@@ -75,7 +75,7 @@ void resize_copies(instance_store& store, array_state& from, array_state& to) {
   }
   std::vector<instance*> shortened;
   for (instance* copy : copies) {
-    // The far side has moved.
+    // Ghosts stand for cells at the array's far edge, which has moved.
     for (instance* ghost : std::exchange(copy->ghosts, {}))
       from.remove_copy(*ghost, copy->earlier_users);
     if (to.is_empty || copy->memory.box.lo[d] >= end) {

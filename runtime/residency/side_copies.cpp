@@ -8,10 +8,12 @@ namespace placid::detail {
 
 namespace {
 
-/// After this many within one copy, the next is as large as that copy, and so is the last.
+/// After this many side copies within one copy, the next is as large as that copy, so no more are
+/// needed.
 constexpr std::size_t most_side_copies = 8;
 
-/// A message does not pass a loop, or each halo of a loop on the host would be copied twice.
+/// For a message, loops do not count as such readers. Otherwise each halo of a loop on the host
+/// would be copied twice.
 bool has_readers_of_old_values(const request& wanted, const instance& copy, bool is_message) {
   bool found = false;
   wanted.array->cells().inspect(wanted.cells, [&](cell& each) {

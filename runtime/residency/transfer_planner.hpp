@@ -12,7 +12,7 @@ namespace placid::detail {
 /// An operation that touches less than this is dominated by latency.
 inline constexpr std::size_t small_kernel_bytes = std::size_t{4} << 20;
 
-/// Bytes received, by account and then by the source's. It may stop short.
+/// Bytes received, by the receiving account and then by the source's. Missing entries are 0.
 using traffic_table = std::vector<std::vector<std::size_t>>;
 
 struct moved_bytes {
@@ -65,7 +65,7 @@ public:
   void move_managed(array_state& array, instance& copy, byte_range bytes, place_id device,
                     place_id to, const std::vector<op_ref>& users);
 
-  /// Bytes that an account has received, by the source's. It may stop short.
+  /// Bytes that an account has received, by the source's account. Missing entries are 0.
   [[nodiscard]] std::vector<std::size_t> received(std::size_t account) const {
     return account < received_.size() ? received_[account] : std::vector<std::size_t>{};
   }
@@ -78,7 +78,7 @@ public:
   void count_traffic(std::size_t from, std::size_t to, std::size_t bytes);
 
 private:
-  /// One end of a copy. In a composite it depends on the pages.
+  /// One end of a transfer. In a composite, its place and account are those that own the pages.
   struct side {
     static side of(const instance& all) { return {all, all.place, all.tally()}; }
 

@@ -260,6 +260,15 @@ TEST_P(manual, shows_adopted_memory_going_back_and_forth) {
   show_adoption(rt);
 }
 
+void show_first_calls() {
+#include "snippets/reference_1.inc"
+  EXPECT_EQ(last, 100);
+}
+
+TEST_P(manual, shows_the_calls_that_every_program_uses) {
+  show_first_calls();
+}
+
 TEST_P(manual, shows_automatic_placement) {
   const auto a = full_of(rt, 1.0, 3);
   const auto x = rt.create<double>(3);
@@ -276,7 +285,7 @@ TEST_P(manual, shows_automatic_placement) {
 TEST(manual_shows, runtimes_with_options) {
   const environment_variable chosen("PLACID_MACHINE", "sim:devices=3");
   {
-#include "snippets/reference_1.inc"
+#include "snippets/reference_2.inc"
     EXPECT_EQ(rt.device_count() + other.device_count(), 7);
   }
   {

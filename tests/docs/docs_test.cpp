@@ -160,7 +160,7 @@ void run_windows(runtime& rt) {
   const number_cells body;
 #include "snippets/memory_1.inc"
   EXPECT_EQ(rt.acquire(x.read())(999), 999);
-#include "snippets/cudastf_1.inc"
+#include "snippets/cudastf_2.inc"
   EXPECT_EQ(corner, 1);
 }
 
@@ -267,6 +267,15 @@ void show_first_calls() {
 
 TEST_P(manual, shows_the_calls_that_every_program_uses) {
   show_first_calls();
+}
+
+void show_translation() {
+#include "snippets/cudastf_1.inc"
+  EXPECT_EQ(values[999], 2);
+}
+
+TEST_P(manual, shows_a_program_translated_from_cudastf) {
+  show_translation();
 }
 
 TEST_P(manual, shows_automatic_placement) {

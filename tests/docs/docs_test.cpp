@@ -278,6 +278,16 @@ TEST_P(manual, shows_a_program_translated_from_cudastf) {
   show_translation();
 }
 
+void show_buffer(runtime& rt) {
+#include "snippets/buffers_1.inc"
+  EXPECT_EQ(kind, memory_type::device);
+  EXPECT_THAT(doubled, ::testing::ElementsAre(2, 4, 6));
+}
+
+TEST_P(manual, shows_an_adopted_buffer) {
+  show_buffer(rt);
+}
+
 TEST_P(manual, shows_automatic_placement) {
   const auto a = full_of(rt, 1.0, 3);
   const auto x = rt.create<double>(3);

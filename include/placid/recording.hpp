@@ -14,6 +14,11 @@ struct call_list;
 
 /// A scalar is nonzero if it has a bit of `mask` set.
 struct loop_flag {
+  /// For a number of 1 to 8 bytes. Negative zero is zero, so a real number's sign does not count.
+  static loop_flag of(access_data scalar, std::size_t size, bool is_real) {
+    return {std::move(scalar), size, ~(is_real ? std::uint64_t{1} << (8 * size - 1) : 0)};
+  }
+
   access_data access;
   std::size_t bytes;
   std::uint64_t mask;

@@ -276,7 +276,8 @@ public:
     }
   }
 
-  // The next four take arrays of rank 1, after an optional place or grid. None of them waits.
+  // The scans, sort and select take arrays of rank 1, after an optional place or grid. They do not
+  // wait.
 
   /// inclusive_scan(in.read(), out.write(), op). The two may be one array.
   template <bool ForGpus = detail::compiled_for_gpus, class... Arguments>
@@ -377,10 +378,8 @@ public:
   index_t repeat_while(const logical_data<T, 0>& flag, index_t max_rounds, Tasks&& tasks) {
     static_assert((std::is_arithmetic_v<T> || std::is_enum_v<T>)&&sizeof(T) <= 8,
                   "a flag is a number of at most 8 bytes");
-    // Negative zero is zero.
-    const std::uint64_t sign =
-        std::is_floating_point_v<T> ? std::uint64_t{1} << (8 * sizeof(T) - 1) : 0;
-    return repeat({flag.read(), sizeof(T), ~sign}, max_rounds, detail::erase_tasks(tasks));
+    return repeat(detail::loop_flag::of(flag.read(), sizeof(T), std::is_floating_point_v<T>),
+                  max_rounds, detail::erase_tasks(tasks));
   }
 
   template <class T, class Tasks>

@@ -30,14 +30,6 @@ struct untyped_runtime : runtime {
   void let_go() { core_.reset(); }
 };
 
-/// The flag of repeat_while(), for a scalar of 1 to 8 bytes. A real's sign is left out of the mask,
-/// since negative zero is zero.
-inline loop_flag flag_of_scalar(const std::shared_ptr<array_handle>& scalar, std::size_t bytes,
-                                bool is_real) {
-  const std::uint64_t sign = is_real ? std::uint64_t{1} << (8 * bytes - 1) : 0;
-  return {{scalar, access_mode::read}, bytes, ~sign};
-}
-
 inline constexpr std::size_t most_view_bytes = sizeof(view<char, max_rank>);
 
 inline placid_box to_c_box(const region& cells, int rank) {

@@ -163,7 +163,7 @@ guard_pointer acquire(engine& core, const access_data& access, std::byte* packed
   std::byte* const view_end = write_view(
       packed_view, shape.rank,
       held->copy != nullptr ? held->copy->memory : shape.dense(shape.bounds), held->cells);
-  const bool is_checked = core.observed.check || core.machine.simulation().checks_accesses();
+  const bool is_checked = core.machine.simulation().checks_indices(core.observed.check);
   if (order == nullptr)
     attach_record(view_end, &make_record(*held), is_checked ? checker::host_code : checker::nobody);
   if (held->copy == nullptr) return held;

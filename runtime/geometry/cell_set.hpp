@@ -90,4 +90,15 @@ private:
   box_map<bool> members_;  // unused once the set is full
 };
 
+inline index_t volume_of_all(const std::vector<region>& boxes) {
+  index_t sum = 0;
+  for (const region& each : boxes) sum += volume(each);
+  return sum;
+}
+
+/// Whether two of the boxes have a cell in common. None is empty.
+inline bool have_overlap(const std::vector<region>& boxes, int rank) {
+  return volume_of_all(canonical_boxes(boxes, rank, {0, 1, 2, 3})) != volume_of_all(boxes);
+}
+
 }  // namespace placid::detail

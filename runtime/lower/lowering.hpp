@@ -11,8 +11,8 @@ namespace placid::detail {
 class lowering {
 public:
   lowering(const engine& owner, const topology& machine, const executor& runner, adoptions& adopted,
-           row_lists& lists, const runtime_options& options, bool is_checked)
-      : builder(owner, machine, runner, adopted, lists, options), grids_(builder, is_checked) {}
+           row_lists& lists, const runtime_options& options, bool wants_checks)
+      : builder(owner, machine, runner, adopted, lists, options), grids_(builder, wants_checks) {}
 
   /// Throws usage_error, out_of_memory, or what a user's function throws.
   work& lower(const call_view& call, check_mode mode = {});

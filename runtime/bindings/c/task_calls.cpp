@@ -265,9 +265,10 @@ placid_status placid_repeat_while(placid_runtime runtime, placid_array flag, int
     const array_entry& scalar = data_of(flag, "test");
     if (scalar.rank != 0 || scalar.element_bytes > sizeof(std::uint64_t))
       throw usage_error(concat("the flag ", scalar.name(), " is no scalar of at most 8 bytes"));
-    const index_t ran = runtime_of(runtime).repeat(
-        flag_of_scalar(scalar.array(), scalar.element_bytes, scalar.kind == PLACID_REAL),
-        max_rounds, calling(tasks, argument));
+    const index_t ran =
+        runtime_of(runtime).repeat(loop_flag::of({scalar.array(), access_mode::read},
+                                                 scalar.element_bytes, scalar.kind == PLACID_REAL),
+                                   max_rounds, calling(tasks, argument));
     if (rounds != nullptr) *rounds = ran;
   });
 }

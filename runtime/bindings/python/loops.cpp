@@ -47,7 +47,7 @@ public:
         owner.gpus.empty() || call.is_automatic || place.is_host() ||
         (place.is_grid() && std::ranges::any_of(place.as_grid().places(), &exec_place::is_host));
     const bool may_use_gpus = !owner.gpus.empty() && !place.is_host();
-    const bool is_checked = core.observed.check || core.machine.simulation().checks_accesses();
+    const bool is_checked = core.machine.simulation().checks_indices(core.observed.check);
     for (const int each :
          {indices, int{is_scattered(call)}, int{votes_for_reversal_ > 0}, int{may_use_host},
           int{may_use_host && is_checked}, int{may_use_gpus},

@@ -71,7 +71,8 @@ index_t repeat_while(runtime_object& self, const array_object& flag, const nb::c
         detail::concat("a flag is a real scalar, as from create(()), not ", flag.name()));
   flag.catch_up();
   const unlocked outside;
-  return self.rt->repeat(detail::flag_of_scalar(flag.handle.get(), dtype.bits / 8U, code == Float),
+  return self.rt->repeat(detail::loop_flag::of({flag.handle.get(), detail::access_mode::read},
+                                               dtype.bits / 8U, code == Float),
                          most_rounds, with_gil(function));
 }
 

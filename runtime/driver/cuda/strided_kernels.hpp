@@ -25,7 +25,7 @@ struct strided_grid {
   unsigned blocks = 0;
 };
 
-/// For a few shapes, whose table is the kernel's argument.
+/// For at most max_joined_shapes shapes, whose table is the kernel's argument.
 struct strided_launch : strided_grid {
   /// A fill, or a copy if `pattern` is empty, in the widest words that alignment allows.
   strided_launch(shape_list shapes, std::span<const std::byte> pattern);

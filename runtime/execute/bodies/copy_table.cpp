@@ -19,12 +19,6 @@ constexpr index_t farthest_index = index_t{1} << 60;
 
 std::atomic<std::uint64_t> tables_made{0};
 
-index_t volume_of_all(const std::vector<region>& boxes) {
-  index_t sum = 0;
-  for (const region& each : boxes) sum += volume(each);
-  return sum;
-}
-
 void check_copy(const untyped_copy& copy, std::size_t number, int rank) {
   const auto refuse = [&](const std::string& why) {
     throw usage_error(concat("copy ", number, " of the list, from ",
@@ -72,10 +66,6 @@ std::vector<listed_boxes> boxes_by_array(std::span<const untyped_copy> copies, i
 }
 
 }  // namespace
-
-bool have_overlap(const std::vector<region>& boxes, int rank) {
-  return volume_of_all(canonical_boxes(boxes, rank, {0, 1, 2, 3})) != volume_of_all(boxes);
-}
 
 copy_table::copy_table(std::vector<untyped_copy> copies, int dimensions)
     : rank(dimensions), number(++tables_made), copies_(std::move(copies)) {

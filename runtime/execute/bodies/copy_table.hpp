@@ -38,7 +38,4 @@ struct copying_loop {
   static const task_forms& forms();
 };
 
-/// Whether two of the boxes have a cell in common. None is empty.
-bool have_overlap(const std::vector<region>& boxes, int rank);
-
 }  // namespace placid::detail

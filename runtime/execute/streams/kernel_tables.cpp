@@ -2,6 +2,7 @@
 #include "execute/streams/kernel_tables.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <placid/access.hpp>
 
 #include "base/scope_exit.hpp"
@@ -41,6 +42,7 @@ void kernel_tables::retire_unleased() {
   for (const auto& [bytes, each] : by_bytes_) {
     if (each->lease.use_count() == 1) unleased.push_back(bytes);
   }
+  std::atomic_thread_fence(std::memory_order_acquire);  // use_count() orders nothing
   retired_tables next;
   const scope_exit undo([&] { destroy(next.events); });
   mark_every_lane(next.events);
@@ -65,7 +67,7 @@ table_lease kernel_tables::find_or_upload(std::span<const std::byte> bytes) {
   const std::scoped_lock held(lock_);
   if (const auto found = by_bytes_.find(key); found != by_bytes_.end()) return found->second->lease;
 
-  if (bytes_ > retire_at_) retire_unleased();
+  if (bytes_ > retire_at_ + kept_tables * bytes.size()) retire_unleased();
   reuse_retired();
   const block_need need{round_up(std::max<std::size_t>(bytes.size(), 1), block_alignment)};
   block memory = pool_.take(need);

@@ -22,8 +22,10 @@ class device_set;
 /// uploads each just once. Any thread may call, in the device's context.
 class kernel_tables : immovable {
 public:
-  /// Tables with no lease are kept until all of them together take more than this.
+  /// Tables with no lease are kept until they take more than this, and room for this many more of
+  /// the newest one's size.
   static constexpr std::size_t kept_bytes = mib;
+  static constexpr std::size_t kept_tables = 16;
 
   kernel_tables(const topology& machine, device_set& devices, place_id device);
   /// After every lane has been drained.

@@ -102,7 +102,7 @@ struct pattern_task {
 
 /// The same for each system, since the shortest task grows with their number.
 inline int pattern_threads() {
-  return std::min(static_cast<int>(std::thread::hardware_concurrency()), pattern::width / 2);
+  return std::min(static_cast<int>(std::thread::hardware_concurrency()), pattern::width);
 }
 
 struct pattern_system {

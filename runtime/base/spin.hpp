@@ -26,6 +26,16 @@ inline void relax_cpu() {
 #endif
 }
 
+/// Takes a cache line from the other cores ahead of time. For x86-64, compilers would only fetch it
+/// for reading, and the first store would then wait for those cores after all.
+inline void prefetch_for_writing(const void* line) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw (%0)" : : "r"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 /// How many cores the calling thread may run on.
 inline int allowed_cores() {
   cpu_set_t allowed;

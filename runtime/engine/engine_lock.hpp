@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <placid/error.hpp>
 
 #include "base/spin.hpp"
@@ -26,6 +27,8 @@ public:
 private:
   static constexpr std::uintptr_t nobody = 0;
   static constexpr std::uintptr_t parent_process = 1;
+  static constexpr int first_pauses = 32;
+  static constexpr int most_pauses = 256;
 
   static std::uintptr_t this_thread() {
     return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer());
@@ -45,10 +48,19 @@ private:
           "the runtime was called from a partitioning function, a region function, an allocator "
           "or an extension, and those must not call it");
     }
-    spin_until([this] { return holder() == nobody && try_lock(); });
+    // Each change of holder moves the engine's state to another core, which takes longer than
+    // several calls do. So only one thread asks at a time, and it lets the holder make a few more.
+    const std::scoped_lock asking(next_in_line_);
+    const auto take = [this] { return holder() == nobody && try_lock(); };
+    for (int pauses = first_pauses; pauses <= most_pauses; pauses *= 2) {
+      for (int i = 0; i < pauses; ++i) relax_cpu();
+      if (take()) return;
+    }
+    spin_until(take);
   }
 
   std::atomic<std::uintptr_t> holder_{nobody};
+  alignas(cache_line) spin_mutex next_in_line_;
 };
 
 }  // namespace placid::detail

@@ -146,7 +146,7 @@ struct alignas(cache_line) operation {
     for (const void* line : std::initializer_list<const void*>{
              this, &successors, &payload, inline_payload.data(), &inline_payload[cache_line],
              &inline_payload[2 * cache_line], &inputs, &name, &work})
-      __builtin_prefetch(line, 1);
+      prefetch_for_writing(line);
   }
   /// What `successors` holds once resolved.
   static edge* closed() {

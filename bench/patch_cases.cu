@@ -53,7 +53,7 @@ struct heat_cell {
   }
 };
 
-double time_with_placid(int across, int side) {
+double time_with_placid(int across, int side, bool is_recorded) {
   const boxed_cube cube(across, side);
   const copy_list<3> ghosts(cube.copies);
   runtime rt(machine::cuda(1));
@@ -70,14 +70,22 @@ double time_with_placid(int across, int side) {
       each->writes.push_back(array.overwrite(piece));
     }
   }
-  int taken = 0;
-  const double seconds = median_time(steps, [&] {
-    for (int i = 0; i < steps; ++i, ++taken, std::swap(u, v)) {
+  const auto take_steps = [&](int count) {
+    for (int i = 0; i < count; ++i, std::swap(u, v)) {
       rt.copy(ghosts, u.arrays);
       rt.parallel_for(cube.boxes, u.reads, v.writes, heat_cell{});
     }
-    rt.wait();
-  });
+  };
+  const recording two_steps = rt.record([&] { take_steps(2); });
+  int taken = 0;
+  const double seconds = median_time(
+      steps,
+      [&] {
+        is_recorded ? two_steps.replay(steps / 2) : take_steps(steps);
+        taken += steps;
+        rt.wait();
+      },
+      {}, 5);
   check_result(rt.acquire(u.arrays[0].read(cube.boxes[0]))(0, 0, 0), taken);
   return seconds;
 }
@@ -147,7 +155,8 @@ double time_by_hand(int across) {
 
 template <int Side>
 void add_row(const std::string& row, int across) {
-  add_case(row + "/placid", [=] { return time_with_placid(across, Side); });
+  add_case(row + "/placid", [=] { return time_with_placid(across, Side, false); });
+  add_case(row + "/recorded", [=] { return time_with_placid(across, Side, true); });
   add_case(row + "/own_graph", [=] { return time_by_hand<Side>(across); });
 }
 

@@ -173,12 +173,17 @@ known_call* follow(session& locked, const call_view& call) try {
   return nullptr;  // planning the call throws it again
 }
 
+/// The time that the caller may take over a call with long lists, without having paused.
+clock::duration time_to_make(const known_call& call) {
+  return std::chrono::microseconds(call.accesses() / 2);
+}
+
+/// Some calls are being held.
 void time_pause(step_cache& steps) {
   const clock::time_point now = clock::now();
-  const bool was_long = now - std::exchange(steps.last_call, now) > steps.long_pause;
-  if (steps.held.empty()) return;
   known_call& last = *steps.held.back();
-  last.pauses = was_long ? last.pauses + 1 : 0;
+  const clock::duration pause = now - std::exchange(steps.last_call, now) - time_to_make(last);
+  last.pauses = pause > steps.long_pause ? last.pauses + 1 : 0;
   if (last.pauses >= pauses_to_end_step) last.early_ends = steps_between_timings;
 }
 
@@ -298,6 +303,10 @@ bool on_step_tick(engine& core) {
   }
   step_cache& steps = locked->steps;
   if (!steps.held.empty()) {
+    if (silent_ticks == 1 && clock::now() - steps.last_call < time_to_make(*steps.held.back())) {
+      silent_ticks = 0;
+      return true;
+    }
     time_pause(steps);
     interrupt_step(locked);
   }

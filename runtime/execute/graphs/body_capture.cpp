@@ -16,10 +16,20 @@ namespace {
 
 std::atomic<std::uint64_t> parts_made{0};
 
+/// The graph has no owner yet, so it is destroyed if this throws.
+retained_context context_or_destroy(driver& gpu, int location, graph_handle taken) {
+  try {
+    return {gpu, location};
+  } catch (...) {
+    (void)gpu.graphs().destroy(taken);
+    throw;
+  }
+}
+
 }  // namespace
 
 captured_part::captured_part(driver& gpu, int location, graph_handle taken)
-    : context(gpu, location),
+    : context(context_or_destroy(gpu, location, taken)),
       graph(gpu, taken),
       number(++parts_made),
       can_nest(gpu.graphs().can_nest(taken)) {

@@ -106,6 +106,7 @@ bool wait_for_stream(engine& core, stream last, const char* call) {
   waiter signal;
   plans.signal_after_all({&signal}, {&arrival, 1});
   locked.await(signal, false);
+  core.failures().throw_if_faulted();  // the signal may then have come early
   return true;
 }
 

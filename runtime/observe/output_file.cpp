@@ -12,6 +12,7 @@
 #include <mutex>
 #include <placid/error.hpp>
 #include <system_error>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -55,7 +56,8 @@ output_file::output_file(const std::string& path, std::string what) : what_(std:
   namespace fs = std::filesystem;
   std::error_code ignored;
   wanted_ = fs::absolute(path, ignored).lexically_normal();
-  is_regular_ = !fs::exists(path, ignored) || fs::is_regular_file(path, ignored);
+  const fs::file_status found = fs::status(path, ignored);
+  is_regular_ = !fs::exists(found) || fs::is_regular_file(found);
   is_regular_ &= fs::path(path).has_filename() && !path.starts_with("/dev/std");
   for (number_ = last_number(wanted_, 0) + 1;; ++number_) {
     const std::string suffix = rank_suffix() + (number_ > 1 ? concat('.', number_) : "");
@@ -78,7 +80,8 @@ void output_file::refuse() const {
 }
 
 output_file::~output_file() {
-  close(descriptor_);
+  // A network file system may report a lost write only now.
+  if (close(descriptor_) != 0 && has_written_) give_up();
 }
 
 void output_file::clear() {
@@ -97,16 +100,22 @@ bool output_file::write_all(std::string_view text) const {
 }
 
 void output_file::replace(std::string_view text, bool is_last) {
-  if (is_regular_ && ftruncate(descriptor_, 0) == 0) lseek(descriptor_, 0, SEEK_SET);
+  if (has_failed_) return;
+  if (is_regular_ && (ftruncate(descriptor_, 0) != 0 || lseek(descriptor_, 0, SEEK_SET) < 0))
+    return give_up();
   if (is_regular_ || is_last) append(text);
 }
 
 void output_file::append(std::string_view text, std::string_view for_now) {
   if (has_failed_) return;
-  has_failed_ = !write_all(text) ||
-                (is_regular_ &&
-                 (!write_all(for_now) || lseek(descriptor_, -std::ssize(for_now), SEEK_CUR) < 0));
-  if (!has_failed_) return;
+  has_written_ = true;
+  if (!write_all(text) || (is_regular_ && (!write_all(for_now) ||
+                                           lseek(descriptor_, -std::ssize(for_now), SEEK_CUR) < 0)))
+    give_up();
+}
+
+void output_file::give_up() {
+  if (std::exchange(has_failed_, true)) return;
   const std::string reason = last_system_error();
   (void)std::fputs(
       concat("Placid: ", what_, " in ", in_quotes(path_), " is cut short: ", reason, '\n').c_str(),

@@ -30,6 +30,8 @@ private:
   /// Throws usage_error with the cause in errno.
   [[noreturn]] void refuse() const;
   [[nodiscard]] bool write_all(std::string_view text) const;
+  /// Prints the system's last error, unless one has been printed.
+  void give_up();
 
   std::string what_;
   std::string wanted_;
@@ -37,6 +39,7 @@ private:
   std::size_t number_ = 0;
   int descriptor_ = -1;
   bool is_regular_ = false;
+  bool has_written_ = false;
   bool has_failed_ = false;
 };
 

@@ -53,7 +53,10 @@ file_reader::file_reader(const std::filesystem::path& path) : file_(open_for_rea
 hdf5_id file_reader::open_dataset(const std::string& name) const {
   const hdf5_turn turn;
   const auto lacks = [this](const std::string& path) {
-    return path.find('\0') != std::string::npos || H5Lexists(file_, path.c_str(), H5P_DEFAULT) <= 0;
+    if (path.empty() || path.find('\0') != std::string::npos) return true;
+    const htri_t found = H5Lexists(file_, path.c_str(), H5P_DEFAULT);
+    // It fails for a missing group too, but with no group in the path, the file is unreadable.
+    return (path.find('/') == std::string::npos ? checked(found) : found) <= 0;
   };
   std::string link = is_placids_ ? stored_name(name) : name;
   // Another program may have added a group to one of Placid's files.

@@ -27,6 +27,13 @@ Result or_throw(Result result) {
   return result;
 }
 
+/// Some file systems have no permissions, and that is no reason to refuse.
+void set_permissions(int descriptor, fs::perms wanted) {
+  const int result = fchmod(descriptor, static_cast<mode_t>(wanted));
+  if (errno != EPERM && errno != EACCES && errno != ENOTSUP && errno != ENOSYS && errno != EINVAL)
+    or_throw(result);
+}
+
 bool is_partial_of(std::string_view name, const std::string& target) {
   return name.size() == target.size() + 1 + stamp_digits + partial_suffix.size() &&
          name.starts_with(target + '.') && name.ends_with(partial_suffix) &&
@@ -65,8 +72,7 @@ void partial_file::create(std::uint64_t size) {
   remove_leftovers();
   descriptor_ = or_throw(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   is_owned_ = true;
-  // Some file systems have no permissions, and that is no reason to refuse.
-  if (fs::exists(older)) fchmod(descriptor_, static_cast<mode_t>(older.permissions()));
+  if (fs::exists(older)) set_permissions(descriptor_, older.permissions());
   or_throw(ftruncate(descriptor_, static_cast<off_t>(size)));
 }
 
@@ -94,8 +100,8 @@ void partial_file::replace_target() {
   is_owned_ = false;
   // Some file systems cannot flush a folder.
   if (fsync(folder) < 0 && errno != EINVAL) {
-    throw std::system_error(errno, std::generic_category(),
-                            "the new file is in place, but its folder could not be flushed");
+    const std::string cause = std::generic_category().message(errno);
+    throw usage_error("the new file is in place, but its folder could not be flushed: " + cause);
   }
 }
 

@@ -13,7 +13,7 @@ namespace placid::detail {
 std::filesystem::path target_of(const std::filesystem::path& given);
 
 /// One rank creates it, and then each writes its own bytes. Its methods throw std::system_error,
-/// and no two are called at once.
+/// or usage_error where the system's code would mislead. No two are called at once.
 class partial_file : immovable {
 public:
   /// The stamp is random, so no rank can write to what another run has left.

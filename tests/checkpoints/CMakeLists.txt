@@ -3,7 +3,8 @@ add_library(checkpoint_support OBJECT disk.cpp random_program.cpp)
 target_link_libraries(checkpoint_support PUBLIC test_support placid::hdf5)
 placid_set_warnings(checkpoint_support)
 
-add_library(checkpoint_tests OBJECT docs_test.cpp faults_test.cpp random_test.cpp round_trip_test.cpp)
+add_library(checkpoint_tests OBJECT docs_test.cpp failing_calls_test.cpp faults_test.cpp random_test.cpp
+                                    round_trip_test.cpp)
 target_link_libraries(checkpoint_tests PRIVATE checkpoint_support HDF5::HDF5)
 placid_set_warnings(checkpoint_tests)
 target_link_libraries(placid_tests PRIVATE checkpoint_support checkpoint_tests)

@@ -14,6 +14,7 @@ namespace {
 
 struct message_state {
   message_task work;
+  failure_log& failures;
   int rank;
   bool is_column_major;
   std::size_t element_bytes;
@@ -21,10 +22,17 @@ struct message_state {
   remote_error why_not{};
 
   ~message_state() {
-    if (!work.start) return;
-    work.start(nullptr, why_not ? why_not
-                                : remote_error::of(std::make_exception_ptr(out_of_memory("")),
-                                                   "a message found no memory", work.self));
+    if (work.start) work.start(nullptr, why_not ? why_not : likely_cause());
+  }
+
+  /// For a task that has no failure of its own to give.
+  [[nodiscard]] remote_error likely_cause() const {
+    if (failures.faulted()) {
+      return remote_error::of(std::make_exception_ptr(device_error("")), "a device has faulted",
+                              work.self);
+    }
+    return remote_error::of(std::make_exception_ptr(out_of_memory("")), "a message found no memory",
+                            work.self);
   }
 
   void run(const std::byte* packed) {
@@ -37,13 +45,8 @@ struct message_state {
   }
 
   void note_why_skipped(const operation& task) {
-    failure_log& failures = task.owner->failures();
-    if (const std::shared_ptr<const failure> cause = failures.find(task.serial)) {
+    if (const std::shared_ptr<const failure> cause = failures.find(task.serial))
       why_not = remote_error::of(cause->cause, cause->message, work.self);
-    } else if (failures.faulted()) {
-      why_not = remote_error::of(std::make_exception_ptr(device_error("")), "a device has faulted",
-                                 work.self);
-    }
   }
 };
 
@@ -152,9 +155,9 @@ void submit_message(engine& core, const message_cells& message, message_task wor
   // Messages go first, since other ranks wait for them.
   constexpr int priority = 1 << 20;
   if (core.machine.simulation().skips_bodies()) work.start = nullptr;
-  const auto state =
-      std::make_shared<message_state>(std::move(work), message.rank, message.is_column_major,
-                                      message.holds.element_bytes, message.rows);
+  const auto state = std::make_shared<message_state>(std::move(work), core.failures(), message.rank,
+                                                     message.is_column_major,
+                                                     message.holds.element_bytes, message.rows);
   if (!problem) {
     try {
       const argument only{&message.access, 1, false, nullptr};

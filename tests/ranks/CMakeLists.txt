@@ -1,8 +1,8 @@
 # The tests of placid::mpi. One program holds most, and runs on one to four ranks.
 placid_compile_for_gpus(meshes_test.cpp messages_test.cpp random_ranks_test.cpp spread_test.cpp steps_test.cpp)
-placid_add_program(placid_mpi_tests main.cpp algorithms_test.cpp defaults_test.cpp docs_test.cpp faults_test.cpp
-                   meshes_test.cpp messages_test.cpp node_test.cpp parts_test.cpp random_ranks_test.cpp
-                   spread_test.cpp steps_test.cpp strict_mpi.cpp)
+placid_add_program(placid_mpi_tests main.cpp algorithms_test.cpp defaults_test.cpp docs_test.cpp failing_calls_test.cpp
+                   faults_test.cpp meshes_test.cpp messages_test.cpp node_test.cpp parts_test.cpp
+                   random_ranks_test.cpp spread_test.cpp steps_test.cpp strict_mpi.cpp)
 placid_unify_for_gpus(placid_mpi_tests messages_test.cpp random_ranks_test.cpp spread_test.cpp steps_test.cpp)
 # Its `word` is not that of kernels.hpp.
 set_source_files_properties(meshes_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -40,6 +40,15 @@ if(PLACID_SANITIZE)
 endif()
 foreach(ranks 1 2 3 4)
   placid_add_mpi_test(on_${ranks}_ranks ${ranks} host "" placid_mpi_tests)
+endforeach()
+
+# These tests are disabled in the runs above, since they end the job.
+foreach(call MPI_Comm_dup MPI_Irecv)
+  set(name ends_all_ranks_if_one_fails_in_${call})
+  placid_add_mpi_test(${name} 2 host "" placid_mpi_tests --gtest_also_run_disabled_tests
+                      --gtest_filter=*.ends_all_ranks/${call})
+  set_tests_properties(mpi.${name} PROPERTIES TIMEOUT 60 FAIL_REGULAR_EXPRESSION "went on"
+                       PASS_REGULAR_EXPRESSION "Placid: ending all ranks, since ${call} failed")
 endforeach()
 
 placid_add_program(mpi_lifetime lifetime.cpp)

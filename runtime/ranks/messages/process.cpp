@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <numeric>
@@ -33,18 +34,35 @@ void require_mpi() {
   int level = 0;
   MPI_Initialized(&is_started);
   if (is_started == 0) {
-    check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level), "MPI_Init_thread");
+    const int code = MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
+    if (code != MPI_SUCCESS) throw error(concat("MPI_Init_thread failed with the code ", code));
     static const pid_t starter = getpid();  // and not a forked child of it
     (void)std::atexit([] {
       if (getpid() == starter && !is_finalized()) MPI_Finalize();
     });
   }
-  MPI_Query_thread(&level);
+  check_mpi(MPI_Query_thread(&level), "MPI_Query_thread");
   if (level < MPI_THREAD_MULTIPLE) {
     throw usage_error(
         "Placid calls MPI from a thread of its own, so MPI must be started by MPI_Init_thread with "
         "MPI_THREAD_MULTIPLE, and grant that");
   }
+}
+
+int rank_in(MPI_Comm ranks) {
+  int rank = 0;
+  check_mpi(MPI_Comm_rank(ranks, &rank), "MPI_Comm_rank");
+  return rank;
+}
+
+int size_of(MPI_Comm ranks) {
+  int size = 1;
+  check_mpi(MPI_Comm_size(ranks, &size), "MPI_Comm_size");
+  return size;
+}
+
+void free_communicator(MPI_Comm ranks) {
+  check_mpi(MPI_Comm_free(&ranks), "MPI_Comm_free");
 }
 
 /// The UUIDs of the GPUs that this rank sees, unless its machine says which it uses.
@@ -60,12 +78,19 @@ std::vector<std::string> gpus_to_deal(const machine& wanted) {
 
 }  // namespace
 
+void end_all_ranks(const char* reason) {
+  (void)std::fprintf(stderr, "Placid: ending all ranks, since %s\n", reason);
+  (void)std::fflush(stdout);
+  MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+  std::_Exit(EXIT_FAILURE);  // MPI_Abort is only a best attempt
+}
+
 void check_mpi(int code, const char* call) {
   if (code == MPI_SUCCESS) return;
   std::array<char, MPI_MAX_ERROR_STRING + 1> text{};
   int length = 0;
   MPI_Error_string(code, text.data(), &length);
-  throw error(concat(call, " failed: ", text.data()));
+  end_all_ranks(concat(call, " failed: ", text.data()).c_str());
 }
 
 own_communicator::own_communicator(MPI_Comm given) {
@@ -75,9 +100,9 @@ own_communicator::own_communicator(MPI_Comm given) {
   check_mpi(MPI_Comm_test_inter(given, &joins_groups), "MPI_Comm_test_inter");
   if (joins_groups != 0) throw usage_error("an inter-communicator cannot be used; merge it first");
   check_mpi(MPI_Comm_dup(given, &handle_), "MPI_Comm_dup");
-  MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
-  MPI_Comm_rank(handle_, &rank_);
-  MPI_Comm_size(handle_, &size_);
+  check_mpi(MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
+  rank_ = rank_in(handle_);
+  size_ = size_of(handle_);
 }
 
 own_communicator::own_communicator(own_communicator&& other) noexcept
@@ -86,7 +111,7 @@ own_communicator::own_communicator(own_communicator&& other) noexcept
       size_(other.size_) {}
 
 own_communicator::~own_communicator() {
-  if (handle_ != MPI_COMM_NULL && !is_finalized()) MPI_Comm_free(&handle_);
+  if (handle_ != MPI_COMM_NULL && !is_finalized()) free_communicator(handle_);
 }
 
 std::vector<int> own_communicator::gather(int own) const {
@@ -131,21 +156,17 @@ machine share_of_node(const own_communicator& all, const machine* wanted) {
   MPI_Comm node = MPI_COMM_NULL;
   check_mpi(MPI_Comm_split_type(all.get(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node),
             "MPI_Comm_split_type");
-  const scope_exit free_node([&] { MPI_Comm_free(&node); });
-  int ranks_on_node = 1;
-  MPI_Comm_size(node, &ranks_on_node);
-  own.ranks_on_node = std::max(own.ranks_on_node, ranks_on_node);
+  const scope_exit free_node([&] { free_communicator(node); });
+  own.ranks_on_node = std::max(own.ranks_on_node, size_of(node));
 
   // A launcher may have given ranks different GPUs under the same ordinals, so UUIDs decide.
   const std::size_t hash =
       std::hash<std::string>{}(std::accumulate(visible.begin(), visible.end(), std::string()));
   MPI_Comm sharers = MPI_COMM_NULL;
   check_mpi(MPI_Comm_split(node, static_cast<int>(hash >> 33U), 0, &sharers), "MPI_Comm_split");
-  int count = 1;
-  int turn = 0;
-  MPI_Comm_size(sharers, &count);
-  MPI_Comm_rank(sharers, &turn);
-  MPI_Comm_free(&sharers);
+  const int count = size_of(sharers);
+  const int turn = rank_in(sharers);
+  free_communicator(sharers);
   if (!visible.empty()) own.gpus = deal_gpus(static_cast<int>(visible.size()), turn, count);
   return own;
 }
@@ -168,8 +189,8 @@ before_finalize::before_finalize(std::function<void()> action) : action_(std::mo
 
 before_finalize::~before_finalize() {
   if (!std::exchange(action_, {})) return;
-  MPI_Comm_delete_attr(MPI_COMM_SELF, key_);
-  MPI_Comm_free_keyval(&key_);
+  check_mpi(MPI_Comm_delete_attr(MPI_COMM_SELF, key_), "MPI_Comm_delete_attr");
+  check_mpi(MPI_Comm_free_keyval(&key_), "MPI_Comm_free_keyval");
 }
 
 }  // namespace placid::detail::across

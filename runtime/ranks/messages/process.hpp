@@ -11,7 +11,11 @@
 
 namespace placid::detail::across {
 
-/// Throws placid::error unless the code is MPI_SUCCESS.
+/// Prints the reason, and ends every process of the job.
+[[noreturn]] void end_all_ranks(const char* reason);
+
+/// Ends all ranks unless the code is MPI_SUCCESS. MPI promises nothing after an error, so the
+/// others could not be told, and would wait for ever.
 void check_mpi(int code, const char* call);
 
 /// A duplicate of the caller's communicator, whose errors are returned.

@@ -3,6 +3,8 @@
 
 #include <placid/error.hpp>
 
+#include "base/text.hpp"
+
 namespace placid::detail::across {
 
 namespace {
@@ -18,13 +20,25 @@ progress_thread::progress_thread(own_communicator over, call_hash_log& calls,
                                  const topology& machine, bool direct)
     : gpu_driver_(direct ? machine.gpu_driver() : nullptr),
       gpu_(gpu_driver_ != nullptr ? machine.location_of(place_id::device(0)) : 0) {
-  // Never released: MPI keeps streams in this context until it is finalized.
-  if (gpu_driver_ != nullptr) gpu_driver_->check(gpu_driver_->retain_context(gpu_), "open the GPU");
+  if (direct) {
+    over.collectively([this] {
+      // Never released: MPI keeps streams in this context until it is finalized.
+      if (gpu_driver_ != nullptr)
+        gpu_driver_->check(gpu_driver_->retain_context(gpu_), "open the GPU");
+    });
+  }
   protocol_.emplace(std::move(over), calls, !direct, [this](const remote_error& cause) {
     broken_ = cause;
     is_broken_ = true;
   });
-  thread_ = std::thread([this] { run(); });
+  thread_ = std::thread([this] {
+    try {
+      run();
+    } catch (const std::exception& problem) {
+      // A message may be half sent or half taken, so the protocol cannot go on.
+      end_all_ranks(concat("a message could not be handled: ", problem.what()).c_str());
+    }
+  });
 }
 
 void progress_thread::post(std::function<void(protocol&)> step) {
@@ -39,20 +53,13 @@ void progress_thread::throw_if_broken() {
   broken_.raise();
 }
 
-/// Runs the posted steps, and returns whether there were any. If MPI fails in one, the rest still
-/// run, so that their messages end.
+/// Runs the posted steps, and returns whether there were any.
 bool progress_thread::take_steps() {
   std::unique_lock held(lock_);
   posted_.wait(held, [this] { return !steps_.empty() || !protocol_->is_idle() || is_closing_; });
   const auto taken = std::exchange(steps_, {});
   held.unlock();
-  for (const auto& step : taken) {
-    try {
-      step(*protocol_);
-    } catch (const std::exception& problem) {
-      protocol_->abandon(remote_error::usage(problem.what()));
-    }
-  }
+  for (const auto& step : taken) step(*protocol_);
   return !taken.empty();
 }
 
@@ -75,18 +82,14 @@ void progress_thread::run() {
       if (is_closing_ && steps_.empty()) return;
       continue;
     }
-    try {
-      moved |= protocol_->poll();
-      const clock::time_point now = clock::now();
-      if (moved) last_move = now;
-      if (now - std::max(last_move, last_inquiry) > inquires_every) {
-        protocol_->inquire();
-        last_inquiry = now;
-      }
-      if (!moved) rest(now - last_move);
-    } catch (const std::exception& problem) {
-      protocol_->abandon(remote_error::usage(problem.what()));
+    moved |= protocol_->poll();
+    const clock::time_point now = clock::now();
+    if (moved) last_move = now;
+    if (now - std::max(last_move, last_inquiry) > inquires_every) {
+      protocol_->inquire();
+      last_inquiry = now;
     }
+    if (!moved) rest(now - last_move);
   }
 }
 

@@ -22,7 +22,7 @@ public:
 
   /// Has the thread call `step`. Any thread may call.
   void post(std::function<void(protocol&)> step);
-  /// Throws usage_error once the ranks are known to differ, or MPI has failed.
+  /// Throws usage_error once the ranks are known to differ, or one has given up.
   void throw_if_broken();
   [[nodiscard]] bool is_broken() const { return is_broken_; }
   [[nodiscard]] bool was_break_thrown() const { return was_break_thrown_; }

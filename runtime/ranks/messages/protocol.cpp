@@ -62,9 +62,6 @@ void protocol::write(const header& head, std::span<const std::byte> inlined) {
 
 /// Tags go round, and a payload can wait for its receive for as long as that takes.
 int protocol::fresh_tag() {
-  if (std::ssize(unreceived_) == wire_.most_tag())
-    throw error(
-        concat("MPI has no tag left, with ", unreceived_.size(), " messages not yet received"));
   do {
     last_tag_ = last_tag_ % wire_.most_tag() + 1;
   } while (unreceived_.contains(last_tag_));
@@ -79,6 +76,11 @@ void protocol::send(const envelope& to, const std::byte* data, const remote_erro
                           inlined_[to.peer] < most_inlined_ahead)) {
     if (!payload.empty()) ++inlined_[to.peer];
     write({.problem = problem.type, .address = to}, problem ? bytes_of(problem.text) : payload);
+    return sent();
+  }
+  if (std::ssize(unreceived_) == wire_.most_tag()) {
+    give_up(concat("MPI has no tag left on rank ", self_, ", with ", unreceived_.size(),
+                   " messages not yet received"));
     return sent();
   }
   const int tag = fresh_tag();
@@ -190,14 +192,6 @@ void protocol::give_up(const std::string& reason) {
   }
 }
 
-void protocol::abandon(const remote_error& cause) {
-  stage_ = stage::closed;
-  is_abandoned_ = true;
-  arrivals_.clear();
-  break_off(cause);
-  wire_.abandon();
-}
-
 /// Only the rank that is further on can compare call stamps, so one that is behind sends its own.
 void protocol::inquire() {
   std::erase_if(inquiries_, [this](const auto& each) { return check(each.first, each.second); });
@@ -226,17 +220,11 @@ void protocol::advance_closing() {
   if (!is_idle() || (stage_ != stage::answering && stage_ != stage::silent)) return;
   const bool is_first = stage_ == stage::answering;
   stage_ = is_first ? stage::first_barrier : stage::last_barrier;
-  wire_.barrier([this, is_first] {
-    if (!is_closed()) stage_ = is_first ? stage::silent : stage::closed;
-  });
+  wire_.barrier([this, is_first] { stage_ = is_first ? stage::silent : stage::closed; });
 }
 
 bool protocol::on_any_rank(bool own) const {
-  try {
-    return is_abandoned_ ? own : std::ranges::max(wire_.ranks().gather(own ? 1 : 0)) == 1;
-  } catch (const error&) {
-    return own;
-  }
+  return std::ranges::max(wire_.ranks().gather(own ? 1 : 0)) == 1;
 }
 
 bool protocol::poll() {

@@ -57,8 +57,6 @@ public:
   void inquire();
   /// Every rank's messages fail from now on, for this reason.
   void give_up(const std::string& reason);
-  /// Called when MPI has failed. Ends every message at once, with this error.
-  void abandon(const remote_error& cause);
   /// Collective, once it is closed. Whether any rank gave true.
   [[nodiscard]] bool on_any_rank(bool own) const;
 
@@ -131,7 +129,6 @@ private:
   bool has_disputed_ = false;
   remote_error broken_;
   stage stage_ = stage::open;
-  bool is_abandoned_ = false;
 };
 
 }  // namespace placid::detail::across

@@ -21,7 +21,7 @@ void for_each_chunk(std::span<Byte> bytes, Start start) {
 wire::wire(own_communicator over) : communicator_(std::move(over)) {
   int* bound = nullptr;
   int is_known = 0;
-  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &is_known);
+  check_mpi(MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &is_known), "MPI_Comm_get_attr");
   if (is_known != 0) most_tag_ = *bound;
 }
 
@@ -54,10 +54,14 @@ void wire::barrier(callback done) {
 bool wire::poll() {
   if (requests_.empty()) return false;
   finished_.resize(requests_.size());
+  statuses_.resize(requests_.size());
   int count = 0;
-  check_mpi(MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &count,
-                         finished_.data(), MPI_STATUSES_IGNORE),
-            "MPI_Testsome");
+  const int code = MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &count,
+                                finished_.data(), statuses_.data());
+  // That code says only that the cause is in a status.
+  for (int i = 0; code == MPI_ERR_IN_STATUS && i < count; ++i)
+    check_mpi(statuses_[i].MPI_ERROR, "MPI_Testsome");
+  check_mpi(code, "MPI_Testsome");
   if (count <= 0) return false;
   std::vector<std::shared_ptr<callback>> over;
   for (const int which : std::span(finished_).first(count)) {
@@ -79,18 +83,11 @@ std::optional<wire::incoming> wire::take_header() {
       "MPI_Improbe");
   if (is_there == 0) return std::nullopt;
   int count = 0;
-  MPI_Get_count(&status, MPI_BYTE, &count);
+  check_mpi(MPI_Get_count(&status, MPI_BYTE, &count), "MPI_Get_count");
   incoming found{status.MPI_SOURCE, std::vector<std::byte>(count)};
   check_mpi(MPI_Mrecv(found.bytes.data(), count, MPI_BYTE, &message, MPI_STATUS_IGNORE),
             "MPI_Mrecv");
   return found;
-}
-
-void wire::abandon() {
-  auto* kept = new std::vector(std::exchange(callbacks_, {}));
-  requests_.clear();
-  kept->erase(std::unique(kept->begin(), kept->end()), kept->end());
-  for (const auto& done : *kept) (*done)();
 }
 
 }  // namespace placid::detail::across

@@ -11,7 +11,7 @@
 
 namespace placid::detail::across {
 
-/// For one thread. Each method throws placid::error if MPI fails.
+/// For one thread. Each method ends all ranks if MPI fails.
 class wire {
 public:
   using callback = std::function<void()>;
@@ -37,8 +37,6 @@ public:
   bool poll();
   std::optional<incoming> take_header();
   [[nodiscard]] bool is_idle() const { return requests_.empty(); }
-  /// After a failure: calls every callback. What they hold is kept, since MPI may still use it.
-  void abandon();
 
   [[nodiscard]] const own_communicator& ranks() const { return communicator_; }
 
@@ -50,6 +48,7 @@ private:
   std::vector<MPI_Request> requests_;
   std::vector<std::shared_ptr<callback>> callbacks_;  // the chunks of one message share theirs
   std::vector<int> finished_;
+  std::vector<MPI_Status> statuses_;
 };
 
 }  // namespace placid::detail::across

@@ -44,7 +44,8 @@ void list_for_patches(const call_checks& checks, access_data& access, const patc
     const relative_cells rule(*access.relative, shape.bounds, shape.rank, shape.order, part,
                               patches.rank, false);
     if (rule.is_indirect() || rule.is_periodic() || !rule.is_box())
-      throw usage_error("has faces, a periodic region or via(), which patches do not take");
+      throw usage_error(
+          "has faces, a periodic region or via(), which patches do not take: use halo()");
     add(rule.hull_for(part));
   }
   list_boxes(access, std::make_shared<const listed_boxes>(std::move(entries), shape.rank));

@@ -88,6 +88,8 @@ void trace_builder::submit(operation& op, event_pointer made) {
       if (has_run_record(*earlier) && !found_.has(earlier->seen.get()))
         after.push_back(std::static_pointer_cast<event>(earlier->seen));
     }
+    // A transfer that takes one cell to several ghosts finds itself in that cell's history.
+    std::erase(after, made);
     if (after.size() > antecedents::most_searched) std::ranges::sort(after);
     made->after.assign(std::make_move_iterator(after.begin()),
                        std::make_move_iterator(std::unique(after.begin(), after.end())));

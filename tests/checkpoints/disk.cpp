@@ -67,8 +67,9 @@ int unless_refused(std::string_view call, File file, long number, Arguments... a
   return code > 0 ? refusal_with(code) : static_cast<int>(syscall(number, arguments...));
 }
 
-ssize_t move_bytes(std::string_view call, long number, int file, const void* bytes,
-                   std::size_t count, off_t offset = 0) {
+template <class Bytes>
+ssize_t move_bytes(std::string_view call, long number, int file, Bytes* bytes, std::size_t count,
+                   off_t offset = 0) {
   const int code = answer_for(call, file);
   if (code > 0) return refusal_with(code);
   return syscall(number, file, bytes, code == 0 ? count : (count + 1) / 2, offset);

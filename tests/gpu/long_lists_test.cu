@@ -69,9 +69,10 @@ protected:
 
   void expect_steps(index_t steps) {
     index_t wrong = 0;
-    for (index_t i = 0; i < cells; ++i)
-      wrong += rt.acquire(u[i / length].read(boxes[i / length]))(i) !=
-               (i + cells - steps) % cells + steps;
+    for (index_t i = 0; i < cells; ++i) {
+      const auto expected = static_cast<word>((i + cells - steps) % cells + steps);
+      if (rt.acquire(u[i / length].read(boxes[i / length]))(i) != expected) ++wrong;
+    }
     EXPECT_EQ(wrong, 0);
   }
 
@@ -151,9 +152,10 @@ TEST_P(on_a_gpu, of_large_and_uneven_boxes_visit_each_cell_once) {
       const auto [lo, hi] = parts[patch];
       for (index_t i = lo[0]; i < hi[0]; ++i) {
         for (index_t j = lo[1]; j < hi[1]; ++j) {
-          for (index_t k = lo[2]; k < hi[2]; ++k)
-            right +=
-                found(i, j, k) == static_cast<word>(((patch * 1000 + i) * 1000 + j) * 1000 + k);
+          for (index_t k = lo[2]; k < hi[2]; ++k) {
+            const auto expected = static_cast<word>(((patch * 1000 + i) * 1000 + j) * 1000 + k);
+            if (found(i, j, k) == expected) ++right;
+          }
         }
       }
     }

@@ -56,6 +56,21 @@ TEST_P(reports, add_up_time_by_name_and_follow_the_longest_chain) {
   EXPECT_THAT([&] { (void)run.busy_share(exec_place::device(2)); }, throws<usage_error>("dev2"));
 }
 
+TEST_P(reports, go_on_past_a_transfer_that_takes_one_cell_to_several_ghosts) {
+  const auto x = rt.create<word>(4, 4);
+  const auto y = rt.create<word>(1);
+  rt.fill(x.write(), 1);
+  for (int round = 0; round < 2; ++round) {
+    rt.task(task_name("wraps"), exec_place::host(), x.bounds(), x.read(halo(1).periodic()),
+            y.write(), [](view<const word, 2>, view<word>) {});
+    rt.task(x.rw(), [](view<word, 2>) {});
+  }
+  const run_profile run = profile();
+  const auto found = std::ranges::find(run.tasks, "wraps", &run_profile::task_time::name);
+  ASSERT_NE(found, run.tasks.end());
+  EXPECT_EQ(found->runs, 2);
+}
+
 TEST_P(reports, count_the_same_bytes_as_the_statistics_even_in_replays) {
   const auto u = rt.create<word>(16, 16).named("u");
   write_codes(rt, blocked{}, grid_of(2), u.bounds(), u.write(piece));

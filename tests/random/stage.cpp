@@ -1,6 +1,10 @@
 // Chooses a runtime's options from a seed, and makes its driver fail.
 #include "random/stage.hpp"
 
+#include "api/runtime_core.hpp"
+#include "engine/session.hpp"
+#include "observe/trace_builder.hpp"
+
 namespace placid::testing {
 
 namespace {
@@ -54,6 +58,18 @@ runtime_options options_for(const program_setup& setup, const std::atomic<bool>&
   return made;
 }
 
+/// An event that stayed behind would be missing from the report, with all that follow it.
+void expect_all_events_retired(runtime& rt) {
+  try {
+    rt.wait(tasks_only);
+  } catch (const task_error&) {  // NOLINT(bugprone-empty-catch): the program has planned it
+  }
+  (void)rt.stats().profile();
+  std::unordered_set<detail::serial_number> unretired;
+  detail::session(detail::runtime_core::of(rt))->trace->list_needed_outcomes(unretired);
+  EXPECT_THAT(unretired, ::testing::IsEmpty());
+}
+
 detail::simulated_driver& simulator_of(const detail::topology& devices) {
   return static_cast<detail::simulated_driver&>(*devices.gpu_driver());
 }
@@ -68,6 +84,7 @@ stage::stage(const program_setup& wanted)
 
 stage::~stage() {
   EXPECT_TRUE(has_broken || ::testing::Test::HasFailure() || unreported == 0) << unreported;
+  if (setup.is_observed && setup.sound_calls < 0) expect_all_events_retired(rt);
   rt = runtime(machine::host());
   if (!devices.simulation().runs_devices_on_host()) return;
   detail::simulated_driver& driver = simulator_of(devices);

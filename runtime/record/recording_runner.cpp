@@ -180,8 +180,9 @@ void recording_runner::replay(index_t times) {
   if (list_.steps == 0) return;
   if (core_.entry->has_ranks()) return rounds_.submit_rounds(list_, times);
   if (list_.waits && run_as_nest({}, times)) return;
-  const auto unit_rounds =
-      static_cast<index_t>(divide_up(repeat_detector::least_batch, list_.steps));
+  // Short rounds are launched several at a time. Lists of arrays make a round long to plan.
+  const std::size_t length = std::max(list_.steps, list_.arrays.size() / 2);
+  const auto unit_rounds = static_cast<index_t>(divide_up(repeat_detector::least_batch, length));
   if (times <= 2 * unit_rounds && goes_through_cache())
     return round_submitter{{.is_replay = true, .may_be_cached = true}}.submit_rounds(list_, times);
   const bool may_repeat = rounds_are_alike() && list_.first_device &&

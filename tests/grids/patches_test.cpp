@@ -1,6 +1,8 @@
 // Loops over patches and lists of copies: their plans, their replay, and what they refuse.
 #include <numeric>
 
+#include "api/runtime_core.hpp"
+#include "engine/session.hpp"
 #include "support/caller.hpp"
 #include "support/machines.hpp"
 #include "support/plans.hpp"
@@ -91,6 +93,21 @@ TEST(patches, are_cached_even_if_each_step_ends_in_a_wait) {
   }
   EXPECT_GE(cached_runs(rt), 10U);
   EXPECT_EQ(cells.at(20), 1);
+}
+
+TEST(patches, in_a_recording_are_planned_only_for_its_first_rounds) {
+  machine where = machine::simulated(1);
+  where.node.replays_as_gpus = true;
+  runtime rt(where);
+  ring cells(rt, 128);
+  const auto two_steps = [&] {
+    cells.step();
+    cells.step();
+  };
+  rt.record(two_steps).replay(50);
+  EXPECT_EQ(cells.at(100), 1);
+  constexpr std::size_t tasks_in_round = 4;
+  EXPECT_GE(detail::session(detail::runtime_core::of(rt))->unplanned_tasks, 45 * tasks_in_round);
 }
 
 TEST(patches, do_not_take_one_list_for_another_with_the_same_cells) {

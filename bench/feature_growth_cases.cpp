@@ -135,7 +135,7 @@ index_t save_and_load(runtime& rt, index_t count, index_t length) {
   std::vector<hdf5::dataset> all;
   for (auto& each : arrays) {
     rt.fill((each = rt.create<double>(length)).write(), 1.0);
-    all.push_back({std::to_string(all.size()), each});
+    all.emplace_back(std::to_string(all.size()), each);
   }
   hdf5::save(rt, file, all);
   rt.fill(arrays.back().write(), 2.0);

@@ -2,7 +2,6 @@
 #include "execute/streams/kernel_tables.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <placid/access.hpp>
 
 #include "base/scope_exit.hpp"
@@ -40,9 +39,10 @@ void kernel_tables::mark_every_lane(std::vector<event_handle>& events) {
 void kernel_tables::retire_unleased() {
   std::vector<std::string_view> unleased;
   for (const auto& [bytes, each] : by_bytes_) {
-    if (each->lease.use_count() == 1) unleased.push_back(bytes);
+    // Dropping this copy orders the marks after the other holders' launches. A count alone would
+    // not.
+    if (table_lease(each->lease).use_count() == 2) unleased.push_back(bytes);
   }
-  std::atomic_thread_fence(std::memory_order_acquire);  // use_count() orders nothing
   retired_tables next;
   const scope_exit undo([&] { destroy(next.events); });
   mark_every_lane(next.events);

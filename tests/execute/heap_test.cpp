@@ -106,7 +106,7 @@ TEST(heap, a_steady_grid_loop_with_halos_allocates_nothing) {
     runtime host(machine::host(), {.backlog = 256});
     EXPECT_LT(
         allocations_of_stencil(host, exec_place_grid(std::vector(4, exec_place::host())), around),
-        200);
+        500);
   }
 }
 

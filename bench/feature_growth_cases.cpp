@@ -128,6 +128,38 @@ index_t patch_steps(runtime& rt, index_t count) {
   return count;
 }
 
+/// Each device has room for a quarter of its patches.
+index_t tiled_patch_steps(runtime& rt, index_t count) {
+  constexpr index_t patch_bytes = 512;
+  for (int device = 0; device < rt.device_count(); ++device)
+    rt.set_budget(data_place::device(device), count / rt.device_count() / 4 * patch_bytes);
+  return patch_steps(rt, count);
+}
+
+/// Loops that each sum a list of arrays, of which a quarter fit the device.
+index_t tiled_lists(runtime& rt, index_t count) {
+  constexpr index_t length = 4096;
+  rt.set_budget(data_place::device(0), count * length * sizeof(int) / 4);
+  std::vector<data_access<const int>> fields;
+  for (index_t i = 0; i < count; ++i) {
+    const auto field = rt.create<int>(length);
+    rt.fill(field.write(), 1);
+    fields.push_back(field.read(halo(1)));
+  }
+  const auto sums = rt.create<int>(length);
+  for (int step = 0; step < 3; ++step) {
+    // Most iterations do nothing, so that the time is the runtime's and not the body's.
+    rt.parallel_for(exec_place::device(0), sums.bounds(), fields, sums.overwrite(piece),
+                    [](index_t i, std::span<const view<const int>> all, view<int> sum) {
+                      sum(i) = 0;
+                      for (const view<const int>& each : all.first(i == 0 ? all.size() : 0))
+                        sum(i) += each(i);
+                    });
+  }
+  require(rt.acquire(sums.read())(0) == count, "the lists");
+  return count;
+}
+
 index_t save_and_load(runtime& rt, index_t count, index_t length) {
   const std::filesystem::path file = std::filesystem::temp_directory_path() /
                                      ("placid_growth_" + std::to_string(getpid()) + ".h5");
@@ -203,6 +235,8 @@ void bench::add_feature_growth_cases() {
       8, 80);
   add_rows("longer_step", repeating_step, 20, 200);
   add_rows("more_patches", patch_steps, 200, 2000);
+  add_rows("tiled_patches", tiled_patch_steps, 1000, 10'000);
+  add_rows("tiled_lists", tiled_lists, 500, 5000);
   add_rows(
       "more_datasets", [](runtime& rt, index_t count) { return save_and_load(rt, count, 1); }, 100,
       1000);

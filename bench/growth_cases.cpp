@@ -3,6 +3,7 @@
 #include <placid/core.hpp>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include "measure.hpp"
 
@@ -91,6 +92,29 @@ double many_accesses(int count) {
     }
     require(rt.acquire(x.read())(count - 1) == tasks, "many accesses");
   });
+}
+
+/// Each task takes every 16th window of one array, and a third of the windows fit its device.
+double evicted_windows(int count) {
+  constexpr index_t length = 64;
+  constexpr int turns = 16;
+  constexpr int rounds = 3;
+  const auto program = [=](runtime& rt) {
+    rt.set_budget(data_place::device(0), count * length * sizeof(int) / 3);
+    const auto x = rt.create<int>(2 * length * count);
+    rt.fill(x.write(), 1);
+    for (int task = 0; task < rounds * turns; ++task) {
+      std::vector<data_access<int, 1>> windows;
+      for (index_t i = task % turns; i < count; i += turns)
+        windows.push_back(x.rw(box<1>(2 * length * i, 2 * length * i + length)));
+      rt.task(exec_place::device(0), windows, [](stream, std::span<const view<int>>) {});
+    }
+    rt.wait();
+    require(std::cmp_greater(rt.stats().evictions(data_place::device(0)), count) &&
+                rt.acquire(x.read(box<1>(0, 1)))(0) == 1,
+            "evicted windows");
+  };
+  return time_program(rounds * count, program, machine::simulated());
 }
 
 double submitting_threads(int count) {
@@ -222,6 +246,7 @@ void add_growth_cases() {
   add_growth("more_tiles", tiling, 40, 128);
   add_growth("more_windows", sliding_window, 100'000, 1'000'000);
   add_growth("more_accesses", many_accesses, 1000, 10'000);
+  add_growth("evicted_windows", evicted_windows, 2000, 20'000);
   add_growth("more_threads", submitting_threads, 4, 40);
   add_growth("more_probes", probes, 1000, 10'000);
   add_growth("more_appends", appends, 300, 3000);

@@ -154,6 +154,7 @@ constexpr auto targets = std::to_array<target>({
     {"more_tiles", "usual", 1 / 1.5},
     {"more_windows", "usual", 1 / 1.5},
     {"more_accesses", "usual", 1 / 1.5},
+    {"evicted_windows", "usual", 1 / 1.5},
     {"more_threads", "usual", 1 / 1.5},
     {"more_probes", "usual", 1 / 1.5},
     {"more_appends", "usual", 1 / 1.5},
@@ -186,9 +187,9 @@ public:
     std::printf("\n%-20s %14s  %-12s %14s %9s %8s\n", "row", "Placid (us)", "baseline", "(us)",
                 "speed-up", "target");
     for (const target& each : targets) print_row(each);
-    for (const std::string row :
-         {"more_edges", "more_teams", "more_particles", "wider_chain", "longer_chain",
-          "longer_step", "more_patches", "more_datasets", "larger_save"}) {
+    for (const std::string row : {"more_edges", "more_teams", "more_particles", "wider_chain",
+                                  "longer_chain", "longer_step", "more_patches", "tiled_patches",
+                                  "tiled_lists", "more_datasets", "larger_save"}) {
       print_row({row, "usual", 1 / 1.5});
       print_row({row + "_bytes", "usual", 1 / 1.5});
     }

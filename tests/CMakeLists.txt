@@ -103,6 +103,7 @@ placid_add_tests(placid_tests
   grids/patches_test.cpp
   memory/chains_test.cpp
   memory/control_test.cpp
+  memory/eviction_order_test.cpp
   memory/eviction_test.cpp
   memory/fragments_test.cpp
   memory/resize_test.cpp

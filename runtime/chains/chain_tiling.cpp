@@ -30,22 +30,18 @@ index_t slack_of(const loop_outline& loop) {
 
 }  // namespace
 
-chain_tiling::array_uses& chain_tiling::uses_of(shape& chain, const array_state* array) {
-  const auto known = std::ranges::find(chain.arrays, array, &array_uses::array);
-  return known != chain.arrays.end() ? *known : chain.arrays.emplace_back(array_uses{array});
-}
-
 /// A combined use waits for the end of the chain, so it may come after anything, but nothing else
 /// may come after it.
 std::optional<chain_end> chain_tiling::conflict_with(const loop_outline& loop) const {
   if (!loop.is_regular) return chain_end::alone;
   if (loops_.size() == most_loops) return chain_end::length;
   for (const loop_outline::use& use : loop.uses) {
-    const auto known = std::ranges::find(shape_.arrays, use.array, &array_uses::array);
-    if (known == shape_.arrays.end() || use.kind == form::combined) continue;
-    if (known->is_combined || !known->skew.can_order(reach_of(use), use.writes))
+    const auto found = shape_.arrays.find(use.array);
+    if (found == shape_.arrays.end() || use.kind == form::combined) continue;
+    const array_uses& known = found->second;
+    if (known.is_combined || !known.skew.can_order(reach_of(use), use.writes))
       return chain_end::whole_array;
-    if (use.kind == form::relative && known->dimension.value_or(use.dimension) != use.dimension)
+    if (use.kind == form::relative && known.dimension.value_or(use.dimension) != use.dimension)
       return chain_end::other_dimension;
   }
   return {};
@@ -56,10 +52,10 @@ index_t chain_tiling::place_behind(shape& chain, const loop_outline& loop) const
   index_t lag = lags_.empty() ? 0 : lags_.back();
   for (const loop_outline::use& use : loop.uses) {
     if (use.kind == form::relative)
-      lag = std::max(lag, uses_of(chain, use.array).skew.lag_for(use.reach, use.writes));
+      lag = std::max(lag, chain.arrays[use.array].skew.lag_for(use.reach, use.writes));
   }
   for (const loop_outline::use& use : loop.uses) {
-    array_uses& all = uses_of(chain, use.array);
+    array_uses& all = chain.arrays[use.array];
     all.is_combined |= use.kind == form::combined;
     if (use.kind == form::relative) all.dimension = use.dimension;
     all.skew.add(lag + slack_of(loop), reach_of(use), use.writes);

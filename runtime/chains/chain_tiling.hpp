@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "chains/window_sizes.hpp"
@@ -43,7 +44,6 @@ public:
 private:
   /// How the loops so far have used one array.
   struct array_uses {
-    const array_state* array;
     std::optional<int> dimension{};  // if any use is relative
     bool is_combined = false;
     array_skew skew{};
@@ -51,7 +51,7 @@ private:
 
   /// All that a further loop changes.
   struct shape {
-    std::vector<array_uses> arrays;
+    std::unordered_map<const array_state*, array_uses> arrays;
     window_sizes sizes;
     row_run rows{};               // of all the loops
     std::vector<index_t> starts;  // but for those at the ends of `rows`
@@ -62,7 +62,6 @@ private:
     bool has_windows = false;
   };
 
-  static array_uses& uses_of(shape& chain, const array_state* array);
   [[nodiscard]] std::optional<chain_end> conflict_with(const loop_outline& loop) const;
   /// Returns the loop's lag.
   index_t place_behind(shape& chain, const loop_outline& loop) const;

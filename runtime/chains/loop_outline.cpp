@@ -11,11 +11,15 @@ loop_outline::loop_outline(split_call& split, int across)
   }
   for (const split_access& each : split.accesses) add_use(each);
   // An array that is named in two ways must be one copy, which would not be a window.
-  for (const use& one : uses) {
-    is_regular = is_regular && std::ranges::none_of(uses, [&](const use& other) {
-                   return other.array == one.array && other.kind != one.kind;
-                 });
+  for (std::size_t i = 0; i < uses.size() && is_regular; ++i) {
+    const std::size_t first = first_uses_.try_emplace(uses[i].array, i).first->second;
+    is_regular = uses[first].kind == uses[i].kind;
   }
+}
+
+const loop_outline::use* loop_outline::first_use_of(const array_state* array) const {
+  const auto found = first_uses_.find(array);
+  return found != first_uses_.end() ? &uses[found->second] : nullptr;
 }
 
 void loop_outline::add_use(const split_access& given) {

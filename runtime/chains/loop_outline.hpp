@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "lower/split_call.hpp"
@@ -41,6 +42,8 @@ struct loop_outline {
   [[nodiscard]] row_run rows_of(const part& each) const { return rows_in(each.range, dimension); }
   /// A reduction's bits depend on its slices, so those must not depend on its chain.
   [[nodiscard]] bool keeps_its_slices() const { return reduces || !is_regular; }
+  /// For a regular loop. Null if it does not use the array.
+  [[nodiscard]] const use* first_use_of(const array_state* array) const;
 
   int dimension;
   region range;
@@ -57,6 +60,8 @@ struct loop_outline {
 
 private:
   void add_use(const split_access& given);
+
+  std::unordered_map<const array_state*, std::size_t> first_uses_;  // positions in `uses`
 };
 
 }  // namespace placid::detail

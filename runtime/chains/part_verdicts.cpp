@@ -2,6 +2,7 @@
 #include "chains/part_verdicts.hpp"
 
 #include <map>
+#include <unordered_map>
 
 #include "geometry/claims.hpp"
 
@@ -42,12 +43,13 @@ void for_each_box(const loop_outline& loop, std::size_t first, Visit visit) {
 
 part_verdicts::part_verdicts(std::span<const loop_outline> loops) : loops_(loops.size()) {
   std::vector<part_record*> numbered;
-  std::vector<std::pair<array_state*, claims>> writers;
+  std::vector<array_state*> arrays;  // in the order of their first use, which every run shares
+  std::unordered_map<array_state*, claims> writers;
   const auto writers_of = [&](array_state* array) -> claims& {
-    const auto known = std::ranges::find(writers, array, &std::pair<array_state*, claims>::first);
-    if (known != writers.end()) return known->second;
     const array_shape& shape = array->shape;
-    return writers.emplace_back(array, claims(shape.bounds, shape.rank, shape.order)).second;
+    const auto [known, is_new] = writers.try_emplace(array, shape.bounds, shape.rank, shape.order);
+    if (is_new) arrays.push_back(array);
+    return known->second;
   };
   for (std::size_t loop = 0; loop < loops.size(); ++loop) {
     const std::size_t first = numbered.size();
@@ -73,10 +75,11 @@ part_verdicts::part_verdicts(std::span<const loop_outline> loops) : loops_(loops
                      writers_of(use.array).add(own, cells, [](auto... /*replaced*/) {});
                  });
   }
-  for (auto& [array, last] : writers) {
-    last.for_each_in(array->shape.bounds, [&, of = array](std::size_t writer, const region& cells) {
-      numbered[writer]->left.emplace_back(of, cells);
-    });
+  for (array_state* array : arrays) {
+    writers.at(array).for_each_in(array->shape.bounds,
+                                  [&](std::size_t writer, const region& cells) {
+                                    numbered[writer]->left.emplace_back(array, cells);
+                                  });
   }
 }
 

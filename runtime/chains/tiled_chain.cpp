@@ -70,9 +70,9 @@ void tiled_chain::lay_out_windows(std::span<const loop_outline> loops) {
       for (const slice& each : tiles_[number].slices) {
         const loop_outline& loop = loops[each.loop];
         for (request& wanted : each.lowered->requests) {
-          const auto use = std::ranges::find(loop.uses, wanted.array, &loop_outline::use::array);
-          if (use == loop.uses.end() || use->kind != loop_outline::use::form::relative ||
-              wanted.is_empty || !wanted.place.is_device())
+          const loop_outline::use* use = loop.first_use_of(wanted.array);
+          if (use == nullptr || use->kind != loop_outline::use::form::relative || wanted.is_empty ||
+              !wanted.place.is_device())
             continue;
           const std::tuple key(wanted.array, loop.parts[each.part].place, wanted.place.index(),
                                each.front);
@@ -90,7 +90,7 @@ void tiled_chain::lay_out_windows(std::span<const loop_outline> loops) {
     wanted.room = box;
     wanted.is_window = true;
     const window own{wanted.array, wanted.place, box};
-    if (std::ranges::count(of.windows, own) == 0) of.windows.push_back(own);
+    if (of.window_set.insert(own).second) of.windows.push_back(own);
   });
 }
 
@@ -98,9 +98,7 @@ deferral tiled_chain::evict_windows(planner& plans, std::size_t end, std::size_t
   const std::span staying = std::span(tiles_).first(std::min(last + 1, tiles_.size())).subspan(end);
   for (; tiles_evicted_ < end; ++tiles_evicted_) {
     for (const window& each : tiles_[tiles_evicted_].windows) {
-      const auto has_it = [&](const tile& later) {
-        return std::ranges::count(later.windows, each) > 0;
-      };
+      const auto has_it = [&](const tile& later) { return later.window_set.contains(each); };
       if (std::ranges::any_of(staying, has_it)) continue;
       const deferral wait = trying(
           [&] { return plans.data().eviction().evict_window(*each.array, each.place, each.box); });

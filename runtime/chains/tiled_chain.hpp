@@ -1,6 +1,7 @@
 // A chain whose slices have been lowered, and that is planned tile by tile.
 #pragma once
 
+#include <unordered_set>
 #include <vector>
 
 #include "chains/open_chain.hpp"
@@ -38,9 +39,15 @@ private:
 
     friend bool operator==(const window&, const window&) = default;
   };
+  struct window_hash {
+    std::size_t operator()(const window& each) const {
+      return hash_of(each.box, reinterpret_cast<std::uintptr_t>(each.array));
+    }
+  };
   struct tile {
     std::vector<slice> slices;
-    std::vector<window> windows;
+    std::vector<window> windows;  // in the order of their first use, in which they are evicted
+    std::unordered_set<window, window_hash> window_set;
   };
 
   void lay_out_windows(std::span<const loop_outline> loops);

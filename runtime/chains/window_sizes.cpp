@@ -11,30 +11,27 @@ void window_sizes::add(const loop_outline& loop, row_run lags) {
     for (std::size_t i = 0; i < loop.parts.size(); ++i) {
       const loop_outline::part& part = loop.parts[i];
       if (is_empty(use.hulls[i]) || !part.processor.is_device()) continue;
-      const footprint own{use.array,          part.place,
-                          part.processor,     use.kind == loop_outline::use::form::relative,
-                          use.hulls[i],       use.dimension,
-                          loop.rows_of(part), {lags.lo - use.reach, lags.hi + use.reach},
-                          use.reach};
-      const auto key = [](const footprint& each) {
-        return std::tuple(each.array, each.place, each.processor.index(), each.is_relative);
-      };
-      const auto known = std::ranges::find(footprints_, key(own), key);
-      if (known == footprints_.end()) {
-        footprints_.push_back(own);
-        continue;
-      }
-      known->cells = hull(known->cells, own.cells);
-      known->loop_rows = hull(known->loop_rows, own.loop_rows);
-      known->lags = hull(known->lags, own.lags);
-      known->reach = std::max(known->reach, own.reach);
+      const footprint own{.array = use.array,
+                          .processor = part.processor,
+                          .is_relative = use.kind == loop_outline::use::form::relative,
+                          .cells = use.hulls[i],
+                          .dimension = use.dimension,
+                          .loop_rows = loop.rows_of(part),
+                          .lags = {lags.lo - use.reach, lags.hi + use.reach},
+                          .reach = use.reach};
+      const footprint_key key(part.processor.index(), part.place, use.array, own.is_relative);
+      footprint& all = footprints_.try_emplace(key, own).first->second;
+      all.cells = hull(all.cells, own.cells);
+      all.loop_rows = hull(all.loop_rows, own.loop_rows);
+      all.lags = hull(all.lags, own.lags);
+      all.reach = std::max(all.reach, own.reach);
     }
   }
 }
 
 index_t window_sizes::most_overlap() const {
   index_t most = 0;
-  for (const footprint& each : footprints_)
+  for (const auto& [key, each] : footprints_)
     most = std::max(most, each.is_relative ? each.lags.hi - each.lags.lo : 0);
   return most;
 }
@@ -42,14 +39,16 @@ index_t window_sizes::most_overlap() const {
 std::vector<std::pair<place_id, std::size_t>> window_sizes::needs(const sweep& order,
                                                                   index_t tile_rows) const {
   std::vector<std::pair<place_id, std::size_t>> found;
-  for (const footprint& each : footprints_) {
-    auto total = std::ranges::find(found, each.processor, &decltype(found)::value_type::first);
-    if (total == found.end()) total = found.insert(total, {each.processor, scratch_bytes_});
+  for (const auto& entry : footprints_) {
+    const footprint& each = entry.second;
+    if (found.empty() || found.back().first != each.processor)
+      found.emplace_back(each.processor, scratch_bytes_);
+    std::size_t& total = found.back().second;
     const auto block_of = [&](const region& cells) {
       return round_up(each.array->shape.bytes_of(cells), block_alignment);
     };
     if (!each.is_relative) {
-      total->second += block_of(each.cells);
+      total += block_of(each.cells);
       continue;
     }
     for (const sweep::front& front : order.fronts()) {
@@ -57,7 +56,7 @@ std::vector<std::pair<place_id, std::size_t>> window_sizes::needs(const sweep& o
       if (own.hi <= own.lo) continue;
       const index_t rows =
           std::min(tile_rows + each.lags.hi - each.lags.lo, own.hi - own.lo + 2 * each.reach);
-      total->second += resident_tiles * block_of(with_rows(each.cells, each.dimension, {0, rows}));
+      total += resident_tiles * block_of(with_rows(each.cells, each.dimension, {0, rows}));
     }
   }
   return found;

@@ -1,6 +1,8 @@
 // How much memory one tile of a chain needs at each device.
 #pragma once
 
+#include <map>
+#include <tuple>
 #include <vector>
 
 #include "chains/loop_outline.hpp"
@@ -31,7 +33,6 @@ private:
   /// All that the loops use of one array at one place of their grids.
   struct footprint {
     const array_state* array;
-    std::size_t place;
     place_id processor;
     bool is_relative;
     region cells;
@@ -41,7 +42,10 @@ private:
     index_t reach;
   };
 
-  std::vector<footprint> footprints_;
+  /// The processor's index comes first, so that the footprints at a device are together.
+  using footprint_key = std::tuple<std::size_t, std::size_t, const array_state*, bool>;
+
+  std::map<footprint_key, footprint> footprints_;
   std::size_t scratch_bytes_ = 0;
 };
 

@@ -39,14 +39,9 @@ bool eviction_index::press(std::size_t account) {
   return true;
 }
 
-std::uint64_t eviction_index::next_use(const evictable& which, std::uint64_t from) const {
+std::uint64_t eviction_index::next_use(const evictable& which, std::uint64_t from) {
   const auto uses = upcoming_.find(which.array);
-  if (uses == upcoming_.end()) return 0;
-  const auto found = std::ranges::find_if(uses->second, [&](const use& each) {
-    return overlap(each.cells, which.cells) && each.place == which.copy->place &&
-           each.position >= from;
-  });
-  return found != uses->second.end() ? found->position : 0;
+  return uses != upcoming_.end() ? uses->second.first_of(which.copy->place, which.cells, from) : 0;
 }
 
 evictable& eviction_index::add(array_state& array, instance& copy, std::size_t account,
@@ -115,7 +110,9 @@ void eviction_index::touch_evictables(instance& copy, const region& room, bool w
 
 void eviction_index::announce(const request& wanted) {
   if (!wanted.has_cells || wanted.is_token) return;
-  upcoming_[wanted.array].push_back({now_.horizon, wanted.place, wanted.cells});
+  upcoming_uses& uses =
+      upcoming_.try_emplace(wanted.array, wanted.array->shape.bounds).first->second;
+  uses.add(now_.horizon, wanted.place, wanted.cells);
   for_each_ranked(wanted, [&](evictable& each) {
     if (each.next_use < now_.position) orders_[each.account].set_next_use(each, now_.horizon);
   });
@@ -124,7 +121,7 @@ void eviction_index::announce(const request& wanted) {
 void eviction_index::retract(const request& wanted) {
   if (!wanted.has_cells || wanted.is_token) return;
   const auto uses = upcoming_.find(wanted.array);
-  uses->second.pop_front();
+  uses->second.remove_first();
   if (uses->second.empty()) upcoming_.erase(uses);
   // A neighbour that only shares a halo with the request was not touched.
   for_each_ranked(wanted, [&](evictable& each) {

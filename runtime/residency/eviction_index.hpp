@@ -9,6 +9,7 @@
 
 #include "residency/eviction_order.hpp"
 #include "residency/request.hpp"
+#include "residency/upcoming_uses.hpp"
 
 namespace placid::detail {
 
@@ -62,16 +63,10 @@ public:
   [[nodiscard]] bool sees_ahead() const { return now_.horizon > now_.position + 1; }
 
 private:
-  struct use {
-    std::uint64_t position;
-    place_id place;
-    region cells;
-  };
-
   eviction_order& order_of(std::size_t account);
   void relax();
   void touch_evictables(instance& copy, const region& room, bool writes);
-  [[nodiscard]] std::uint64_t next_use(const evictable& which, std::uint64_t from) const;
+  std::uint64_t next_use(const evictable& which, std::uint64_t from);
   template <class Action>
   void for_each_ranked(const instance& copy, const region& cells, Action action);
   template <class Action>
@@ -80,7 +75,7 @@ private:
   moment now_;
   std::deque<eviction_order> orders_;  // by account
   std::vector<std::size_t> pressed_;
-  std::unordered_map<const array_state*, std::deque<use>> upcoming_;
+  std::unordered_map<const array_state*, upcoming_uses> upcoming_;
 };
 
 }  // namespace placid::detail

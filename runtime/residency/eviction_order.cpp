@@ -2,7 +2,6 @@
 #include "residency/eviction_order.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 namespace placid::detail {
 
@@ -31,6 +30,12 @@ need_order::key_type key_of(const evictable& each) {
 /// In a sweep, what was just used is needed latest, so the hint spares the search.
 void eviction_order::enter(evictable& each) {
   each.rank = by_need_.emplace_hint(by_need_.end(), key_of(each), &each);
+  note_new_rank(each);
+}
+
+/// Unless the attempt itself uses it, it may now be a victim above the marks.
+void eviction_order::note_new_rank(const evictable& each) {
+  if (each.last_use != marks_.tick) marks_.tick = 0;
 }
 
 evictable& eviction_order::add(const evictable& made) {
@@ -58,6 +63,7 @@ void eviction_order::set_next_use(evictable& which, std::uint64_t position) {
   auto node = by_need_.extract(which.rank);
   node.key() = key_of(which);
   which.rank = by_need_.insert(by_need_.end(), std::move(node));
+  note_new_rank(which);
 }
 
 void eviction_order::touch(evictable& used, const moment& now, std::uint64_t next_use,
@@ -80,20 +86,36 @@ bool eviction_order::is_overdue(const evictable& each, const moment& now) const 
   return now.tick - each.last_use > 2 * expected;
 }
 
+template <class Predicate>
+evictable* eviction_order::pass_over(need_order::key_type& mark, Predicate passes) {
+  auto next = mark == search_marks::top ? by_need_.end() : by_need_.lower_bound(mark);
+  while (next != by_need_.begin()) {
+    --next;
+    if (!passes(*next->second)) return next->second;
+    mark = next->first;
+  }
+  return nullptr;
+}
+
 evictable* eviction_order::choose(const moment& now, std::uint64_t lead) {
   if (by_age_.empty()) return nullptr;
-  const auto is_recent = [&](const evictable& each) { return turn_ - each.turn < lead; };
   evictable& oldest = by_age_.front();
   if (can_go(oldest, now) && is_overdue(oldest, now)) return &oldest;
-  evictable* latest = nullptr;
-  for (const auto& each : std::views::reverse(by_need_)) {
-    evictable& next = *each.second;
-    if (!can_go(next, now)) continue;
-    if (latest == nullptr) latest = &next;
-    if (2 * distance_to(next, now) < distance_to(*latest, now)) break;
-    if (!is_recent(next)) return &next;
-  }
-  return latest;
+
+  if (marks_.tick != now.tick || marks_.turn != turn_ || marks_.lead != lead)
+    marks_ = {now.tick, turn_, lead};
+  const auto must_stay = [&](const evictable& each) { return !can_go(each, now); };
+  const auto is_recent = [&](const evictable& each) { return turn_ - each.turn < lead; };
+  evictable* latest = pass_over(marks_.staying, must_stay);
+  if (latest == nullptr || !is_recent(*latest)) return latest;
+
+  const auto is_nearly_as_good = [&](const evictable& each) {
+    return 2 * distance_to(each, now) >= distance_to(*latest, now);
+  };
+  evictable* older = pass_over(marks_.recent, [&](const evictable& each) {
+    return must_stay(each) || (is_recent(each) && is_nearly_as_good(each));
+  });
+  return older != nullptr && is_nearly_as_good(*older) ? older : latest;
 }
 
 }  // namespace placid::detail

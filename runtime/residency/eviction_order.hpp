@@ -87,11 +87,29 @@ public:
   evictable* choose(const moment& now, std::uint64_t lead);
 
 private:
+  /// How far down the order choose() has come during one attempt. A task with many accesses needs
+  /// many victims, and would otherwise pass over its own memory again for each of them.
+  struct search_marks {
+    static constexpr need_order::key_type top{UINT64_MAX, UINT64_MAX};
+
+    // What the marks are good for.
+    std::uint64_t tick = 0;
+    std::uint64_t turn = 0;
+    std::uint64_t lead = 0;
+    need_order::key_type staying = top;  // nothing from this key up can go
+    need_order::key_type recent = top;   // whatever can go from this key up is within the lead
+  };
+
   void enter(evictable& each);
+  void note_new_rank(const evictable& each);
+  /// Moves the mark down over the entries that `passes`, and returns the next one, or null.
+  template <class Predicate>
+  evictable* pass_over(need_order::key_type& mark, Predicate passes);
   [[nodiscard]] bool is_overdue(const evictable& each, const moment& now) const;
 
   std::list<evictable> by_age_;  // the least recently used first
   need_order by_need_;
+  search_marks marks_;
   bool is_pressed_ = false;
   std::uint64_t added_ = 0;
   std::uint64_t last_shortage_ = 0;

@@ -8,15 +8,11 @@
 #include <chrono>
 #include <thread>
 
+#include "base/real_time.hpp"
+
 namespace placid::detail {
 
-using clock = std::chrono::steady_clock;
-
 inline constexpr std::size_t cache_line = 64;
-
-inline double seconds_since(clock::time_point start) {
-  return std::chrono::duration<double>(clock::now() - start).count();
-}
 
 inline void relax_cpu() {
 #if defined(__x86_64__)

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "residency/request.hpp"
+#include "residency/step.hpp"
 
 namespace placid::detail {
 

@@ -9,7 +9,7 @@
 #include "base/section.hpp"
 #include "execute/timing/operation_timer.hpp"
 #include "observe/chain_log.hpp"
-#include "residency/request.hpp"
+#include "residency/step.hpp"
 
 namespace placid::detail {
 

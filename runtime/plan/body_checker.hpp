@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "execute/bodies/race_watch.hpp"
-#include "residency/request.hpp"
+#include "residency/step.hpp"
 
 namespace placid::detail {
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "execute/host/cache_tiler.hpp"
-#include "residency/request.hpp"
+#include "residency/step.hpp"
 
 namespace placid::detail {
 

@@ -8,7 +8,7 @@
 #include <span>
 
 #include "geometry/layout.hpp"
-#include "residency/request.hpp"
+#include "residency/step.hpp"
 
 namespace placid::detail {
 

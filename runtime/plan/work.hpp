@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/recycling_vector.hpp"
-#include "residency/request.hpp"
+#include "residency/step.hpp"
 
 namespace placid::detail {
 

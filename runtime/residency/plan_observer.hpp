@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "residency/request.hpp"
+#include "residency/step.hpp"
 
 namespace placid::detail {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/spin.hpp"
+#include "base/real_time.hpp"
 #include "steady/plan_cache.hpp"
 #include "steady/spare_arrays.hpp"
 #include "steady/step_matcher.hpp"

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/arithmetic.hpp"
-#include "base/spin.hpp"
+#include "base/real_time.hpp"
 
 namespace placid::detail {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/spin.hpp"
+#include "base/real_time.hpp"
 #include "driver/scopes.hpp"
 #include "places/topology.hpp"
 #include "ranks/messages/protocol.hpp"

@@ -103,6 +103,7 @@ TEST_P(on_a_gpu, are_one_kernel_each_whose_table_lasts_as_long_as_the_callers_gr
   rt.fill(other.write(), 0);
   for (index_t shift = 0; shift < 100; ++shift) {
     std::vector<box<1>> single_cells;
+    single_cells.reserve(count);
     for (index_t i = 0; i < count; ++i) single_cells.emplace_back(shift + i, shift + i + 1);
     rt.parallel_for(single_cells, other.rw(piece), number_cells{});
   }

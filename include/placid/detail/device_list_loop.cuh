@@ -115,7 +115,7 @@ class table_launcher {
 public:
   table_launcher(index_t iterations, bool reversed)
       : tile_{.steps = static_cast<short>(std::clamp<index_t>(iterations >> 18, 1, 8)),
-              .reversed = reversed} {}
+              .reversed = static_cast<short>(reversed)} {}
 
   /// These come before any list.
   void add_box(const box<N>& cells, index_t patch) {

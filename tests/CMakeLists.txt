@@ -70,6 +70,7 @@ placid_compile_for_gpus(embedding/bounds_test.cpp embedding/callers_capture_test
 placid_add_tests(placid_tests
   bindings/c_defaults_test.cpp
   bindings/c_interface_test.cpp
+  coherence/late_failure_test.cpp
   coherence/regions_test.cpp
   coherence/skipped_cells_test.cpp
   coherence/placeless_test.cpp

@@ -92,14 +92,19 @@ held_rows& row_holders::overwrite(task_graph& graph, const instance* copy, const
 }
 
 void row_holders::drop_failed(const failure_log& failures) {
+  // Each copy is judged once. A writer may fail at any moment, and its rows must not count first as
+  // the sound ones that remain, and then as spoiled ones that can go.
+  std::vector<row_set> spoiled;
+  spoiled.reserve(rows_.copies.size());
   row_set sound = rows_.filled;
   for (const held_rows& each : rows_.copies) {
-    if (!each.copy->is_ghost())
-      sound = sound | (each.valid - spoiled_rows(cell_.in(each.copy), each.valid, failures));
+    spoiled.push_back(spoiled_rows(cell_.in(each.copy), each.valid, failures));
+    if (!each.copy->is_ghost()) sound = sound | (each.valid - spoiled.back());
   }
   bool has_changed = false;
-  for (held_rows& each : rows_.copies) {
-    const row_set dropped = spoiled_rows(cell_.in(each.copy), each.valid, failures) & sound;
+  for (std::size_t i = 0; i < spoiled.size(); ++i) {
+    held_rows& each = rows_.copies[i];
+    const row_set dropped = spoiled[i] & sound;
     has_changed |= static_cast<bool>(dropped);
     each.valid = each.valid - dropped;
     each.original = each.original - dropped;

@@ -64,8 +64,9 @@ void source_finder::note_stale(const array_state& array, const replica& source,
                                const wanted_cells& box, row_set rows) {
   if (!source.authors) return note_stale(source, narrowed(array, box, rows));
   for (const auto& [writer, written] : source.authors.all()) {
+    // In this order, since the writer may fail and finish between the two questions.
     const bool goes_apart =
-        failures_.find(writer.serial) || (takes_over(reason_) && !writer.is_finished());
+        (takes_over(reason_) && !writer.is_finished()) || failures_.find(writer.serial);
     const row_set own = goes_apart ? rows & written : row_set();
     if (own) stale_.push_back({narrowed(array, box, own), source.copy, nullptr, writer.serial});
     rows = rows - own;

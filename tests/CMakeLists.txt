@@ -174,8 +174,12 @@ endif()
 if(TARGET placid_hdf5)
   add_subdirectory(checkpoints)
 endif()
+# What random/soak.sh runs.
+add_custom_target(placid_soaked)
+add_dependencies(placid_soaked placid_tests)
 if(TARGET placid_mpi)
   add_subdirectory(ranks)
+  add_dependencies(placid_soaked placid_mpi_tests)
 endif()
 
 # The sanitizers have an operator new of their own, and nothing to say about packaging.

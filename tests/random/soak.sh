@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# soak.sh PLACID_TESTS SECONDS [FIRST_SEED]: runs new random programs until the time is up.
+# soak.sh BUILD_FOLDER SECONDS [FIRST_SEED]: runs new random programs until the time is up.
 set -euo pipefail
-tests=$1
+tests=$1/tests/placid_tests
+mpi_tests=$1/tests/ranks/placid_mpi_tests
 seconds=$2
 seed=${3:-$((SRANDOM % 1000000 * 1000))}
 batch=4
@@ -10,23 +11,44 @@ if [[ ! $seconds =~ ^[1-9][0-9]{0,8}$ || ! $seed =~ ^(0|[1-9][0-9]{0,12})$ ]]; t
   exit 2
 fi
 
-# One machine at a time, so that a seed and a machine are all that a crash or a hang needs.
-mapfile -t cases < <("$tests" --gtest_list_tests |
-  awk '/^[^ ]/ { suite = $1 } /a_failing_driver|fuzzed_|a_plain_vector|match_the_standard_library/ { print suite $1 }')
+# cases_of PROGRAM PATTERN: its tests whose names match. Each is for one machine, so that a seed and
+# a test are all that a crash or a hang needs.
+cases_of() {
+  "$1" --gtest_list_tests | awk -v wanted="$2" '/^[^ ]/ { suite = $1; next } $1 ~ wanted { print suite $1 }'
+}
+
+# run_batch CASE COMMAND...
+run_batch() {
+  local output command=(env "PLACID_TEST_SEEDS=$seed:$batch" "${@:2}" "--gtest_filter=$1")
+  if ! output=$(timeout 600 "${command[@]}" 2>&1); then
+    printf '%s\n\nsoak: FAILED, or took over 600 s. To run it again:\n  %s\n' "$output" "${command[*]}"
+    exit 1
+  fi
+  [[ $output == *SKIPPED* || $1 == *fuzzed_* ]] || runs=$((runs + batch))
+}
+
+mapfile -t cases < <(cases_of "$tests" 'a_failing_driver|fuzzed_|a_plain_vector|match_the_standard_library')
 ((${#cases[@]} > 0)) || {
   echo "soak: $tests has no random programs" >&2
   exit 2
 }
+
+# Open MPI must be told that root, and more ranks than cores, are meant. It leaks as it starts.
+for_mpi=(OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 ASAN_OPTIONS=detect_leaks=0)
+mpi_cases=()
+if [[ -x $mpi_tests ]]; then
+  mapfile -t mpi_cases < <(ASAN_OPTIONS=detect_leaks=0 cases_of "$mpi_tests" 'match_(the_|it_|a_plain_vector)')
+else
+  echo "soak: this build has no placid::mpi, so nothing runs on several ranks"
+fi
+
 first=$seed
 runs=0
 while ((SECONDS < seconds)); do
-  for each in "${cases[@]}"; do
-    again="PLACID_TEST_SEEDS=$seed:$batch $tests --gtest_filter=$each"
-    if ! output=$(PLACID_TEST_SEEDS=$seed:$batch timeout 600 "$tests" "--gtest_filter=$each" 2>&1); then
-      printf '%s\n\nsoak: FAILED, or took over 600 s. To run it again:\n  %s\n' "$output" "$again"
-      exit 1
-    fi
-    [[ $output == *SKIPPED* || $each == *fuzzed_* ]] || runs=$((runs + batch))
+  for each in "${cases[@]}"; do run_batch "$each" "$tests"; done
+  ranks=$((2 + seed / batch % 3))
+  for each in "${mpi_cases[@]}"; do
+    run_batch "$each" "${for_mpi[@]}" mpirun --oversubscribe -n $ranks "$mpi_tests"
   done
   seed=$((seed + batch))
   echo "soak: $SECONDS s, $runs programs passed, seeds $first to $((seed - 1))"

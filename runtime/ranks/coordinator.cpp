@@ -202,6 +202,7 @@ void coordinator::gather_adopted(array_handle& array, transfer_reason reason) {
     // The array may have no owner left. Tasks keep no reference, so an unowned pointer will do.
     const std::shared_ptr<array_handle> unowned(std::shared_ptr<void>(), &array);
     gather(context_, unowned, array.bounds(), data_place::host(), call, reason);
+    map.forget_fills();
     // Only a cell's owner knows if it is spoiled, and only a wait can tell that none is.
     if (reason != transfer_reason::wait || context_.failures > 0) map.forget_copies(all_.self);
   }

@@ -121,6 +121,10 @@ void directory::forget_copies(int self) {
   });
 }
 
+void directory::forget_fills() {
+  update(shape_.bounds, [](cell_owner& each) { each.filling = nullptr; });
+}
+
 void directory::reshape(const array_shape& next) {
   directory made(number_, next, false);
   made.written_.add_from(written_, intersection(next.bounds, shape_.bounds));

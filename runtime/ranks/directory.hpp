@@ -107,6 +107,8 @@ public:
   void forget_copies_after_failure(std::uint64_t failures, int self);
   /// The same, whether or not there has been a failure.
   void forget_copies(int self);
+  /// Every rank has written the filled cells, and its caller may now change them.
+  void forget_fills();
 
   /// The caller of each rank has set these cells, in adopted memory or through a guard.
   void note_callers_cells(const region& cells);

@@ -95,6 +95,18 @@ TEST_P(on_every_rank, wait_gives_back_the_sound_cells_before_it_throws) {
   EXPECT_THROW(rt.get(seen), task_error);
 }
 
+TEST_P(on_every_rank, a_copy_sees_the_callers_change_to_filled_memory) {
+  mpi::runtime rt(MPI_COMM_WORLD, each());
+  std::vector<int> memory(100);
+  const auto x = rt.adopt(memory);
+  const auto y = rt.create<int>(100);
+  rt.fill(x.write(), 1);
+  rt.wait();
+  memory[7] = 6;
+  rt.copy(x.read(), y.write());
+  EXPECT_EQ(sum_of(rt, y), 105);
+}
+
 TEST_P(on_every_rank, a_failure_is_told_at_the_end_unless_a_consequence_was_thrown) {
   for (const bool is_read : {false, true}) {
     std::vector<std::string> told;

@@ -30,7 +30,8 @@ struct derivation {
   std::shared_ptr<const named_rows> named;
 };
 
-/// By all else that they depend on: the kind of region, the starts, the bounds and the parts.
+/// By all else that they depend on: the kind of region, the starts, the bounds, the parts and
+/// their ranks.
 using derivations = std::map<std::vector<index_t>, derivation>;
 
 }  // namespace placid::detail

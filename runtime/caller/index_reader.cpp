@@ -52,7 +52,7 @@ bool resolve(session& locked, const call_view& call, const access_data& access,
 }  // namespace
 
 index_reader::index_reader(const session& locked, const call_view& call, const access_data& access,
-                           std::span<const row_run> parts)
+                           std::span<const row_run> parts, std::span<const index_t> readers)
     : core_(locked.core),
       call_(call),
       array_(*access.array),
@@ -77,11 +77,12 @@ index_reader::index_reader(const session& locked, const call_view& call, const a
     index_bounds_ = rule_.indices.array->state->shape.bounds;
     index_dimension_ = rule_.indices.array->state->slowest();
   }
-  key_.reserve(4 + 2 * parts.size());
+  key_.reserve(5 + 2 * parts.size() + readers.size());
   key_.assign({static_cast<index_t>(rule_.type),
                has_starts() ? static_cast<index_t>(rule_.starts.array->number) : 0, bounds_.lo,
-               bounds_.hi});
+               bounds_.hi, std::ssize(parts)});
   for (const auto& [lo, hi] : parts) key_.insert(key_.end(), {lo, hi});
+  key_.insert(key_.end(), readers.begin(), readers.end());
 }
 
 bool index_reader::use_known() const {

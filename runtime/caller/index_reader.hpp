@@ -11,10 +11,11 @@ namespace placid::detail {
 /// The results are kept with the indices, or for segments() with the starts, until either changes.
 class index_reader {
 public:
-  /// `parts` are the iterations of each, along the first dimension, in order and each once. The
-  /// engine's lock is held, as it is for all but the last two methods.
+  /// `parts` are the iterations of each, along the first dimension, in order and each once. If
+  /// ranks read only some of them each, `readers` tells which. The engine's lock is held, as it is
+  /// for all but the last two methods.
   index_reader(const session& locked, const call_view& call, const access_data& access,
-               std::span<const row_run> parts);
+               std::span<const row_run> parts, std::span<const index_t> readers = {});
 
   /// Gives the access what has been found, if that is still right.
   [[nodiscard]] bool use_known() const;

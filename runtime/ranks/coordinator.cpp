@@ -179,7 +179,7 @@ guard_pointer coordinator::acquire(const access_data& access, std::byte* packed_
   if (is_compared) fill_unwritten(*guard, map.written().boxes_missing(cells));
   if (guard->writes) map.note_write(cells, {});
   if (is_compared) map.note_callers_cells(cells);
-  map.update(cells, [](cell_owner& each) { each.is_sound = true; });
+  map.note_sound(cells);
   return guard;
 }
 

@@ -59,7 +59,8 @@ void directory::note_write(const region& cells, const row_set& rows, int rank) {
     }
     rows_of(each.row_writers, rank) = rows_of(each.row_writers, rank) | inside;
     each.rows_here = each.rows_here - inside;
-    each.is_sound = false;
+    // Each rank cuts its map in its own way, so the box's other rows must stay as they are.
+    if (each.is_sound) each.rows_in_doubt = each.rows_in_doubt | inside;
   });
 }
 
@@ -111,13 +112,24 @@ void directory::forget_copies_after_failure(std::uint64_t failures, int self) {
 
 void directory::forget_copies(int self) {
   update(shape_.bounds, [&](cell_owner& each) {
-    if (each.is_sound) return;
+    if (each.is_sound) {
+      each.rows_here = each.rows_here - each.rows_in_doubt;
+      for (rank_rows& other : each.rows_sent) other.rows = other.rows - each.rows_in_doubt;
+      return;
+    }
     each.rows_here = {};
     each.rows_sent.clear();
     if (each.owner == every_rank) return;
     each.is_here = each.owner == self;
     each.is_everywhere = false;
     each.holders.clear();
+  });
+}
+
+void directory::note_sound(const region& cells) {
+  update(cells, [](cell_owner& each) {
+    each.is_sound = true;
+    each.rows_in_doubt = {};
   });
 }
 

@@ -51,6 +51,7 @@ struct cell_owner {
   // What via() has done to some rows since. Only those within the box count.
   /// All of the above is about the other rows.
   std::vector<rank_rows> row_writers{};
+  row_set rows_in_doubt{};             // written since `is_sound` was set
   row_set rows_here{};                 // that this rank has fetched
   std::vector<rank_rows> rows_sent{};  // by this rank
 
@@ -107,6 +108,8 @@ public:
   void forget_copies_after_failure(std::uint64_t failures, int self);
   /// The same, whether or not there has been a failure.
   void forget_copies(int self);
+  /// Every rank has acquired these cells.
+  void note_sound(const region& cells);
   /// Every rank has written the filled cells, and its caller may now change them.
   void forget_fills();
 

@@ -129,13 +129,19 @@ void read_for_parts(const rank_context& context, const call_view& call,
   std::vector<row_run> ranges(parts.size());
   std::ranges::transform(parts, ranges.begin(), &ranked_part::iterations);
   tidy_parts(ranges);
+  // A reading leaves a rank with the indices of its own parts alone, so it serves no other
+  // division.
+  std::vector<index_t> readers;
+  for (const auto& [iterations, rank] : parts) {
+    if (rank != every_rank) readers.insert(readers.end(), {iterations.lo, rank});
+  }
   call.for_each_access([&](const access_data& each) {
     if (!each.relative || !each.relative->through) return;
     std::optional<index_reader> reader;
     {
       const session locked(context.core, session::within_step);
       begin_checks(locked, traits_of(call.kind).noun, call.name, {});
-      if (reader.emplace(locked, call, each, ranges).use_known()) return;
+      if (reader.emplace(locked, call, each, ranges, readers).use_known()) return;
     }
     spread_reading reading(context, call, *reader, ranges, parts);
     if (reader->has_starts())

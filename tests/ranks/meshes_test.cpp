@@ -89,6 +89,45 @@ TEST_P(meshes_on_ranks, keep_only_their_own_indices_and_pages) {
   }
 }
 
+TEST_P(meshes_on_ranks, all_fetch_indices_that_only_one_has_read) {
+  const auto play = [](runtime& rt, const exec_place& one) {
+    std::vector<int> zeros(16);
+    const auto ends = rt.adopt(zeros.data(), 8, 2);
+    const auto x = rt.create<word>(8);
+    const auto y = rt.create<word>(8);
+    rt.parallel_for(exec_place::host(), x.bounds(), x.write(piece), y.write(piece), start_nodes{});
+    rt.parallel_for(one, x.bounds(), ends.write(piece), link_to_earlier{8});
+    const exec_place each_rank = exec_place_grid({exec_place::host(), exec_place::host()});
+    for (const exec_place& place : {one, each_rank}) {
+      rt.parallel_for(place, x.bounds(), ends.read(piece), x.read(via(ends)),
+                      y.accumulate(op::sum, via(ends)), add_differences{});
+    }
+    return values_of(rt, y);
+  };
+  runtime alone(machine::host());
+  mpi::runtime rt(MPI_COMM_WORLD, each());
+  EXPECT_EQ(play(rt, mpi::on_rank(0)), play(alone, exec_place::host()));
+}
+
+TEST_P(meshes_on_ranks, agree_after_a_failure_on_what_they_had_acquired) {
+  mpi::runtime rt(MPI_COMM_WORLD, each());
+  const std::vector<int> indices{2 * size - 1, 2 * size};
+  const auto ends = rt.adopt(indices.data(), 1, 2);
+  const auto x = rt.create<word>(4 * size);
+  const auto y = rt.create<word>(4 * size);
+  rt.parallel_for(rt.all_devices(), x.bounds(), x.write(piece), y.write(piece), start_nodes{});
+  std::vector<word> expected = values_of(rt, y);
+  rt.parallel_for(mpi::on_rank(0), box<1>(0, 1), ends.read(piece), x.read(via(ends)),
+                  y.accumulate(op::sum, via(ends)), add_differences{});
+  rt.task(mpi::on_rank(0), [] { throw std::runtime_error("as planned"); });
+  EXPECT_THAT([&] { rt.wait(); }, throws<task_error>("as planned"));
+  const word flux =
+      code_of(index_t{indices[1]} * indices[1]) - code_of(index_t{indices[0]} * indices[0]);
+  expected[indices[0]] += flux;
+  expected[indices[1]] -= flux;
+  EXPECT_EQ(values_of(rt, y), expected);
+}
+
 TEST_P(meshes_on_ranks, all_refuse_an_index_that_one_finds) {
   mpi::runtime rt(MPI_COMM_WORLD, each());
   const std::vector<int> indices{0, 1, 2, 3, 4, 5, 6, 9};

@@ -19,6 +19,10 @@ struct node_layout {
   PLACID_FUNCTION void add(const view<word, 2>& cells, index_t node, index_t j, word value) const {
     is_column_major ? cells.combine(j, node, value) : cells.combine(node, j, value);
   }
+  /// An overwrite must set these too, or each rank would hand its caller other values.
+  PLACID_FUNCTION void clear_unused(const view<word, 2>& cells, index_t node) const {
+    for (index_t j = 1; j < width - 1; ++j) at(cells, node, j) = 0;
+  }
   [[nodiscard]] box<2> rows(index_t lo, index_t hi) const {
     return is_column_major ? box<2>({0, lo}, {width, hi}) : box<2>({lo, 0}, {hi, width});
   }
@@ -30,6 +34,7 @@ struct set_nodes {
 
   PLACID_FUNCTION void operator()(index_t i, view<word, 2> to) const {
     for (index_t j = 0; j < out.width; j += out.step()) out.at(to, i, j) = code_of(i, j) * salt;
+    out.clear_unused(to, i);
   }
 };
 
@@ -102,6 +107,7 @@ struct set_in_order {
                                   view<word, 2> to) const {
     for (index_t j = 0; j < out.width && order(e) >= 0; j += out.step())
       out.at(to, order(e), j) = 7 * in.at(from, order(e), j) + (adds ? out.at(to, order(e), j) : 1);
+    if (order(e) >= 0) out.clear_unused(to, order(e));
   }
 };
 

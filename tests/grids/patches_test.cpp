@@ -86,6 +86,7 @@ TEST(patches, run_from_a_cached_plan_with_each_steps_own_captures) {
 
 TEST(patches, are_cached_even_if_each_step_ends_in_a_wait) {
   runtime rt(machine::host());
+  ignore_pauses(rt);
   ring cells(rt, 64);
   for (int step = 0; step < 20; ++step) {
     cells.step();

@@ -83,6 +83,7 @@ placid_add_tests(placid_tests
   embedding/callers_streams_test.cpp
   embedding/hosting_test.cpp
   embedding/layouts_test.cpp
+  execute/driver_failures_test.cpp
   execute/failures_test.cpp
   execute/gathering_test.cpp
   execute/host_chains_test.cpp

@@ -19,7 +19,8 @@ void list_for_copies(std::span<access_data> arrays, const std::shared_ptr<const 
     throw usage_error(concat("a list of copies names ", side, ' ', boxes.size() - 1,
                              ", but was given only ", arrays.size(), " arrays"));
   }
-  static const auto* const none = new listed_boxes({}, 1);  // static objects may still submit
+  // It is never destroyed, since static objects may still submit.
+  static const auto* const none = new listed_boxes(std::vector<listed_boxes::entry>(), 1);
   for (std::size_t i = 0; i < arrays.size(); ++i)
     list_boxes(arrays[i], {table, i < boxes.size() ? &boxes[i] : none});
 }

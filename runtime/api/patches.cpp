@@ -26,31 +26,48 @@ void check_division(const partitioner& split, std::size_t patches) {
   }
 }
 
-/// Makes an access name its cells for each of the patches [first, end), and for no other.
-void list_for_patches(const call_checks& checks, access_data& access, const patch_list& patches,
-                      std::size_t first, std::size_t end) try {
+/// The cells that an access names for one patch.
+listed_boxes::entry cells_for(const call_checks& checks, const access_data& access,
+                              const patch_list& patches, std::size_t patch) try {
   const array_shape& shape = access.array->state->shape;
-  std::vector<listed_boxes::entry> entries;
-  for (std::size_t patch = first; patch < end; ++patch) {
-    const region& part = patches.boxes[patch];
-    const auto add = [&](const region& cells) {
-      entries.push_back({static_cast<index_t>(patch), cells});
-    };
-    if (!access.relative) {
-      if (is_reversed(access.cells)) throw usage_error("has a box that ends before it begins");
-      add(access.whole ? shape.bounds : access.cells);
-      continue;
-    }
-    const relative_cells rule(*access.relative, shape.bounds, shape.rank, shape.order, part,
-                              patches.rank, false);
-    if (rule.is_indirect() || rule.is_periodic() || !rule.is_box())
-      throw usage_error(
-          "has faces, a periodic region or via(), which patches do not take: use halo()");
-    add(rule.hull_for(part));
+  const auto number = static_cast<index_t>(patch);
+  if (!access.relative) {
+    if (is_reversed(access.cells)) throw usage_error("has a box that ends before it begins");
+    return {number, access.whole ? shape.bounds : access.cells};
   }
-  list_boxes(access, std::make_shared<const listed_boxes>(std::move(entries), shape.rank));
+  const region& part = patches.boxes[patch];
+  const relative_cells rule(*access.relative, shape.bounds, shape.rank, shape.order, part,
+                            patches.rank, false);
+  if (rule.is_indirect() || rule.is_periodic() || !rule.is_box())
+    throw usage_error(
+        "has faces, a periodic region or via(), which patches do not take: use halo()");
+  return {number, rule.hull_for(part)};
 } catch (const usage_error& problem) {
   checks.refuse(*access.array, problem.what());
+}
+
+/// Makes one access name its cells for every patch.
+void list_for_all_patches(const call_checks& checks, access_data& access,
+                          const patch_list& patches) {
+  std::vector<listed_boxes::entry> entries;
+  entries.reserve(patches.boxes.size());
+  for (std::size_t patch = 0; patch < patches.boxes.size(); ++patch)
+    entries.push_back(cells_for(checks, access, patches, patch));
+  list_boxes(access, std::make_shared<const listed_boxes>(std::move(entries),
+                                                          access.array->state->shape.rank));
+}
+
+/// Makes each access name its cells for its own patch, and for no other.
+void list_for_own_patches(const call_checks& checks, std::span<access_data> accesses,
+                          const patch_list& patches) {
+  const auto all = std::make_shared<std::vector<listed_boxes>>();
+  all->reserve(accesses.size());  // the accesses point into it
+  for (std::size_t patch = 0; patch < accesses.size(); ++patch) {
+    access_data& access = accesses[patch];
+    checks.check_handle(access.array.get());
+    all->emplace_back(cells_for(checks, access, patches, patch), access.array->state->shape.rank);
+    list_boxes(access, {all, &all->back()});
+  }
 }
 
 /// The user's arguments, as the loop takes them. A relative region becomes boxes that belong to
@@ -64,16 +81,13 @@ struct patch_arguments {
     if (given.finisher != nullptr && is_relative) {
       checks.check_handle(given.first->array.get());
       access_data& own = *accumulations.emplace_back(given.finisher->clone(*given.first));
-      list_for_patches(checks, own, patches, 0, count);
+      list_for_all_patches(checks, own, patches);
       given.first = &own;
     } else if (given.counted || is_relative) {
       std::vector<access_data>& own = given.counted
                                           ? lists.emplace_back(given.first, given.first + count)
                                           : lists.emplace_back(count, *given.first);
-      for (std::size_t patch = 0; patch < count; ++patch) {
-        checks.check_handle(own[patch].array.get());
-        list_for_patches(checks, own[patch], patches, patch, patch + 1);
-      }
+      list_for_own_patches(checks, own, patches);
       given = {own.data(), count, true, nullptr};
     } else if (given.count == 1 && given.finisher == nullptr) {
       const array_handle* array = given.first->array.get();

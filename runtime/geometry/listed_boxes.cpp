@@ -12,8 +12,8 @@ listed_boxes::listed_boxes(std::vector<entry> entries, int rank)
 }
 
 std::span<const listed_boxes::entry> listed_boxes::entries_of(const region& part) const {
-  return {std::ranges::lower_bound(entries_, part.lo[0], {}, &entry::patch),
-          std::ranges::lower_bound(entries_, part.hi[0], {}, &entry::patch)};
+  return {std::ranges::lower_bound(entries(), part.lo[0], {}, &entry::patch),
+          std::ranges::lower_bound(entries(), part.hi[0], {}, &entry::patch)};
 }
 
 std::vector<region> listed_boxes::unite(std::span<const entry> some) const {
@@ -35,7 +35,7 @@ region listed_boxes::hull_for(const region& part) const {
 
 std::uint64_t listed_boxes::hash() const {
   std::uint64_t sum = 0;
-  for (const auto& [patch, cells] : entries_) sum = hash_of(cells, sum + patch);
+  for (const auto& [patch, cells] : entries()) sum = hash_of(cells, sum + patch);
   return sum;
 }
 

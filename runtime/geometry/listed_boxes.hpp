@@ -23,8 +23,14 @@ public:
 
   /// The entries are in the order of their patches. Their boxes may overlap, or be empty.
   listed_boxes(std::vector<entry> entries, int rank);
+  /// This one does not allocate, since a loop over patches makes one for each access of its lists.
+  listed_boxes(const entry& only, int rank) : only_(only), rank_(rank) {}
 
-  [[nodiscard]] std::span<const entry> entries() const { return entries_; }
+  /// Those that are not empty.
+  [[nodiscard]] std::span<const entry> entries() const {
+    if (!entries_.empty()) return entries_;
+    return {&only_, is_empty(only_.cells) ? 0U : 1U};
+  }
   [[nodiscard]] bool is_one_box() const { return entries_.size() <= 1; }
   /// Empty if the part names no cell.
   [[nodiscard]] region hull_for(const region& part) const;
@@ -38,12 +44,12 @@ public:
   }
   /// The same for all of the patches.
   [[nodiscard]] std::vector<region> all() const {
-    return entries_.size() == 1 ? std::vector{entries_.front().cells} : united_;
+    return entries().size() == 1 ? std::vector{entries().front().cells} : united_;
   }
 
   [[nodiscard]] std::uint64_t hash() const;
   friend bool operator==(const listed_boxes& a, const listed_boxes& b) {
-    return &a == &b || a.entries_ == b.entries_;
+    return &a == &b || std::ranges::equal(a.entries(), b.entries());
   }
 
 private:
@@ -51,6 +57,7 @@ private:
   [[nodiscard]] std::vector<region> unite(std::span<const entry> some) const;
 
   std::vector<entry> entries_;
+  entry only_{0, {{}, {}}};     // in their place
   std::vector<region> united_;  // if there are several
   int rank_;
 };

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <atomic>
+#include <climits>
 #include <cstdlib>
 #include <ctime>
 #include <placid/core.hpp>
@@ -108,6 +109,26 @@ TEST(heap, a_steady_grid_loop_with_halos_allocates_nothing) {
         allocations_of_stencil(host, exec_place_grid(std::vector(4, exec_place::host())), around),
         500);
   }
+}
+
+TEST(heap, a_steady_loop_over_patches_allocates_nothing_for_each_patch) {
+  constexpr index_t count = 500;
+  runtime rt(machine::host());
+  const auto x = rt.create<int>(count);
+  rt.fill(x.write(), 0);
+  std::vector<box<1>> patches;
+  for (index_t patch = 0; patch < count; ++patch) patches.emplace_back(patch, patch + 1);
+  const std::vector accesses(count, x.rw(piece));
+  // Some steps are planned, and the threads that run them allocate too.
+  long fewest = LONG_MAX;
+  for (int step = 0; step < 200; ++step) {
+    const long before = allocations;
+    rt.parallel_for(patches, accesses,
+                    [](index_t /*patch*/, index_t i, view<int> own) { ++own(i); });
+    fewest = std::min(fewest, allocations - before);
+  }
+  EXPECT_LT(fewest, count / 10);
+  EXPECT_EQ(rt.acquire(x.read())(count - 1), 200);
 }
 
 TEST(heap, a_log_that_is_written_cell_by_cell_keeps_little_beside_its_cells) {

@@ -30,6 +30,19 @@ struct number_in_rows {
   }
 };
 
+struct add_cell_before {
+  PLACID_FUNCTION void operator()(index_t patch, index_t i, index_t j, view<const word, 2> from,
+                                  view<word, 2> to) const {
+    to(i, j) += from(i - 1, j - 1) + patch;
+  }
+};
+
+struct number_in_square {
+  PLACID_FUNCTION void operator()(index_t i, index_t j, view<word, 2> to) const {
+    to(i, j) = i * 10'000 + j;
+  }
+};
+
 /// A ring of patches, each with a ghost on its left.
 class on_a_gpu : public as_caller {
 protected:
@@ -162,6 +175,41 @@ TEST_P(on_a_gpu, of_large_and_uneven_boxes_visit_each_cell_once) {
     }
     EXPECT_EQ(right, parts[0].size() + parts[1].size() + parts[3].size());
     EXPECT_EQ(rt.get(visits), right);
+  }
+}
+
+TEST_P(on_a_gpu, visit_each_cell_once_whatever_the_layout_of_each_patch) {
+  // Together they are large enough to be unrolled, and each ends partway through a chunk.
+  const box<2> own({1, 1}, {703, 1002});
+  const std::vector<box<2>> parts(3, own);
+  for (const unsigned by_columns : {0b000U, 0b111U, 0b010U, 0b101U}) {
+    std::vector<logical_data<word, 2>> results;
+    std::vector<data_access<const word, 2>> from;
+    std::vector<data_access<word, 2>> to;
+    for (std::size_t patch = 0; patch < parts.size(); ++patch) {
+      const auto create = [&] {
+        return (by_columns >> patch & 1U) != 0 ? rt.create<word>(column_major, own.grown(1))
+                                               : rt.create<word>(own.grown(1));
+      };
+      const auto source = create();
+      rt.parallel_for(source.bounds(), source.write(), number_in_square{});
+      rt.fill(results.emplace_back(create()).write(), 1);
+      from.push_back(source.read(halo(1)));
+      to.push_back(results.back().rw());
+    }
+    rt.parallel_for(parts, from, to, add_cell_before{});
+    index_t wrong = 0;
+    for (index_t patch = 0; patch < std::ssize(parts); ++patch) {
+      const auto found = rt.acquire(results[patch].read());
+      for (index_t i = 0; i <= own.hi[0]; ++i) {
+        for (index_t j = 0; j <= own.hi[1]; ++j) {
+          const bool is_own = i > 0 && j > 0 && i < own.hi[0] && j < own.hi[1];
+          const index_t added = is_own ? (i - 1) * 10'000 + j - 1 + patch : 0;
+          if (found(i, j) != static_cast<word>(1 + added)) ++wrong;
+        }
+      }
+    }
+    EXPECT_EQ(wrong, 0) << "by columns: " << by_columns;
   }
 }
 

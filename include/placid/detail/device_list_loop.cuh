@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <climits>
 #include <placid/detail/device_reduction.cuh>
 #include <placid/detail/patch_loop.hpp>
+#include <type_traits>
 #include <vector>
 
 namespace placid::detail {
@@ -23,11 +25,13 @@ struct table_box {
 
 struct table_tile {
   index_t chunks = 0;
+  unsigned chunks_in_each = 0;  // 0 if the boxes differ in that, or if `chunks` needs 64 bits
   int boxes = 0;
-  // As short as leaves no padding, since graphs compare their arguments.
-  short steps = 1;     // the iterations of a chunk that each thread runs
-  short reversed = 0;  // the first index varies fastest
+  int steps = 1;     // the iterations of a chunk that each thread runs
+  int reversed = 0;  // the first index varies fastest
 };
+static_assert(std::has_unique_object_representations_v<table_tile>,
+              "graphs compare the bytes of their arguments, so there must be no padding");
 
 // What the kernel gets in place of an argument that is in the table.
 template <class View>
@@ -61,20 +65,36 @@ struct table_entry {
   }
 };
 
-template <class Index, int N, class Body, class... Views>
+/// The number of the box that has this chunk.
+template <int N>
+__device__ __forceinline__ int find_box(const table_box<N>* boxes, const table_tile& tile,
+                                        index_t chunk) {
+  if (tile.chunks_in_each > 0)
+    return static_cast<int>(static_cast<unsigned>(chunk) / tile.chunks_in_each);
+  int found = 0;
+  for (int left = tile.boxes; left > 1; left -= left / 2)
+    found += boxes[found + left / 2].first_chunk <= chunk ? left / 2 : 0;
+  return found;
+}
+
+/// Runs the calling thread's iterations of a chunk, of which `number` is the first. If the layout
+/// is known they are unrolled, since a light body otherwise spends most of its time on addresses.
+template <loop_layout Layout, class Index, int N, class Body, class... Views>
 __device__ __forceinline__ void run_chunk(const table_tile& tile, const table_box<N> own,
                                           Index number, Body& body, Views... views) {
+  constexpr bool is_tuned = Layout != loop_layout::mixed;
+  const bool reversed = is_tuned ? Layout == loop_layout::columns : tile.reversed != 0;
+  const auto size = static_cast<Index>(own.size);
   Index within[N];
   Index rest = number;
   for (int axis = 0; axis < N; ++axis) {
     within[axis] = axis + 1 < N ? rest % static_cast<Index>(own.extent[axis]) : rest;
     rest /= static_cast<Index>(own.extent[axis]);
   }
-  await_earlier_kernel();
-  for (int step = 0; step < tile.steps && number < static_cast<Index>(own.size); ++step) {
+  const auto iterate = [&] {
     index_t at[N];
     for (int axis = 0; axis < N; ++axis) at[axis] = own.lo[axis] + within[axis];
-    run_iteration<N>(body, tile.reversed != 0, at, std::make_index_sequence<N>{}, views...);
+    run_iteration<N>(body, reversed, at, std::make_index_sequence<N>{}, views...);
     number += loop_block_threads;
     bool carry = false;
     for (int axis = 0; axis < N; ++axis) {
@@ -82,23 +102,34 @@ __device__ __forceinline__ void run_chunk(const table_tile& tile, const table_bo
       carry = axis + 1 < N && within[axis] >= static_cast<Index>(own.extent[axis]);
       if (carry) within[axis] -= static_cast<Index>(own.extent[axis]);
     }
+  };
+  await_earlier_kernel();
+  int left = tile.steps;
+  if constexpr (is_tuned) {
+    constexpr int unroll = 4;
+#pragma unroll 1
+    for (; left >= unroll && number + (unroll - 1) * loop_block_threads < size; left -= unroll) {
+#pragma unroll
+      for (int step = 0; step < unroll; ++step) iterate();
+    }
   }
+#pragma unroll 1
+  for (; left > 0 && number < size; --left) iterate();
 }
 
 /// Each block takes every chunk whose number is its own, modulo the number of blocks. `Index`
 /// counts the cells of one box.
-template <class Index, int N, class Body, class... Given>
+template <loop_layout Layout, class Index, int N, class Body, class... Given>
 __global__ void __launch_bounds__(loop_block_threads)
     list_loop(const std::byte* __restrict__ table, table_tile tile, Body body, Given... given) {
   const auto* const boxes = reinterpret_cast<const table_box<N>*>(table);
   for (index_t chunk = blockIdx.x; chunk < tile.chunks; chunk += gridDim.x) {
-    int found = 0;
-    for (int left = tile.boxes; left > 1; left -= left / 2)
-      found += boxes[found + left / 2].first_chunk <= chunk ? left / 2 : 0;
+    const int found = find_box(boxes, tile, chunk);
     const table_box<N>& own = boxes[found];
     const table_entry entry{table, found, own.patch};
     const index_t first = (chunk - own.first_chunk) * tile.steps * loop_block_threads;
-    run_chunk(tile, own, static_cast<Index>(first + threadIdx.x), body, entry.get(given)...);
+    run_chunk<Layout>(tile, own, static_cast<Index>(first + threadIdx.x), body,
+                      view_tuning::tuned<Layout>(entry.get(given))...);
   }
   if constexpr (carries_state<Body>) {
     await_earlier_kernel();
@@ -114,8 +145,8 @@ template <class Index, int N>
 class table_launcher {
 public:
   table_launcher(index_t iterations, bool reversed)
-      : tile_{.steps = static_cast<short>(std::clamp<index_t>(iterations >> 18, 1, 8)),
-              .reversed = static_cast<short>(reversed)} {}
+      : tile_{.steps = static_cast<int>(std::clamp<index_t>(iterations >> 18, 1, 8)),
+              .reversed = reversed ? 1 : 0} {}
 
   /// These come before any list.
   void add_box(const box<N>& cells, index_t patch) {
@@ -131,10 +162,34 @@ public:
     }
     append(made);
     patches_.push_back(patch);
+    const index_t chunks = (cells.size() - 1) / (tile_.steps * loop_block_threads) + 1;
+    const bool is_like_the_others = tile_.boxes == 0 || chunks == tile_.chunks_in_each;
+    tile_.chunks += chunks;
+    tile_.chunks_in_each =
+        is_like_the_others && tile_.chunks <= UINT_MAX ? static_cast<unsigned>(chunks) : 0;
     ++tile_.boxes;
-    tile_.chunks += (cells.size() - 1) / (tile_.steps * loop_block_threads) + 1;
   }
 
+  /// The body gets whole lists.
+  template <class Body, class... Given>
+  void launch_whole(stream order, const Body& body, index_t shares, const Given&... given) {
+    launch<loop_layout::mixed>(order, body, shares, add_whole(given)...);
+  }
+
+  /// The body gets its patch's number, and that patch's view from each list.
+  template <class Body, class... Given>
+  void launch_by_box(stream order, const Body& body, index_t shares, const Given&... given) {
+    using enum loop_layout;
+    if (suits<rows>(given...))
+      return launch<rows>(order, body, shares, patch_number{}, add_by_box(given)...);
+    if constexpr (N > 1) {
+      if (suits<columns>(given...))
+        return launch<columns>(order, body, shares, patch_number{}, add_by_box(given)...);
+    }
+    launch<mixed>(order, body, shares, patch_number{}, add_by_box(given)...);
+  }
+
+private:
   // These return what the kernel gets for an argument. A single view is passed as it is.
   template <class T, int Rank>
   view<T, Rank> add_whole(const view<T, Rank>& cells) {
@@ -157,18 +212,27 @@ public:
     return made;
   }
 
-  template <class Body, class... Given>
+  /// Whether the boxes are in that layout's order, and the views of each have its unit stride.
+  template <loop_layout Layout, class... Given>
+  bool suits(const Given&... given) const {
+    return (tile_.reversed != 0) == (Layout == loop_layout::columns) &&
+           std::ranges::all_of(patches_, [&](index_t patch) {
+             return (suits_layout<Layout>(for_patch(given, patch)) && ...);
+           });
+  }
+
+  template <loop_layout Layout, class Body, class... Given>
   void launch(stream order, const Body& body, index_t shares, Given... given) {
     static constexpr std::size_t sizes[] = {sizeof(void*), sizeof(table_tile), sizeof(Body),
                                             sizeof(Given)...};
-    static const kernel_entry entry = look_up_waiting_kernel(&list_loop<Index, N, Body, Given...>);
+    static const kernel_entry entry =
+        look_up_waiting_kernel(&list_loop<Layout, Index, N, Body, Given...>);
     body_argument<Body> own(body);
     void* arguments[] = {nullptr, &tile_, own.bytes, &given...};
     launch_list_loop(
         order, {entry, carries_state<Body> ? shares : tile_.chunks, table_, arguments, sizes});
   }
 
-private:
   template <class Item>
   void append(const Item& item) {
     const auto* const first = reinterpret_cast<const std::byte*>(&item);
@@ -187,7 +251,7 @@ void launch_loop_with_lists(void* stored, const std::byte* packed, stream order)
   const auto launch = [&](const Given&... given) {
     table_launcher<index_t, N> table(loop.range.size(), first_index_is_fastest(given...));
     table.add_box(loop.range, 0);
-    table.launch(order, loop.body, loop.shares, table.add_whole(given)...);
+    table.launch_whole(order, loop.body, loop.shares, given...);
   };
   std::apply(launch, unpack_views<Given...>(packed));
 }
@@ -204,7 +268,7 @@ void launch_loop_over_patches(void* stored, const std::byte* packed, stream orde
     table_launcher<unsigned, N> table(loop.range.size(),
                                       first_index_is_fastest(for_patch(given, first)...));
     for (index_t patch = first; patch < end; ++patch) table.add_box(to_box<N>(boxes[patch]), patch);
-    table.launch(order, loop.body.body, loop.shares, patch_number{}, table.add_by_box(given)...);
+    table.launch_by_box(order, loop.body.body, loop.shares, given...);
   };
   std::apply(launch, unpack_views<Given...>(packed));
 }

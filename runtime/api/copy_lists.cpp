@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "execute/bodies/copy_table.hpp"
 #include "geometry/cell_set.hpp"
+#include "geometry/claims.hpp"
 
 namespace placid::detail {
 
@@ -56,11 +57,8 @@ std::vector<copied_array> sorted_by_array(std::span<const access_data> sources,
   return all;
 }
 
-/// Whether the copies write a cell of one array that they also read, or write again.
-bool have_conflict(const copy_table& table, std::span<const copied_array> uses) {
-  if (uses.size() == 1 || !uses.back().writes) return false;
-  if (uses.size() == 2 && uses[0].position == uses[1].position)
-    return table.feeds_itself[uses[0].position];
+/// The boxes that the copies write in one array, and then disjoint ones for all that they read.
+std::vector<region> boxes_in(const copy_table& table, std::span<const copied_array> uses) {
   std::vector<region> read;
   std::vector<region> written;
   for (const copied_array& each : uses) {
@@ -69,7 +67,29 @@ bool have_conflict(const copy_table& table, std::span<const copied_array> uses) 
   }
   std::ranges::copy(canonical_boxes(std::move(read), table.rank, {0, 1, 2, 3}),
                     std::back_inserter(written));
-  return have_overlap(written, table.rank);
+  return written;
+}
+
+/// Whether the copies write a cell of one array that they also read, or write again.
+bool have_conflict(const copy_table& table, std::span<const copied_array> uses) {
+  if (uses.size() == 1 || !uses.back().writes) return false;
+  if (uses.size() == 2 && uses[0].position == uses[1].position)
+    return table.feeds_itself[uses[0].position];
+  return have_overlap(boxes_in(table, uses), table.rank);
+}
+
+/// Throws for the first such cells.
+void refuse_conflict(const copy_table& table, std::span<const copied_array> uses) {
+  const std::vector<region> boxes = boxes_in(table, uses);
+  claims users(hull(boxes), table.rank, {0, 1, 2, 3});
+  for (std::size_t i = 0; i < boxes.size(); ++i) {
+    users.add(i, boxes[i], [&](std::size_t /*earlier*/, const region& both) {
+      throw usage_error(concat("a list of copies writes ", to_string(both, table.rank), " of ",
+                               name_of(uses.front().array), ", which is array ",
+                               uses.back().position,
+                               ", and also reads those cells, or writes them again"));
+    });
+  }
 }
 
 /// The copies run side by side, so no cell that one writes may be named by another. The table knows
@@ -81,10 +101,7 @@ void check_copies_are_apart(const copy_table& table, std::span<const access_data
   for (auto first = all.begin(); first != all.end();) {
     const auto end = std::find_if(
         first, all.end(), [&](const copied_array& each) { return each.array != first->array; });
-    if (have_conflict(table, {first, end})) {
-      throw usage_error(concat("a list of copies writes cells of ", name_of(first->array),
-                               " that it also reads, or writes again"));
-    }
+    if (have_conflict(table, {first, end})) refuse_conflict(table, {first, end});
     first = end;
   }
 }

@@ -15,9 +15,10 @@ namespace {
 constexpr index_t most_patch_cells = index_t{1} << 30;
 
 void check_division(const partitioner& split, std::size_t patches) {
+  if (split == blocked{}) return;
   const auto& offsets = partition_rule::of(split).offsets;
   if (!offsets) {
-    throw usage_error(concat("patches are divided among places in order, or by blocked_at, not by ",
+    throw usage_error(concat("patches are divided among places by blocked{} or blocked_at, not by ",
                              split.to_string()));
   }
   if (offsets->front() != 0 || offsets->back() != static_cast<index_t>(patches)) {
@@ -43,7 +44,7 @@ listed_boxes::entry cells_for(const call_checks& checks, const access_data& acce
         "has faces, a periodic region or via(), which patches do not take: use halo()");
   return {number, rule.hull_for(part)};
 } catch (const usage_error& problem) {
-  checks.refuse(*access.array, problem.what());
+  checks.refuse(*access.array, concat("for patch ", patch, ' ', problem.what()));
 }
 
 /// Makes one access name its cells for every patch.

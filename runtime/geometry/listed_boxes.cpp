@@ -27,7 +27,7 @@ std::vector<region> listed_boxes::unite(std::span<const entry> some) const {
 region listed_boxes::hull_for(const region& part) const {
   const std::span<const entry> own = entries_of(part);
   if (own.empty()) return {{}, {}};
-  if (own.size() > 1 && own.size() == entries_.size()) return hull(united_);
+  if (own.size() > 1 && own.size() == entries().size()) return hull(united_);
   region around = own.front().cells;
   for (const entry& each : own) around = hull(around, each.cells);
   return around;

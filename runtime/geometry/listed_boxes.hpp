@@ -31,7 +31,7 @@ public:
     if (!entries_.empty()) return entries_;
     return {&only_, is_empty(only_.cells) ? 0U : 1U};
   }
-  [[nodiscard]] bool is_one_box() const { return entries_.size() <= 1; }
+  [[nodiscard]] bool is_one_box() const { return entries().size() <= 1; }
   /// Empty if the part names no cell.
   [[nodiscard]] region hull_for(const region& part) const;
   /// Calls visit(box) for disjoint boxes that make up a part's cells.
@@ -39,7 +39,7 @@ public:
   void for_each_box(const region& part, Visitor visit) const {
     const std::span<const entry> own = entries_of(part);
     if (own.size() == 1) return visit(own.front().cells);
-    if (own.size() == entries_.size()) return void(std::ranges::for_each(united_, visit));
+    if (own.size() == entries().size()) return void(std::ranges::for_each(united_, visit));
     std::ranges::for_each(unite(own), visit);
   }
   /// The same for all of the patches.
@@ -56,8 +56,9 @@ private:
   [[nodiscard]] std::span<const entry> entries_of(const region& part) const;
   [[nodiscard]] std::vector<region> unite(std::span<const entry> some) const;
 
+  // Each constructor sets one of these two, and the rest of the class reads them by entries().
   std::vector<entry> entries_;
-  entry only_{0, {{}, {}}};     // in their place
+  entry only_{0, {{}, {}}};
   std::vector<region> united_;  // if there are several
   int rank_;
 };

@@ -142,6 +142,9 @@ TEST(patches, may_be_none_or_empty_and_may_lie_on_a_grid_of_any_rank) {
   rt.parallel_for(rt.all_devices().reshape(2, 2), std::vector<box<1>>{{0, 0}, {5, 9000}, {3, 4}},
                   count.reduce(op::sum), add_one);
   EXPECT_EQ(rt.get(count), 8996);
+  rt.parallel_for(blocked{}, rt.all_devices(), std::vector<box<1>>{{5, 9000}},
+                  count.reduce(op::sum), add_one);
+  EXPECT_EQ(rt.get(count), 8995);
   rt.copy(copy_list<1>({}), arrays{});
 }
 
@@ -203,7 +206,7 @@ TEST(patches, refuse_what_they_cannot_do_and_change_nothing) {
   const std::vector<box<1>> two{{0, 4}, {8, 12}};
   EXPECT_THAT(loop(cells.boxes, std::vector{x.read()}),
               throws<usage_error>("4 patches", "list of 1"));
-  EXPECT_THAT(loop(two, x.read(piece)), throws<usage_error>("\"x\"", "passes its edge"));
+  EXPECT_THAT(loop(two, x.read(piece)), throws<usage_error>("\"x\"", "patch 1", "passes its edge"));
   EXPECT_THAT(loop(two, x.read(halo(1).periodic())), throws<usage_error>("patches do not take"));
   EXPECT_THAT(loop(two, std::vector{x.read(), x.read(box<1>(9, 11))}),
               throws<usage_error>("[9,11)"));
@@ -240,8 +243,10 @@ TEST(lists_of_copies, refuse_what_would_be_a_race_or_out_of_bounds) {
               throws<usage_error>("is past the"));
   EXPECT_THAT(copy({{0, {0, 2}, 0, {4, 6}}, {0, {0, 2}, 0, {5, 7}}}, {x}),
               throws<usage_error>("two copies", "[5,6) of array 0"));
-  EXPECT_THAT(copy({{0, {0, 2}, 0, {1, 3}}}, {x}), throws<usage_error>("\"x\"", "also reads"));
-  EXPECT_THAT(copy({{0, {0, 2}, 1, {1, 3}}}, {x, x}), throws<usage_error>("\"x\"", "also reads"));
+  EXPECT_THAT(copy({{0, {0, 2}, 0, {1, 3}}}, {x}),
+              throws<usage_error>("[1,2) of \"x\"", "also reads"));
+  EXPECT_THAT(copy({{0, {0, 2}, 1, {1, 3}}}, {x, x}),
+              throws<usage_error>("[1,2) of \"x\"", "also reads"));
   EXPECT_THAT(copy({{0, {0, 2}, 0, {9, 11}}}, {x}), throws<usage_error>("[9,11)", "pass its edge"));
   EXPECT_THAT(copy({{3, {0, 2}, 0, {4, 6}}}, {x}), throws<usage_error>("source 3", "only 1"));
   EXPECT_THAT(copy({{0, {0, 2}, 0, {4, 6}}}, {{}}), throws<usage_error>("empty handle"));

@@ -72,8 +72,10 @@ TEST_P(example, heat3d_and_weather_go_on_from_a_file_that_another_grid_saved) {
   const auto last_line = [](const std::string& output) {
     return output.substr(output.rfind('\n', output.size() - 2));
   };
-  ASSERT_EQ(
-      run_example("sim:devices=3", "heat3d", "--n 13 --steps 4 --save " + folder / "u").status, 0);
+  // A GPU fuses multiplications with additions, so only another GPU gives the same bits.
+  const char* const saver =
+      std::string_view(GetParam()).starts_with("cuda") ? "cuda:devices=3" : "sim:devices=3";
+  ASSERT_EQ(run_example(saver, "heat3d", "--n 13 --steps 4 --save " + folder / "u").status, 0);
   EXPECT_EQ(last_line(output_of("heat3d", "--steps 9 --grid 2x2 --load " + folder / "u")),
             last_line(output_of("heat3d", "--steps 9 --n 13")));
   EXPECT_THAT(run_example("host", "heat3d", "--n 14 --load " + folder / "u").output,

@@ -117,6 +117,7 @@ TEST(heap, a_steady_loop_over_patches_allocates_nothing_for_each_patch) {
   const auto x = rt.create<int>(count);
   rt.fill(x.write(), 0);
   std::vector<box<1>> patches;
+  patches.reserve(count);
   for (index_t patch = 0; patch < count; ++patch) patches.emplace_back(patch, patch + 1);
   const std::vector accesses(count, x.rw(piece));
   // Some steps are planned, and the threads that run them allocate too.

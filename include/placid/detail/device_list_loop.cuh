@@ -214,7 +214,7 @@ private:
 
   /// Whether the boxes are in that layout's order, and the views of each have its unit stride.
   template <loop_layout Layout, class... Given>
-  bool suits(const Given&... given) const {
+  [[nodiscard]] bool suits(const Given&... given) const {
     return (tile_.reversed != 0) == (Layout == loop_layout::columns) &&
            std::ranges::all_of(patches_, [&](index_t patch) {
              return (suits_layout<Layout>(for_patch(given, patch)) && ...);

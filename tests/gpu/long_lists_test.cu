@@ -178,6 +178,20 @@ TEST_P(on_a_gpu, of_large_and_uneven_boxes_visit_each_cell_once) {
   }
 }
 
+/// After add_cell_before has run on the box `own` of an array of ones.
+template <class Cells>
+index_t count_wrong_sums(const Cells& found, const box<2>& own, index_t patch) {
+  index_t wrong = 0;
+  for (index_t i = 0; i <= own.hi[0]; ++i) {
+    for (index_t j = 0; j <= own.hi[1]; ++j) {
+      const bool is_own = i > 0 && j > 0 && i < own.hi[0] && j < own.hi[1];
+      const index_t added = is_own ? (i - 1) * 10'000 + j - 1 + patch : 0;
+      if (found(i, j) != static_cast<word>(1 + added)) ++wrong;
+    }
+  }
+  return wrong;
+}
+
 TEST_P(on_a_gpu, visit_each_cell_once_whatever_the_layout_of_each_patch) {
   // Together they are large enough to be unrolled, and each ends partway through a chunk.
   const box<2> own({1, 1}, {703, 1002});
@@ -199,16 +213,8 @@ TEST_P(on_a_gpu, visit_each_cell_once_whatever_the_layout_of_each_patch) {
     }
     rt.parallel_for(parts, from, to, add_cell_before{});
     index_t wrong = 0;
-    for (index_t patch = 0; patch < std::ssize(parts); ++patch) {
-      const auto found = rt.acquire(results[patch].read());
-      for (index_t i = 0; i <= own.hi[0]; ++i) {
-        for (index_t j = 0; j <= own.hi[1]; ++j) {
-          const bool is_own = i > 0 && j > 0 && i < own.hi[0] && j < own.hi[1];
-          const index_t added = is_own ? (i - 1) * 10'000 + j - 1 + patch : 0;
-          if (found(i, j) != static_cast<word>(1 + added)) ++wrong;
-        }
-      }
-    }
+    for (index_t patch = 0; patch < std::ssize(parts); ++patch)
+      wrong += count_wrong_sums(rt.acquire(results[patch].read()), own, patch);
     EXPECT_EQ(wrong, 0) << "by columns: " << by_columns;
   }
 }

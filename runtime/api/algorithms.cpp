@@ -19,7 +19,10 @@ cuts cuts::balanced(index_t total, index_t most) {
 }
 
 cuts cuts::full_but_last(index_t total, index_t most) {
-  const index_t length = divide_up(total, most);
+  return of_length(total, divide_up(total, most));
+}
+
+cuts cuts::of_length(index_t total, index_t length) {
   return {total, total > 0 ? divide_up(total, length) : 1, length};
 }
 
@@ -71,6 +74,22 @@ bool is_one_gpu(const runtime& owner, const optional_place& place) {
   const engine& core = runtime_core::of(owner);
   return core.machine.device_count() > 0 && !core.machine.simulation().runs_devices_on_host() &&
          !core.entry->has_ranks() && (!place || place->is_device());
+}
+
+data_place in_place_if_linked(const runtime& owner, const optional_place& reader,
+                              const optional_place& writer) {
+  const engine& core = runtime_core::of(owner);
+  const auto is_plain_device = [](const optional_place& place) {
+    return place && place->is_device() && !place->has_extension();
+  };
+  // Other GPUs cannot address the memory of a user's allocator.
+  if (core.entry->has_ranks() || core.has_allocators || !is_plain_device(reader) ||
+      !is_plain_device(writer))
+    return data_place::affine();
+  const data_place there = writer->affine_data_place();
+  const bool is_linked = core.machine.can_address(core.machine.resolve(reader->affine_data_place()),
+                                                  core.machine.resolve(there));
+  return is_linked ? there : data_place::affine();
 }
 
 std::size_t most_on_any_gpu(const runtime& owner, const optional_place& place,

@@ -38,7 +38,8 @@ const runtime_options& checked(const topology& machine, const runtime_options& o
 }  // namespace
 
 engine_state::engine_state(engine& owner, const runtime_options& options)
-    : calls(owner, owner.machine, owner.runner, adopted, lists, options, owner.observed.check),
+    : calls(owner, owner.machine, owner.runner, adopted, lists, owner.has_allocators,
+            owner.observed.check),
       plans(std::in_place, owner.machine, owner.runner, lists, options.allocators,
             owner.observed.check),
       steps(owner.replays, owner.backlog),
@@ -60,6 +61,7 @@ engine::engine(topology where, const runtime_options& options, bool (*tick)(engi
       backlog(checked(machine, options).backlog),
       learning_seconds(options.learning_seconds),
       replays(environment_switch("PLACID_REPLAY", true) && options.automatic_replay),
+      has_allocators(!options.allocators.empty()),
       before_waiting(options.before_waiting),
       while_waiting(options.while_waiting),
       on_unreported(options.on_unreported),

@@ -127,6 +127,7 @@ public:
   const std::size_t backlog;
   const double learning_seconds;
   const bool replays;  // whether work that repeats is replayed automatically
+  const bool has_allocators;
   const std::function<void()> before_waiting;
   const std::function<void()> while_waiting;
   std::function<void(const error&)> on_unreported;

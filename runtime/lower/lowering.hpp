@@ -11,8 +11,9 @@ namespace placid::detail {
 class lowering {
 public:
   lowering(const engine& owner, const topology& machine, const executor& runner, adoptions& adopted,
-           row_lists& lists, const runtime_options& options, bool wants_checks)
-      : builder(owner, machine, runner, adopted, lists, options), grids_(builder, wants_checks) {}
+           row_lists& lists, bool has_allocators, bool wants_checks)
+      : builder(owner, machine, runner, adopted, lists, has_allocators),
+        grids_(builder, wants_checks) {}
 
   /// Throws usage_error, out_of_memory, or what a user's function throws.
   work& lower(const call_view& call, check_mode mode = {});

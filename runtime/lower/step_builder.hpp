@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <placid/runtime_options.hpp>
 
 #include "base/text.hpp"
 #include "coherence/row_lists.hpp"
@@ -20,13 +19,13 @@ void join_overlaps(std::span<request> all, std::vector<std::size_t>& parents,
 class step_builder {
 public:
   step_builder(const engine& owner, const topology& where, const executor& runner,
-               adoptions& adopted, row_lists& lists_of_rows, const runtime_options& options)
+               adoptions& adopted, row_lists& lists_of_rows, bool uses_allocators)
       : machine(where),
         lists(lists_of_rows),
         checks(owner, runner, adopted),
         places(where, checks),
         budgets(where, checks),
-        has_allocators(!options.allocators.empty()) {}
+        has_allocators(uses_allocators) {}
 
   /// From now on, steps say which of the user's sections they were submitted in.
   void note_sections() { notes_sections_ = true; }

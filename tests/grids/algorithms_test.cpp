@@ -46,6 +46,36 @@ TEST(algorithms_on_devices, move_only_the_elements_that_leave) {
             count / 100 * sizeof(word) + table);
 }
 
+TEST(algorithms_on_devices, select_over_links_without_copying_the_blocks) {
+  constexpr index_t length = 40'000;
+  const auto bytes_copied = [](const char* where) {
+    runtime rt(machine::parse(where));
+    const auto x = rt.create<index_t>(length);
+    const auto count = rt.create<index_t>();
+    rt.parallel_for(rt.all_devices(), x.bounds(), x.overwrite(piece),
+                    [](index_t i, view<index_t> cells) { cells(i) = i; });
+    rt.select(rt.all_devices(), x.read(), x.write(), count.write(),
+              [](index_t n) { return n % 2 == 1; });
+    EXPECT_EQ(rt.get(count), length / 2);
+    const std::size_t bytes = rt.stats().bytes_copied();
+    EXPECT_EQ(values_of(rt, x)[length / 2 - 1], length - 1);
+    return bytes;
+  };
+  const std::size_t linked = bytes_copied("sim:devices=4");
+  EXPECT_LT(linked, 1000U);
+  // The last block must go through the host to the first device.
+  EXPECT_GE(bytes_copied("sim:devices=4,unlinked=0-3"), linked + length / 4 * sizeof(index_t));
+}
+
+TEST(algorithms_on_devices, name_the_first_bad_key_of_many) {
+  runtime rt(machine::simulated(2));
+  std::vector<int> keys(20'000);
+  keys[15'555] = keys[15'556] = keys[19'000] = 2;
+  const auto x = rt.adopt(keys).named("x");
+  EXPECT_THAT([&] { (void)rt.redistribute(rt.all_devices(), x.read(), x.rw()); },
+              throws<usage_error>("(15555) of \"x\""));
+}
+
 TEST(algorithms_without_nvcc, run_on_simulated_devices_and_do_not_wait) {
   runtime rt(machine::simulated(3));
   std::vector<int> values(7);

@@ -281,7 +281,14 @@ private:
     while (std::ssize(offsets) <= places) offsets.push_back(pick(length_ + 1));
     std::ranges::sort(offsets);
     auto home = make<int>([&, most = 1 + pick(places)] { return static_cast<int>(pick(most)); });
-    auto number = make<word>([&] { return random_(); });
+    // In a particle code, most elements stay.
+    for (index_t place = pick(2) == 0 ? 0 : places; place < places; ++place) {
+      const auto held = rt_.acquire(home.array.rw(home.cells));
+      for (index_t i = offsets[place]; i < offsets[place + 1]; ++i) {
+        if (pick(50) > 0) held(home.cells.lo[0] + i) = home.model()[i] = static_cast<int>(place);
+      }
+    }
+    auto number = make<affine>([&] { return any_affine(); });
     const auto keys = home.array.read(home.cells);
     for (index_t& each : offsets) each += home.cells.lo[0];
     offsets = rt_.redistribute(offsets, grid_, keys, home.array.rw(home.cells),

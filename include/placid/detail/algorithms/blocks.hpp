@@ -20,7 +20,10 @@ struct cuts {
   static cuts balanced(index_t total, index_t most);
   /// The same, but only the last is shorter than the others.
   static cuts full_but_last(index_t total, index_t most);
+  /// The same, into as many as it takes.
+  static cuts of_length(index_t total, index_t length);
 
+  [[nodiscard]] box<1> numbers() const { return {0, count}; }
   [[nodiscard]] PLACID_FUNCTION index_t start(index_t which) const {
     return op::min(which * length + op::min(which, longer), total);
   }
@@ -36,7 +39,6 @@ struct cuts {
 struct blocks : cuts {
   blocks(const optional_place& given, index_t elements, cuts (&cut)(index_t, index_t) = balanced);
 
-  [[nodiscard]] box<1> numbers() const { return {0, count}; }
   [[nodiscard]] optional_place place_of(index_t which) const;
 
   /// One place, or a grid of rank 1 with just those that have a block.
@@ -45,6 +47,11 @@ struct blocks : cuts {
 
 /// Whether that is one real GPU, in a runtime without other ranks.
 bool is_one_gpu(const runtime& owner, const optional_place& place);
+
+/// Where `reader` is to read what `writer` has written: in the writer's memory, if both are devices
+/// and one can address the other's; otherwise in its own.
+data_place in_place_if_linked(const runtime& owner, const optional_place& reader,
+                              const optional_place& writer);
 
 /// The greatest answer of `ask`, with each kind of real GPU current. It is 0 for the host.
 std::size_t most_on_any_gpu(const runtime& owner, const optional_place& place,

@@ -1,64 +1,19 @@
 // runtime::redistribute.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <placid/detail/algorithms/sort.hpp>
+#include <array>
+#include <placid/detail/algorithms/destination_sort.hpp>
+#include <placid/detail/algorithms/host_forms.hpp>
+#include <placid/detail/algorithms/scan.hpp>
 #include <span>
-#include <tuple>
 #include <vector>
 
 namespace placid::detail {
-
-/// A place's number in its grid. One past the last stands for a key that names none.
-using destination = std::uint16_t;
 
 /// Throws usage_error unless the caller may wait, and the offsets divide the cells among the
 /// places.
 void check_redistribution(const runtime& owner, std::span<const index_t> offsets,
                           const exec_place_grid& grid, const box<1>& cells);
-
-template <class Key>
-struct note_destination {
-  index_t places;
-
-  PLACID_FUNCTION void operator()(index_t i, view<const Key> keys, view<destination> to,
-                                  view<index_t> positions) const {
-    // A negative key becomes a large one.
-    const auto key = static_cast<std::uint64_t>(+at_position(keys, i));
-    to(i) = static_cast<destination>(op::min(key, static_cast<std::uint64_t>(places)));
-    positions(i) = i;
-  }
-};
-
-/// Fills one place's row of a table. For each destination, that has where its elements start. The
-/// last column has the position of the first element with a bad key.
-struct find_destination {
-  index_t row;
-
-  PLACID_FUNCTION void operator()(index_t column, view<const destination> sorted,
-                                  view<const index_t> positions, view<index_t, 2> table) const {
-    const index_t places = table.extent(1) - 2;
-    index_t first = 0;
-    for (index_t end = sorted.size(); first < end;) {
-      const index_t middle = (first + end) / 2;
-      if (sorted(middle) < op::min(column, places)) {
-        first = middle + 1;
-      } else {
-        end = middle;
-      }
-    }
-    table(row, column) = column <= places ? first : first < sorted.size() ? positions(first) : -1;
-  }
-};
-
-template <class... T>
-struct gather_positions {
-  PLACID_FUNCTION void operator()(index_t i, view<const index_t> positions, view<const T>... from,
-                                  view<T>... to) const {
-    ((to(i) = at_position(from, positions(i))), ...);
-  }
-};
 
 /// Each place copies its elements into temporaries, in the order of their destinations. The host
 /// reads where those start, which is its one wait. A task over the grid then fetches each place's
@@ -119,16 +74,21 @@ private:
     check_redistribution(rt, offsets, grid, keys.cells());
     for (index_t& each : offsets) each -= keys.origin();
     const index_t places = std::ssize(grid.places());
-    const auto table = temporary<index_t>(rt, name, places, places + 2);
+    const auto summary = temporary<index_t>(rt, name, places, places + 2);
     const auto send_through = [&](outboxes<T>... sorted) {
       for (index_t i = 0; i < places; ++i) {
         const box<1> own(offsets[i], offsets[i + 1]);
-        const auto order = order_by_destination(rt, grid, i, keys.read(own), own.size(), table);
+        const departures leaving{cuts::of_length(own.size(), departures::tile_size),
+                                 static_cast<int>(i), static_cast<int>(places)};
+        const auto starts = find_starts(rt, grid[i], leaving, keys.read(own), summary);
         (sorted.push_back(temporary<T>(rt, name, own.size())), ...);
-        rt.parallel_for(grid[i], task_name(name), order.bounds(), order.read(), arrays.read(own)...,
-                        sorted.back().overwrite()..., gather_positions<T...>{});
+        rt.team_for(grid[i], task_name(name), leaving.tiles.numbers(), team_size(copying_threads),
+                    keys.read(own), starts.read(), arrays.read(own)...,
+                    sorted.back().overwrite()..., shared<index_t>(departures::tile_size),
+                    shared<leaver>(departures::tile_size), shared<index_t>(leaving.destinations()),
+                    copy_in_order<Key, T...>{leaving});
       }
-      const start_table starts = read_starts(rt, table, offsets, keys);
+      const start_table starts = read_starts(rt, summary, offsets, keys);
       std::vector<index_t> next(places + 1);
       for (const std::vector<index_t>& row : starts)
         std::ranges::transform(next, row, next.begin(), std::plus());
@@ -141,29 +101,28 @@ private:
     return send_through(outboxes<T>{}...);
   }
 
-  /// Returns the positions of one place's elements in that order, and fills its row of the table.
+  /// Returns the table of one place's departures, and fills its row of the summary.
   template <class Key>
-  static logical_data<index_t> order_by_destination(runtime& rt, const exec_place_grid& grid,
-                                                    index_t place,
-                                                    const data_access<const Key>& keys,
-                                                    index_t count,
-                                                    const logical_data<index_t, 2>& table) {
-    const auto sorted = temporary<destination>(rt, name, count);
-    auto order = temporary<index_t>(rt, name, count);
-    rt.parallel_for(grid[place], task_name(name), order.bounds(), keys, sorted.overwrite(),
-                    order.overwrite(), note_destination<Key>{table.extent(0)});
-    sort_algorithm<ForGpus>::run(rt, grid[place], sorted.rw(), order.rw());
-    rt.parallel_for(grid[place], task_name(name), box<1>(0, table.extent(1)), sorted.read(),
-                    order.read(), table.overwrite(box<2>({place, 0}, {place + 1, table.extent(1)})),
-                    find_destination{place});
-    return order;
+  static logical_data<index_t> find_starts(runtime& rt, const exec_place& where,
+                                           const departures& own,
+                                           const data_access<const Key>& keys,
+                                           const logical_data<index_t, 2>& summary) {
+    auto table = temporary<index_t>(rt, name, own.destinations() * own.tiles.count);
+    rt.team_for(where, task_name(name), own.tiles.numbers(), team_size(copying_threads), keys,
+                table.overwrite(), shared<int>(own.destinations()), count_destinations<Key>{own});
+    scan_algorithm<ForGpus, false>::run(rt, where, table.read(), table.rw(), op::sum);
+    const index_t columns = summary.extent(1);
+    rt.parallel_for(where, task_name(name), box<1>(0, columns), keys, table.read(),
+                    summary.overwrite(box<2>({own.home, 0}, {own.home + 1, columns})),
+                    summarise_starts<Key>{own});
+    return table;
   }
 
-  static start_table read_starts(runtime& rt, const logical_data<index_t, 2>& table,
+  static start_table read_starts(runtime& rt, const logical_data<index_t, 2>& summary,
                                  const std::vector<index_t>& offsets,
                                  const untyped_sequence& keys) {
-    const index_t places = table.extent(0);
-    const auto found = rt.acquire(table.read());
+    const index_t places = summary.extent(0);
+    const auto found = rt.acquire(summary.read());
     start_table starts;
     for (index_t i = 0; i < places; ++i) {
       if (found(i, places + 1) >= 0) keys.refuse_key_at(offsets[i] + found(i, places + 1), places);

@@ -4,6 +4,7 @@
 #include <placid/detail/algorithms/gpu_forms.hpp>
 #include <placid/detail/algorithms/host_forms.hpp>
 #include <placid/detail/algorithms/sequence.hpp>
+#include <placid/detail/algorithms/team_copy.hpp>
 #include <vector>
 
 namespace placid::detail {
@@ -23,22 +24,27 @@ struct leave_as_it_is {
   PLACID_FUNCTION void operator()(index_t /*block*/, view<T> /*cells*/) const {}
 };
 
-/// A loop over the positions of one place's share of the result, which takes those that one block
-/// has kept.
+/// A loop over the tiles of one place's share of the result, which takes what one block has kept.
 template <class T>
 struct take_kept {
   index_t block;
-  index_t origin;
+  index_t share_start;
+  cuts tiles;
 
-  PLACID_FUNCTION void operator()(index_t i, view<const T> kept, view<const index_t> starts,
-                                  view<T> out) const {
-    if (starts(block) <= i && i < starts(block + 1)) out(origin + i) = kept(i - starts(block));
+  PLACID_FUNCTION void operator()(team t, index_t tile, view<const T> kept,
+                                  view<const index_t> starts, view<T> share) const {
+    const index_t kept_start = starts(block) - share_start;
+    const index_t first = op::max(tiles.start(tile), kept_start);
+    const index_t end = op::min(tiles.start(tile + 1), starts(block + 1) - share_start);
+    copy_by_team(
+        t, end - first, [&](index_t k) { return kept.data() + (first + k - kept_start); },
+        [&](index_t k) { return address_at(share, first + k); });
   }
 };
 
 /// Over a grid, each place selects from its block into a temporary. The host does not learn the
 /// counts, so each temporary is then shown to every place that might need it: its own, and those
-/// before.
+/// before. One that has a link reads just what it needs, and any other gets a whole copy.
 template <bool ForGpus>
 struct select_algorithm {
   static constexpr const char* name = "select";
@@ -63,6 +69,13 @@ struct select_algorithm {
   }
 
 private:
+  /// Most teams find nothing to take, and each of those costs a GPU about a nanosecond.
+  static cuts tiles_of(index_t share) {
+    constexpr index_t shortest = 2048;
+    constexpr index_t most = 4096;
+    return cuts::of_length(share, shortest * (1 + share / (shortest * most)));
+  }
+
   template <class T, int N, class Predicate>
   static void select_block(runtime& rt, const optional_place& where, const data_access<const T>& in,
                            const data_access<T>& out, const data_access<index_t, N>& count,
@@ -92,9 +105,12 @@ private:
               add_up_counts{});
     for (index_t block = parts.count - 1; block >= 0; --block, kept.pop_back()) {
       for (index_t i = 0; i <= block; ++i) {
-        rt.parallel_for(parts.place_of(i), task_name(name), parts[i], kept[block].read(),
-                        starts.read(), to.change(access_mode::read_write, parts[i]),
-                        take_kept<T>{block, to.origin()});
+        const optional_place reader = parts.place_of(i);
+        const cuts tiles = tiles_of(parts.size(i));
+        rt.team_for(reader, task_name(name), tiles.numbers(), team_size(copying_threads),
+                    kept[block].read().at(in_place_if_linked(rt, reader, parts.place_of(block))),
+                    starts.read(), to.change(access_mode::read_write, parts[i]),
+                    take_kept<T>{block, parts.start(i), tiles});
       }
     }
   }

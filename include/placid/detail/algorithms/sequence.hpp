@@ -70,12 +70,6 @@ public:
   }
 };
 
-/// A view's cell at a position.
-template <class T>
-PLACID_FUNCTION T& at_position(const view<T>& cells, index_t position) {
-  return cells(cells.bounds().lo[0] + position);
-}
-
 /// A new array for an algorithm's own use.
 template <class T, class... Shape>
 auto temporary(runtime& owner, const char* name, const Shape&... shape) {

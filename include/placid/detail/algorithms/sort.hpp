@@ -6,6 +6,7 @@
 #include <placid/detail/algorithms/host_forms.hpp>
 #include <placid/detail/algorithms/merge.hpp>
 #include <placid/detail/algorithms/sequence.hpp>
+#include <placid/detail/algorithms/team_copy.hpp>
 #include <tuple>
 #include <vector>
 
@@ -15,7 +16,7 @@ namespace placid::detail {
 template <class... T>
 struct copy_back {
   PLACID_FUNCTION void operator()(index_t i, view<const T>... from, view<T>... to) const {
-    ((at_position(to, i - from.bounds().lo[0]) = from(i)), ...);
+    ((*address_at(to, i - from.bounds().lo[0]) = from(i)), ...);
   }
 };
 

@@ -27,8 +27,9 @@ PLACID_FUNCTION void copy_by_team(team t, index_t count, const From& from, const
     return;
   }
   using element = std::remove_pointer_t<decltype(to(0))>;
-  using word = unsigned_of_size<(alignof(element) < 8 ? alignof(element) : 8)>;
-  constexpr index_t words = sizeof(element) / sizeof(word);
+  constexpr std::size_t word_bytes = alignof(element) < 8 ? alignof(element) : 8;
+  using word = unsigned_of_size<word_bytes>;
+  constexpr index_t words = sizeof(element) / word_bytes;
   constexpr int loads_in_flight = 7;
   const index_t end = count * words;
   for (index_t first = t.rank(); first < end; first += index_t{loads_in_flight} * t.size()) {

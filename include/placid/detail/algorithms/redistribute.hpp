@@ -78,15 +78,15 @@ private:
     const auto send_through = [&](outboxes<T>... sorted) {
       for (index_t i = 0; i < places; ++i) {
         const box<1> own(offsets[i], offsets[i + 1]);
-        const departures leaving{cuts::of_length(own.size(), departures::tile_size),
-                                 static_cast<int>(i), static_cast<int>(places)};
-        const auto starts = find_starts(rt, grid[i], leaving, keys.read(own), summary);
+        const place_share share{cuts::of_length(own.size(), place_share::tile_size),
+                                static_cast<int>(i), static_cast<int>(places)};
+        const auto starts = find_starts(rt, grid[i], share, keys.read(own), summary);
         (sorted.push_back(temporary<T>(rt, name, own.size())), ...);
-        rt.team_for(grid[i], task_name(name), leaving.tiles.numbers(), team_size(copying_threads),
+        rt.team_for(grid[i], task_name(name), share.tiles.numbers(), team_size(copying_threads),
                     keys.read(own), starts.read(), arrays.read(own)...,
-                    sorted.back().overwrite()..., shared<index_t>(departures::tile_size),
-                    shared<leaver>(departures::tile_size), shared<index_t>(leaving.destinations()),
-                    copy_in_order<Key, T...>{leaving});
+                    sorted.back().overwrite()..., shared<index_t>(place_share::tile_size),
+                    shared<leaver>(place_share::tile_size), shared<index_t>(share.destinations()),
+                    copy_in_order<Key, T...>{share});
       }
       const start_table starts = read_starts(rt, summary, offsets, keys);
       std::vector<index_t> next(places + 1);
@@ -101,20 +101,21 @@ private:
     return send_through(outboxes<T>{}...);
   }
 
-  /// Returns the table of one place's departures, and fills its row of the summary.
+  /// Returns the table of one place's share, and fills its row of the summary.
   template <class Key>
   static logical_data<index_t> find_starts(runtime& rt, const exec_place& where,
-                                           const departures& own,
+                                           const place_share& share,
                                            const data_access<const Key>& keys,
                                            const logical_data<index_t, 2>& summary) {
-    auto table = temporary<index_t>(rt, name, own.destinations() * own.tiles.count);
-    rt.team_for(where, task_name(name), own.tiles.numbers(), team_size(copying_threads), keys,
-                table.overwrite(), shared<int>(own.destinations()), count_destinations<Key>{own});
+    auto table = temporary<index_t>(rt, name, share.destinations() * share.tiles.count);
+    rt.team_for(where, task_name(name), share.tiles.numbers(), team_size(copying_threads), keys,
+                table.overwrite(), shared<int>(share.destinations()),
+                count_destinations<Key>{share});
     scan_algorithm<ForGpus, false>::run(rt, where, table.read(), table.rw(), op::sum);
     const index_t columns = summary.extent(1);
     rt.parallel_for(where, task_name(name), box<1>(0, columns), keys, table.read(),
-                    summary.overwrite(box<2>({own.home, 0}, {own.home + 1, columns})),
-                    summarise_starts<Key>{own});
+                    summary.overwrite(box<2>({share.home, 0}, {share.home + 1, columns})),
+                    summarise_starts<Key>{share});
     return table;
   }
 

@@ -19,7 +19,8 @@ PLACID_FUNCTION T* address_at(const view<T>& cells, index_t position) {
 }
 
 /// Copies from the address from(k) to the address to(k), for each k below `count`. Neighbouring
-/// threads take neighbouring words, so a GPU copies structs as quickly as numbers.
+/// threads take neighbouring words, as wide as the elements' alignment allows. The caller must not
+/// use the elements otherwise, since those words break the rules of aliasing.
 template <class From, class To>
 PLACID_FUNCTION void copy_by_team(team t, index_t count, const From& from, const To& to) {
   if (t.size() == 1) {

@@ -34,7 +34,7 @@ PLACID_FUNCTION void copy_by_team(team t, index_t count, const From& from, const
   constexpr int loads_in_flight = 7;
   const index_t end = count * words;
   for (index_t first = t.rank(); first < end; first += index_t{loads_in_flight} * t.size()) {
-    word held[loads_in_flight];
+    word held[loads_in_flight]{};
     for (index_t j = 0, w = first; j < loads_in_flight; ++j, w += t.size()) {
       if (w < end) held[j] = reinterpret_cast<const word*>(from(w / words))[w % words];
     }

@@ -6,6 +6,8 @@ mpi_tests=$1/tests/ranks/placid_mpi_tests
 seconds=$2
 seed=${3:-$((SRANDOM % 1000000 * 1000))}
 batch=4
+# The seconds after which a batch counts as hung. Under TSan, one large program takes minutes.
+patience=1800
 if [[ ! $seconds =~ ^[1-9][0-9]{0,8}$ || ! $seed =~ ^(0|[1-9][0-9]{0,12})$ ]]; then
   echo "soak: the time, in seconds, and the first seed are whole numbers such as 600" >&2
   exit 2
@@ -20,8 +22,8 @@ cases_of() {
 # run_batch CASE COMMAND...
 run_batch() {
   local output command=(env "PLACID_TEST_SEEDS=$seed:$batch" "${@:2}" "--gtest_filter=$1")
-  if ! output=$(timeout 600 "${command[@]}" 2>&1); then
-    printf '%s\n\nsoak: FAILED, or took over 600 s. To run it again:\n  %s\n' "$output" "${command[*]}"
+  if ! output=$(timeout $patience "${command[@]}" 2>&1); then
+    printf '%s\n\nsoak: FAILED, or took over %s s. To run it again:\n  %s\n' "$output" $patience "${command[*]}"
     exit 1
   fi
   [[ $output == *SKIPPED* || $1 == *fuzzed_* ]] || runs=$((runs + batch))

@@ -136,6 +136,24 @@ struct move_on {
   }
 };
 
+void remove_particles(runtime& rt) {
+  const auto grid = rt.all_devices();
+  const auto spare = static_cast<int>(grid.size());
+  std::vector<int> keys{1, spare, 0, 1, spare};
+  std::vector<double> values{10, 11, 12, 13, 14};
+  auto home = rt.create<int>(5);
+  auto position = rt.create<double>(5);
+  auto speed = full_of(rt, 2.0, 5);
+  rt.copy(rt.adopt(keys).read(), home.write());
+  rt.copy(rt.adopt(values).read(), position.write());
+  std::vector<index_t> offsets{0, 2, 5};
+#include "snippets/algorithms_3.inc"
+  EXPECT_THAT(offsets, ::testing::ElementsAre(0, 1, 3));
+  const auto left = rt.acquire(position.read());
+  EXPECT_THAT(std::vector(left.data(), left.data() + left.size()),
+              ::testing::ElementsAre(12, 10, 13));
+}
+
 void run_algorithms(runtime& rt) {
   std::vector<double> values{3, -1, 0, 2, 7};
   const auto x = rt.adopt(values);
@@ -226,7 +244,7 @@ TEST_P(manual, shows_programs_that_pass) {
 
 TEST_P(manual, shows_loops_that_give_the_right_values) {
   for (const auto run : {run_stencils, run_grids, run_meshes, run_teams, run_algorithms,
-                         run_windows, run_chain, run_replays})
+                         remove_particles, run_windows, run_chain, run_replays})
     run(rt);
 }
 
